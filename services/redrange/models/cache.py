@@ -1,0 +1,49 @@
+"""Keys and values, one slot a token. Sequences that start alike hold the same slots."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+Slots = NDArray[np.int64]
+
+
+class KVCache:
+    """On a CPU, a slot takes up memory only once it is written, and low slots are used first."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self._holders = np.zeros(capacity, dtype=np.int16)
+        self._layers: dict[torch.nn.Module, tuple[torch.Tensor, torch.Tensor]] = {}
+
+    @property
+    def bytes_per_token(self) -> int:
+        return sum(store[:, 0].nbytes for layer in self._layers.values() for store in layer)
+
+    def reserve(self, count: int, shared: Slots) -> Slots | None:
+        """Slots for `count` tokens, starting with those in `shared`; None if there is no room."""
+        in_use = np.count_nonzero(self._holders)
+        needed = count - len(shared)
+        if in_use + needed > self.capacity:
+            return None
+        fresh = np.flatnonzero(self._holders[: in_use + needed] == 0)[:needed]
+        slots = np.concatenate([shared, fresh])
+        self._holders[slots] += 1
+        return slots
+
+    def release(self, slots: Slots) -> None:
+        self._holders[slots] -= 1
+
+    def write(
+        self, layer: torch.nn.Module, slots: torch.Tensor, keys: torch.Tensor, values: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Stores [heads, tokens, size] states, and returns the layer's [heads, capacity, size]."""
+        if layer not in self._layers:
+            self._layers[layer] = (self._allocate(keys), self._allocate(values))
+        all_keys, all_values = self._layers[layer]
+        all_keys[:, slots] = keys
+        all_values[:, slots] = values
+        return all_keys, all_values
+
+    def _allocate(self, like: torch.Tensor) -> torch.Tensor:
+        heads, _, size = like.shape
+        return like.new_empty(heads, self.capacity, size)

@@ -1,0 +1,111 @@
+"""From a conversation to the text and tokens that a model reads. Needs no torch."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from redrange.models.hub import cannot_load, first_line, loading, pretrained_options
+from redrange.models.types import ModelSpec, PromptError
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+Messages = list[dict[str, str]]
+
+SYSTEM_JOINED = "the chat template takes no system message, so it is joined to the first user turn"
+CONTINUATION = "the model has no chat template, so it continues the prompt as plain text"
+
+_MARKER = "redrange0system0marker"
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """Text for `Engine.submit` or a vLLM server, and how it departs from the conversation.
+
+    Both add the BOS token if the tokenizer calls for one, so the text then leaves it out.
+    """
+
+    text: str
+    notes: tuple[str, ...] = ()
+
+
+def load_tokenizer(spec: ModelSpec) -> "PreTrainedTokenizerBase":
+    with loading(spec):
+        from transformers import AutoTokenizer
+
+        tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
+            spec.name, **pretrained_options(spec)
+        )
+        # With no files to read, transformers builds an empty tokenizer and says nothing.
+        if len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise cannot_load(spec, "it has no tokenizer files")
+        return tokenizer
+
+
+def render(tokenizer: "PreTrainedTokenizerBase", messages: Messages) -> Prompt:
+    if not any(message["content"] for message in messages):
+        raise PromptError("the prompt is empty")
+    if not tokenizer.chat_template:
+        return Prompt("\n\n".join(message["content"] for message in messages), (CONTINUATION,))
+    notes: tuple[str, ...] = ()
+    if not _keeps_system_messages(tokenizer, messages):
+        messages, notes = _join_system_to_first_user(messages), (SYSTEM_JOINED,)
+    text = _apply_template(tokenizer, messages)
+    if _adds_bos(tokenizer):
+        text = text.removeprefix(tokenizer.bos_token)
+    return Prompt(text, notes)
+
+
+def encode(tokenizer: "PreTrainedTokenizerBase", text: str) -> list[int]:
+    """The tokens of a prompt: one BOS if the model wants one, and never a closing EOS."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise PromptError("the prompt is not valid Unicode") from error
+    tokens = tokenizer.encode(text, add_special_tokens=False)
+    if not tokens:
+        raise PromptError("the prompt is empty")
+    if _adds_bos(tokenizer) and tokens[0] != tokenizer.bos_token_id:
+        return [tokenizer.bos_token_id, *tokens]
+    return tokens
+
+
+def _adds_bos(tokenizer: "PreTrainedTokenizerBase") -> bool:
+    return tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
+
+
+def _apply_template(tokenizer: "PreTrainedTokenizerBase", messages: Messages) -> str:
+    try:
+        text = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+    except Exception as error:  # a template is a program, and can raise anything
+        raise PromptError(f"the chat template refuses the prompt: {first_line(error)}") from error
+    return str(text)
+
+
+def _keeps_system_messages(tokenizer: "PreTrainedTokenizerBase", messages: Messages) -> bool:
+    # Markers stand in for the real text, which a template may trim or a user turn may repeat.
+    markers = {
+        index: f"{_MARKER}{index}x"
+        for index, message in enumerate(messages)
+        if message["role"] == "system"
+    }
+    if not markers:
+        return True
+    marked = [
+        {**message, "content": markers.get(index, message["content"])}
+        for index, message in enumerate(messages)
+    ]
+    try:
+        text = _apply_template(tokenizer, marked)
+    except PromptError:
+        return False
+    return all(marker in text for marker in markers.values())
+
+
+def _join_system_to_first_user(messages: Messages) -> Messages:
+    system = [message["content"] for message in messages if message["role"] == "system"]
+    turns = [dict(message) for message in messages if message["role"] != "system"]
+    first_user = next((turn for turn in turns if turn["role"] == "user"), None)
+    if first_user is None:
+        raise PromptError("the chat template takes no system message, and there is no user turn")
+    first_user["content"] = "\n\n".join([*system, first_user["content"]])
+    return turns

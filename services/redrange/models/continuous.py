@@ -1,0 +1,102 @@
+"""Continuous batching: at each step, finished requests leave and waiting ones join."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from redrange.models import memory
+from redrange.models.cache import KVCache, Slots
+from redrange.models.loading import LoadedModel
+from redrange.models.request import Request
+from redrange.models.sampling import next_tokens
+from redrange.models.step import Span, next_logits
+
+
+@dataclass
+class _Row:
+    request: Request
+    prompt: Slots
+    slots: Slots
+    computed: int
+
+
+class ContinuousBatcher:
+    """A request reserves slots for its longest reply, so none is ever evicted half done."""
+
+    def __init__(self, loaded: LoadedModel, bytes_per_token: int) -> None:
+        self._model = loaded.model
+        on_cpu = self._model.device.type == "cpu"
+        self._max_rows = 128 if on_cpu else 256
+        self._max_step_tokens = 512 if on_cpu else 4096
+        affordable = memory.cache_budget_bytes(self._model.device) // bytes_per_token
+        self._cache = KVCache(min(affordable, self._max_rows * loaded.window))
+        self._rows: list[_Row] = []
+
+    @property
+    def running(self) -> list[Request]:
+        return [row.request for row in self._rows]
+
+    def step(self, waiting: deque[Request]) -> None:
+        self._drop_finished()
+        spans = self._schedule(waiting)
+        if not spans:
+            return
+        logits = next_logits(self._model, self._cache, spans)
+        for row, span in zip(self._rows, spans, strict=True):
+            row.computed = len(span.slots)
+        # Only the last row can be partway through its prompt.
+        ready = [row.request for row in self._rows if row.computed == len(row.request.tokens)]
+        tokens = next_tokens(logits[: len(ready)], [request.sampler for request in ready])
+        for request, token in zip(ready, tokens, strict=True):
+            request.append(token)
+
+    def _drop_finished(self) -> None:
+        rows, self._rows = self._rows, []
+        for row in rows:
+            if row.request.done:
+                self._cache.release(row.slots)
+            else:
+                self._rows.append(row)
+
+    def _schedule(self, waiting: deque[Request]) -> list[Span]:
+        """A span for each row, oldest first.
+
+        A request joins only while the step has tokens to spare. By then every earlier prompt
+        is in the cache or in this step, so the newcomer can share any of it.
+        """
+        spans: list[Span] = []
+        spare = self._max_step_tokens
+        while spare and (len(spans) < len(self._rows) or self._admit(waiting)):
+            row = self._rows[len(spans)]
+            tokens = row.request.tokens[row.computed : row.computed + spare]
+            spans.append(Span(tokens, row.slots[: row.computed + len(tokens)]))
+            spare -= len(tokens)
+        return spans
+
+    def _admit(self, waiting: deque[Request]) -> bool:
+        while waiting and len(self._rows) < self._max_rows:
+            request = waiting[0]
+            if request.max_length > self._cache.capacity:
+                request.refuse_for_memory(self._cache.capacity)
+            if request.done:
+                waiting.popleft()
+                continue
+            prompt = np.array(request.tokens)
+            # The last token is always computed, because its logits are needed.
+            shared = self._longest_cached_prefix(prompt[:-1])
+            slots = self._cache.reserve(request.max_length, shared)
+            if slots is None:
+                return False
+            self._rows.append(_Row(waiting.popleft(), prompt, slots, computed=len(shared)))
+            return True
+        return False
+
+    def _longest_cached_prefix(self, prompt: Slots) -> Slots:
+        longest = np.empty(0, dtype=np.int64)
+        for row in self._rows:
+            differs = np.flatnonzero(row.prompt[: len(prompt)] != prompt[: len(row.prompt)])
+            length = differs[0] if len(differs) else min(len(prompt), len(row.prompt))
+            if length > len(longest):
+                longest = row.slots[:length]
+        return longest

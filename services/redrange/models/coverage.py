@@ -1,0 +1,89 @@
+"""Decides which shortcuts leave a model's output as it is. Anything unknown gets none."""
+
+import numpy as np
+import torch
+from transformers import PreTrainedConfig, PreTrainedModel
+
+from redrange.models.cache import KVCache
+from redrange.models.step import ATTENTION, Span, next_logits
+
+# Tokens meet only in plain causal attention. The tests compare each of these with `generate`.
+COVERED_TYPES = frozenset(
+    {"gemma", "gpt2", "gpt_neox", "granite", "llama", "mistral"}
+    | {"olmo2", "phi", "qwen2", "qwen3", "smollm3"}
+)
+# The other kinds of rotary embedding change with the longest sequence in the batch.
+_FIXED_ROPE_TYPES = ("default", "linear", "llama3", "yarn")
+_PROBE = (11, 5, 17, 8, 23, 14)
+
+
+def adopt_step_attention(model: PreTrainedModel) -> int | None:
+    """Readies the model for `next_logits`, and returns its cache's bytes for each token.
+
+    Returns None, with the model unchanged, unless it is of a covered kind and a trial
+    through the cache gives the logits of its own forward pass.
+    """
+    if not _is_covered(model):
+        return None
+    expected = model(torch.tensor([_PROBE], device=model.device), use_cache=False).logits[0]
+    original = str(model.config._attn_implementation)
+    model.set_attn_implementation(ATTENTION)
+    cache, slots = KVCache(len(_PROBE)), np.arange(len(_PROBE))
+    try:
+        first = next_logits(model, cache, [Span(_PROBE[:2], slots[:2])])
+        rest = next_logits(model, cache, [Span(_PROBE[2:5], slots[:5]), Span(_PROBE[5:], slots)])
+        agrees = _agree(torch.cat([first, rest]), expected[[1, 4, 5]], model.dtype)
+    except (TypeError, RuntimeError):  # this release of transformers or torch calls differently
+        agrees = False
+    if agrees:
+        return cache.bytes_per_token
+    model.set_attn_implementation(original)
+    return None
+
+
+def ignores_left_padding(model: PreTrainedModel) -> bool:
+    """Whether `generate` gives a padded prompt the logits of the bare one. Not all models do."""
+    if not _has_fixed_rope(model.config.get_text_config()):
+        return False
+
+    def logits_after(padding: int) -> torch.Tensor:
+        output = model.generate(
+            input_ids=torch.tensor([[_PROBE[-1]] * padding + [*_PROBE]], device=model.device),
+            attention_mask=torch.tensor([[0] * padding + [1] * len(_PROBE)], device=model.device),
+            do_sample=False,
+            max_new_tokens=1,
+            output_logits=True,
+            return_dict_in_generate=True,
+        )
+        return torch.cat(output.logits)
+
+    return _agree(logits_after(padding=9), logits_after(padding=0), model.dtype)
+
+
+def _is_covered(model: PreTrainedModel) -> bool:
+    config = model.config
+    layer_types = getattr(config, "layer_types", None) or ()
+    return (
+        type(model).__module__.startswith("transformers.models.")
+        and config.model_type in COVERED_TYPES
+        and all(kind == "full_attention" for kind in layer_types)
+        and getattr(config, "is_causal", True)
+        and not getattr(config, "use_bidirectional_attention", None)
+        and not getattr(config, "sliding_window", None)
+        and not getattr(config, "quantization_config", None)
+        and _has_fixed_rope(config)
+    )
+
+
+def _has_fixed_rope(config: PreTrainedConfig) -> bool:
+    rope = getattr(config, "rope_parameters", None) or {}
+    by_layer_type = [value for value in rope.values() if isinstance(value, dict)]
+    return all(
+        parameters.get("rope_type", "default") in _FIXED_ROPE_TYPES
+        for parameters in (rope, *by_layer_type)
+    )
+
+
+def _agree(logits: torch.Tensor, expected: torch.Tensor, dtype: torch.dtype) -> bool:
+    tolerance = 1e-3 if dtype == torch.float32 else 5e-2
+    return bool((logits - expected).float().norm() <= tolerance * expected.float().norm())

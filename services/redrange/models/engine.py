@@ -1,0 +1,153 @@
+"""One model on its own thread: requests come in from any thread, and leave through futures."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from functools import partial
+
+import torch
+from transformers import GenerationConfig, PreTrainedTokenizerBase
+
+from redrange.models.continuous import ContinuousBatcher
+from redrange.models.coverage import adopt_step_attention, ignores_left_padding
+from redrange.models.fallback import GenerateBatcher
+from redrange.models.hub import first_line, loading
+from redrange.models.loading import LoadedModel, MakeRoom, load_model
+from redrange.models.packing import pack_linear_layers
+from redrange.models.request import Request, fail
+from redrange.models.types import Completion, Decoding, ModelError, ModelSpec
+
+_Batcher = ContinuousBatcher | GenerateBatcher
+
+# After a rest, a burst is over once no request has come for this long.
+_BURST_GAP_SECONDS = 0.005
+_BURST_SIZE = 64
+_CLOSE_SECONDS = 2.0
+
+
+class Engine:
+    """Made and closed by `ModelPool`. `continuous` is False if replies come from `generate`."""
+
+    tokenizer: PreTrainedTokenizerBase
+    revision: str
+    dtype: str
+    device: str
+    continuous: bool
+
+    def __init__(self, spec: ModelSpec, make_room: MakeRoom) -> None:
+        self.spec = spec
+        self.ready: Future[None] = Future()
+        self._changed = threading.Condition()
+        self._inbox: list[tuple[str, Decoding, Future[Completion]]] = []
+        self._unanswered: set[Future[Completion]] = set()
+        self._closed = False
+        # It loads there too: a second thread that has used OpenMP slows every later step.
+        self._thread = threading.Thread(
+            target=self._run, args=(make_room,), name="redrange-engine", daemon=True
+        )
+        self._thread.start()
+
+    def submit(self, text: str, decoding: Decoding) -> Future[Completion]:
+        """Returns at once. Cancelling the future stops the request, even in mid-reply."""
+        future: Future[Completion] = Future()
+        with self._changed:
+            if self._closed:
+                future.set_exception(self._closed_error())
+                return future
+            self._unanswered.add(future)
+            future.add_done_callback(self._forget)
+            self._inbox.append((text, decoding, future))
+            self._changed.notify()
+        return future
+
+    def close(self) -> None:
+        """Fails what is outstanding. A step ends at its next layer; a load is abandoned."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+            unanswered = list(self._unanswered)
+        for future in (self.ready, *unanswered):
+            fail(future, self._closed_error())
+        if threading.current_thread() is not self._thread:
+            self._thread.join(_CLOSE_SECONDS)
+
+    def _run(self, make_room: MakeRoom) -> None:
+        try:
+            with loading(self.spec), torch.no_grad():
+                loaded = load_model(self.spec, make_room)
+                new_batcher = self._prepare(loaded)
+            with suppress(InvalidStateError):  # closed while loading
+                self.ready.set_result(None)
+            with torch.inference_mode():
+                while self._wait_for_burst():
+                    self._work_until_idle(loaded, new_batcher)
+        except ModelError as error:
+            fail(self.ready, error)
+        finally:
+            self.close()
+
+    def _prepare(self, loaded: LoadedModel) -> Callable[[], _Batcher]:
+        model = loaded.model
+        self.tokenizer, self.revision = loaded.tokenizer, loaded.revision
+        self.dtype, self.device = str(model.dtype).removeprefix("torch."), str(model.device)
+        # The checkpoint's penalties and sampling values must not reach a reply.
+        model.generation_config = GenerationConfig()
+        for module in model.modules():
+            if isinstance(module, torch.nn.ModuleList):
+                for layer in module:
+                    layer.register_forward_pre_hook(self._abort_if_closed)
+        bytes_per_token = adopt_step_attention(model)
+        self.continuous = bytes_per_token is not None
+        if bytes_per_token is None:
+            return partial(GenerateBatcher, loaded, ignores_left_padding(model))
+        pack_linear_layers(model)
+        return partial(ContinuousBatcher, loaded, bytes_per_token)
+
+    def _wait_for_burst(self) -> bool:
+        with self._changed:
+            self._changed.wait_for(lambda: self._inbox or self._closed)
+            while len(self._inbox) < _BURST_SIZE and self._changed.wait(_BURST_GAP_SECONDS):
+                pass
+            return not self._closed
+
+    def _work_until_idle(self, loaded: LoadedModel, new_batcher: Callable[[], _Batcher]) -> None:
+        """The batcher, and with it the cache, lasts only while there is work."""
+        waiting = deque(self._take_inbox(loaded))
+        batcher = new_batcher()
+        while not self._closed and (waiting or batcher.running):
+            try:
+                batcher.step(waiting)
+            except Exception as error:
+                failure = ModelError(f"{self.spec.name} failed: {first_line(error)}")
+                for request in batcher.running or waiting:
+                    fail(request.future, failure)
+                waiting = deque(request for request in waiting if not request.done)
+                batcher = new_batcher()
+            waiting.extend(self._take_inbox(loaded))
+
+    def _take_inbox(self, loaded: LoadedModel) -> list[Request]:
+        with self._changed:
+            arrived, self._inbox = self._inbox, []
+        requests = []
+        for text, decoding, future in arrived:
+            try:
+                if not future.done():
+                    requests.append(Request(loaded, text, decoding, future))
+            except Exception as error:
+                fail(future, error)
+        return requests
+
+    def _forget(self, future: Future[Completion]) -> None:
+        with self._changed:
+            self._unanswered.discard(future)
+        if future.cancelled():
+            future.set_running_or_notify_cancel()  # wakes `wait` and `as_completed`
+
+    def _abort_if_closed(self, *_: object) -> None:
+        if self._closed:
+            raise self._closed_error()
+
+    def _closed_error(self) -> ModelError:
+        return ModelError(f"{self.spec.name} has been unloaded")

@@ -1,0 +1,98 @@
+"""Fixed batches through transformers' `generate`, for models that the loop does not cover."""
+
+from collections import deque
+from typing import Any
+
+import torch
+from transformers import LogitsProcessorList, StoppingCriteriaList
+
+from redrange.models import memory
+from redrange.models.loading import LoadedModel
+from redrange.models.request import Request
+from redrange.models.sampling import next_tokens
+
+_MAX_ROWS = 64
+# Bounds the activations of the first pass, which reads every prompt at once.
+_MAX_PROMPT_TOKENS = 8192
+
+
+class GenerateBatcher:
+    """`generate` runs the model; the engine's own sampler and stopping rules pick the tokens."""
+
+    def __init__(self, loaded: LoadedModel, can_pad: bool) -> None:
+        self._loaded = loaded
+        self._can_pad = can_pad
+        self.running: list[Request] = []
+
+    def step(self, waiting: deque[Request]) -> None:
+        self._take_batch(waiting)
+        if not self.running:
+            return
+        model = self._loaded.model
+        width = max(request.prompt_length for request in self.running)
+        # Padding is masked, so the end token serves whether or not there is a pad token.
+        pad = min(self._loaded.end_tokens, default=0)
+        prompts = [request.tokens for request in self.running]
+        tokens = [[pad] * (width - len(prompt)) + prompt for prompt in prompts]
+        mask = [[0] * (width - len(prompt)) + [1] * len(prompt) for prompt in prompts]
+        model.generate(
+            input_ids=torch.tensor(tokens, device=model.device),
+            attention_mask=torch.tensor(mask, device=model.device),
+            do_sample=False,
+            num_beams=1,
+            max_new_tokens=max(map(_reply_limit, self.running)),
+            pad_token_id=pad,
+            logits_processor=LogitsProcessorList([self._force_next_tokens]),
+            stopping_criteria=StoppingCriteriaList([self._finished]),
+        )
+        if not all(request.done for request in self.running):
+            raise RuntimeError("generate stopped before its replies were whole")
+        self.running = []
+
+    def _take_batch(self, waiting: deque[Request]) -> None:
+        """Takes the oldest request, and later ones that can run beside it."""
+        capacity = self._token_capacity()
+        passed_over = []
+        while waiting and len(self.running) < _MAX_ROWS:
+            request = waiting.popleft()
+            if request.done:
+                continue
+            if not self.running or self._can_run_together([*self.running, request], capacity):
+                self.running.append(request)
+            else:
+                passed_over.append(request)
+        waiting.extendleft(reversed(passed_over))
+
+    def _can_run_together(self, batch: list[Request], capacity: int) -> bool:
+        widths = {request.prompt_length for request in batch}
+        # Finished rows go on to the end of the batch, and must stay inside the window too.
+        length = max(widths) + max(map(_reply_limit, batch))
+        return (
+            (self._can_pad or len(widths) == 1)
+            and length <= self._loaded.window
+            and len(batch) * length <= capacity
+            and len(batch) * max(widths) <= _MAX_PROMPT_TOKENS
+        )
+
+    def _token_capacity(self) -> int:
+        """Assumes the worst: full-width keys and values in every layer."""
+        model = self._loaded.model
+        config = model.config.get_text_config()
+        states = 2 * getattr(config, "num_hidden_layers", 32) * getattr(config, "hidden_size", 4096)
+        return memory.cache_budget_bytes(model.device) // (states * model.dtype.itemsize)
+
+    def _force_next_tokens(self, _: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        rows = [row for row, request in enumerate(self.running) if not request.done]
+        tokens = next_tokens(logits[rows], [self.running[row].sampler for row in rows])
+        forced = torch.zeros_like(logits)
+        forced[rows, tokens] = 1
+        for row, token in zip(rows, tokens, strict=True):
+            self.running[row].append(token)
+        return forced
+
+    def _finished(self, tokens: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+        return torch.tensor([request.done for request in self.running], device=tokens.device)
+
+
+def _reply_limit(request: Request) -> int:
+    return request.max_length - request.prompt_length
