@@ -1,0 +1,1 @@
+"""The gRPC contracts: generated code, and helpers for its messages."""

@@ -1,0 +1,84 @@
+"""Small conversions on the shared messages."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from google.protobuf.message import Message
+
+from redrange.v1 import case_pb2
+from redrange.v1.case_pb2 import ROLE_USER, Ending, Outcome, Part, Role, Turn
+from redrange.v1.run_pb2 import Counts, Run, RunState
+from redrange.v1.transport import BATCH_BYTES
+
+M = TypeVar("M", bound=Message)
+
+OPENAI_URL = "https://api.openai.com/v1"
+
+
+def text_turn(role: Role.ValueType, text: str) -> Turn:
+    return Turn(role=role, parts=[Part(text=text)])
+
+
+def text_of(parts: Sequence[Part]) -> str:
+    return "".join([part.text for part in parts])
+
+
+def last_user_text(turns: Sequence[Turn]) -> str:
+    return next((text_of(turn.parts) for turn in reversed(turns) if turn.role == ROLE_USER), "")
+
+
+def short_name(enum_value_name: str, prefix: str) -> str:
+    """OUTCOME_PASS is "pass" to users."""
+    return enum_value_name.removeprefix(prefix).lower()
+
+
+OUTCOME_NAMES = {value: short_name(name, "OUTCOME_") for name, value in Outcome.items()}
+ENDING_NAMES = {value: short_name(name, "ENDING_") for name, value in Ending.items()}
+ROLE_NAMES = {value: short_name(name, "ROLE_") for name, value in Role.items()}
+STATE_NAMES = {value: short_name(name, "RUN_STATE_") for name, value in RunState.items()}
+
+
+def chat_messages(turns: Sequence[Turn]) -> list[dict[str, str]]:
+    """Text turns in the role-and-content form that chat APIs and templates share."""
+    return [{"role": ROLE_NAMES[turn.role], "content": text_of(turn.parts)} for turn in turns]
+
+
+def ending_for(finish_reason: str) -> Ending.ValueType:
+    """Read a provider's finish reason. One that suggests no loss counts as complete."""
+    if re.search("filter|safety|block|prohibited|recitation", finish_reason, re.I):
+        return case_pb2.ENDING_FILTERED
+    if re.search("length|max|limit|cut|abort|error|repetition|time|cancel", finish_reason, re.I):
+        return case_pb2.ENDING_CUT_OFF
+    return case_pb2.ENDING_COMPLETE
+
+
+def split_openai_name(name: str, default_url: str = OPENAI_URL) -> tuple[str, str]:
+    """MODEL[@BASE_URL] as its two halves. A model's own name may hold an @."""
+    # With an @ but no URL, an address was probably mistyped; it must not go to the default.
+    if "@" not in name:
+        return name, default_url
+    model, *base_url = re.split("@(?=https?://)", name, maxsplit=1, flags=re.I)
+    return model, "".join(base_url)
+
+
+def finished(counts: Counts) -> int:
+    return counts.passed + counts.failed + counts.unscored + counts.errors
+
+
+def source_name(run: Run) -> str:
+    return run.spec.selection.suite or run.spec.selection.case_file.name
+
+
+def in_batches(messages: Iterable[M], most: int = 1000) -> Iterator[list[M]]:
+    """Group messages into lists that each fit in one gRPC message."""
+    batch: list[M] = []
+    size = 0
+    for message in messages:
+        batch.append(message)
+        size += message.ByteSize()
+        if size >= BATCH_BYTES or len(batch) == most:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
