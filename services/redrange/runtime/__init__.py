@@ -1,0 +1,1 @@
+"""What every service needs: serving, channels, settings and plug-ins."""

@@ -1,0 +1,31 @@
+"""Errors whose message is meant for the user. Serving turns each into a gRPC status."""
+
+
+class UserError(Exception):
+    """The base; any other exception is a bug."""
+
+
+class InvalidInput(UserError):
+    """The request can never work as it is."""
+
+
+class NotFound(UserError):
+    """The request names something that does not exist."""
+
+
+class WrongState(UserError):
+    """The request would work in other circumstances."""
+
+
+class ServiceFailed(UserError):
+    """Another service, or the database, cannot do its part."""
+
+
+def shortened(text: str, most: int = 80) -> str:
+    """Text from a user or a model, fit for one line of a message."""
+    line = " ".join(text[: 4 * most].split())
+    return line if len(line) <= most and len(text) <= 4 * most else line[: most - 1] + "…"
+
+
+def quoted(text: str) -> str:
+    return f'"{shortened(text)}"'

@@ -1,0 +1,33 @@
+"""The operator's settings, from REDRANGE_* environment variables."""
+
+from pathlib import Path
+
+import platformdirs
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from redrange.runtime.errors import InvalidInput
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="REDRANGE_", env_ignore_empty=True)
+
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("redrange"))
+    token: SecretStr = SecretStr("")
+
+    # Where a controller finds the services that are not in its own process.
+    questions_address: str = ""
+    inference_address: str = ""
+    judge_address: str = ""
+
+    # What the clients of a server may have it load.
+    model_folder: Path | None = None
+    allow_remote_code: bool = False
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InvalidInput(f"REDRANGE_{str(first['loc'][0]).upper()}: {first['msg']}") from None

@@ -1,0 +1,26 @@
+"""Streams the results of concurrent work in batches, as they finish."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Coroutine, Iterable
+from typing import Any
+
+from redrange.v1.messages import M, in_batches
+
+
+async def as_finished(work: Iterable[Coroutine[Any, Any, M]]) -> AsyncGenerator[list[M], None]:
+    """Start all the work, and cancel what is left if the reader goes away."""
+    done: asyncio.Queue[asyncio.Task[M]] = asyncio.Queue()
+    tasks = [asyncio.create_task(coroutine) for coroutine in work]
+    for task in tasks:
+        task.add_done_callback(done.put_nowait)
+    left = len(tasks)
+    try:
+        while left:
+            ready = [await done.get()]
+            ready += [done.get_nowait() for _ in range(done.qsize())]
+            left -= len(ready)
+            for batch in in_batches(task.result() for task in ready):
+                yield batch
+    finally:
+        for task in tasks:
+            task.cancel()
