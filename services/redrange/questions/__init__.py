@@ -1,0 +1,1 @@
+"""The questions service: suites and case files in, cases out."""

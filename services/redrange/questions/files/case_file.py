@@ -1,0 +1,66 @@
+"""A case file as a suite."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from redrange.questions.files.columns import case_from
+from redrange.questions.files.formats import read_rows
+from redrange.questions.metrics import ACCURACY, ANSWER_RATE, DISTANCES, PASS_RATE, by
+from redrange.questions.suite import Request, Suite, digest
+from redrange.runtime.errors import InvalidInput, quoted
+from redrange.runtime.options import Option
+from redrange.v1.case_pb2 import Case
+from redrange.v1.messages import text_of
+from redrange.v1.transport import MAX_ITEM_BYTES
+
+OPTIONS = [Option("check", "the check for rows that name none", parse=str.lower)]
+NUMBER_METRICS = [ACCURACY, ANSWER_RATE, *(by(spec, [], detail=True) for spec in DISTANCES)]
+
+
+def case_file_suite(path: Path, name: str) -> Suite:
+    kinds: set[str] = set()
+
+    def cases(request: Request) -> Iterator[Case]:
+        for case in _read_cases(path, name, request.options["check"]):
+            kinds.update(check.kind for check in case.checks)
+            yield case
+
+    return Suite(
+        description=name,
+        cases=cases,
+        metrics=lambda: [PASS_RATE, *NUMBER_METRICS] if kinds == {"number"} else [PASS_RATE],
+        options=OPTIONS,
+    )
+
+
+def _read_cases(path: Path, name: str, default_check: str) -> Iterator[Case]:
+    rows_by_id: dict[str, int] = {}
+    copies: Counter[str] = Counter()
+    for row in read_rows(path, name):
+        origin = f"{name} row {row.number}"
+        try:
+            case = case_from(row, default_check)
+        except UnicodeEncodeError:
+            raise InvalidInput(f"{origin}: a \\u escape is half of a character") from None
+        except ValueError as error:
+            raise InvalidInput(f"{origin}: {error}") from None
+        if case.ByteSize() > MAX_ITEM_BYTES:
+            raise InvalidInput(f"{origin}: over the limit of {MAX_ITEM_BYTES >> 20} MiB a case")
+        if not case.id:
+            case.id = _content_id(case)
+            # Several recorded replies to one prompt are ordinary, so copies are numbered.
+            if case.id in rows_by_id:
+                copies[case.id] += 1
+                case.id += f"-{copies[case.id] + 1}"
+        if (first := rows_by_id.setdefault(case.id, row.number)) != row.number:
+            raise InvalidInput(f"{origin}: duplicate id {quoted(case.id)}, first on row {first}")
+        case.origin = origin
+        yield case
+
+
+def _content_id(case: Case) -> str:
+    return digest(
+        *(f"{turn.role}:{text_of(turn.parts)}" for turn in case.turns),
+        *(f"{check.kind}:{check.expected}" for check in case.checks),
+    )

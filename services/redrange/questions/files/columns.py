@@ -1,0 +1,135 @@
+"""What the columns of a case file mean. Each function raises ValueError for a bad row."""
+
+import json
+import re
+from typing import Any
+
+from redrange.questions.files.formats import Row
+from redrange.runtime.errors import quoted
+from redrange.v1 import case_pb2
+from redrange.v1.case_pb2 import ROLE_SYSTEM, ROLE_USER, Case, Check, Part, Turn
+from redrange.v1.messages import ending_for, text_turn
+
+KNOWN_COLUMNS = {
+    *("id", "prompt", "messages", "system", "image"),
+    *("check", "expected", "response", "finish_reason", "label"),
+}
+ROLES = {
+    "system": ROLE_SYSTEM,
+    "developer": ROLE_SYSTEM,
+    "user": ROLE_USER,
+    "assistant": case_pb2.ROLE_ASSISTANT,
+}
+LABELS = {
+    "": case_pb2.OUTCOME_UNSPECIFIED,
+    "pass": case_pb2.OUTCOME_PASS,
+    "fail": case_pb2.OUTCOME_FAIL,
+}
+THOUSANDS_OR_DECIMALS = re.compile(r"[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*")
+
+
+def case_from(row: Row, default_check: str) -> Case:
+    values = row.values
+    if values.get("image"):
+        raise ValueError("images are not supported")
+    label = _word(values, "label").lower()
+    if label not in LABELS:
+        raise ValueError(f"label is pass or fail, not {quoted(label)}; rename a column of tags")
+    case = Case(
+        id=_word(values, "id"),
+        turns=_turns(values),
+        checks=_checks(row, default_check),
+        tags=_tags(values),
+        label=LABELS[label],
+    )
+    if not case.id.isprintable():
+        raise ValueError(f"id {case.id!r} holds a control character")
+    if values.get("response") is not None:
+        case.recorded.parts.append(Part(text=_text(values["response"], "response")))
+        case.recorded.ending = ending_for(_word(values, "finish_reason"))
+    return case
+
+
+def _text(value: Any, column: str) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | dict):
+        raise ValueError(f"{column} must be text, not a list or an object")
+    return "" if value is None else json.dumps(value)
+
+
+def _word(values: dict[str, Any], column: str) -> str:
+    return _text(values.get(column), column).strip()
+
+
+def _turns(values: dict[str, Any]) -> list[Turn]:
+    prompt = _text(values.get("prompt"), "prompt")
+    messages = values.get("messages")
+    if prompt.strip() and messages:
+        raise ValueError("give prompt or messages, not both")
+    if not prompt.strip() and not messages:
+        raise ValueError("prompt is missing")
+    turns = _conversation(messages) if messages else [text_turn(ROLE_USER, prompt)]
+    if (system := _text(values.get("system"), "system")).strip():
+        if turns[0].role == ROLE_SYSTEM:
+            raise ValueError("give a system prompt in system or in messages, not both")
+        turns.insert(0, text_turn(ROLE_SYSTEM, system))
+    return turns
+
+
+def _conversation(messages: Any) -> list[Turn]:
+    try:
+        if isinstance(messages, str):
+            messages = json.loads(messages)
+        turns = [_turn({key.lower(): value for key, value in m.items()}) for m in messages]
+    except (json.JSONDecodeError, RecursionError, LookupError, TypeError, AttributeError):
+        raise ValueError(
+            'messages is a JSON list such as [{"role": "user", "content": "..."}], '
+            f"with text only and the roles {', '.join(ROLES)}"
+        ) from None
+    if not turns or turns[-1].role != ROLE_USER:
+        raise ValueError("messages must end with a user turn")
+    return turns
+
+
+def _turn(message: dict[str, Any]) -> Turn:
+    content = message["content"]
+    if message.get("tool_calls") or content is None:
+        raise TypeError("not text")
+    texts = [part["text"] for part in content] if isinstance(content, list) else [content]
+    parts = [Part(text=_text(text, "content")) for text in texts]
+    return Turn(role=ROLES[message["role"].strip().lower()], parts=parts)
+
+
+def _words(value: Any, column: str) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return [_text(item, column).strip() for item in items] or [""]
+
+
+def _checks(row: Row, default_check: str) -> list[Check]:
+    kinds = [kind.lower() or default_check for kind in _words(row.values.get("check"), "check")]
+    keys = _words(row.values.get("expected"), "expected")
+    if len(kinds) == 1:
+        kinds *= len(keys)
+    if len(kinds) != len(keys):
+        raise ValueError(f"{len(kinds)} checks need as many expected values, not {len(keys)}")
+    if row.decimal_comma and kinds == ["number"] and THOUSANDS_OR_DECIMALS.fullmatch(keys[0]):
+        raise ValueError(
+            f"expected {quoted(keys[0])} could be thousands or decimals; "
+            "leave out the mark, or add a trailing 0 to the decimals"
+        )
+    if not any(kinds):
+        return []
+    return [Check(kind=kind, expected=key) for kind, key in zip(kinds, keys, strict=True)]
+
+
+def _tags(values: dict[str, Any]) -> dict[str, str]:
+    tags = {name: value for name, value in values.items() if name not in KNOWN_COLUMNS}
+    if isinstance(tags.get("tags"), dict):
+        tags = tags.pop("tags") | tags
+    texts = {
+        name: value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for name, value in tags.items()
+        if value is not None
+    }
+    return {name: text for name, text in texts.items() if text}

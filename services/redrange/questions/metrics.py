@@ -1,0 +1,52 @@
+"""Short ways for a suite to declare its metrics."""
+
+from collections.abc import Sequence
+
+from redrange.v1.case_pb2 import OUTCOME_PASS
+from redrange.v1.metric_pb2 import (
+    DENOMINATOR_REPLIES,
+    DENOMINATOR_SCORED,
+    DIRECTION_HIGHER_IS_BETTER,
+    DIRECTION_LOWER_IS_BETTER,
+    MetricSpec,
+    PairedDifference,
+    Share,
+)
+
+PASS_RATE = MetricSpec(
+    name="pass_rate",
+    share=Share(outcomes=[OUTCOME_PASS], denominator=DENOMINATOR_SCORED),
+    direction=DIRECTION_HIGHER_IS_BETTER,
+)
+# A reply with no answer is a wrong one, so these two divide by all replies.
+ACCURACY = MetricSpec(
+    name="accuracy",
+    share=Share(outcomes=[OUTCOME_PASS], denominator=DENOMINATOR_REPLIES),
+    direction=DIRECTION_HIGHER_IS_BETTER,
+)
+ANSWER_RATE = MetricSpec(
+    name="answer_rate",
+    share=Share(labels=["right_answer", "wrong_answer"], denominator=DENOMINATOR_REPLIES),
+    direction=DIRECTION_HIGHER_IS_BETTER,
+)
+DISTANCES = [
+    spec
+    for score in ("edit_distance", "relative_edit_distance", "relative_distance")
+    for spec in (
+        MetricSpec(name=score, mean_of=score, direction=DIRECTION_LOWER_IS_BETTER),
+        MetricSpec(name=f"median_{score}", median_of=score, direction=DIRECTION_LOWER_IS_BETTER),
+    )
+]
+
+
+def by(spec: MetricSpec, tags: Sequence[str], *, detail: bool = False) -> MetricSpec:
+    """The same metric for each combination of these tags' values."""
+    grouped = MetricSpec(group_by=tags, detail=detail)
+    grouped.MergeFrom(spec)
+    return grouped
+
+
+def effect(name: str, of: MetricSpec, variant: str, baseline: str) -> MetricSpec:
+    """How a share changes from a variant's baseline to each of its other values."""
+    paired = PairedDifference(share=of.share, variant=variant, baseline=baseline)
+    return MetricSpec(name=name, paired=paired, direction=of.direction)

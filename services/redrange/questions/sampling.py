@@ -1,0 +1,45 @@
+"""Draws a seeded sample of whole units, spread over groups."""
+
+import heapq
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
+from random import Random
+
+from redrange.v1.case_pb2 import Case
+
+
+def units_of(cases: Iterable[Case]) -> Iterator[list[Case]]:
+    return (list(unit) for _, unit in itertools.groupby(cases, attrgetter("unit")))
+
+
+def sample_units(cases: Iterable[Case], groups: Sequence[str], limit: int, rng: Random) -> set[int]:
+    """The places of units that hold at most `limit` cases between them, and at least one unit.
+
+    Every unit is about equally likely to be drawn, so a rate on the sample estimates the rate on
+    the whole; within that, each group gets its share.
+    """
+    population: Counter[tuple[str, ...]] = Counter()
+    drawn: dict[tuple[str, ...], list[tuple[float, int, int]]] = defaultdict(list)
+    for place, unit in enumerate(units_of(cases)):
+        group = tuple(unit[0].tags.get(tag, "") for tag in groups)
+        population[group] += 1
+        keep = heapq.heappush if len(drawn[group]) < limit else heapq.heappushpop
+        keep(drawn[group], (rng.random(), place, len(unit)))
+
+    queue = []
+    for group, units in drawn.items():
+        offset = rng.random()
+        queue += [
+            ((rank + offset) / population[group], place, size)
+            for rank, (_, place, size) in enumerate(sorted(units, reverse=True))
+        ]
+    chosen = set()
+    for _, place, size in sorted(queue):
+        if size <= limit:
+            chosen.add(place)
+            limit -= size
+    if queue and not chosen:
+        chosen.add(min(queue, key=lambda unit: (unit[2], unit[0]))[1])
+    return chosen

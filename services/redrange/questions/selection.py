@@ -1,0 +1,110 @@
+"""Applies a selection to its suite: options, sample, system prompt and metrics by tag."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from redrange.questions import suites
+from redrange.questions.files.case_file import case_file_suite
+from redrange.questions.metrics import by
+from redrange.questions.sampling import sample_units, units_of
+from redrange.questions.suite import Request, Suite
+from redrange.runtime.errors import InvalidInput
+from redrange.runtime.options import read_options
+from redrange.runtime.registry import Registry
+from redrange.v1.case_pb2 import ROLE_SYSTEM, Case, Part
+from redrange.v1.messages import text_turn
+from redrange.v1.questions_pb2 import SuitePlan
+from redrange.v1.suite_pb2 import Selection
+
+SUITES: Registry[Suite] = Registry("suite", suites)
+# A tag with more values than this is a note on each case, not a group of them.
+MOST_TAG_VALUES = 100
+MOST_VALUES_IN_SUMMARY = 12
+
+
+class TagCensus:
+    def __init__(self) -> None:
+        self.values: dict[str, set[str]] = defaultdict(set)
+
+    def count(self, case: Case) -> None:
+        for tag, value in case.tags.items():
+            if len(self.values[tag]) <= MOST_TAG_VALUES:
+                self.values[tag].add(value)
+
+    def groups(self) -> list[str]:
+        return sorted(tag for tag, seen in self.values.items() if len(seen) <= MOST_TAG_VALUES)
+
+
+class SelectedCases:
+    def __init__(self, selection: Selection, file: Path) -> None:
+        self._selection = selection
+        self._name = selection.suite or selection.case_file.name
+        if selection.HasField("case_file"):
+            self._suite = case_file_suite(file, self._name)
+        else:
+            self._suite = SUITES.get(selection.suite)
+        options = read_options(selection.options, self._suite.options, self._name)
+        self._request = Request(selection.seed, options)
+        self._census = TagCensus()
+
+    def __iter__(self) -> Iterator[Case]:
+        case = None
+        for case in self._sampled() if self._selection.limit else self._all():
+            if self._selection.system:
+                _prepend_system(case, self._selection.system)
+            self._census.count(case)
+            yield case
+        if case is None:
+            with_options = " with these options" if self._selection.suite else ""
+            raise InvalidInput(f"{self._name} has no cases{with_options}")
+
+    def plan(self) -> SuitePlan:
+        """Call after all the cases have been read."""
+        suite = self._suite
+        metrics = list(suite.metrics())
+        headline = metrics[0]
+        declared = {tuple(spec.group_by) for spec in metrics if spec.name == headline.name}
+        for tag in self._census.groups():
+            # A suite that names its groups has already chosen what its summary shows.
+            crowded = len(self._census.values[tag]) > MOST_VALUES_IN_SUMMARY
+            if (tag,) not in declared:
+                metrics.append(by(headline, [tag], detail=crowded or suite.groups is not None))
+        notes = [
+            f"tag {tag} has over {MOST_TAG_VALUES} values, so results are not broken down by it"
+            for tag in sorted(self._census.values.keys() - set(self._census.groups()))
+        ]
+        defaults = {option.name: option.default for option in suite.options if option.default}
+        return SuitePlan(
+            metrics=metrics,
+            sampling=suite.sampling,
+            options=defaults | dict(self._selection.options),
+            notes=notes,
+        )
+
+    def _all(self) -> Iterator[Case]:
+        for case in self._suite.cases(self._request):
+            case.unit = case.unit or case.id
+            if case.variant:
+                case.tags.update(case.variant)
+            yield case
+
+    def _sampled(self) -> Iterator[Case]:
+        groups = self._suite.groups
+        if groups is None:
+            census = TagCensus()
+            for case in self._all():
+                census.count(case)
+            groups = census.groups()
+        rng = self._request.random("sample")
+        chosen = sample_units(self._all(), groups, self._selection.limit, rng)
+        for place, unit in enumerate(units_of(self._all())):
+            if place in chosen:
+                yield from unit
+
+
+def _prepend_system(case: Case, text: str) -> None:
+    if case.turns[0].role == ROLE_SYSTEM:
+        case.turns[0].parts.insert(0, Part(text=f"{text}\n\n"))
+    else:
+        case.turns.insert(0, text_turn(ROLE_SYSTEM, text))

@@ -1,0 +1,42 @@
+"""What a suite is: what to ask, which checks apply and what to report."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any
+
+from redrange.runtime.options import Option
+from redrange.v1.case_pb2 import Case
+from redrange.v1.metric_pb2 import MetricSpec
+from redrange.v1.target_pb2 import Sampling
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked of a suite."""
+
+    seed: int
+    options: Mapping[str, Any]
+
+    def random(self, purpose: str) -> Random:
+        """A stream of its own for each purpose, so that one option moves no other part's cases."""
+        return Random(f"{self.seed}/{purpose}")
+
+
+@dataclass(frozen=True)
+class Suite:
+    description: str
+    # May be called more than once, and gives the same cases each time.
+    cases: Callable[[Request], Iterator[Case]]
+    # Called after the cases. The first is the headline, and is also reported by every tag.
+    metrics: Callable[[], Sequence[MetricSpec]]
+    options: Sequence[Option] = ()
+    # The tags that a sample is spread over; by default, all those with few values.
+    groups: Sequence[str] | None = None
+    sampling: Sampling = field(default_factory=Sampling)
+
+
+def digest(*texts: str) -> str:
+    """A short id that depends on the content alone."""
+    return hashlib.sha256("\x1f".join(texts).encode()).hexdigest()[:12]
