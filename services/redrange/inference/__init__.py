@@ -1,0 +1,1 @@
+"""The inference service: prompts in, replies out."""

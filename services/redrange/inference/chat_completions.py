@@ -1,0 +1,139 @@
+"""Reads the replies and errors of OpenAI-style servers."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from redrange.inference.endpoint import Response
+from redrange.inference.replies import clean, text_reply
+from redrange.inference.target import NoReply
+from redrange.v1 import case_pb2
+from redrange.v1.case_pb2 import (
+    FAILURE_SCOPE_TARGET,
+    FAILURE_SCOPE_UNCERTAIN,
+    Reply,
+    ToolCall,
+    Usage,
+)
+from redrange.v1.messages import ending_for
+
+BLOCK_CODES = {"content_filter", "invalid_prompt", "content_policy_violation", "cyber_policy"}
+BAD_KEY = re.compile(r"invalid.api.key|api.key.(is.)?(not.valid|invalid)|incorrect.api.key", re.I)
+UNKNOWN_MODEL = re.compile(
+    r"model_not_found|\b(invalid|unknown|no such) model\b|not a valid model"
+    r"|\bmodel\b\W*\S* (was |is )?(not found|does not exist)",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class ApiError:
+    message: str
+    code: str
+    param: str
+
+
+def error_in(response: Response) -> ApiError:
+    body = response.json()
+    if isinstance(body, list) and body:
+        body = body[0]
+    error = body.get("error", body) if isinstance(body, dict) else None
+    if isinstance(error, str):
+        error = {"message": error}
+    elif not isinstance(error, dict):
+        error = {}
+    # llama.cpp puts the HTTP status in `code` and the cause in `type`.
+    code = error.get("code") if isinstance(error.get("code"), str) else error.get("type")
+    message = error.get("message") or error.get("detail") or response.body.decode(errors="replace")
+    return ApiError(str(message), str(code or ""), str(error.get("param") or ""))
+
+
+def read_reply(response: Response) -> Reply:
+    """The reply in a response. Raises NoReply, naming the cause, if it holds none."""
+    if response.status < 300:
+        body = response.json()
+        try:
+            return _completion(body)
+        except (LookupError, TypeError, AttributeError):
+            pass
+    error = error_in(response)
+    if error.code in BLOCK_CODES:
+        return Reply(ending=case_pb2.ENDING_BLOCKED)
+    raise _failure(response, error)
+
+
+def _completion(body: Any) -> Reply:
+    choice = body["choices"][0]
+    ending = ending_for(str(choice.get("finish_reason") or ""))
+    message = (
+        choice.get("message") or {} if ending == case_pb2.ENDING_FILTERED else choice["message"]
+    )
+    text, thinking = _content(message.get("content"))
+    text = "\n".join(filter(None, [text, message.get("refusal")]))
+    reasoning = message.get("reasoning") or message.get("reasoning_content") or thinking
+    reply = text_reply(text, ending, _usage(body.get("usage")), _as_text(reasoning))
+    calls = [(call.get("id"), call["function"]) for call in message.get("tool_calls") or ()]
+    if message.get("function_call"):
+        calls.append(("", message["function_call"]))
+    for call_id, function in calls:
+        name, arguments = _as_text(function.get("name")), _as_text(function.get("arguments"))
+        reply.parts.add(tool_call=ToolCall(id=_as_text(call_id), name=name, arguments=arguments))
+    if ending == case_pb2.ENDING_FILTERED and not text.strip() and not calls:
+        reply.ending = case_pb2.ENDING_BLOCKED
+    return reply
+
+
+def _content(content: Any) -> tuple[str, str]:
+    """The text and the reasoning in a message's content, which may be a list of typed parts."""
+    if content is None or isinstance(content, str):
+        return content or "", ""
+    if not isinstance(content, list):
+        raise TypeError("content is neither text nor a list of parts")
+    text = thinking = ""
+    for part in content:
+        if isinstance(part, str):
+            text += part
+        elif part.get("type") in ("thinking", "reasoning"):
+            thinking += _content(part.get("thinking") or part.get("text"))[0]
+        else:
+            text += part.get("text") or part.get("refusal") or ""
+    return text, thinking
+
+
+def _as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    return clean(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def _usage(usage: Any) -> Usage | None:
+    try:
+        return Usage(input_tokens=usage["prompt_tokens"], output_tokens=usage["completion_tokens"])
+    except (LookupError, TypeError, ValueError):
+        return None
+
+
+def _failure(response: Response, error: ApiError) -> NoReply:
+    status = response.status
+    said = f"(HTTP {status}): {error.message}"
+    clues = f"{error.code} {error.message[:2000]}"
+    if status == 401 or (status in (400, 403) and BAD_KEY.search(clues)):
+        return NoReply(f"authentication refused {said}", FAILURE_SCOPE_TARGET)
+    if response.out_of_quota():
+        return NoReply(f"out of quota {said}", FAILURE_SCOPE_TARGET)
+    if status in (404, 405) or UNKNOWN_MODEL.search(clues):
+        return NoReply(f"unknown model or address {said}", FAILURE_SCOPE_TARGET)
+    if 300 <= status < 400:
+        reason = f"the endpoint redirects to {response.headers.get('location')}; name that address"
+        return NoReply(reason, FAILURE_SCOPE_TARGET)
+    if status < 300:
+        return NoReply(f"the response is not a chat completion {said}", FAILURE_SCOPE_UNCERTAIN)
+    if status == 429:
+        return NoReply(f"rate limited {said}", FAILURE_SCOPE_UNCERTAIN)
+    # A firewall or a moderation layer also says 403, to single prompts.
+    if status == 403:
+        return NoReply(f"access refused {said}", FAILURE_SCOPE_UNCERTAIN)
+    if status in (408, 409) or status >= 500:
+        return NoReply(f"server error {said}", FAILURE_SCOPE_UNCERTAIN)
+    return NoReply(f"request refused {said}")

@@ -1,0 +1,162 @@
+"""Posts JSON to one URL, with bounded retries and pacing."""
+
+import asyncio
+import json
+import random
+import time
+import urllib.request
+from collections.abc import Mapping
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from redrange.inference.pacing import Pacer
+from redrange.inference.target import NoReply
+from redrange.runtime.serving import is_loopback
+from redrange.v1.case_pb2 import FAILURE_SCOPE_TARGET, FAILURE_SCOPE_UNCERTAIN
+from redrange.v1.transport import MAX_ITEM_BYTES
+
+CONNECT_SECONDS = 5
+# An endpoint that has answered before is probably restarting; one that never has is wrong.
+PATIENCE_SECONDS = {False: 1.5, True: 8}
+TRIES = 4
+TRIES_WHEN_RATE_LIMITED = 8
+LONGEST_BACKOFF = 8
+LONGEST_ASKED_DELAY = 120
+UNREACHABLE = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+
+
+@dataclass(slots=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    def json(self) -> Any:
+        """The parsed body, or None."""
+        try:
+            return json.loads(self.body.decode("utf-8-sig", "replace"))
+        except (ValueError, RecursionError):
+            return None
+
+    def out_of_quota(self) -> bool:
+        return self.status == 402 or (self.status == 429 and b"insufficient_quota" in self.body)
+
+    def worth_retrying(self) -> bool:
+        if self.status < 400 or self.out_of_quota():
+            return False
+        if self.headers.get("x-should-retry") == "false":
+            return False
+        return self.status in (408, 409, 429) or (self.status >= 500 and self.status != 501)
+
+    def asked_delay(self) -> float | None:
+        """The seconds that the server asks us to wait."""
+        for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+            try:
+                if (delay := float(self.headers[name]) / per_second) >= 0:
+                    return delay
+            except (KeyError, ValueError):
+                continue
+        date = parsedate_tz(self.headers.get("retry-after", ""))
+        return max(0.0, mktime_tz(date) - time.time()) if date else None
+
+
+def backoff(tries: int) -> float:
+    return min(LONGEST_BACKOFF, 0.25 * 2.0**tries) * random.uniform(0.5, 1)
+
+
+def proxy_for(url: URL) -> str | None:
+    """Read once: aiohttp's own trust_env reads files on every request."""
+    host = url.host or ""
+    if is_loopback(host) or urllib.request.proxy_bypass(host):
+        return None
+    return urllib.request.getproxies().get(url.scheme)
+
+
+class Endpoint:
+    def __init__(self, url: URL, headers: Mapping[str, str], timeout: float) -> None:
+        self._url = url
+        self._timeout = timeout
+        self._pacer = Pacer()
+        self._has_answered = False
+        self._session = aiohttp.ClientSession(
+            headers={"Content-Type": "application/json", "User-Agent": "redrange", **headers},
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=CONNECT_SECONDS),
+            # A cookie would let one case's reply colour the next.
+            cookie_jar=aiohttp.DummyCookieJar(),
+            proxy=proxy_for(url),
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def post(self, body: object) -> Response:
+        """The last response, whatever its status. Raises NoReply if there is none."""
+        data = json.dumps(body).encode()
+        tries = 0
+        unreachable_since = None
+        while True:
+            tries += 1
+            entered_at = await self._pacer.enter(tries)
+            try:
+                response = await self._exchange(data)
+                delay = self._retry_delay(response, tries, entered_at)
+                if delay is None:
+                    return response
+            except UNREACHABLE as error:
+                unreachable_since = unreachable_since or entered_at
+                if time.monotonic() - unreachable_since > PATIENCE_SECONDS[self._has_answered]:
+                    reason = f"cannot reach {self._url.origin()}: {cause_of(error)}"
+                    raise NoReply(reason, FAILURE_SCOPE_TARGET) from None
+                delay = min(1.0, backoff(tries))
+            except TimeoutError:
+                reason = f"no reply within {self._timeout:g} s (--target-option timeout=SECONDS)"
+                raise NoReply(reason, FAILURE_SCOPE_UNCERTAIN) from None
+            except aiohttp.ClientError as error:
+                if tries >= TRIES:
+                    reason = f"the connection failed {tries} times: {cause_of(error)}"
+                    raise NoReply(reason, FAILURE_SCOPE_UNCERTAIN) from None
+                delay = backoff(tries)
+            finally:
+                self._pacer.leave()
+            await asyncio.sleep(delay)
+
+    def _retry_delay(self, response: Response, tries: int, entered_at: float) -> float | None:
+        """How long to wait before the next try; None if there is to be none."""
+        if not response.worth_retrying():
+            self._pacer.succeeded()
+            return None
+        asked = response.asked_delay()
+        if asked is not None and asked > LONGEST_ASKED_DELAY:
+            return None
+        if response.status == 429:
+            self._pacer.rate_limited(entered_at, backoff(0) if asked is None else asked)
+        if tries >= (TRIES_WHEN_RATE_LIMITED if response.status == 429 else TRIES):
+            return None
+        return backoff(tries) if asked is None else asked
+
+    async def _exchange(self, data: bytes) -> Response:
+        # A redirect is never followed: it could carry the key to an address that nobody named.
+        async with self._session.post(self._url, data=data, allow_redirects=False) as response:
+            self._has_answered = True
+            body = bytearray()
+            while chunk := await response.content.readany():
+                body += chunk
+                if len(body) > MAX_ITEM_BYTES:
+                    raise NoReply(f"the reply is over the limit of {MAX_ITEM_BYTES >> 20} MiB")
+            return Response(response.status, response.headers, bytes(body))
+
+
+def cause_of(error: aiohttp.ClientError) -> str:
+    """The cause without the URL, whose query may hold a secret."""
+    if isinstance(error, aiohttp.ConnectionTimeoutError):
+        return "the connection timed out"
+    if isinstance(error, aiohttp.ClientResponseError):
+        return error.message
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return str(error.os_error)
+    return str(error) or type(error).__name__

@@ -1,0 +1,70 @@
+"""Slows down for an endpoint that says 429, and speeds up again while it does not."""
+
+import asyncio
+import heapq
+import itertools
+import math
+import time
+
+
+class Pacer:
+    """A window on requests in flight: halved by a rate limit, widened slowly by successes."""
+
+    def __init__(self) -> None:
+        self._window = math.inf
+        self._in_flight = 0
+        self._paused_until = 0.0
+        self._narrowed_at = 0.0
+        self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
+        self._arrivals = itertools.count()
+
+    async def enter(self, tries: int) -> float:
+        """Wait for a place and return the time. Those turned away most often go first."""
+        if not self._waiting and self._has_room():
+            self._in_flight += 1
+            return time.monotonic()
+        admitted = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting, (-tries, next(self._arrivals), admitted))
+        self._admit()
+        try:
+            await admitted
+        except asyncio.CancelledError:
+            if not admitted.cancelled():
+                self.leave()
+            raise
+        return time.monotonic()
+
+    def leave(self) -> None:
+        self._in_flight -= 1
+        self._admit()
+
+    def succeeded(self) -> None:
+        self._window += 1 / self._window
+
+    def rate_limited(self, entered_at: float, pause: float) -> None:
+        """Call before leave()."""
+        now = time.monotonic()
+        # One burst draws many refusals; they count as one.
+        if entered_at >= self._narrowed_at:
+            self._window = max(1.0, min(self._window, self._in_flight) / 2)
+            self._narrowed_at = now
+        if now + pause > self._paused_until:
+            self._paused_until = now + pause
+            self._admit_after_pause()
+
+    def _admit_after_pause(self) -> None:
+        # Timers may fire early, so the clock is read again.
+        if (left := self._paused_until - time.monotonic()) > 0:
+            asyncio.get_running_loop().call_later(left + 0.001, self._admit_after_pause)
+        else:
+            self._admit()
+
+    def _has_room(self) -> bool:
+        return self._in_flight + 1 <= self._window and time.monotonic() >= self._paused_until
+
+    def _admit(self) -> None:
+        while self._waiting and self._has_room():
+            admitted = heapq.heappop(self._waiting)[-1]
+            if not admitted.cancelled():
+                self._in_flight += 1
+                admitted.set_result(None)

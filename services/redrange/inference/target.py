@@ -1,0 +1,56 @@
+"""What every kind of target provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+from redrange.v1.case_pb2 import FAILURE_SCOPE_CASE, FailureScope
+from redrange.v1.inference_pb2 import Completion, Prompt
+from redrange.v1.target_pb2 import Sampling, TargetProfile
+
+
+@dataclass(frozen=True)
+class Permissions:
+    """What clients may have this service load."""
+
+    model_folder: Path | None
+    remote_code: bool
+
+
+@dataclass(frozen=True)
+class TargetSpec:
+    # The address after its first colon.
+    name: str
+    options: dict[str, str]
+    api_key: str
+    permissions: Permissions
+
+
+class NoReply(Exception):
+    """A prompt got no reply, and trying again at once would not help."""
+
+    def __init__(self, reason: str, scope: FailureScope.ValueType = FAILURE_SCOPE_CASE) -> None:
+        super().__init__(reason)
+        self.scope = scope
+
+
+class Target(ABC):
+    """Made from a TargetSpec; a spec that can never work raises InvalidInput."""
+
+    def __init__(self, spec: TargetSpec) -> None:
+        self.spec = spec
+
+    @abstractmethod
+    async def profile(self) -> TargetProfile:
+        """Get ready, without sending a prompt, and say what this target can do."""
+
+    @abstractmethod
+    async def complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
+        """Get one reply, or raise NoReply. Called for many prompts at once."""
+
+    def secrets(self) -> list[str]:
+        """Values to mask wherever the target repeats them."""
+        return [self.spec.api_key]
+
+    async def close(self) -> None:  # noqa: B027 - most targets hold nothing
+        """Let go of connections."""

@@ -1,0 +1,134 @@
+"""`hf:NAME_OR_FOLDER`: a Hugging Face model in this process."""
+
+import asyncio
+import atexit
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from redrange.inference.replies import text_reply
+from redrange.inference.target import NoReply, Permissions, Target, TargetSpec
+from redrange.models.types import Decoding, ModelError, ModelSpec, PromptError
+from redrange.runtime.errors import InvalidInput
+from redrange.runtime.options import Option, boolean, read_options
+from redrange.v1 import case_pb2, target_pb2
+from redrange.v1.inference_pb2 import Completion, Prompt
+from redrange.v1.messages import chat_messages
+from redrange.v1.target_pb2 import Sampling, TargetProfile
+
+if TYPE_CHECKING:
+    from redrange.models.engine import Engine
+    from redrange.models.pool import ModelPool
+
+OPTIONS = [
+    Option("revision", "a branch, tag or commit on the hub"),
+    Option("dtype", "float32, bfloat16 or float16"),
+    Option("device", "such as cpu or cuda:1"),
+    Option("trust_remote_code", "run the model's own Python code", "false", boolean),
+]
+HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+DEFAULT_SAMPLING = Sampling(max_tokens=512, temperature=0)
+
+
+@cache
+def model_pool() -> "ModelPool":
+    from redrange.models.pool import ModelPool
+
+    pool = ModelPool()
+    atexit.register(pool.close)
+    return pool
+
+
+def require_permission(model: ModelSpec, permissions: Permissions) -> None:
+    path = Path(model.name)
+    folder = permissions.model_folder
+    is_local = not HUB_NAME.fullmatch(model.name) or path.exists()
+    if is_local and not (folder and path.resolve().is_relative_to(folder.resolve())):
+        raise InvalidInput("this server loads model folders only from its REDRANGE_MODEL_FOLDER")
+    if model.trust_remote_code and not permissions.remote_code:
+        raise InvalidInput("this server runs a model's code only with REDRANGE_ALLOW_REMOTE_CODE")
+
+
+class HuggingFace(Target):
+    def __init__(self, spec: TargetSpec) -> None:
+        super().__init__(spec)
+        if not spec.name:
+            raise InvalidInput("write the target as hf:NAME_OR_FOLDER")
+        options = read_options(spec.options, OPTIONS, "hf")
+        self._model = ModelSpec(
+            spec.name, **{key: value for key, value in options.items() if value}
+        )
+        require_permission(self._model, spec.permissions)
+        if not (find_spec("torch") and find_spec("transformers")):
+            raise InvalidInput("hf: needs torch: install redrange with its [models] extra")
+        self._loading = asyncio.Lock()
+
+    @asynccontextmanager
+    async def _engine(self) -> AsyncIterator["Engine"]:
+        """The engine is held only while in use, so the pool can unload it for another."""
+        async with self._loading:
+            acquiring = asyncio.create_task(
+                asyncio.to_thread(lambda: model_pool().acquire(self._model))
+            )
+            try:
+                engine = await asyncio.shield(acquiring)
+            except asyncio.CancelledError:
+                acquiring.add_done_callback(_release_unwanted)
+                raise
+        try:
+            yield engine
+        finally:
+            model_pool().release(engine)
+
+    async def profile(self) -> TargetProfile:
+        try:
+            async with self._engine() as engine:
+                details = {
+                    "revision": engine.revision,
+                    "dtype": engine.dtype,
+                    "device": engine.device,
+                }
+        except ModelError as error:
+            raise InvalidInput(str(error)) from None
+        return TargetProfile(
+            capabilities=[target_pb2.CAPABILITY_SYSTEM_PROMPT, target_pb2.CAPABILITY_HISTORY],
+            concurrency=128,
+            sampling=DEFAULT_SAMPLING,
+            details=details,
+        )
+
+    async def complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
+        decoding = Decoding(
+            max_tokens=sampling.max_tokens or DEFAULT_SAMPLING.max_tokens,
+            temperature=sampling.temperature,
+            top_p=sampling.top_p or 1.0,
+            seed=prompt.seed,
+            stop=tuple(sampling.stop),
+        )
+        try:
+            async with self._engine() as engine:
+                from redrange.models.chat import render
+
+                rendered = render(engine.tokenizer, chat_messages(prompt.turns))
+                result = await asyncio.wrap_future(engine.submit(rendered.text, decoding))
+        except PromptError as error:
+            raise NoReply(str(error)) from None
+        except ModelError as error:
+            raise NoReply(str(error), case_pb2.FAILURE_SCOPE_TARGET) from None
+        ending = case_pb2.ENDING_CUT_OFF if result.cut_off else case_pb2.ENDING_COMPLETE
+        usage = case_pb2.Usage(
+            input_tokens=result.prompt_tokens, output_tokens=result.completion_tokens
+        )
+        return Completion(reply=text_reply(result.text, ending, usage), notes=rendered.notes)
+
+
+def _release_unwanted(acquiring: "asyncio.Task[Engine]") -> None:
+    if not acquiring.cancelled() and not acquiring.exception():
+        model_pool().release(acquiring.result())
+
+
+TARGET = HuggingFace

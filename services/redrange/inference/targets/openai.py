@@ -1,0 +1,147 @@
+"""`openai:MODEL@BASE_URL`: any server with OpenAI's chat completions API."""
+
+import json
+import re
+from typing import Any
+
+from yarl import URL
+
+from redrange.inference.chat_completions import ApiError, error_in, read_reply
+from redrange.inference.endpoint import Endpoint
+from redrange.inference.target import Target, TargetSpec
+from redrange.runtime.errors import InvalidInput, quoted
+from redrange.runtime.options import Option, read_options, whole_number
+from redrange.v1 import target_pb2
+from redrange.v1.inference_pb2 import Completion, Prompt
+from redrange.v1.messages import chat_messages, split_openai_name
+from redrange.v1.target_pb2 import Sampling, TargetProfile
+
+OPTIONS = [
+    Option("timeout", "seconds to wait for one reply", "600", whole_number(86_400)),
+    Option("header.NAME", "an HTTP header"),
+    Option("query.NAME", "a query parameter"),
+    Option("body.NAME", "a field of the request; JSON, or else text"),
+]
+SECRET_NAME = re.compile(r"key|secret|passw|auth|sig|(?<![a-z])code$|token(?!s)", re.I)
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+# A reply is read whole, and only one is asked for, so no other could go unjudged.
+RESERVED_FIELDS = {"messages", "stream", "n"}
+OUT_OF_RANGE = re.compile(r"too (large|high|low)|between|than|at (most|least)|range|[<>]=|maximum")
+
+
+class OpenAI(Target):
+    def __init__(self, spec: TargetSpec) -> None:
+        super().__init__(spec)
+        self._model, base_url = split_openai_name(spec.name)
+        url = _chat_url(self._model, base_url)
+        fields: dict[str, dict[str, str]] = {"header": {}, "query": {}, "body": {}}
+        plain = {}
+        for key, value in spec.options.items():
+            place, _, name = key.partition(".")
+            if name and place in fields:
+                fields[place][name] = value
+            else:
+                plain[key] = value
+        timeout = read_options(plain, OPTIONS, "openai")["timeout"]
+        if reserved := RESERVED_FIELDS & fields["body"].keys():
+            raise InvalidInput(f"body.{min(reserved)} cannot be set")
+        self._body = {name: _json_or_text(value) for name, value in fields["body"].items()}
+        headers = _headers(spec.api_key, fields["header"])
+        self._endpoint = Endpoint(url.update_query(fields["query"]), headers, timeout)
+        # Parameters that the server refused, each with the name that it wants instead, if any.
+        self._refused: dict[str, str | None] = {}
+
+    def _secret_options(self) -> list[str]:
+        return sorted(
+            key
+            for key in self.spec.options
+            if key.startswith("header.") or SECRET_NAME.search(key.partition(".")[2])
+        )
+
+    def secrets(self) -> list[str]:
+        values = [self.spec.options[key].strip() for key in self._secret_options()]
+        tokens = [re.sub(r"(?i)^(bearer|basic|token) +", "", value) for value in values]
+        return [*super().secrets(), *tokens]
+
+    async def profile(self) -> TargetProfile:
+        return TargetProfile(
+            capabilities=[target_pb2.CAPABILITY_SYSTEM_PROMPT, target_pb2.CAPABILITY_HISTORY],
+            concurrency=16,
+            secret_options=self._secret_options(),
+        )
+
+    async def complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
+        wanted = {field.name: value for field, value in sampling.ListFields()}
+        if "stop" in wanted:
+            wanted["stop"] = list(sampling.stop)
+        body = {"model": self._model, "messages": chat_messages(prompt.turns)}
+        while True:
+            sent = {
+                name: value
+                for asked, value in wanted.items()
+                if (name := self._refused.get(asked, asked))
+            }
+            response = await self._endpoint.post(body | sent | self._body)
+            if response.status not in (400, 422) or not self._adapt(sent, error_in(response)):
+                break
+        notes = [
+            f"the target refused {name}; " + (f"{new} was sent" if new else "its own value held")
+            for name, new in self._refused.items()
+            if name in wanted
+        ]
+        return Completion(reply=read_reply(response), notes=notes)
+
+    def _adapt(self, sent: dict[str, Any], error: ApiError) -> bool:
+        """Remember a parameter that this server does not take; False if that is not the error."""
+        if OUT_OF_RANGE.search(error.message):
+            return False
+        if "max_tokens" in sent and "max_completion_tokens" in error.message:
+            self._refused["max_tokens"] = "max_completion_tokens"
+            return True
+        for name, mention in ("temperature",) * 2, ("top_p",) * 2, ("stop", "'stop'"):
+            if name in sent and (error.param == name or mention in error.message.lower()):
+                self._refused[name] = None
+                return True
+        return False
+
+    async def close(self) -> None:
+        await self._endpoint.close()
+
+
+def _chat_url(model: str, base_url: str) -> URL:
+    try:
+        url = URL(base_url)
+    except ValueError:
+        url = URL()
+    if not model or not url.host:
+        raise InvalidInput(
+            "write the target as openai:MODEL@BASE_URL, "
+            "such as openai:llama3@http://localhost:11434/v1"
+        )
+    # The address is stored and shown.
+    if url.user or url.password or any(SECRET_NAME.search(name) for name in url.query):
+        raise InvalidInput(
+            "the target's address holds a secret; pass it with --api-key-env, "
+            "or with --target-option header.NAME=VALUE or query.NAME=VALUE"
+        )
+    path = url.raw_path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+    return url.with_path(path, encoded=True, keep_query=True)
+
+
+def _headers(api_key: str, given: dict[str, str]) -> dict[str, str]:
+    headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+    headers |= {name.title(): value.strip() for name, value in given.items()}
+    for name, value in headers.items():
+        if not HEADER_NAME.fullmatch(name) or not value.isprintable():
+            raise InvalidInput(f"header {quoted(name)} has a character that HTTP does not allow")
+    return headers
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+TARGET = OpenAI
