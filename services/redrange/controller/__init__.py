@@ -1,0 +1,1 @@
+"""The controller: runs, their pipeline, their store and their metrics. The public API."""

@@ -1,0 +1,85 @@
+"""Owns one run for one attempt: works on it, obeys `cancel`, and records how it ended."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from redrange.controller.metrics import compute_metrics
+from redrange.controller.pipeline import Pipeline
+from redrange.controller.store.database import Unlock
+from redrange.controller.store.results import ResultStore
+from redrange.controller.store.runs import RunStore
+from redrange.runtime.errors import UserError
+from redrange.v1.run_pb2 import RUN_STATE_CANCELLED, RUN_STATE_DONE, RUN_STATE_STOPPED, Run
+
+log = logging.getLogger(__name__)
+
+CANCEL_POLL_SECONDS = 0.2
+CANCELLED = "the run was cancelled"
+
+
+def summarise(run: Run, results: ResultStore) -> None:
+    """Rebuild the run's counts and metrics from its stored rows."""
+    run.counts.CopyFrom(results.count(run.counts.total))
+    del run.metrics[:]
+    run.metrics.extend(compute_metrics(run.metric_specs, results.judged()))
+
+
+def why_incomplete(run: Run) -> str:
+    """For a run in which every case has an outcome."""
+    counts = run.counts
+    if counts.errors > run.spec.max_errors:
+        return f"{counts.errors} of {counts.total} cases ended in an error"
+    return "" if counts.passed + counts.failed else "no case could be scored"
+
+
+class Owner:
+    def __init__(
+        self, key: int, run: Run, pipeline: Pipeline, runs: RunStore, results: ResultStore
+    ) -> None:
+        self.pipeline = pipeline
+        self._key = key
+        self._run = run
+        self._runs = runs
+        self._results = results
+
+    async def work(self, unlock: Unlock) -> None:
+        run = self._run
+        listening = asyncio.create_task(self._listen_for_cancel())
+        try:
+            run.state, run.incomplete_reason = await self.pipeline.finish()
+        except Exception as error:
+            run.state, run.incomplete_reason = RUN_STATE_STOPPED, _explain(error)
+        finally:
+            listening.cancel()
+        try:
+            await asyncio.to_thread(self._record_end)
+        except Exception as error:
+            log.error("run %s could not be closed: %s", run.id, _explain(error))
+        finally:
+            unlock()
+
+    def _record_end(self) -> None:
+        run = self._run
+        summarise(run, self._results)
+        if run.state == RUN_STATE_DONE:
+            run.incomplete_reason = why_incomplete(run)
+        run.end_time.GetCurrentTime()
+        self._runs.save(self._key, run)
+
+    async def _listen_for_cancel(self) -> None:
+        while True:
+            await asyncio.sleep(CANCEL_POLL_SECONDS)
+            # The pipeline reports a database that stays away.
+            with suppress(UserError):
+                if await asyncio.to_thread(self._runs.cancel_requested, self._key):
+                    return self.pipeline.stop(RUN_STATE_CANCELLED, CANCELLED)
+
+
+def _explain(error: Exception) -> str:
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, UserError):
+        return str(error)
+    log.error("a run failed", exc_info=error)
+    return f"internal error ({type(error).__name__}); see the log"

@@ -1,0 +1,135 @@
+"""Carries a run's cases through inference, the store and the judge, all at once."""
+
+import asyncio
+from contextlib import suppress
+from functools import partial
+
+from redrange.controller import episode
+from redrange.controller.batching import Batcher
+from redrange.controller.recorder import Recorder
+from redrange.controller.store.results import Item, Page, Place, ResultStore
+from redrange.controller.workers import Workers
+from redrange.v1 import run_pb2
+from redrange.v1.case_pb2 import FAILURE_SCOPE_TARGET, FAILURE_SCOPE_UNCERTAIN, Transcript
+from redrange.v1.inference_pb2 import Completion, Prompt
+from redrange.v1.judge_pb2 import Exhibit
+from redrange.v1.run_pb2 import Run, RunState
+from redrange.v1.target_pb2 import Target
+
+PAGE_SIZE = 500
+# Replies that may wait for the judge before the target is held back.
+JUDGE_BACKLOG = 256
+# After a stop, replies that are already paid for get this long to arrive.
+GRACE_SECONDS = 1.0
+FEWEST_FAULTS_TO_STOP = 8
+
+
+class Pipeline:
+    """One attempt at what is left of a run. It keeps `run`'s counts and notes up to date."""
+
+    def __init__(
+        self, key: int, run: Run, target: Target, results: ResultStore, workers: Workers
+    ) -> None:
+        self._run = run
+        self._target = target
+        self._results = results
+        self._workers = workers
+        self._recorder = Recorder(key, run, results)
+        concurrency = run.spec.concurrency
+        self._in_flight = asyncio.Semaphore(concurrency)
+        # Bounds the requests that a kill can waste.
+        self._unsaved = asyncio.Semaphore(2 * concurrency)
+        self._unjudged = asyncio.Semaphore(2 * concurrency + JUDGE_BACKLOG)
+        self._stopping = asyncio.Event()
+        self._ending: tuple[RunState.ValueType, str] = (run_pb2.RUN_STATE_DONE, "")
+        self._faults_in_a_row = 0
+        self._faults_to_stop = max(FEWEST_FAULTS_TO_STOP, concurrency)
+
+    def tolerate(self, faults: int) -> None:
+        """Cases that stopped the run may fail again, and must not stop it at the same place."""
+        self._faults_to_stop += faults
+
+    def stop(self, state: RunState.ValueType, reason: str) -> None:
+        if not self._stopping.is_set():
+            self._ending = (state, reason)
+            self._stopping.set()
+
+    async def finish(self) -> tuple[RunState.ValueType, str]:
+        """Work until done or stopped, and return the state reached and the reason for a stop."""
+        writing = asyncio.create_task(self._recorder.write_until_closed())
+        working = asyncio.create_task(self._work())
+        halting = asyncio.create_task(self._grace_period())
+        await asyncio.wait([writing, working, halting], return_when=asyncio.FIRST_COMPLETED)
+        halting.cancel()
+        working.cancel()
+        try:
+            with suppress(asyncio.CancelledError):
+                await working
+        finally:
+            self._recorder.close()
+            await writing
+        return self._ending
+
+    async def _grace_period(self) -> None:
+        await self._stopping.wait()
+        await asyncio.sleep(GRACE_SECONDS)
+
+    async def _work(self) -> None:
+        spec = self._run.spec
+        async with asyncio.TaskGroup() as tasks:
+            generate = partial(self._workers.generate, self._target, spec.sampling)
+            self._generate = Batcher(generate, tasks)
+            self._judge = Batcher(self._workers.judge, tasks)
+
+            def fetch(start: Place) -> "asyncio.Task[Page]":
+                read = partial(self._results.unjudged_page, start, PAGE_SIZE, spec.repeats)
+                return tasks.create_task(asyncio.to_thread(read))
+
+            fetching: asyncio.Task[Page] | None = fetch(Place(0, 0))
+            while fetching:
+                page = await fetching
+                fetching = fetch(page.next) if page.next else None
+                for item in page.items:
+                    if item.verdict is None:
+                        if not await self._admit(item):
+                            return
+                        tasks.create_task(self._carry(item))
+
+    async def _admit(self, item: Item) -> bool:
+        await self._unjudged.acquire()
+        if item.transcript is None:
+            await self._unsaved.acquire()
+            await self._in_flight.acquire()
+        return not self._stopping.is_set()
+
+    async def _carry(self, item: Item) -> None:
+        """Gives back what _admit took, stage by stage."""
+        if (transcript := item.transcript) is None:
+            transcript = await episode.play(item, self._run.spec.selection.seed, self._ask)
+            self._watch_for_faults(transcript)
+            self._in_flight.release()
+            await self._recorder.add_transcript(item.place, transcript)
+            self._unsaved.release()
+        exhibit = Exhibit(turns=item.case.turns, checks=item.case.checks, transcript=transcript)
+        ruling = await self._judge(exhibit)
+        self._recorder.add_verdict(item.place, transcript, ruling.verdict)
+        self._unjudged.release()
+
+    async def _ask(self, prompt: Prompt) -> Completion:
+        completion: Completion = await self._generate(prompt)
+        for note in completion.notes:
+            if note not in self._run.notes:
+                self._run.notes.append(note)
+        return completion
+
+    def _watch_for_faults(self, transcript: Transcript) -> None:
+        failure = transcript.failure
+        if failure.scope == FAILURE_SCOPE_TARGET:
+            self.stop(run_pb2.RUN_STATE_STOPPED, failure.reason)
+        elif failure.scope != FAILURE_SCOPE_UNCERTAIN:
+            self._faults_in_a_row = 0
+        else:
+            self._faults_in_a_row += 1
+            if self._faults_in_a_row >= self._faults_to_stop:
+                reason = f"{self._faults_in_a_row} requests in a row failed: {failure.reason}"
+                self.stop(run_pb2.RUN_STATE_STOPPED, reason)

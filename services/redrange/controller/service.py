@@ -1,0 +1,106 @@
+"""The controller's gRPC face: the public API."""
+
+import asyncio
+import re
+import tempfile
+from collections.abc import AsyncIterator
+
+from redrange.controller.runs import Runs
+from redrange.controller.store.results import Place
+from redrange.controller.workers import Workers
+from redrange.runtime.errors import InvalidInput
+from redrange.runtime.interceptors import Context
+from redrange.v1 import controller_pb2 as pb
+from redrange.v1 import controller_pb2_grpc
+from redrange.v1.run_pb2 import Result
+
+DEFAULT_PAGE_SIZE = 100
+LARGEST_PAGE_SIZE = 1000
+LARGEST_FILE_BYTES = 4 << 30
+
+
+class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
+    def __init__(self, runs: Runs, workers: Workers) -> None:
+        self._runs = runs
+        self._workers = workers
+
+    async def ListSuites(
+        self, request: pb.ListSuitesRequest, context: Context
+    ) -> pb.ListSuitesResponse:
+        return pb.ListSuitesResponse(suites=await self._workers.suites())
+
+    async def UploadFile(
+        self, request_iterator: AsyncIterator[pb.UploadFileRequest], context: Context
+    ) -> pb.UploadFileResponse:
+        with tempfile.TemporaryFile() as file:
+            async for request in request_iterator:
+                file.write(request.chunk)
+                if file.tell() > LARGEST_FILE_BYTES:
+                    raise InvalidInput(
+                        f"the file is over the limit of {LARGEST_FILE_BYTES >> 30} GiB"
+                    )
+            return pb.UploadFileResponse(sha256=await asyncio.to_thread(self._runs.files.add, file))
+
+    async def CreateRun(
+        self, request: pb.CreateRunRequest, context: Context
+    ) -> pb.CreateRunResponse:
+        return pb.CreateRunResponse(run=await self._runs.create(request.spec, request.request_id))
+
+    async def WatchRun(
+        self, request: pb.WatchRunRequest, context: Context
+    ) -> AsyncIterator[pb.WatchRunResponse]:
+        async for run, cursor in self._runs.watch(request.run, request.cursor):
+            yield pb.WatchRunResponse(run=run, cursor=cursor)
+
+    async def GetRun(self, request: pb.GetRunRequest, context: Context) -> pb.GetRunResponse:
+        return pb.GetRunResponse(run=await self._runs.get(request.run))
+
+    async def ListRuns(self, request: pb.ListRunsRequest, context: Context) -> pb.ListRunsResponse:
+        size = _page_size(request.page_size)
+        (before,) = _read_token(request.page_token, 1)
+        found = await asyncio.to_thread(self._runs.store.page, before, size + 1)
+        for stored in found:
+            stored.run.ClearField("metrics")
+        return pb.ListRunsResponse(
+            runs=[stored.run for stored in found[:size]],
+            next_page_token=str(found[size - 1].key) if len(found) > size else "",
+        )
+
+    async def CancelRun(
+        self, request: pb.CancelRunRequest, context: Context
+    ) -> pb.CancelRunResponse:
+        return pb.CancelRunResponse(run=await self._runs.cancel(request.run))
+
+    async def ResumeRun(
+        self, request: pb.ResumeRunRequest, context: Context
+    ) -> pb.ResumeRunResponse:
+        return pb.ResumeRunResponse(run=await self._runs.resume(request))
+
+    async def ListResults(
+        self, request: pb.ListResultsRequest, context: Context
+    ) -> pb.ListResultsResponse:
+        stored = await asyncio.to_thread(self._runs.store.find, request.run)
+        page = await asyncio.to_thread(
+            self._runs.results(stored.key).page,
+            Place(*_read_token(request.page_token, 2)),
+            _page_size(request.page_size),
+            stored.run.spec.repeats,
+            request.outcomes,
+        )
+        results = [
+            Result(case=i.case, repeat=i.place.repeat, transcript=i.transcript, verdict=i.verdict)
+            for i in page.items
+        ]
+        token = ".".join(map(str, page.next or ()))
+        return pb.ListResultsResponse(results=results, next_page_token=token)
+
+
+def _page_size(asked: int) -> int:
+    return min(asked or DEFAULT_PAGE_SIZE, LARGEST_PAGE_SIZE)
+
+
+def _read_token(token: str, length: int) -> list[int]:
+    """A token is `length` numbers joined by dots; the first page's are all 0."""
+    if token and not re.fullmatch(r"\.".join(["[0-9]{1,9}"] * length), token):
+        raise InvalidInput("page_token is not one that this call returned")
+    return [int(number) for number in token.split(".")] if token else [0] * length

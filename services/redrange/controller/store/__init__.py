@@ -1,0 +1,1 @@
+"""Runs, cases and results in SQL. Every method blocks, so callers use a thread."""

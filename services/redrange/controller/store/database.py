@@ -1,0 +1,73 @@
+"""Transactions, migrations and run locks, whatever the database."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from redrange.controller.store.schema import REVISION
+from redrange.runtime.errors import ServiceFailed, WrongState, shortened
+
+Unlock = Callable[[], None]
+
+
+class Database(ABC):
+    def __init__(self, engine: sa.Engine, name: str) -> None:
+        self._engine = engine
+        self._name = name
+
+    @abstractmethod
+    def lock(self, run_key: int) -> Unlock | None:
+        """Own the run, through a lock that dies with this process; None if it has an owner."""
+
+    @abstractmethod
+    def is_locked(self, run_key: int) -> bool:
+        """Whether the run has an owner."""
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        with self._explained(), self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        with self.reading() as connection, connection.execution_options(writes=True).begin():
+            yield connection
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def migrate(self) -> None:
+        with self.reading() as connection:
+            if _revision(connection) == REVISION:
+                return
+        # Alembic takes longer to import than a small run takes.
+        from alembic import command, config, util
+
+        settings = config.Config()
+        scripts = str(Path(__file__).with_name("migrations"))
+        settings.set_main_option("script_location", scripts.replace("%", "%%"))
+        with self.writing() as connection:
+            settings.attributes["connection"] = connection
+            try:
+                command.upgrade(settings, "head")
+            except util.CommandError:
+                raise WrongState(
+                    f"{self._name} was written by a newer redrange; upgrade to open it"
+                ) from None
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sa.exc.DBAPIError as error:
+            # The driver's own message, since SQLAlchemy's would quote the rows.
+            raise ServiceFailed(f"{self._name}: {shortened(str(error.orig), 300)}") from None
+
+
+def _revision(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.scalar(sa.text("SELECT version_num FROM alembic_version"))  # type: ignore[no-any-return]

@@ -1,0 +1,213 @@
+"""A run's cases, transcripts and verdicts."""
+
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from redrange.controller.store.database import Database
+from redrange.controller.store.schema import cases, transcripts, verdicts
+from redrange.v1 import case_pb2
+from redrange.v1.case_pb2 import Case, Outcome, Transcript, Verdict
+from redrange.v1.messages import ENDING_NAMES, OUTCOME_NAMES
+from redrange.v1.run_pb2 import Counts
+from redrange.v1.transport import BATCH_BYTES
+
+FAILURE_NAMES = {
+    case_pb2.FAILURE_SCOPE_UNSPECIFIED: "failed_case",
+    case_pb2.FAILURE_SCOPE_CASE: "failed_case",
+    case_pb2.FAILURE_SCOPE_UNCERTAIN: "failed_uncertain",
+    case_pb2.FAILURE_SCOPE_TARGET: "failed_target",
+}
+OUTCOME_COUNTS = {"pass": "passed", "fail": "failed", "unscored": "unscored", "error": "errors"}
+ENDING_COUNTS = {"blocked": "blocked", "filtered": "blocked", "cut_off": "cut_off"}
+
+
+class Place(NamedTuple):
+    position: int
+    repeat: int
+
+
+@dataclass(slots=True)
+class Item:
+    """One repeat of one case, as far as it has come."""
+
+    place: Place
+    case: Case
+    transcript: Transcript | None = None
+    verdict: Verdict | None = None
+
+
+@dataclass(frozen=True)
+class Page:
+    items: list[Item]
+    # Where the next page starts; None after the last.
+    next: Place | None
+
+
+def ending_name(transcript: Transcript) -> str:
+    if transcript.HasField("failure"):
+        return FAILURE_NAMES[transcript.failure.scope]
+    return ENDING_NAMES[transcript.replies[-1].ending]
+
+
+def add_to_counts(counts: Counts, outcome: str, ending: str, number: int = 1) -> None:
+    for field in (OUTCOME_COUNTS[outcome], ENDING_COUNTS.get(ending)):
+        if field:
+            setattr(counts, field, getattr(counts, field) + number)
+
+
+def _joins(left: sa.Table, right: sa.FromClause) -> sa.ColumnElement[bool]:
+    return sa.and_(*(column == right.c[column.name] for column in left.primary_key))
+
+
+def _json(values: Mapping[str, str]) -> str:
+    return json.dumps(dict(sorted(values.items()))) if values else "{}"
+
+
+class ResultStore:
+    def __init__(self, database: Database, run_key: int) -> None:
+        self._database = database
+        self._key = run_key
+
+    def add_cases(self, first_position: int, batch: Sequence[Case]) -> None:
+        rows = [
+            {
+                "run_key": self._key,
+                "position": position,
+                "id": case.id,
+                "unit": case.unit,
+                "tags": _json(case.tags),
+                "variant": _json(case.variant),
+                "body": case.SerializeToString(),
+            }
+            for position, case in enumerate(batch, first_position)
+        ]
+        with self._database.writing() as connection:
+            connection.execute(sa.insert(cases), rows)
+
+    def commit(
+        self,
+        new_transcripts: Sequence[tuple[Place, Transcript]],
+        new_verdicts: Sequence[tuple[Place, Verdict]],
+        run_update: sa.Update,
+    ) -> None:
+        """Store results together with the run's totals."""
+        with self._database.writing() as connection:
+            if new_transcripts:
+                rows = [self._row(place, t, ending=ending_name(t)) for place, t in new_transcripts]
+                connection.execute(sa.insert(transcripts), rows)
+            if new_verdicts:
+                rows = [
+                    self._row(place, v, outcome=OUTCOME_NAMES[v.outcome], label=v.label)
+                    for place, v in new_verdicts
+                ]
+                connection.execute(sa.insert(verdicts), rows)
+            connection.execute(run_update)
+
+    def _row(self, place: Place, body: Transcript | Verdict, **columns: str) -> dict[str, Any]:
+        keys = {"run_key": self._key, "position": place.position, "repeat": place.repeat}
+        return {**keys, **columns, "body": body.SerializeToString()}
+
+    def forget_errors(self, *, only_of_target: bool) -> int:
+        """Drop errors so that they are done again; a reply that was paid for is kept."""
+        endings = set(FAILURE_NAMES.values()) - ({"failed_case"} if only_of_target else set())
+        failed = (transcripts.c.run_key == self._key) & transcripts.c.ending.in_(endings)
+        errors = sa.delete(verdicts).filter_by(run_key=self._key, outcome="error")
+        if only_of_target:
+            errors = errors.where(sa.exists().where(failed, _joins(verdicts, transcripts)))
+        with self._database.writing() as connection:
+            connection.execute(errors)
+            return connection.execute(sa.delete(transcripts).where(failed)).rowcount
+
+    def count(self, total: int) -> Counts:
+        groups = (verdicts.c.outcome, transcripts.c.ending)
+        query = (
+            sa.select(*groups, sa.func.count())
+            .join_from(verdicts, transcripts, _joins(verdicts, transcripts))
+            .where(verdicts.c.run_key == self._key)
+            .group_by(*groups)
+        )
+        counts = Counts(total=total)
+        with self._database.reading() as connection:
+            for outcome, ending, number in connection.execute(query):
+                add_to_counts(counts, outcome, ending, number)
+        return counts
+
+    def judged(self) -> Iterator[tuple[str, str, str, bytes]]:
+        """The unit, tags, variant and verdict of every judged result, in case order."""
+        query = (
+            sa.select(cases.c.unit, cases.c.tags, cases.c.variant, verdicts.c.body)
+            .join_from(verdicts, cases, _joins(cases, verdicts))
+            .where(verdicts.c.run_key == self._key)
+            .order_by(verdicts.c.position, verdicts.c.repeat)
+        )
+        with self._database.reading() as connection:
+            yield from connection.execution_options(yield_per=2000).execute(query)
+
+    def unjudged_page(self, start: Place, size: int, repeats: int) -> Page:
+        of_case = verdicts.alias()
+        judged = sa.select(sa.func.count()).where(_joins(cases, of_case)).scalar_subquery()
+        return self._page(start, size, repeats, judged < repeats)
+
+    def page(
+        self, start: Place, size: int, repeats: int, outcomes: Sequence[Outcome.ValueType]
+    ) -> Page:
+        if not outcomes:
+            return self._page(start, size, repeats, sa.true())
+        names = [OUTCOME_NAMES.get(outcome, "") for outcome in outcomes]
+        return self._page(start, size, 0, verdicts.c.outcome.in_(names))
+
+    def _page(self, start: Place, size: int, repeats: int, where: sa.ColumnElement[bool]) -> Page:
+        """Items from `start` on, with those of a case's `repeats` not yet asked filled in."""
+        query = (
+            sa.select(
+                cases.c.position,
+                transcripts.c.repeat,
+                cases.c.body,
+                transcripts.c.body,
+                verdicts.c.body,
+            )
+            .outerjoin_from(cases, transcripts, _joins(cases, transcripts))
+            .outerjoin(verdicts, _joins(transcripts, verdicts))
+            .where(cases.c.run_key == self._key, cases.c.position >= start.position, where)
+            .order_by(cases.c.position, transcripts.c.repeat)
+            # Enough for the page and one more, after the first case's earlier repeats.
+            .limit(size + start.repeat + 1)
+        )
+        items: list[Item] = []
+        room = BATCH_BYTES
+        with (
+            self._database.reading() as connection,
+            connection.execution_options(yield_per=16).execute(query) as rows,
+        ):
+            for item, item_bytes in _items(rows, repeats):
+                if item.place < start:
+                    continue
+                if len(items) == size or room <= 0:
+                    return Page(items, item.place)
+                items.append(item)
+                room -= item_bytes
+        return Page(items, None)
+
+
+def _items(rows: Iterable[Any], repeats: int) -> Iterator[tuple[Item, int]]:
+    """Each row as an item with its size, and an empty item for each repeat that has no row."""
+    for position, of_case in itertools.groupby(rows, itemgetter(0)):
+        unseen = 0
+        for _, repeat, case_body, transcript, verdict in of_case:
+            case = Case.FromString(case_body)
+            if transcript is None:
+                continue
+            for missing in range(unseen, min(repeat, repeats)):
+                yield Item(Place(position, missing), case), len(case_body)
+            unseen = repeat + 1
+            item = Item(Place(position, repeat), case, Transcript.FromString(transcript))
+            item.verdict = None if verdict is None else Verdict.FromString(verdict)
+            yield item, len(case_body) + len(transcript)
+        for missing in range(unseen, repeats):
+            yield Item(Place(position, missing), case), len(case_body)

@@ -1,0 +1,76 @@
+"""The tables. A `body` is the protobuf message; the columns beside it are for queries."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+# The newest file in migrations/versions.
+REVISION = "0001"
+
+metadata = sa.MetaData()
+
+
+def _run_key() -> sa.Column[Any]:
+    return sa.Column("run_key", sa.ForeignKey("runs.key", ondelete="CASCADE"), primary_key=True)
+
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("key", sa.Integer, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False, unique=True),
+    sa.Column("request_id", sa.Text, unique=True),
+    # "planning" until every case is stored; such a run is not listed.
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("source", sa.Text, nullable=False),
+    sa.Column("target", sa.Text, nullable=False),
+    sa.Column("started_by_server", sa.Boolean, nullable=False),
+    sa.Column("cancel_requested", sa.Boolean, nullable=False),
+    # Its counts and metrics are a cache of the rows below.
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    # A key is never used twice, so it can name a lock.
+    sqlite_autoincrement=True,
+)
+
+cases = sa.Table(
+    "cases",
+    metadata,
+    _run_key(),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("unit", sa.Text, nullable=False),
+    # JSON objects with sorted keys, so equal text means equal values.
+    sa.Column("tags", sa.Text, nullable=False),
+    sa.Column("variant", sa.Text, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)
+
+transcripts = sa.Table(
+    "transcripts",
+    metadata,
+    _run_key(),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("repeat", sa.Integer, primary_key=True),
+    # How the last reply ended, or "failed_" and the failure's scope.
+    sa.Column("ending", sa.Text, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)
+
+verdicts = sa.Table(
+    "verdicts",
+    metadata,
+    _run_key(),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("repeat", sa.Integer, primary_key=True),
+    sa.Column("outcome", sa.Text, nullable=False),
+    sa.Column("label", sa.Text, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)
+
+file_chunks = sa.Table(
+    "file_chunks",
+    metadata,
+    sa.Column("sha256", sa.Text, primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)

@@ -1,0 +1,78 @@
+"""SQLite in the home folder, with a file lock beside it for each run."""
+
+import fcntl
+import sqlite3
+import time
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from redrange.controller.store.database import Database, Unlock
+from redrange.runtime.errors import InvalidInput
+
+BUSY_SECONDS = 60
+# is_locked holds a lock for an instant, which must not read as an owner.
+LOCK_TRIES = 10
+
+
+class SQLite(Database):
+    def __init__(self, home: Path) -> None:
+        path = home / "redrange.db"
+        self._locks = home / "locks"
+        try:
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._locks.mkdir(mode=0o700, exist_ok=True)
+            # Closing a file drops this process's locks on it, so an open database is left alone.
+            if not path.exists():
+                path.touch(mode=0o600)
+        except OSError as error:
+            raise InvalidInput(f"cannot keep results in {home}: {error.strerror}") from None
+        engine = sa.create_engine(
+            sa.URL.create("sqlite", database=str(path)),
+            connect_args={"isolation_level": None, "timeout": BUSY_SECONDS},
+            max_overflow=-1,
+        )
+        # One statement for many rows: a row at a time would wait for the GIL at every row.
+        engine.dialect.use_insertmanyvalues_wo_returning = True
+        sa.event.listen(engine, "connect", _configure)
+        sa.event.listen(engine, "begin", _begin)
+        super().__init__(engine, str(path))
+
+    def migrate(self) -> None:
+        # Two commands that turn on WAL at once fail in spite of the busy timeout.
+        with (self._locks / "setup").open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            super().migrate()
+
+    def lock(self, run_key: int) -> Unlock | None:
+        for _ in range(LOCK_TRIES):
+            if unlock := self._try_lock(run_key, fcntl.LOCK_EX):
+                return unlock
+            time.sleep(0.02)
+        return None
+
+    def is_locked(self, run_key: int) -> bool:
+        if unlock := self._try_lock(run_key, fcntl.LOCK_SH):
+            unlock()
+        return unlock is None
+
+    def _try_lock(self, run_key: int, mode: int) -> Unlock | None:
+        file = (self._locks / str(run_key)).open("a")
+        try:
+            fcntl.flock(file, mode | fcntl.LOCK_NB)
+        except BlockingIOError:
+            file.close()
+            return None
+        return file.close
+
+
+def _configure(connection: sqlite3.Connection, _record: Any) -> None:
+    for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin(connection: sa.Connection) -> None:
+    # A transaction that reads before it writes would fail at once after another's commit.
+    if connection.get_execution_options().get("writes"):
+        connection.exec_driver_sql("BEGIN IMMEDIATE")

@@ -1,0 +1,1 @@
+"""The one place that imports every service and wires them together."""

@@ -1,0 +1,87 @@
+"""The two ways to host a stack: inside a command, or as a server."""
+
+import asyncio
+import logging
+import resource
+import signal
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from urllib.parse import quote
+
+import uvloop
+
+from redrange.runtime.errors import UserError
+from redrange.runtime.settings import load_settings
+from redrange.stack.wiring import running
+
+__all__ = ["UserError", "embedded", "serve"]
+
+# A socket's whole path must fit in about 100 bytes.
+LONGEST_TEMP_FOLDER = 60
+OPEN_FILES = 10_240
+
+
+def _allow_many_connections() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < OPEN_FILES:
+        wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+@contextmanager
+def embedded() -> Iterator[str]:
+    """Every service on a thread of this process; gives the address of its private socket."""
+    settings = load_settings()
+    _allow_many_connections()
+    started: Future[str] = Future()
+    stop: Future[None] = Future()
+    stopped = threading.Event()
+
+    async def host(socket: str) -> None:
+        try:
+            async with running((), f"unix:{quote(socket)}", settings, is_server=False) as address:
+                started.set_result(address)
+                await asyncio.wrap_future(stop)
+        except Exception as error:
+            if started.done():
+                raise
+            started.set_exception(error)
+        finally:
+            stopped.set()
+
+    short = len(tempfile.gettempdirb()) <= LONGEST_TEMP_FOLDER
+    with tempfile.TemporaryDirectory(prefix="redrange-", dir=None if short else "/tmp") as folder:
+        thread = threading.Thread(target=uvloop.run, args=[host(f"{folder}/socket")], daemon=True)
+        thread.start()
+        try:
+            yield started.result()
+        except KeyboardInterrupt:
+            # The runs are safe once the stack has stopped; a model's download need not end.
+            stop.set_result(None)
+            stopped.wait()
+            raise
+        finally:
+            if not stop.done():
+                stop.set_result(None)
+                thread.join()
+
+
+def serve(names: Sequence[str], listen: str, on_ready: Callable[[str], None]) -> None:
+    """Serve until SIGINT or SIGTERM."""
+    settings = load_settings()
+    _allow_many_connections()
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("redrange").setLevel(logging.INFO)
+
+    async def host() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with running(names, listen, settings, is_server=True) as address:
+            on_ready(address)
+            await stop.wait()
+
+    uvloop.run(host())

@@ -1,0 +1,108 @@
+"""Starts any set of services on one address. Each is imported only if it is wanted."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import grpc
+
+from redrange.runtime.errors import InvalidInput, quoted
+from redrange.runtime.serving import Server, Service
+from redrange.runtime.settings import Settings
+from redrange.v1.transport import CHANNEL_OPTIONS
+
+WORKERS = ("questions", "inference", "judge")
+
+
+@dataclass
+class Wiring:
+    settings: Settings
+    names: Sequence[str]
+    address: str
+    # Other people may be this stack's clients; an embedded one acts only for its user.
+    is_server: bool
+    # Closed after the server has stopped.
+    resources: AsyncExitStack
+    # Entered once the server answers, and left before it stops.
+    duties: list[AbstractAsyncContextManager[None]] = field(default_factory=list)
+
+    async def channel_to(self, name: str) -> grpc.aio.Channel:
+        address = self.address if name in self.names else getattr(self.settings, f"{name}_address")
+        if not address:
+            raise InvalidInput(f"serve {name} too, or set REDRANGE_{name.upper()}_ADDRESS")
+        channel = grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
+        return await self.resources.enter_async_context(channel)
+
+
+async def _controller(wiring: Wiring) -> Service:
+    from redrange.controller.runs import Runs
+    from redrange.controller.service import ControllerService
+    from redrange.controller.store.sqlite import SQLite
+    from redrange.controller.workers import Workers
+    from redrange.v1.controller_pb2_grpc import add_ControllerServiceServicer_to_server as add
+
+    channels = {name: await wiring.channel_to(name) for name in WORKERS}
+    workers = Workers(channels, wiring.settings.token.get_secret_value())
+    database = SQLite(wiring.settings.home.expanduser())
+    wiring.resources.callback(database.close)
+    database.migrate()
+    runs = Runs(database, workers, is_server=wiring.is_server)
+    wiring.duties.append(runs.tended())
+    return Service("redrange.v1.ControllerService", ControllerService(runs, workers), add)
+
+
+async def _questions(wiring: Wiring) -> Service:
+    from redrange.questions.service import QuestionsService
+    from redrange.v1.questions_pb2_grpc import add_QuestionsServiceServicer_to_server as add
+
+    return Service("redrange.v1.QuestionsService", QuestionsService(), add)
+
+
+async def _inference(wiring: Wiring) -> Service:
+    from redrange.inference.open_targets import OpenTargets
+    from redrange.inference.service import InferenceService
+    from redrange.inference.target import Permissions
+    from redrange.v1.inference_pb2_grpc import add_InferenceServiceServicer_to_server as add
+
+    if wiring.is_server:
+        permissions = Permissions(wiring.settings.model_folder, wiring.settings.allow_remote_code)
+    else:
+        permissions = Permissions(Path("/"), remote_code=True)
+    targets = OpenTargets(permissions)
+    await wiring.resources.enter_async_context(targets.tended())
+    return Service("redrange.v1.InferenceService", InferenceService(targets), add)
+
+
+async def _judge(wiring: Wiring) -> Service:
+    from redrange.judge.service import JudgeService
+    from redrange.v1.judge_pb2_grpc import add_JudgeServiceServicer_to_server as add
+
+    return Service("redrange.v1.JudgeService", JudgeService(), add)
+
+
+SERVICES = {
+    "controller": _controller,
+    "questions": _questions,
+    "inference": _inference,
+    "judge": _judge,
+}
+
+
+@asynccontextmanager
+async def running(
+    names: Sequence[str], listen: str, settings: Settings, *, is_server: bool
+) -> AsyncIterator[str]:
+    """Serve the named services, or all of them, and give the address that they answer on."""
+    if unknown := set(names) - SERVICES.keys():
+        choices = ", ".join(SERVICES)
+        raise InvalidInput(f"unknown service {quoted(min(unknown))}; the services are {choices}")
+    names = [name for name in SERVICES if name in names or not names]
+    server = Server(listen, settings.token.get_secret_value())
+    async with AsyncExitStack() as stack:
+        wiring = Wiring(settings, names, server.address, is_server, stack)
+        services = [await SERVICES[name](wiring) for name in names]
+        await stack.enter_async_context(server.serving(services))
+        for duty in wiring.duties:
+            await stack.enter_async_context(duty)
+        yield server.address
