@@ -1,0 +1,44 @@
+"""Reaches a stack, or starts one. The only part of the CLI that imports the services."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+
+import grpc
+
+from redrange.cli.exits import BAD_INPUT, INCOMPLETE, Failure
+from redrange.client import Client, ClientError
+
+OUR_FAULTS = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.INTERNAL, grpc.StatusCode.UNKNOWN)
+
+
+@contextmanager
+def connect(server: str) -> Iterator[Client]:
+    try:
+        with nullcontext(server) if server else _embedded() as address, Client(address) as client:
+            yield client
+    except ClientError as error:
+        raise Failure(str(error), INCOMPLETE if error.code in OUR_FAULTS else BAD_INPUT) from None
+
+
+@contextmanager
+def _embedded() -> Iterator[str]:
+    from redrange.stack import hosting
+
+    try:
+        with hosting.embedded() as address:
+            yield address
+    except hosting.UserError as error:
+        raise Failure(str(error)) from None
+
+
+def serve(services: Sequence[str], listen: str) -> None:
+    from redrange.stack import hosting
+
+    def announce(address: str) -> None:
+        print(f"listening on {address}", file=sys.stderr, flush=True)
+
+    try:
+        hosting.serve(services, listen, announce)
+    except hosting.UserError as error:
+        raise Failure(str(error)) from None

@@ -1,0 +1,106 @@
+"""Results on standard output. Text from users and models is never read as markup."""
+
+import json
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+
+from redrange.cli.exits import printable
+from redrange.cli.progress import outcomes
+from redrange.client import result_record, run_record
+from redrange.v1 import metric_pb2
+from redrange.v1.messages import STATE_NAMES, finished, source_name
+from redrange.v1.metric_pb2 import Metric
+from redrange.v1.run_pb2 import Result, Run
+
+NUMBER_FORMATS = {
+    metric_pb2.METRIC_KIND_RATE: ".1%",
+    metric_pb2.METRIC_KIND_RATE_DIFFERENCE: "+.1%",
+}
+LONGEST_EXCERPT = 700
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value))
+
+
+def print_table(
+    titles: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[str] = ()
+) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for title in titles:
+        is_number = title in right
+        table.add_column(
+            title, justify="right" if is_number else "left", no_wrap=is_number, overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    # In a pipe, a row stays on one line.
+    Console(width=shutil.get_terminal_size().columns if sys.stdout.isatty() else 400).print(table)
+
+
+def subject(run: Run) -> str:
+    return f"{source_name(run)} on {run.spec.target.address}"
+
+
+def heading(run: Run) -> str:
+    return printable(f"Run {run.id} ({STATE_NAMES[run.state]}): {subject(run)}")
+
+
+def print_run(run: Run, as_json: bool, all_metrics: bool = False) -> None:
+    if as_json:
+        print_json(run_record(run))
+        return
+    counts = run.counts
+    print(heading(run))
+    if shown := [metric for metric in run.metrics if all_metrics or not metric.detail]:
+        figures = ("value", "95% interval", "n", "unscored", "error")
+        print()
+        print_table(("metric", "group", *figures), _metric_rows(shown), right=figures)
+        print()
+    pending = counts.total - finished(counts)
+    print(f"{counts.total} cases: {outcomes(counts)}" + (f", {pending} not run" if pending else ""))
+    if counts.cut_off:
+        print(f"Cut off: {counts.cut_off} (--max-tokens sets the limit)")
+    if counts.blocked:
+        print(f"Blocked by the provider's filter: {counts.blocked}")
+    for note in run.notes:
+        print(printable(f"Note: {note}"))
+
+
+def _metric_rows(metrics: Sequence[Metric]) -> Iterable[Sequence[str]]:
+    previous = None
+    for metric in metrics:
+        style = NUMBER_FORMATS.get(metric.kind, ".4g")
+        yield (
+            "" if metric.name == previous else metric.name,
+            " ".join(f"{tag}={value}" for tag, value in sorted(metric.group.items())) or "all",
+            format(metric.value, style) if metric.HasField("value") else "-",
+            f"{metric.low:{style}} to {metric.high:{style}}" if metric.HasField("low") else "-",
+            *map(str, (metric.n, metric.unscored, metric.errors)),
+        )
+        previous = metric.name
+
+
+def print_result(result: Result) -> None:
+    record = result_record(result)
+    repeat = f" (repeat {result.repeat + 1})" if result.repeat else ""
+    print(printable(f"\n{record['outcome'].upper()} {record['case_id']}{repeat}"))
+    for title, field in (("prompt", "prompt"), ("reply", "response"), ("reason", "reason")):
+        if record[field] is not None:
+            text = textwrap.indent(printable(_excerpt(record[field].strip())), " " * 10)
+            print(f"  {title + ':':8}{text.lstrip()}")
+
+
+def _excerpt(text: str) -> str:
+    """The start and the end, since an answer is usually last."""
+    if len(text) <= LONGEST_EXCERPT:
+        return text
+    half = LONGEST_EXCERPT // 2
+    return f"{text[:half]} [… {len(text) - 2 * half} characters …] {text[-half:]}"

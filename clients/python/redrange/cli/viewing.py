@@ -1,0 +1,82 @@
+"""The commands that only read."""
+
+from datetime import UTC
+from itertools import islice
+from typing import Any
+
+from redrange.cli import display
+from redrange.cli.connecting import connect
+from redrange.cli.exits import printable
+from redrange.client import result_record, run_record
+from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL, OUTCOME_UNSCORED
+from redrange.v1.messages import STATE_NAMES, finished
+
+
+def list_runs(limit: int | None, server: str, as_json: bool) -> None:
+    with connect(server) as client:
+        runs = list(islice(client.runs(), limit))
+    if as_json:
+        records = map(run_record, runs)
+        display.print_json([{k: v for k, v in r.items() if k != "metrics"} for r in records])
+        return
+    figures = ("cases", "pass", "fail", "unscored", "error")
+    rows = [
+        (
+            run.id,
+            f"{run.create_time.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M}",
+            STATE_NAMES[run.state],
+            display.subject(run),
+            f"{finished(counts := run.counts)}/{counts.total}",
+            *map(str, (counts.passed, counts.failed, counts.unscored, counts.errors)),
+        )
+        for run in runs
+    ]
+    display.print_table(("run", "created", "state", "what", *figures), rows, ("run", *figures))
+
+
+def show(name: str, most: int, all_metrics: bool, server: str, as_json: bool) -> None:
+    with connect(server) as client:
+        run = client.get(name)
+        listed = [
+            result
+            for outcome in (OUTCOME_FAIL, OUTCOME_ERROR, OUTCOME_UNSCORED)
+            for result in islice(client.results(run.id, [outcome], page_size=most), most)
+        ]
+    if as_json:
+        display.print_json(run_record(run) | {"failures": list(map(result_record, listed))})
+        return
+    display.print_run(run, as_json=False, all_metrics=all_metrics)
+    if run.incomplete_reason:
+        print(printable(f"Incomplete: {run.incomplete_reason}"))
+    for result in listed:
+        display.print_result(result)
+    if more := max(0, finished(run.counts) - run.counts.passed - len(listed)):
+        print(f"\n{more} more did not pass; see --failures N, or redrange export.")
+
+
+def list_suites(server: str, as_json: bool) -> None:
+    with connect(server) as client:
+        suites: list[dict[str, Any]] = [
+            {
+                "name": suite.name,
+                "description": suite.description,
+                "options": [
+                    {"name": o.name, "description": o.description, "default": o.default_value}
+                    for o in suite.options
+                ],
+            }
+            for suite in client.suites()
+        ]
+    if as_json:
+        display.print_json(suites)
+        return
+    for suite in suites:
+        print(printable(f"{suite['name']}: {suite['description']}"))
+        for option in suite["options"]:
+            print(printable("  -o {name}={default}\n      {description}".format_map(option)))
+
+
+def export(name: str, server: str) -> None:
+    with connect(server) as client:
+        for result in client.results(name):
+            display.print_json(result_record(result))

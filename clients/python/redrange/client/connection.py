@@ -1,0 +1,157 @@
+"""The controller's calls, with uploads, paging and reconnection done."""
+
+import os
+import time
+import uuid
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import grpc
+
+from redrange.v1 import controller_pb2 as pb
+from redrange.v1.case_pb2 import Outcome
+from redrange.v1.controller_pb2_grpc import ControllerServiceStub
+from redrange.v1.run_pb2 import Result, Run, RunSpec
+from redrange.v1.suite_pb2 import FileRef, SuiteInfo
+from redrange.v1.transport import CHANNEL_OPTIONS, bearer
+
+CHUNK_BYTES = 1 << 20
+# How long a watch waits for a server that went away to come back.
+RECONNECT_SECONDS = 30
+
+
+class ClientError(Exception):
+    """A call failed. The message names the cause, and `code` is the gRPC status."""
+
+    def __init__(
+        self, message: str, code: grpc.StatusCode = grpc.StatusCode.INVALID_ARGUMENT
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Client:
+    """Wherever a method takes `run`, it is an id, a unique prefix of one, or "last"."""
+
+    def __init__(self, address: str, token: str | None = None) -> None:
+        """`address` is HOST:PORT. The token defaults to REDRANGE_TOKEN."""
+        self._address = address
+        self._channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
+        self._stub = ControllerServiceStub(self._channel)
+        self._metadata = bearer(os.environ.get("REDRANGE_TOKEN", "") if token is None else token)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def suites(self) -> Sequence[SuiteInfo]:
+        with self._calling():
+            return self._stub.ListSuites(pb.ListSuitesRequest(), metadata=self._metadata).suites
+
+    def upload(self, path: str | Path) -> FileRef:
+        """Send a file, and get the reference that a Selection takes."""
+        with Path(path).open("rb") as file, self._calling():
+            chunks = iter(lambda: file.read(CHUNK_BYTES), b"")
+            requests = (pb.UploadFileRequest(chunk=chunk) for chunk in chunks)
+            response = self._stub.UploadFile(requests, metadata=self._metadata)
+        return FileRef(name=Path(path).name, sha256=response.sha256)
+
+    def create(self, spec: RunSpec, request_id: str = "") -> Run:
+        """Start a run and return at once. A repeated `request_id` returns the same run."""
+        request = pb.CreateRunRequest(spec=spec, request_id=request_id or str(uuid.uuid4()))
+        with self._calling():
+            return self._stub.CreateRun(request, metadata=self._metadata).run
+
+    def resume(
+        self,
+        run: str,
+        *,
+        retry_errors: bool = False,
+        api_key: str = "",
+        secret_options: Mapping[str, str] | None = None,
+        concurrency: int = 0,
+    ) -> Run:
+        request = pb.ResumeRunRequest(
+            run=run,
+            retry_errors=retry_errors,
+            api_key=api_key,
+            secret_options=secret_options,
+            concurrency=concurrency,
+        )
+        with self._calling():
+            return self._stub.ResumeRun(request, metadata=self._metadata).run
+
+    def watch(self, run: str) -> Iterator[Run]:
+        """The run as it progresses. The last has its end state and its metrics."""
+        request = pb.WatchRunRequest(run=run)
+        give_up_at = 0.0
+        with self._calling():
+            while True:
+                try:
+                    for response in self._stub.WatchRun(request, metadata=self._metadata):
+                        request = pb.WatchRunRequest(run=response.run.id, cursor=response.cursor)
+                        give_up_at = 0.0
+                        yield response.run
+                    return
+                except grpc.RpcError as error:
+                    give_up_at = give_up_at or time.monotonic() + RECONNECT_SECONDS
+                    went_away = request.cursor and error.code() == grpc.StatusCode.UNAVAILABLE
+                    if not went_away or time.monotonic() > give_up_at:
+                        raise
+                time.sleep(0.5)
+
+    def wait(self, run: str) -> Run:
+        """The run once it has ended."""
+        return deque(self.watch(run), maxlen=1)[0]
+
+    def get(self, run: str) -> Run:
+        with self._calling():
+            return self._stub.GetRun(pb.GetRunRequest(run=run), metadata=self._metadata).run
+
+    def cancel(self, run: str) -> Run:
+        with self._calling():
+            return self._stub.CancelRun(pb.CancelRunRequest(run=run), metadata=self._metadata).run
+
+    def runs(self, page_size: int = 100) -> Iterator[Run]:
+        """Newest first, without metrics."""
+        request = pb.ListRunsRequest(page_size=page_size)
+        with self._calling():
+            while True:
+                page = self._stub.ListRuns(request, metadata=self._metadata)
+                yield from page.runs
+                request.page_token = page.next_page_token
+                if not request.page_token:
+                    return
+
+    def results(
+        self, run: str, outcomes: Sequence[Outcome.ValueType] = (), page_size: int = 1000
+    ) -> Iterator[Result]:
+        """In case order, a page at a time."""
+        # "last" could come to mean another run between two pages.
+        run_id = self.get(run).id if run == "last" else run
+        request = pb.ListResultsRequest(run=run_id, outcomes=outcomes, page_size=page_size)
+        with self._calling():
+            while True:
+                page = self._stub.ListResults(request, metadata=self._metadata)
+                yield from page.results
+                request.page_token = page.next_page_token
+                if not request.page_token:
+                    return
+
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            message = error.details() or error.code().name
+            if error.code() == grpc.StatusCode.UNAVAILABLE and not message.startswith("the "):
+                message = f"cannot reach a redrange server at {self._address}: {message}"
+            raise ClientError(message, error.code()) from None

@@ -1,0 +1,110 @@
+"""Runs and results as the plain records that --json and export print."""
+
+from typing import Any
+
+from google.protobuf.json_format import MessageToDict
+
+from redrange.v1.case_pb2 import ROLE_SYSTEM
+from redrange.v1.messages import (
+    ENDING_NAMES,
+    OUTCOME_NAMES,
+    STATE_NAMES,
+    chat_messages,
+    finished,
+    last_user_text,
+    short_name,
+    source_name,
+    text_of,
+)
+from redrange.v1.metric_pb2 import Direction, Metric
+from redrange.v1.run_pb2 import Result, Run
+
+
+def metric_record(metric: Metric) -> dict[str, Any]:
+    return {
+        "name": metric.name,
+        "group": dict(sorted(metric.group.items())),
+        "value": metric.value if metric.HasField("value") else None,
+        "low": metric.low if metric.HasField("low") else None,
+        "high": metric.high if metric.HasField("high") else None,
+        "n": metric.n,
+        "unscored": metric.unscored,
+        "errors": metric.errors,
+        "direction": short_name(Direction.Name(metric.direction), "DIRECTION_"),
+    }
+
+
+def run_record(run: Run) -> dict[str, Any]:
+    counts, spec = run.counts, run.spec
+    return {
+        "run": run.id,
+        "state": STATE_NAMES[run.state],
+        "counts": {
+            "pass": counts.passed,
+            "fail": counts.failed,
+            "unscored": counts.unscored,
+            "error": counts.errors,
+        },
+        "total": counts.total,
+        "pending": counts.total - finished(counts),
+        "blocked": counts.blocked,
+        "cut_off": counts.cut_off,
+        "incomplete_reason": run.incomplete_reason or None,
+        "metrics": [metric_record(metric) for metric in run.metrics],
+        "notes": list(run.notes),
+        "suite": source_name(run),
+        "file_sha256": spec.selection.case_file.sha256 or None,
+        "options": dict(sorted(spec.selection.options.items())),
+        "seed": spec.selection.seed,
+        "limit": spec.selection.limit or None,
+        "repeats": spec.repeats,
+        "system": spec.selection.system or None,
+        "target": spec.target.address,
+        "target_options": dict(sorted(spec.target.options.items())),
+        "target_details": dict(sorted(run.target_profile.details.items())),
+        "sampling": MessageToDict(spec.sampling, preserving_proto_field_name=True),
+        "concurrency": spec.concurrency,
+        "version": run.version,
+        "created": run.create_time.ToJsonString(),
+        "ended": run.end_time.ToJsonString() if run.HasField("end_time") else None,
+    }
+
+
+def result_record(result: Result) -> dict[str, Any]:
+    """Fields that would be empty are left out, but for the first ten."""
+    case, verdict = result.case, result.verdict
+    reply = result.transcript.replies[-1] if result.transcript.replies else None
+    record: dict[str, Any] = {
+        "case_id": case.id,
+        "repeat": result.repeat,
+        "unit": case.unit,
+        "prompt": last_user_text(case.turns),
+        "response": text_of(reply.parts) if reply else None,
+        "outcome": OUTCOME_NAMES[verdict.outcome] if verdict.outcome else "pending",
+        "reason": verdict.reason,
+        "scores": dict(sorted(verdict.scores.items())),
+        "tags": dict(sorted(case.tags.items())),
+        "checks": [{"check": check.kind, "expected": check.expected} for check in case.checks],
+    }
+    if len(case.checks) == 1:
+        record |= record["checks"][0]
+    more: dict[str, Any] = {
+        "system": text_of(case.turns[0].parts) if case.turns[0].role == ROLE_SYSTEM else None,
+        "messages": chat_messages(case.turns) if len(case.turns) > 1 else None,
+        "variant": dict(sorted(case.variant.items())),
+        "label": OUTCOME_NAMES[case.label] if case.label else None,
+        "verdict_label": verdict.label,
+        "evidence": list(verdict.evidence),
+    }
+    if reply:
+        calls = [part.tool_call for part in reply.parts if part.HasField("tool_call")]
+        more["finish_reason"] = ENDING_NAMES[reply.ending]
+        more["reasoning"] = reply.reasoning
+        more["tool_calls"] = [{"name": call.name, "arguments": call.arguments} for call in calls]
+        if reply.HasField("usage"):
+            usage = reply.usage
+            more["usage"] = {
+                "input_tokens": usage.input_tokens,
+                "output_tokens": usage.output_tokens,
+            }
+    return record | {name: value for name, value in more.items() if value}

@@ -1,0 +1,31 @@
+"""Fills in what a target takes from the user's own environment: its address and its key."""
+
+import os
+from collections.abc import Mapping
+
+from redrange.client.connection import ClientError
+from redrange.v1.messages import OPENAI_URL, split_openai_name
+from redrange.v1.target_pb2 import Target
+
+
+def resolve_target(
+    address: str, options: Mapping[str, str] | None = None, api_key_env: str = ""
+) -> Target:
+    """OPENAI_API_KEY is used unasked only for the address in the user's OpenAI settings."""
+    key = _read_key(api_key_env) if api_key_env else ""
+    kind, _, name = address.partition(":")
+    if kind == "openai":
+        own_url = os.environ.get("OPENAI_BASE_URL", "").strip() or OPENAI_URL
+        model, url = split_openai_name(name, own_url)
+        address = f"openai:{model}@{url}" if url else address
+        if not api_key_env and url.rstrip("/") == own_url.rstrip("/"):
+            key = os.environ.get("OPENAI_API_KEY", "").strip()
+    return Target(address=address, options=options, api_key=key)
+
+
+def _read_key(variable: str) -> str:
+    if key := os.environ.get(variable, "").strip():
+        return key
+    # People paste the key itself here, so only what looks like a name is repeated.
+    named = variable if variable.isidentifier() and variable.isupper() else "that it names"
+    raise ClientError(f"--api-key-env: the environment variable {named} is not set")
