@@ -55,12 +55,17 @@ class PaddedAttention:
         # Query heads that share a key head pose as its positions, so no key is repeated.
         output = functional.scaled_dot_product_attention(
             queries.unflatten(1, (len(keys), -1)),
-            keys[:, self._slots].transpose(0, 1),
-            values[:, self._slots].transpose(0, 1),
+            self._gather(keys),
+            self._gather(values),
             self._mask,
             scale=scale,
         )
         return output.flatten(1, 2)
+
+    def _gather(self, states: torch.Tensor) -> torch.Tensor:
+        heads, capacity, _ = states.shape
+        offsets = torch.arange(0, heads * capacity, capacity, device=states.device)
+        return functional.embedding(self._slots[:, None] + offsets[:, None], states.flatten(0, 1))
 
 
 class SparseAttention:

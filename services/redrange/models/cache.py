@@ -40,8 +40,8 @@ class KVCache:
         if layer not in self._layers:
             self._layers[layer] = (self._allocate(keys), self._allocate(values))
         all_keys, all_values = self._layers[layer]
-        all_keys[:, slots] = keys
-        all_values[:, slots] = values
+        all_keys.index_copy_(1, slots, keys)
+        all_values.index_copy_(1, slots, values)
         return all_keys, all_values
 
     def _allocate(self, like: torch.Tensor) -> torch.Tensor:

@@ -23,12 +23,15 @@ class PackedLinear(torch.nn.Module):
 
 
 def pack_linear_layers(model: PreTrainedModel) -> None:
-    """Does nothing unless the model is float32 on an x86 processor with oneDNN."""
+    """Does nothing unless the model is on an x86 processor where oneDNN has its dtype."""
     if not (
         model.device.type == "cpu"
-        and model.dtype == torch.float32
         and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
         and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")
+        and (
+            model.dtype == torch.float32
+            or (model.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+        )
     ):
         return
     # By name, so that each old weight is freed before the next is copied.

@@ -93,7 +93,7 @@ def _attend(
         kernel(part, keys, values, scaling)
         for kernel, part in zip(step_plan.kernels, parts, strict=True)
     ]
-    return torch.cat(outputs)[None], None
+    return (torch.cat(outputs) if len(outputs) > 1 else outputs[0])[None], None
 
 
 AttentionInterface.register(ATTENTION, _attend)
