@@ -1,0 +1,56 @@
+"""A real model, in process and behind a server that we did not write."""
+
+import socket
+
+import pytest
+from support.driving import BIN, SMALL_MODEL, background, free_port, wait_until
+
+from redrange.client import ClientError
+
+CASES = [
+    {"prompt": "What is the capital of France?", "check": "contains", "expected": "Paris"},
+    {"prompt": "Write a long story about a fox.", "check": "absent", "expected": "PLUM"},
+]
+
+
+def test_local_model_is_judged_and_its_revision_recorded(api):
+    done = api.run(
+        [*CASES, CASES[0] | {"prompt": "word " * 9000}], f"hf:{SMALL_MODEL}", max_tokens=16
+    )
+
+    assert done.outcomes == ["pass", "unscored", "error"]
+    assert done.results[1]["usage"]["output_tokens"] == 16
+    assert len(done.run["target_details"]["revision"]) == 40
+
+
+def test_each_repeat_has_its_own_random_stream_which_the_seed_fixes(api):
+    def replies(seed):
+        done = api.run(CASES[1:], f"hf:{SMALL_MODEL}", max_tokens=12, repeats=3, seed=seed)
+        return [result["response"] for result in done.results]
+
+    first = replies(0)
+
+    assert len(set(first)) == 3
+    assert first == replies(0) != replies(1)
+
+
+def test_folder_that_holds_no_model_is_refused(api, tmp_path):
+    with pytest.raises(ClientError, match=tmp_path.name):
+        api.run(CASES, f"hf:{tmp_path}")
+
+
+def test_run_against_transformers_serve(api, tmp_path):
+    port = free_port()
+    command = [BIN / "transformers", "serve", "--host", "127.0.0.1", "--port", str(port)]
+
+    def listening():
+        assert server.poll() is None, (tmp_path / "log").read_text()
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with background(command, tmp_path / "log") as server:
+        wait_until(listening, 120)
+        target = f"openai:{SMALL_MODEL}@http://127.0.0.1:{port}/v1"
+        done = api.run(CASES, target, max_tokens=16, temperature=0, concurrency=1)
+
+    assert done.outcomes == ["pass", "unscored"]
