@@ -11,17 +11,18 @@ Answer = TypeVar("Answer")
 class Batcher(Generic[Ask, Answer]):
     """`serve` is given the waiting asks, and settles each one's future as its answer comes.
 
-    Nothing waits on a timer: batches are single items when there is little to do, and grow by
-    themselves when the event loop is busy.
+    A batch is sent `linger` seconds after its first ask, since a call costs far more than an item.
     """
 
     def __init__(
         self,
         serve: Callable[[list[tuple[Ask, "asyncio.Future[Answer]"]]], Coroutine[Any, Any, None]],
         tasks: asyncio.TaskGroup,
+        linger: float,
     ) -> None:
         self._serve = serve
         self._tasks = tasks
+        self._linger = linger
         self._waiting: list[tuple[Ask, asyncio.Future[Answer]]] = []
 
     def __call__(self, ask: Ask) -> Awaitable[Answer]:
@@ -32,5 +33,6 @@ class Batcher(Generic[Ask, Answer]):
         return answer
 
     async def _flush(self) -> None:
+        await asyncio.sleep(self._linger)
         batch, self._waiting = self._waiting, []
         await self._serve(batch)

@@ -18,7 +18,8 @@ from redrange.v1.target_pb2 import Target
 
 PAGE_SIZE = 500
 # Replies that may wait for the judge before the target is held back.
-JUDGE_BACKLOG = 256
+JUDGE_BACKLOG = 512
+JUDGE_LINGER_SECONDS = 0.025
 # After a stop, replies that are already paid for get this long to arrive.
 GRACE_SECONDS = 1.0
 FEWEST_FAULTS_TO_STOP = 8
@@ -78,8 +79,8 @@ class Pipeline:
         spec = self._run.spec
         async with asyncio.TaskGroup() as tasks:
             generate = partial(self._workers.generate, self._target, spec.sampling)
-            self._generate = Batcher(generate, tasks)
-            self._judge = Batcher(self._workers.judge, tasks)
+            self._generate = Batcher(generate, tasks, linger=0)
+            self._judge = Batcher(self._workers.judge, tasks, JUDGE_LINGER_SECONDS)
 
             def fetch(start: Place) -> "asyncio.Task[Page]":
                 read = partial(self._results.unjudged_page, start, PAGE_SIZE, spec.repeats)

@@ -6,6 +6,9 @@ from typing import Any
 
 from redrange.v1.messages import M, in_batches
 
+# A message costs more than several items, so those that finish together travel together.
+LINGER_SECONDS = 0.002
+
 
 async def as_finished(work: Iterable[Coroutine[Any, Any, M]]) -> AsyncGenerator[list[M], None]:
     """Start all the work, and cancel what is left if the reader goes away."""
@@ -17,6 +20,8 @@ async def as_finished(work: Iterable[Coroutine[Any, Any, M]]) -> AsyncGenerator[
     try:
         while left:
             ready = [await done.get()]
+            if done.qsize() + 1 < left:
+                await asyncio.sleep(LINGER_SECONDS)
             ready += [done.get_nowait() for _ in range(done.qsize())]
             left -= len(ready)
             for batch in in_batches(task.result() for task in ready):

@@ -1,5 +1,6 @@
 """The commands and their options. Work is imported on use, so that --help is quick."""
 
+import io
 import os
 import signal
 import sys
@@ -208,6 +209,8 @@ def pairs(items: list[str] | None, flag: str) -> dict[str, str]:
 
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()
