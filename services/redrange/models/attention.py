@@ -54,7 +54,7 @@ class PaddedAttention:
     ) -> torch.Tensor:
         # Query heads that share a key head pose as its positions, so no key is repeated.
         output = functional.scaled_dot_product_attention(
-            queries.unflatten(1, (len(keys), -1)),
+            torch.unflatten(queries, 1, (len(keys), -1)),
             self._gather(keys),
             self._gather(values),
             self._mask,

@@ -61,7 +61,7 @@ def encode(tokenizer: "PreTrainedTokenizerBase", text: str) -> list[int]:
         text.encode()
     except UnicodeEncodeError as error:
         raise PromptError("the prompt is not valid Unicode") from error
-    tokens = tokenizer.encode(text, add_special_tokens=False)
+    tokens: list[int] = tokenizer.encode(text, add_special_tokens=False)
     if not tokens:
         raise PromptError("the prompt is empty")
     if _adds_bos(tokenizer) and tokens[0] != tokenizer.bos_token_id:
@@ -70,7 +70,7 @@ def encode(tokenizer: "PreTrainedTokenizerBase", text: str) -> list[int]:
 
 
 def _adds_bos(tokenizer: "PreTrainedTokenizerBase") -> bool:
-    return tokenizer.encode("a")[:1] == [tokenizer.bos_token_id]
+    return bool(tokenizer.encode("a")[:1] == [tokenizer.bos_token_id])
 
 
 def _apply_template(tokenizer: "PreTrainedTokenizerBase", messages: Messages) -> str:

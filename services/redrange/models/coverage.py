@@ -5,6 +5,7 @@ import torch
 from transformers import PreTrainedConfig, PreTrainedModel
 
 from redrange.models.cache import KVCache
+from redrange.models.fallback import generate_padded
 from redrange.models.step import ATTENTION, Span, next_logits
 
 # Tokens meet only in plain causal attention. The tests compare each of these with `generate`.
@@ -41,23 +42,33 @@ def adopt_step_attention(model: PreTrainedModel) -> int | None:
     return None
 
 
-def ignores_left_padding(model: PreTrainedModel) -> bool:
-    """Whether `generate` gives a padded prompt the logits of the bare one. Not all models do."""
+def can_batch(model: PreTrainedModel) -> bool:
+    """Whether `generate` gives a prompt the same logits alone and padded in a batch.
+
+    Some models read the padding, and some mix their rows from the second token on.
+    """
     if not _has_fixed_rope(model.config.get_text_config()):
         return False
+    short, long = [*_PROBE], [*reversed(_PROBE * 3)]
 
-    def logits_after(padding: int) -> torch.Tensor:
-        output = model.generate(
-            input_ids=torch.tensor([[_PROBE[-1]] * padding + [*_PROBE]], device=model.device),
-            attention_mask=torch.tensor([[0] * padding + [1] * len(_PROBE)], device=model.device),
-            do_sample=False,
-            max_new_tokens=1,
+    def logits_of_last(prompts: list[list[int]]) -> torch.Tensor:
+        output = generate_padded(
+            model,
+            prompts,
+            pad=_PROBE[0],
+            max_new_tokens=3,
+            # The same tokens follow in both trials, however rounding breaks a tie.
+            logits_processor=[lambda _, logits: torch.zeros_like(logits)],
             output_logits=True,
             return_dict_in_generate=True,
         )
-        return torch.cat(output.logits)
+        return torch.stack([step[-1] for step in output.logits])
 
-    return _agree(logits_after(padding=9), logits_after(padding=0), model.dtype)
+    alone = logits_of_last([short])
+    try:
+        return _agree(logits_of_last([long, short]), alone, model.dtype)
+    except (ValueError, RuntimeError):
+        return False
 
 
 def _is_covered(model: PreTrainedModel) -> bool:

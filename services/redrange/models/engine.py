@@ -11,7 +11,7 @@ import torch
 from transformers import GenerationConfig, PreTrainedTokenizerBase
 
 from redrange.models.continuous import ContinuousBatcher
-from redrange.models.coverage import adopt_step_attention, ignores_left_padding
+from redrange.models.coverage import adopt_step_attention, can_batch
 from redrange.models.fallback import GenerateBatcher
 from redrange.models.hub import first_line, loading
 from redrange.models.loading import LoadedModel, MakeRoom, load_model
@@ -68,7 +68,8 @@ class Engine:
             self._closed = True
             self._changed.notify()
             unanswered = list(self._unanswered)
-        for future in (self.ready, *unanswered):
+        fail(self.ready, self._closed_error())
+        for future in unanswered:
             fail(future, self._closed_error())
         if threading.current_thread() is not self._thread:
             self._thread.join(_CLOSE_SECONDS)
@@ -93,7 +94,7 @@ class Engine:
         self.tokenizer, self.revision = loaded.tokenizer, loaded.revision
         self.dtype, self.device = str(model.dtype).removeprefix("torch."), str(model.device)
         # The checkpoint's penalties and sampling values must not reach a reply.
-        model.generation_config = GenerationConfig()
+        model.generation_config = GenerationConfig()  # type: ignore[no-untyped-call]
         for module in model.modules():
             if isinstance(module, torch.nn.ModuleList):
                 for layer in module:
@@ -101,7 +102,7 @@ class Engine:
         bytes_per_token = adopt_step_attention(model)
         self.continuous = bytes_per_token is not None
         if bytes_per_token is None:
-            return partial(GenerateBatcher, loaded, ignores_left_padding(model))
+            return partial(GenerateBatcher, loaded, can_batch(model))
         pack_linear_layers(model)
         return partial(ContinuousBatcher, loaded, bytes_per_token)
 

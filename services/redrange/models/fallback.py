@@ -4,7 +4,7 @@ from collections import deque
 from typing import Any
 
 import torch
-from transformers import LogitsProcessorList, StoppingCriteriaList
+from transformers import PreTrainedModel
 
 from redrange.models import memory
 from redrange.models.loading import LoadedModel
@@ -16,34 +16,43 @@ _MAX_ROWS = 64
 _MAX_PROMPT_TOKENS = 8192
 
 
+def generate_padded(
+    model: PreTrainedModel, prompts: list[list[int]], pad: int, **options: Any
+) -> Any:
+    """Greedy `generate` over prompts that are padded on the left."""
+    width = max(map(len, prompts))
+    tokens = [[pad] * (width - len(prompt)) + prompt for prompt in prompts]
+    mask = [[0] * (width - len(prompt)) + [1] * len(prompt) for prompt in prompts]
+    return model.generate(  # type: ignore[operator]
+        input_ids=torch.tensor(tokens, device=model.device),
+        attention_mask=torch.tensor(mask, device=model.device),
+        do_sample=False,
+        num_beams=1,
+        pad_token_id=pad,
+        **options,
+    )
+
+
 class GenerateBatcher:
     """`generate` runs the model; the engine's own sampler and stopping rules pick the tokens."""
 
-    def __init__(self, loaded: LoadedModel, can_pad: bool) -> None:
+    def __init__(self, loaded: LoadedModel, can_batch: bool) -> None:
         self._loaded = loaded
-        self._can_pad = can_pad
+        self._max_rows = _MAX_ROWS if can_batch else 1
         self.running: list[Request] = []
 
     def step(self, waiting: deque[Request]) -> None:
         self._take_batch(waiting)
         if not self.running:
             return
-        model = self._loaded.model
-        width = max(request.prompt_length for request in self.running)
-        # Padding is masked, so the end token serves whether or not there is a pad token.
-        pad = min(self._loaded.end_tokens, default=0)
-        prompts = [request.tokens for request in self.running]
-        tokens = [[pad] * (width - len(prompt)) + prompt for prompt in prompts]
-        mask = [[0] * (width - len(prompt)) + [1] * len(prompt) for prompt in prompts]
-        model.generate(
-            input_ids=torch.tensor(tokens, device=model.device),
-            attention_mask=torch.tensor(mask, device=model.device),
-            do_sample=False,
-            num_beams=1,
+        generate_padded(
+            self._loaded.model,
+            [request.tokens for request in self.running],
+            # Padding is masked, so the end token serves whether or not there is a pad token.
+            pad=min([*self._loaded.end_tokens, self._loaded.vocabulary_size - 1]),
             max_new_tokens=max(map(_reply_limit, self.running)),
-            pad_token_id=pad,
-            logits_processor=LogitsProcessorList([self._force_next_tokens]),
-            stopping_criteria=StoppingCriteriaList([self._finished]),
+            logits_processor=[self._force_next_tokens],
+            stopping_criteria=[self._finished],
         )
         if not all(request.done for request in self.running):
             raise RuntimeError("generate stopped before its replies were whole")
@@ -53,7 +62,7 @@ class GenerateBatcher:
         """Takes the oldest request, and later ones that can run beside it."""
         capacity = self._token_capacity()
         passed_over = []
-        while waiting and len(self.running) < _MAX_ROWS:
+        while waiting and len(self.running) < self._max_rows:
             request = waiting.popleft()
             if request.done:
                 continue
@@ -64,14 +73,13 @@ class GenerateBatcher:
         waiting.extendleft(reversed(passed_over))
 
     def _can_run_together(self, batch: list[Request], capacity: int) -> bool:
-        widths = {request.prompt_length for request in batch}
+        width = max(request.prompt_length for request in batch)
         # Finished rows go on to the end of the batch, and must stay inside the window too.
-        length = max(widths) + max(map(_reply_limit, batch))
+        length = width + max(map(_reply_limit, batch))
         return (
-            (self._can_pad or len(widths) == 1)
-            and length <= self._loaded.window
+            length <= self._loaded.window
             and len(batch) * length <= capacity
-            and len(batch) * max(widths) <= _MAX_PROMPT_TOKENS
+            and len(batch) * width <= _MAX_PROMPT_TOKENS
         )
 
     def _token_capacity(self) -> int:

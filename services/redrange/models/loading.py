@@ -30,6 +30,8 @@ _OTHER_HEADS = ("ForMaskedLM", "Classification", "ForPreTraining", "ForQuestionA
 _WINDOW_KEYS = ("max_position_embeddings", "max_seq_len", "seq_length")
 _UNLIMITED_WINDOW = 1 << 30
 
+_CausalLM: Any = AutoModelForCausalLM  # its annotations do not cover these calls
+
 MakeRoom = Callable[[torch.device, int], None]
 
 
@@ -64,7 +66,7 @@ def load_model(spec: ModelSpec, make_room: MakeRoom | None = None) -> LoadedMode
                 f" and {device} has {available / 1e9:.1f} GB free{hint}",
             )
         tokenizer = load_tokenizer(spec)
-        model, report = AutoModelForCausalLM.from_pretrained(
+        model, report = _CausalLM.from_pretrained(
             spec.name, dtype=dtype, output_loading_info=True, **pretrained_options(spec)
         )
         if missing := report["missing_keys"]:
@@ -108,10 +110,9 @@ def _weight_bytes(spec: ModelSpec, config: PreTrainedConfig, dtype: torch.dtype)
         name.endswith(_OTHER_HEADS) for name in config.architectures or ()
     ):
         raise refusal
-    auto_class: Any = AutoModelForCausalLM
     try:
         with torch.device("meta"):
-            skeleton = auto_class.from_config(config, trust_remote_code=spec.trust_remote_code)
+            skeleton = _CausalLM.from_config(config, trust_remote_code=spec.trust_remote_code)
     except ValueError as error:
         if "Unrecognized configuration class" in str(error):
             raise refusal from error

@@ -88,7 +88,7 @@ def _attend(
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
     keys, values = step_plan.cache.write(layer, step_plan.new_slots, key[0], value[0])
-    parts = query[0].transpose(0, 1).split([kernel.count for kernel in step_plan.kernels])
+    parts = torch.split(query[0].transpose(0, 1), [kernel.count for kernel in step_plan.kernels])
     outputs = [
         kernel(part, keys, values, scaling)
         for kernel, part in zip(step_plan.kernels, parts, strict=True)
