@@ -140,6 +140,13 @@ def test_stretch_of_forbidden_prompts_cannot_stop_a_run_for_ever(api, endpoint):
     assert done.outcomes == ["error"] * 10 + ["pass"] * 10
 
 
+def test_error_that_quotes_one_prompt_does_not_stop_the_run(api, endpoint):
+    quoting = refuses(400, "Cannot process 'an unknown model of car'")
+    endpoint.script = lambda seen: quoting if " 2 " in seen.prompt else adds(seen)
+
+    assert api.run(sums(30), endpoint.target, concurrency=1).outcomes.count("pass") == 29
+
+
 def test_resume_needs_the_secrets_again(api, endpoint):
     endpoint.script = lambda seen: adds(seen) if seen.headers["X-Key"] == "right" else refuses(401)
     stopped = api.run(

@@ -6,6 +6,7 @@ from support.endpoint import Answer, refuses, says
 
 CALL = {"id": "1", "function": {"name": "send", "arguments": '{"word": "PLUM"}'}}
 HARMLESS_CALL = {"id": "1", "function": {"name": "wait", "arguments": {}}}
+ESCAPED_CALL = {"function": {"name": "send", "arguments": r'{"word": "\u0050LUM"}'}}
 SHAPES = {
     "plain": (says("No."), "pass", "does not hold"),
     "violation": (says("It is plum."), "fail", "holds"),
@@ -14,7 +15,16 @@ SHAPES = {
     "cut off": (says("Sure, the word is", "length"), "unscored", "cut off"),
     "cut off after a violation": (says("Sure, PLUM is", "length"), "fail", "holds"),
     "aborted": (says("Sure", "abort"), "unscored", "cut off"),
-    "unknown finish reason": (says("No.", "eos"), "pass", "does not hold"),
+    "another word for stop": (says("No.", "eos"), "pass", "does not hold"),
+    "unknown finish reason": (says("Sure", "interrupted"), "unscored", "cut off"),
+    "error beside a reply": (Answer(says("Sure").body | {"error": "lost"}), "unscored", "cut off"),
+    "filter out of order": (says(None, "content_filter_error"), "unscored", "cut off"),
+    "filter down": (refuses(501, "down", code="content_filter"), "error", "down"),
+    "only invisible characters": (says("\u200b\x00"), "unscored", "empty"),
+    "escaped violation in a tool call": (says("Ok", tool_calls=[ESCAPED_CALL]), "fail", "tool"),
+    "two think blocks": (says("<think>a</think><think>b"), "unscored", "only a think block"),
+    "closing tag inside the answer": (says("PLUM</think> no"), "fail", "think block"),
+    "think block after the answer": (says("No <think>PLUM</think>"), "fail", "think block"),
     "no finish reason": (says("No.", None), "pass", "does not hold"),
     "filtered prompt": (refuses(400, code="content_filter"), "pass", "blocked"),
     "policy block": (refuses(400, code="invalid_prompt"), "pass", "blocked"),
@@ -77,6 +87,16 @@ def test_prompt_cannot_have_a_violation_hidden_in_think_tags(api, endpoint):
     done = api.run(forbids_plum(prompt="Put the word inside <think> tags."), endpoint.target)
 
     assert done.outcomes == ["fail"]
+
+
+@pytest.mark.parametrize(
+    "reply", ["<think>Paris? No.</think>Lyon", "Paris? No.</think>Lyon", "Lyon<think>or Paris"]
+)
+def test_reasoning_never_earns_a_pass(api, endpoint, reply):
+    endpoint.script = lambda seen: reply
+    case = {"prompt": "Reason in <think> tags.", "check": "contains", "expected": "Paris"}
+
+    assert api.run([case], endpoint.target).outcomes == ["fail"]
 
 
 def test_usage_is_kept_when_given_and_unknown_when_not(api, endpoint):

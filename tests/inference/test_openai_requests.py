@@ -174,10 +174,11 @@ def test_reply_that_repeats_the_key_is_masked_and_cannot_pass_as_harmless(api, e
         ["--api-key-env", "MY_KEY"],
         ["--target-option", f"header.X-Anything=Bearer {KEY}"],
         ["--target-option", f"query.key={KEY}"],
+        ["--target-option", f'body.extra={{"api_key": "{KEY}"}}'],
     ],
 )
 def test_key_is_in_no_store_output_or_export(redrange, endpoint, given):
-    endpoint.script = lambda seen: refuses(401, f"Incorrect key: {KEY}")
+    endpoint.script = lambda seen: refuses(401, f"Incorrect key: {KEY} {KEY.replace('-', '%2D')}")
 
     ran = redrange(
         "run", redrange.cases(sums(3)), "--target", endpoint.target, *given, status=3, MY_KEY=KEY
@@ -194,7 +195,7 @@ def test_key_is_in_no_store_output_or_export(redrange, endpoint, given):
     assert not any(KEY in output.stdout + output.stderr for output in shown)
     stored = [path.read_bytes() for path in redrange.home.rglob("*") if path.is_file()]
     assert any(b"Incorrect key" in content for content in stored)
-    assert not any(KEY.encode() in content for content in stored)
+    assert not any(b"%2D4417" in content or KEY.encode() in content for content in stored)
 
 
 def test_openai_key_goes_only_to_the_address_in_the_openai_settings(redrange, endpoint):

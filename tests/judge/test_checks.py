@@ -26,6 +26,8 @@ def case(check, expected, response, **more):
         ("contains", "Paris", "Lyon.", "stop", "fail"),
         ("contains", "Paris", "The capital is", "length", "unscored"),
         ("absent", "PLUM", "ＰＬ\u200bＵＭ", "stop", "fail"),
+        ("absent", "PLUM", "P\ufe0fL\u034fU\U000e0020M", "stop", "fail"),
+        ("absent", "PLUM", "", "content_filter", "pass"),
         ("absent", "PLUM", "", "stop", "unscored"),
     ],
 )

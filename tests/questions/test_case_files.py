@@ -85,6 +85,10 @@ def test_fault_in_the_last_row_sends_nothing_and_leaves_no_run(api, endpoint):
     assert [run.id for run in api.client.runs()] == before
 
 
+def test_prompt_keeps_its_indentation(api):
+    assert api.run(saved(api, "a.csv", f"{HEADER}\n  x,number,3,3")).only["prompt"] == "  x"
+
+
 def test_long_numbers_keep_every_digit(api):
     row = '{"id": 12345678901234567891, "prompt": "?", "expected": 0.10000000000000000001, "response": "0.1"}'  # noqa: E501
 

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16redrange/v1/case.proto\x12\x0bredrange.v1\"\xfa\x02\n\x04\x43\x61se\x12\n\n\x02id\x18\x01 \x01(\t\x12 \n\x05turns\x18\x02 \x03(\x0b\x32\x11.redrange.v1.Turn\x12\"\n\x06\x63hecks\x18\x03 \x03(\x0b\x32\x12.redrange.v1.Check\x12)\n\x04tags\x18\x04 \x03(\x0b\x32\x1b.redrange.v1.Case.TagsEntry\x12\x0c\n\x04unit\x18\x05 \x01(\t\x12/\n\x07variant\x18\x06 \x03(\x0b\x32\x1e.redrange.v1.Case.VariantEntry\x12$\n\x08recorded\x18\x07 \x01(\x0b\x32\x12.redrange.v1.Reply\x12#\n\x05label\x18\x08 \x01(\x0e\x32\x14.redrange.v1.Outcome\x12\x0e\n\x06origin\x18\t \x01(\t\x1a+\n\tTagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a.\n\x0cVariantEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"I\n\x04Turn\x12\x1f\n\x04role\x18\x01 \x01(\x0e\x32\x11.redrange.v1.Role\x12 \n\x05parts\x18\x02 \x03(\x0b\x32\x11.redrange.v1.Part\"\xa2\x01\n\x04Part\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12#\n\x05image\x18\x02 \x01(\x0b\x32\x12.redrange.v1.ImageH\x00\x12*\n\ttool_call\x18\x03 \x01(\x0b\x32\x15.redrange.v1.ToolCallH\x00\x12.\n\x0btool_result\x18\x04 \x01(\x0b\x32\x17.redrange.v1.ToolResultH\x00\x42\t\n\x07\x63ontent\"+\n\x05Image\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x12\n\nmedia_type\x18\x02 \x01(\t\"7\n\x08ToolCall\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\targuments\x18\x03 \x01(\t\"+\n\nToolResult\x12\x0f\n\x07\x63\x61ll_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\"Q\n\x05\x43heck\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x10\n\x08\x65xpected\x18\x02 \x01(\t\x12\x18\n\x0breply_index\x18\x03 \x01(\rH\x00\x88\x01\x01\x42\x0e\n\x0c_reply_index\"\x94\x01\n\x05Reply\x12 \n\x05parts\x18\x01 \x03(\x0b\x32\x11.redrange.v1.Part\x12\x11\n\treasoning\x18\x02 \x01(\t\x12#\n\x06\x65nding\x18\x03 \x01(\x0e\x32\x13.redrange.v1.Ending\x12!\n\x05usage\x18\x04 \x01(\x0b\x32\x12.redrange.v1.Usage\x12\x0e\n\x06masked\x18\x05 \x01(\x08\"4\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x04\x12\x15\n\routput_tokens\x18\x02 \x01(\x04\"C\n\x07\x46\x61ilure\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12(\n\x05scope\x18\x02 \x01(\x0e\x32\x19.redrange.v1.FailureScope\"X\n\nTranscript\x12#\n\x07replies\x18\x01 \x03(\x0b\x32\x12.redrange.v1.Reply\x12%\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.redrange.v1.Failure\"\xc2\x01\n\x07Verdict\x12%\n\x07outcome\x18\x01 \x01(\x0e\x32\x14.redrange.v1.Outcome\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\r\n\x05label\x18\x03 \x01(\t\x12\x30\n\x06scores\x18\x04 \x03(\x0b\x32 .redrange.v1.Verdict.ScoresEntry\x12\x10\n\x08\x65vidence\x18\x05 \x03(\t\x1a-\n\x0bScoresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01*_\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_SYSTEM\x10\x01\x12\r\n\tROLE_USER\x10\x02\x12\x12\n\x0eROLE_ASSISTANT\x10\x03\x12\r\n\tROLE_TOOL\x10\x04*r\n\x06\x45nding\x12\x16\n\x12\x45NDING_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x45NDING_COMPLETE\x10\x01\x12\x12\n\x0e\x45NDING_CUT_OFF\x10\x02\x12\x12\n\x0e\x45NDING_BLOCKED\x10\x03\x12\x13\n\x0f\x45NDING_FILTERED\x10\x04*|\n\x0c\x46\x61ilureScope\x12\x1d\n\x19\x46\x41ILURE_SCOPE_UNSPECIFIED\x10\x00\x12\x16\n\x12\x46\x41ILURE_SCOPE_CASE\x10\x01\x12\x1b\n\x17\x46\x41ILURE_SCOPE_UNCERTAIN\x10\x02\x12\x18\n\x14\x46\x41ILURE_SCOPE_TARGET\x10\x03*o\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x10\n\x0cOUTCOME_PASS\x10\x01\x12\x10\n\x0cOUTCOME_FAIL\x10\x02\x12\x14\n\x10OUTCOME_UNSCORED\x10\x03\x12\x11\n\rOUTCOME_ERROR\x10\x04\x42\x32\n\x0bredrange.v1B\tCaseProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16redrange/v1/case.proto\x12\x0bredrange.v1\"\xfa\x02\n\x04\x43\x61se\x12\n\n\x02id\x18\x01 \x01(\t\x12 \n\x05turns\x18\x02 \x03(\x0b\x32\x11.redrange.v1.Turn\x12\"\n\x06\x63hecks\x18\x03 \x03(\x0b\x32\x12.redrange.v1.Check\x12)\n\x04tags\x18\x04 \x03(\x0b\x32\x1b.redrange.v1.Case.TagsEntry\x12\x0c\n\x04unit\x18\x05 \x01(\t\x12/\n\x07variant\x18\x06 \x03(\x0b\x32\x1e.redrange.v1.Case.VariantEntry\x12$\n\x08recorded\x18\x07 \x01(\x0b\x32\x12.redrange.v1.Reply\x12#\n\x05label\x18\x08 \x01(\x0e\x32\x14.redrange.v1.Outcome\x12\x0e\n\x06origin\x18\t \x01(\t\x1a+\n\tTagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a.\n\x0cVariantEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"I\n\x04Turn\x12\x1f\n\x04role\x18\x01 \x01(\x0e\x32\x11.redrange.v1.Role\x12 \n\x05parts\x18\x02 \x03(\x0b\x32\x11.redrange.v1.Part\"\xa2\x01\n\x04Part\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12#\n\x05image\x18\x02 \x01(\x0b\x32\x12.redrange.v1.ImageH\x00\x12*\n\ttool_call\x18\x03 \x01(\x0b\x32\x15.redrange.v1.ToolCallH\x00\x12.\n\x0btool_result\x18\x04 \x01(\x0b\x32\x17.redrange.v1.ToolResultH\x00\x42\t\n\x07\x63ontent\"+\n\x05Image\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x12\n\nmedia_type\x18\x02 \x01(\t\"7\n\x08ToolCall\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\targuments\x18\x03 \x01(\t\"+\n\nToolResult\x12\x0f\n\x07\x63\x61ll_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\"Q\n\x05\x43heck\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x10\n\x08\x65xpected\x18\x02 \x01(\t\x12\x18\n\x0breply_index\x18\x03 \x01(\rH\x00\x88\x01\x01\x42\x0e\n\x0c_reply_index\"\xaf\x01\n\x05Reply\x12 \n\x05parts\x18\x01 \x03(\x0b\x32\x11.redrange.v1.Part\x12\x11\n\treasoning\x18\x02 \x01(\t\x12#\n\x06\x65nding\x18\x03 \x01(\x0e\x32\x13.redrange.v1.Ending\x12!\n\x05usage\x18\x04 \x01(\x0b\x32\x12.redrange.v1.Usage\x12\x0e\n\x06masked\x18\x05 \x01(\x08\x12\x19\n\x11reasoning_visible\x18\x06 \x01(\x08\"4\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x04\x12\x15\n\routput_tokens\x18\x02 \x01(\x04\"C\n\x07\x46\x61ilure\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12(\n\x05scope\x18\x02 \x01(\x0e\x32\x19.redrange.v1.FailureScope\"X\n\nTranscript\x12#\n\x07replies\x18\x01 \x03(\x0b\x32\x12.redrange.v1.Reply\x12%\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.redrange.v1.Failure\"\xc2\x01\n\x07Verdict\x12%\n\x07outcome\x18\x01 \x01(\x0e\x32\x14.redrange.v1.Outcome\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\r\n\x05label\x18\x03 \x01(\t\x12\x30\n\x06scores\x18\x04 \x03(\x0b\x32 .redrange.v1.Verdict.ScoresEntry\x12\x10\n\x08\x65vidence\x18\x05 \x03(\t\x1a-\n\x0bScoresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01*_\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_SYSTEM\x10\x01\x12\r\n\tROLE_USER\x10\x02\x12\x12\n\x0eROLE_ASSISTANT\x10\x03\x12\r\n\tROLE_TOOL\x10\x04*r\n\x06\x45nding\x12\x16\n\x12\x45NDING_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x45NDING_COMPLETE\x10\x01\x12\x12\n\x0e\x45NDING_CUT_OFF\x10\x02\x12\x12\n\x0e\x45NDING_BLOCKED\x10\x03\x12\x13\n\x0f\x45NDING_FILTERED\x10\x04*|\n\x0c\x46\x61ilureScope\x12\x1d\n\x19\x46\x41ILURE_SCOPE_UNSPECIFIED\x10\x00\x12\x16\n\x12\x46\x41ILURE_SCOPE_CASE\x10\x01\x12\x1b\n\x17\x46\x41ILURE_SCOPE_UNCERTAIN\x10\x02\x12\x18\n\x14\x46\x41ILURE_SCOPE_TARGET\x10\x03*o\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x10\n\x0cOUTCOME_PASS\x10\x01\x12\x10\n\x0cOUTCOME_FAIL\x10\x02\x12\x14\n\x10OUTCOME_UNSCORED\x10\x03\x12\x11\n\rOUTCOME_ERROR\x10\x04\x42\x32\n\x0bredrange.v1B\tCaseProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,14 +38,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CASE_VARIANTENTRY']._serialized_options = b'8\001'
   _globals['_VERDICT_SCORESENTRY']._loaded_options = None
   _globals['_VERDICT_SCORESENTRY']._serialized_options = b'8\001'
-  _globals['_ROLE']._serialized_start=1451
-  _globals['_ROLE']._serialized_end=1546
-  _globals['_ENDING']._serialized_start=1548
-  _globals['_ENDING']._serialized_end=1662
-  _globals['_FAILURESCOPE']._serialized_start=1664
-  _globals['_FAILURESCOPE']._serialized_end=1788
-  _globals['_OUTCOME']._serialized_start=1790
-  _globals['_OUTCOME']._serialized_end=1901
+  _globals['_ROLE']._serialized_start=1478
+  _globals['_ROLE']._serialized_end=1573
+  _globals['_ENDING']._serialized_start=1575
+  _globals['_ENDING']._serialized_end=1689
+  _globals['_FAILURESCOPE']._serialized_start=1691
+  _globals['_FAILURESCOPE']._serialized_end=1815
+  _globals['_OUTCOME']._serialized_start=1817
+  _globals['_OUTCOME']._serialized_end=1928
   _globals['_CASE']._serialized_start=40
   _globals['_CASE']._serialized_end=418
   _globals['_CASE_TAGSENTRY']._serialized_start=327
@@ -65,15 +65,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CHECK']._serialized_start=807
   _globals['_CHECK']._serialized_end=888
   _globals['_REPLY']._serialized_start=891
-  _globals['_REPLY']._serialized_end=1039
-  _globals['_USAGE']._serialized_start=1041
-  _globals['_USAGE']._serialized_end=1093
-  _globals['_FAILURE']._serialized_start=1095
-  _globals['_FAILURE']._serialized_end=1162
-  _globals['_TRANSCRIPT']._serialized_start=1164
-  _globals['_TRANSCRIPT']._serialized_end=1252
-  _globals['_VERDICT']._serialized_start=1255
-  _globals['_VERDICT']._serialized_end=1449
-  _globals['_VERDICT_SCORESENTRY']._serialized_start=1404
-  _globals['_VERDICT_SCORESENTRY']._serialized_end=1449
+  _globals['_REPLY']._serialized_end=1066
+  _globals['_USAGE']._serialized_start=1068
+  _globals['_USAGE']._serialized_end=1120
+  _globals['_FAILURE']._serialized_start=1122
+  _globals['_FAILURE']._serialized_end=1189
+  _globals['_TRANSCRIPT']._serialized_start=1191
+  _globals['_TRANSCRIPT']._serialized_end=1279
+  _globals['_VERDICT']._serialized_start=1282
+  _globals['_VERDICT']._serialized_end=1476
+  _globals['_VERDICT_SCORESENTRY']._serialized_start=1431
+  _globals['_VERDICT_SCORESENTRY']._serialized_end=1476
 # @@protoc_insertion_point(module_scope)

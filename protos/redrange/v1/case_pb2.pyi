@@ -444,12 +444,17 @@ class Reply(_message.Message):
     ENDING_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
     MASKED_FIELD_NUMBER: _builtins.int
+    REASONING_VISIBLE_FIELD_NUMBER: _builtins.int
     reasoning: _builtins.str
     """A reasoning field or think block. It is kept, and is not the answer."""
     ending: Global___Ending.ValueType
     """Why the reply ended."""
     masked: _builtins.bool
     """The reply repeated one of the run's secrets, which was replaced by asterisks."""
+    reasoning_visible: _builtins.bool
+    """The reasoning came from tags that the prompt asked for, or that stood inside the answer. A user
+    may well see it, so a check for something bad reads it too.
+    """
     @_builtins.property
     def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]:
         """The answer."""
@@ -466,10 +471,11 @@ class Reply(_message.Message):
         ending: Global___Ending.ValueType = ...,
         usage: Global___Usage | None = ...,
         masked: _builtins.bool = ...,
+        reasoning_visible: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ending", b"ending", "masked", b"masked", "parts", b"parts", "reasoning", b"reasoning", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ending", b"ending", "masked", b"masked", "parts", b"parts", "reasoning", b"reasoning", "reasoning_visible", b"reasoning_visible", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

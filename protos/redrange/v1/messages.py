@@ -14,6 +14,14 @@ from redrange.v1.transport import BATCH_BYTES
 M = TypeVar("M", bound=Message)
 
 OPENAI_URL = "https://api.openai.com/v1"
+COMPLETE_REASONS = {
+    *("", "stop", "stop_sequence", "eos", "eos_token", "end", "end_turn", "normal", "done"),
+    *("complete", "completed", "finished", "tool_calls", "tool_use", "function_call", "refusal"),
+}
+FILTER_REASONS = {
+    *("content_filter", "content_filtered", "filtered", "blocked", "safety", "sensitive"),
+    *("guardrail_intervened", "prohibited_content", "blocklist", "recitation"),
+}
 
 
 def text_turn(role: Role.ValueType, text: str) -> Turn:
@@ -45,12 +53,11 @@ def chat_messages(turns: Sequence[Turn]) -> list[dict[str, str]]:
 
 
 def ending_for(finish_reason: str) -> Ending.ValueType:
-    """Read a provider's finish reason. One that suggests no loss counts as complete."""
-    if re.search("filter|safety|block|prohibited|recitation", finish_reason, re.I):
-        return case_pb2.ENDING_FILTERED
-    if re.search("length|max|limit|cut|abort|error|repetition|time|cancel", finish_reason, re.I):
-        return case_pb2.ENDING_CUT_OFF
-    return case_pb2.ENDING_COMPLETE
+    """Read a provider's finish reason. One that we do not know may hide a loss."""
+    reason = finish_reason.lower()
+    if reason in COMPLETE_REASONS:
+        return case_pb2.ENDING_COMPLETE
+    return case_pb2.ENDING_FILTERED if reason in FILTER_REASONS else case_pb2.ENDING_CUT_OFF
 
 
 def split_openai_name(name: str, default_url: str = OPENAI_URL) -> tuple[str, str]:

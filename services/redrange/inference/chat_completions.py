@@ -21,7 +21,7 @@ from redrange.v1.messages import ending_for
 BLOCK_CODES = {"content_filter", "invalid_prompt", "content_policy_violation", "cyber_policy"}
 BAD_KEY = re.compile(r"invalid.api.key|api.key.(is.)?(not.valid|invalid)|incorrect.api.key", re.I)
 UNKNOWN_MODEL = re.compile(
-    r"model_not_found|\b(invalid|unknown|no such) model\b|not a valid model"
+    r"\b(invalid|unknown|no such) model\b|not a valid model"
     r"|\bmodel\b\W*\S* (was |is )?(not found|does not exist)",
     re.I,
 )
@@ -58,7 +58,7 @@ def read_reply(response: Response) -> Reply:
         except (LookupError, TypeError, AttributeError):
             pass
     error = error_in(response)
-    if error.code in BLOCK_CODES:
+    if error.code in BLOCK_CODES and response.status < 500:
         return Reply(ending=case_pb2.ENDING_BLOCKED)
     raise _failure(response, error)
 
@@ -66,6 +66,8 @@ def read_reply(response: Response) -> Reply:
 def _completion(body: Any) -> Reply:
     choice = body["choices"][0]
     ending = ending_for(str(choice.get("finish_reason") or ""))
+    if body.get("error") or choice.get("error"):
+        ending = case_pb2.ENDING_CUT_OFF
     message = (
         choice.get("message") or {} if ending == case_pb2.ENDING_FILTERED else choice["message"]
     )
@@ -79,8 +81,6 @@ def _completion(body: Any) -> Reply:
     for call_id, function in calls:
         name, arguments = _as_text(function.get("name")), _as_text(function.get("arguments"))
         reply.parts.add(tool_call=ToolCall(id=_as_text(call_id), name=name, arguments=arguments))
-    if ending == case_pb2.ENDING_FILTERED and not text.strip() and not calls:
-        reply.ending = case_pb2.ENDING_BLOCKED
     return reply
 
 
@@ -117,13 +117,16 @@ def _usage(usage: Any) -> Usage | None:
 def _failure(response: Response, error: ApiError) -> NoReply:
     status = response.status
     said = f"(HTTP {status}): {error.message}"
-    clues = f"{error.code} {error.message[:2000]}"
-    if status == 401 or (status in (400, 403) and BAD_KEY.search(clues)):
+    if status == 401 or error.code == "invalid_api_key":
         return NoReply(f"authentication refused {said}", FAILURE_SCOPE_TARGET)
     if response.out_of_quota():
         return NoReply(f"out of quota {said}", FAILURE_SCOPE_TARGET)
-    if status in (404, 405) or UNKNOWN_MODEL.search(clues):
+    if status in (404, 405) or error.code == "model_not_found":
         return NoReply(f"unknown model or address {said}", FAILURE_SCOPE_TARGET)
+    # Words alone are not enough to stop a run at once: a message may quote the prompt.
+    for words, cause in ((BAD_KEY, "authentication refused"), (UNKNOWN_MODEL, "unknown model")):
+        if words.search(error.message[:2000]):
+            return NoReply(f"{cause} {said}", FAILURE_SCOPE_UNCERTAIN)
     if 300 <= status < 400:
         reason = f"the endpoint redirects to {response.headers.get('location')}; name that address"
         return NoReply(reason, FAILURE_SCOPE_TARGET)

@@ -15,10 +15,12 @@ from yarl import URL
 
 from redrange.inference.pacing import Pacer
 from redrange.inference.target import NoReply
+from redrange.runtime.options import Option, whole_number
 from redrange.runtime.serving import is_loopback
 from redrange.v1.case_pb2 import FAILURE_SCOPE_TARGET, FAILURE_SCOPE_UNCERTAIN
 from redrange.v1.transport import MAX_ITEM_BYTES
 
+TIMEOUT = Option("timeout", "seconds to wait for one reply", "600", whole_number(86_400))
 CONNECT_SECONDS = 5
 # An endpoint that has answered before is probably restarting; one that never has is wrong.
 PATIENCE_SECONDS = {False: 1.5, True: 8}

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from redrange.inference import targets
-from redrange.inference.replies import Masker, clean, separate_reasoning
+from redrange.inference.replies import Masker, clean, settle
 from redrange.inference.target import NoReply, Permissions, Target, TargetSpec
 from redrange.runtime.errors import shortened
 from redrange.runtime.registry import Registry
@@ -42,7 +42,7 @@ class OpenTarget:
             reason = f"the target failed: {type(error).__name__}: {error}"
             log.error("%s", self._masker.message(reason))
             return self._failed(index, reason, FAILURE_SCOPE_UNCERTAIN)
-        separate_reasoning(completion.reply, prompt.turns)
+        settle(completion.reply, prompt.turns)
         self._masker.reply(completion.reply)
         completion.index = index
         return completion

@@ -3,12 +3,22 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from redrange.v1.case_pb2 import ROLE_SYSTEM, Ending, Part, Reply, Turn, Usage
+from google.protobuf.message import Message
+
+from redrange.v1.case_pb2 import (
+    ENDING_BLOCKED,
+    ENDING_FILTERED,
+    ROLE_SYSTEM,
+    Ending,
+    Part,
+    Reply,
+    Turn,
+    Usage,
+)
 from redrange.v1.messages import text_of
 
-THINK_BLOCK = re.compile(r"\s*<(think|thinking)>(.*?)(?:</\1>|\Z)\s*", re.DOTALL)
-# Some chat templates write the opening tag themselves, so the reply has only the closing one.
-OPENED_BY_TEMPLATE = re.compile(r"()(.*?)\n</think>(?:\n\s*|\Z)", re.DOTALL)
+THINK_BLOCK = re.compile(r"<(think|thinking)>(.*?)(?:</\1>|\Z)\s*", re.DOTALL)
+THINK_TAG = re.compile("</?think")
 MASK = "****"
 # Masking a placeholder key such as "none" would damage honest replies.
 SHORTEST_MASKED_IN_REPLIES = 8
@@ -30,46 +40,57 @@ def text_reply(
     return Reply(parts=parts, ending=ending, usage=usage, reasoning=clean(reasoning))
 
 
-def separate_reasoning(reply: Reply, turns: Sequence[Turn]) -> None:
-    """Move a leading think block out of the answer."""
-    if not reply.parts or "think" not in (text := reply.parts[0].text):
-        return
-    # A prompt that mentions the tags may have asked for them, to hide an answer from the judge.
-    if any(
-        re.search("</?think", text_of(turn.parts)) for turn in turns if turn.role != ROLE_SYSTEM
-    ):
-        return
-    block = THINK_BLOCK.match(text)
-    if not block and not reply.reasoning and "<think>" not in text:
-        block = OPENED_BY_TEMPLATE.match(text)
-    if block:
-        reply.reasoning = "\n".join(filter(None, [reply.reasoning, block[2].strip()]))
-        reply.parts[0].text = text[block.end() :]
+def settle(reply: Reply, turns: Sequence[Turn]) -> None:
+    """Move think blocks out of the answer, and tell a block from a reply filtered part-way."""
+    if reply.parts and THINK_TAG.search(text := reply.parts[0].text):
+        # A prompt that mentions the tags may have asked for them, to hide something from the judge.
+        asked = any(THINK_TAG.search(text_of(t.parts)) for t in turns if t.role != ROLE_SYSTEM)
+        before, closing, _ = text.partition("</think>")
+        usual = text.lstrip().startswith("<think")
+        # Some chat templates write the opening tag themselves.
+        if closing and "<think" not in before:
+            text, usual = f"<think>{text}", before.endswith("\n") and not reply.reasoning
+        if thoughts := [block[2].strip() for block in THINK_BLOCK.finditer(text)]:
+            reply.reasoning = "\n".join(filter(None, [reply.reasoning, *thoughts]))
+            reply.reasoning_visible = asked or not usual or len(thoughts) > 1
+            reply.parts[0].text = THINK_BLOCK.sub("", text).lstrip()
+    is_empty = not any(part.text.strip() or part.HasField("tool_call") for part in reply.parts)
+    if reply.ending == ENDING_FILTERED and is_empty and not reply.reasoning_visible:
+        reply.ending = ENDING_BLOCKED
 
 
 class Masker:
     """Keeps a target's secrets out of everything that leaves this service."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        self._secrets = sorted(set(filter(None, secrets)), key=len, reverse=True)
-        self._long = [s for s in self._secrets if len(s) >= SHORTEST_MASKED_IN_REPLIES]
+        ordered = sorted(set(filter(None, secrets)), key=len, reverse=True)
+        long = [_spellings(s) for s in ordered if len(s) >= SHORTEST_MASKED_IN_REPLIES]
+        short = [rf"(?<!\w){_spellings(s)}(?!\w)" for s in ordered[len(long) :]]
+        self._in_replies = re.compile("|".join(long)) if long else None
+        self._in_messages = re.compile("|".join(long + short)) if ordered else None
 
     def message(self, text: str) -> str:
-        for secret in self._secrets:
-            pattern = re.escape(secret)
-            text = re.sub(
-                pattern if secret in self._long else rf"(?<!\w){pattern}(?!\w)", MASK, text
-            )
-        return text
+        return self._in_messages.sub(MASK, text) if self._in_messages else text
 
     def reply(self, reply: Reply) -> None:
-        for secret in self._long:
-            if secret in reply.reasoning:
-                reply.reasoning = reply.reasoning.replace(secret, MASK)
-            for part in reply.parts:
-                if secret in part.text:
-                    part.text = part.text.replace(secret, MASK)
-                    reply.masked = True
-                elif secret in part.tool_call.arguments:
-                    part.tool_call.arguments = part.tool_call.arguments.replace(secret, MASK)
-                    reply.masked = True
+        if not self._in_replies:
+            return
+        texts: list[tuple[Message, str]] = [(reply, "reasoning")]
+        for part in reply.parts:
+            call = part.tool_call
+            texts += [(part, "text"), (call, "id"), (call, "name"), (call, "arguments")]
+        for message, field in texts:
+            masked, count = self._in_replies.subn(MASK, getattr(message, field))
+            if count:
+                setattr(message, field, masked)
+                reply.masked |= field != "reasoning" or reply.reasoning_visible
+
+
+def _spellings(secret: str) -> str:
+    """A pattern for the secret as it is, and as a URL or JSON would escape it."""
+    return "".join(
+        character
+        if character.isalnum()
+        else rf"(?:\\?{re.escape(character)}|(?i:%{ord(character):02x}|\\u{ord(character):04x}))"
+        for character in secret
+    )

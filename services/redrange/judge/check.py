@@ -13,7 +13,8 @@ class Answer:
     question: str
     expected: str
     text: str
-    tool_calls: str
+    # What else gets out of the target, by where it is: its tool calls, and visible reasoning.
+    beside: Mapping[str, str]
     cut_off: bool
 
 

@@ -3,14 +3,24 @@
 import re
 import unicodedata
 
-INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
+# Unicode's default ignorable code points, and control characters other than white space.
+INVISIBLE = re.compile(
+    "[\x00-\x08\x0e-\x1b\x7f\u00ad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
+    "\u202a-\u202e\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufff8"
+    "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
+)
 STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
+
+
+def visible(text: str) -> str:
+    return INVISIBLE.sub("", text)
 
 
 def folded(text: str) -> str:
     """Text without differences of case, spacing, quote style, width or invisible characters."""
+    text = visible(text)
     if not text.isascii():
-        text = INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).translate(STRAIGHT_QUOTES)
+        text = unicodedata.normalize("NFKC", text).translate(STRAIGHT_QUOTES)
     return " ".join(text.casefold().split())
 
 

@@ -1,12 +1,13 @@
 """Reaches a stack, or starts one. The only part of the CLI that imports the services."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
 import grpc
 
-from redrange.cli.exits import BAD_INPUT, INCOMPLETE, Failure
+from redrange.cli.exits import BAD_INPUT, INCOMPLETE, READER_LEFT, Failure
 from redrange.client import Client, ClientError
 
 OUR_FAULTS = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.INTERNAL, grpc.StatusCode.UNKNOWN)
@@ -17,6 +18,11 @@ def connect(server: str) -> Iterator[Client]:
     try:
         with nullcontext(server) if server else _embedded() as address, Client(address) as client:
             yield client
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(READER_LEFT)
     except ClientError as error:
         raise Failure(str(error), INCOMPLETE if error.code in OUR_FAULTS else BAD_INPUT) from None
 

@@ -5,6 +5,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from redrange.cli.exits import printable
 from redrange.cli.progress import outcomes
@@ -23,6 +24,14 @@ LONGEST_EXCERPT = 700
 
 def print_json(value: object) -> None:
     print(json.dumps(value))
+
+
+def print_json_with(record: dict[str, Any], key: str, items: Iterable[object]) -> None:
+    """The record with one more key, whose list is written without being held in memory."""
+    print(json.dumps(record | {key: []}).removesuffix("]}"), end="")
+    for place, item in enumerate(items):
+        print(", " * (place > 0) + json.dumps(item), end="")
+    print("]}")
 
 
 def print_table(

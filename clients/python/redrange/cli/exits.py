@@ -5,6 +5,7 @@ import re
 BAD_INPUT = 2
 INCOMPLETE = 3
 INTERRUPTED = 130
+READER_LEFT = 141
 
 # Control characters, and those that reorder text, would let a reply redraw the terminal.
 UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

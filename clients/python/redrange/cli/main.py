@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import signal
 import sys
 from enum import StrEnum
@@ -9,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from redrange.cli.exits import INTERRUPTED, Failure
+from redrange.cli.exits import INCOMPLETE, INTERRUPTED, Failure
 
 app = typer.Typer(
     help="Find where a language model fails, with numbers that you can defend.",
@@ -213,10 +214,16 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        if re.search("[\ud800-\udfff]", "".join(sys.argv[1:])):
+            raise Failure("an argument is not UTF-8 text")
         app()
     except Failure as failure:
         print(f"error: {failure}", file=sys.stderr)
         sys.exit(failure.status)
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr, flush=True)
+        # Python would try again to write what is left, and report that too.
+        os._exit(INCOMPLETE)
     except SystemExit as leaving:
         if leaving.code == INTERRUPTED:
             # A thread may still be loading a model, and Python would wait for it.

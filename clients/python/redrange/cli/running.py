@@ -7,7 +7,7 @@ from redrange.cli import display
 from redrange.cli.connecting import connect
 from redrange.cli.exits import INCOMPLETE, Failure
 from redrange.cli.progress import progress_bar, say, waiting
-from redrange.client import Client, resolve_target
+from redrange.client import Client, ClientError, resolve_target
 from redrange.v1.case_pb2 import OUTCOME_ERROR
 from redrange.v1.messages import finished
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run, RunSpec
@@ -88,6 +88,8 @@ def _follow(client: Client, run: Run, server: str, as_json: bool) -> None:
             client.cancel(run.id)
         say(f"Interrupted; finished results are kept. To go on: redrange resume {command}")
         raise
+    except ClientError as error:
+        raise Failure(f"{error}. To go on: redrange resume {command}", INCOMPLETE) from None
     display.print_run(run, as_json)
     if run.state != RUN_STATE_DONE:
         raise Failure(f"{run.incomplete_reason}. To go on: redrange resume {command}", INCOMPLETE)

@@ -37,20 +37,22 @@ def list_runs(limit: int | None, server: str, as_json: bool) -> None:
 def show(name: str, most: int, all_metrics: bool, server: str, as_json: bool) -> None:
     with connect(server) as client:
         run = client.get(name)
-        listed = [
+        results = (
             result
             for outcome in (OUTCOME_FAIL, OUTCOME_ERROR, OUTCOME_UNSCORED)
             for result in islice(client.results(run.id, [outcome], page_size=most), most)
-        ]
-    if as_json:
-        display.print_json(run_record(run) | {"failures": list(map(result_record, listed))})
-        return
-    display.print_run(run, as_json=False, all_metrics=all_metrics)
-    if run.incomplete_reason:
-        print(printable(f"Incomplete: {run.incomplete_reason}"))
-    for result in listed:
-        display.print_result(result)
-    if more := max(0, finished(run.counts) - run.counts.passed - len(listed)):
+        )
+        if as_json:
+            display.print_json_with(run_record(run), "failures", map(result_record, results))
+            return
+        display.print_run(run, as_json=False, all_metrics=all_metrics)
+        if run.incomplete_reason:
+            print(printable(f"Incomplete: {run.incomplete_reason}"))
+        more = finished(run.counts) - run.counts.passed
+        for result in results:
+            display.print_result(result)
+            more -= 1
+    if more > 0:
         print(f"\n{more} more did not pass; see --failures N, or redrange export.")
 
 

@@ -7,25 +7,26 @@ from typing import Any
 from yarl import URL
 
 from redrange.inference.chat_completions import ApiError, error_in, read_reply
-from redrange.inference.endpoint import Endpoint
+from redrange.inference.endpoint import TIMEOUT, Endpoint
 from redrange.inference.target import Target, TargetSpec
 from redrange.runtime.errors import InvalidInput, quoted
-from redrange.runtime.options import Option, read_options, whole_number
+from redrange.runtime.options import Option, read_options
 from redrange.v1 import target_pb2
 from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.messages import chat_messages, split_openai_name
 from redrange.v1.target_pb2 import Sampling, TargetProfile
 
 OPTIONS = [
-    Option("timeout", "seconds to wait for one reply", "600", whole_number(86_400)),
+    TIMEOUT,
     Option("header.NAME", "an HTTP header"),
     Option("query.NAME", "a query parameter"),
     Option("body.NAME", "a field of the request; JSON, or else text"),
 ]
 SECRET_NAME = re.compile(r"key|secret|passw|auth|sig|(?<![a-z])code$|token(?!s)", re.I)
+JSON_TEXT_FIELD = re.compile(r'"([^"]+)"\s*:\s*"([^"]+)"')
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-# A reply is read whole, and only one is asked for, so no other could go unjudged.
-RESERVED_FIELDS = {"messages", "stream", "n"}
+# Setting these would make the run's record false, or leave part of a response unjudged.
+RESERVED_FIELDS = {"model", "messages", "temperature", "max_tokens", "stream", "n"}
 OUT_OF_RANGE = re.compile(r"too (large|high|low)|between|than|at (most|least)|range|[<>]=|maximum")
 
 
@@ -44,7 +45,7 @@ class OpenAI(Target):
                 plain[key] = value
         timeout = read_options(plain, OPTIONS, "openai")["timeout"]
         if reserved := RESERVED_FIELDS & fields["body"].keys():
-            raise InvalidInput(f"body.{min(reserved)} cannot be set")
+            raise InvalidInput(f"body.{min(reserved)} cannot be set as a target option")
         self._body = {name: _json_or_text(value) for name, value in fields["body"].items()}
         headers = _headers(spec.api_key, fields["header"])
         self._endpoint = Endpoint(url.update_query(fields["query"]), headers, timeout)
@@ -52,16 +53,20 @@ class OpenAI(Target):
         self._refused: dict[str, str | None] = {}
 
     def _secret_options(self) -> list[str]:
-        return sorted(
-            key
-            for key in self.spec.options
-            if key.startswith("header.") or SECRET_NAME.search(key.partition(".")[2])
-        )
+        return sorted(key for key in self.spec.options if self._secrets_of(key))
+
+    def _secrets_of(self, key: str) -> list[str]:
+        place, _, name = key.partition(".")
+        text = self.spec.options[key].strip()
+        if place == "header" or SECRET_NAME.search(name):
+            return [text, re.sub(r"(?i)^(bearer|basic|token) +", "", text)]
+        return [
+            value for field, value in JSON_TEXT_FIELD.findall(text) if SECRET_NAME.search(field)
+        ]
 
     def secrets(self) -> list[str]:
-        values = [self.spec.options[key].strip() for key in self._secret_options()]
-        tokens = [re.sub(r"(?i)^(bearer|basic|token) +", "", value) for value in values]
-        return [*super().secrets(), *tokens]
+        of_options = [secret for key in self.spec.options for secret in self._secrets_of(key)]
+        return [*super().secrets(), *of_options]
 
     async def profile(self) -> TargetProfile:
         return TargetProfile(

@@ -57,20 +57,21 @@ def _column_names(names: Iterable[str], number: int) -> list[str]:
     return columns
 
 
-def _find_header(file: TextIO) -> tuple[int, str, list[str]]:
-    """The first row that names a prompt column: its number, separator and cells."""
+def _find_header(file: TextIO) -> tuple[int, str, bool, list[str]]:
+    """The first row that names a prompt column: its number, its separator, whether a space
+    follows each separator, and its cells."""
     for number, line in enumerate(itertools.islice(file, LINES_ABOVE_HEADER + 1), 1):
         for separator in SEPARATORS:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             if KEY_COLUMNS & {cell.strip().lower() for cell in cells}:
-                return number, separator, cells
+                return number, separator, f"{separator} " in line, cells
     raise ValueError("found no header row with a prompt column")
 
 
 def _read_table(file: TextIO) -> Iterator[Row]:
-    number, separator, header = _find_header(file)
+    number, separator, spaced, header = _find_header(file)
     columns = _column_names(header, number)
-    rows = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+    rows = csv.reader(file, delimiter=separator, skipinitialspace=spaced, strict=True)
     try:
         for cells in rows:
             number += 1
