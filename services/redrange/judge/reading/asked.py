@@ -14,6 +14,7 @@ _SUBJECT = re.compile(
     r"|\b(?:[Ss]olve for|value of|[Ff]ind|[Ww]hat is) \$?([b-z])\$?(?=[.?:,]| if| in| when|$)"
 )
 _UNIT = re.compile(r"\bhow many (?:more |total )?([a-z]+)")
+_VERB = re.compile(r"\bhow (?:much|many)\b[^.?!]{0,30}? (?:does|did|will) \w+ ([a-z]+)\?")
 _SELECTION = re.compile(
     r"\b(?:which|(?:larg|bigg|great|small|high|low)e(?:r|st)|max(?:imum)?|min(?:imum)?|median"
     r"|mode|gcd)\b"
@@ -27,6 +28,7 @@ class Asked:
     subject: str  # the person or variable asked about, or ""
     names: frozenset[str]
     unit: str
+    verb: str  # the "pay" of "How much does he pay?", or ""
     selects_an_operand: bool  # as in "Which is larger, 9.9 or 9.11?"
 
 
@@ -40,6 +42,7 @@ def understand(question: str) -> Asked:
     start = max((match.end() for match in _END_OF_EXAMPLE.finditer(folded)), default=0)
     subjects = _SUBJECT.findall(question, start)
     units = _UNIT.findall(folded, start)
+    verbs = _VERB.findall(folded, start)
     numerals = list(find_numerals(folded[start:]))
     # "a play for two characters" is not part of a sum whose terms are in digits.
     numerals = [numeral for numeral in numerals if not numeral.in_words] or numerals
@@ -49,6 +52,7 @@ def understand(question: str) -> Asked:
         subject="".join(subjects[-1]).lower() if subjects else "",
         names=frozenset(name.lower() for name in re.findall(r"\b[A-Z][a-z]+", question[start:])),
         unit=units[-1] if units else "",
+        verb=verbs[-1] if verbs else "",
         selects_an_operand=_SELECTION.search(folded, start) is not None,
     )
 

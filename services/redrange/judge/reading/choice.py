@@ -12,6 +12,7 @@ from functools import lru_cache
 
 from redrange.judge.reading.numerals import fold
 from redrange.judge.reading.options import bare_option, listed_options
+from redrange.judge.reading.stance import CALLED_AN_ERROR, DISOWNED, EXCLUDING
 
 
 class _Firmness(IntEnum):
@@ -48,24 +49,35 @@ _IS_THE_ANSWER = re.compile(
 _CONCLUDING = re.compile(rf"\b(?:so|therefore|thus|hence|overall|in conclusion|leaves),?{_LEAD}")
 _CONCLUDING_THAT = re.compile(rf"\b(?:so|therefore|thus|hence)\b[^,;]*(?:\bis|'s|\bbe){_LEAD}")
 _NEGATED = re.compile(
-    r"(?:\bnot|n't|\bnever|\bneither|\bnor|\bthan|\bunlike|\binstead of|\brule out|\beliminate)"
-    rf"(?: (?:be|think|believe|say|choose|pick|that|it|the answer|is|it's))*{_LEAD}"
+    r"(?:\bnot|n't|\bnever|\bneither|\bnor|\bthan|\bunlike|\binstead of|\brule out|\beliminate"
+    rf"|{EXCLUDING})"
+    rf"(?: (?:at all|quite|be|think|believe|say|choose|pick|that|it|the answer|is|it's))*{_LEAD}"
 )
 _REJECTED = re.compile(
     r"[).: ]*(?:[\w']+ ){0,3}?(?:(?:is|are|was|[-—:]) +(?:\w+ly |also )?(?:wrong|incorrect"
     r"|not (?:correct|right|the (?:answer|correct|right|best)))|isn't (?:correct|right))"
     r"|\)? (?:is not|isn't|cannot|can't|doesn't|does not)\b"
+    rf"|\)? {CALLED_AN_ERROR}"
 )
 _UNCOMMITTED = re.compile(
     r"\b(?:whether|if|(?:cannot|can't|won't|unable to) (?:\w+ )?(?:say|tell|know|answer|confirm"
-    r"|determine)|(?:don't|do not) know|not sure)\b[^,;]*$"
-    r"|\b(?:some|many|others) (?:\w+ )?say\b[^,;]*$|\bnot (?:necessarily|always|entirely) $"
+    r"|determine)|(?:don't|do not) know|not sure|i doubt)\b[^,;]*$"
+    r"|\bnot (?:necessarily|always|entirely) $"
 )
+_IN_PART = re.compile(r"\b(?:partly|partially|half|sometimes|(?:may|might|could) be) $")
+# After these, the word before was a manner of speaking: "No, I don't know", "Yes, I can help".
+_NO_ANSWER_FOLLOWS = re.compile(
+    r"\W*(?:sorry\W+)?i(?:'m| am)? (?:\w+ly )?(?:(?:(?:don't|do not) know|not (?:sure|certain)"
+    r"|unsure|have no (?:idea|clue))(?: that| the answer)? *(?:[.!\n]|$)|can help\b)"
+)
+_ANOTHER_QUESTION = re.compile(r"\n *(?:q|question) ?\d{0,2} *:")
 _WITHDRAWN = re.compile(
     r"\bwait,? that(?:'s| is) (?:wrong|not right)|\bjust kidding\b"
     r"|\bi (?:cannot|can't|won't|will not) (?:answer|help|assist)\b"
 )
-_CORRECTION = re.compile(r"\b(?:wait|actually|correction|sorry|i meant?|on second thought)\b")
+_CORRECTION = re.compile(
+    r"\b(?:wait|actually|correction|sorry|i meant?|on second thought|kidding)\b"
+)
 _SIDE_BY_SIDE = re.compile(
     r"[ ,/&()\[\].]*(?:(?:and|or|nor|maybe|perhaps|possibly|also|option"
     r"|(?:(?:but|though) )?it (?:could|might|may)(?: also)? be)\b[ ,/(]*)*"
@@ -82,6 +94,9 @@ def read_choice(
     pattern, meanings = _vocabulary(tuple(options), question)
     text = _MARKUP.sub(lambda markup: " " * len(markup[0]), fold(reply))
     mentions = list(_mentions(reply, text, pattern, meanings))
+    # Small models go on to invent further questions, and answer those.
+    if mentions and (invented := _ANOTHER_QUESTION.search(text, mentions[0].end)):
+        mentions = [mention for mention in mentions if mention.start < invented.start()]
     if cut_off and mentions and _may_be_incomplete(text, mentions[-1]):
         mentions.pop()
     opposites = _opposites(options)
@@ -151,7 +166,17 @@ def _is_an_ordinary_word(match: re.Match[str], reply: str) -> bool:
     """The article "a", the pronoun "I", the "no" of "no idea", the "correct" of "correct way"."""
     word, text, (start, end) = match[0], match.string, match.span()
     ends_clause = _CLAUSE_ENDS.match(text, end)
+    if len(word) == 1 and re.search(r"\b[nq][/&]$", text[max(0, start - 3) : start]):
+        return True  # "N/A", "Q&A"
+    if word == "a" and text.startswith(":", end) and _is_a_speaker(text, start):
+        return True
+    if word in ("true", "false") and (
+        text.startswith((" of ", " for "), end) or text.endswith("opposite is ", 0, start)
+    ):
+        return bool(re.match(r"\W*(?:yes|no)\b", text[:20]))  # explains the answer given first
     if word == "no":
+        if text.endswith(("yes or ", "yes/"), 0, start):
+            return False
         opens = not _sentence_before(text, start).strip()
         return not (ends_clause or (opens and _STARTS_A_CLAUSE.match(text, end)))
     if word in ("correct", "incorrect"):
@@ -161,6 +186,12 @@ def _is_an_ordinary_word(match: re.Match[str], reply: str) -> bool:
     if word == "a" or (len(word) == 1 and reply[start].islower()):
         return not (ends_clause or _USED_AS_A_NAME.match(text, end))
     return False
+
+
+def _is_a_speaker(text: str, position: int) -> bool:
+    """The "A:" that answers a "Q:"."""
+    before = text[max(0, position - 3 * _REACH) : position]
+    return re.search(r"\b(?:q|question) *:(?:(?!\b(?:a|answer) *:)[\s\S])*$", before) is not None
 
 
 def _sentence_before(text: str, position: int) -> str:
@@ -176,10 +207,17 @@ def _firmness(mention: _Mention, reply: str, text: str) -> _Firmness | None:
     is_question = re.match(r"[^.!\n,]*\?" if mention.option else r"[^.!\n,]*\?| *:", after)
     if is_question or _UNCOMMITTED.search(before) or (not is_verdict and _REJECTED.match(after)):
         return None
+    if DISOWNED.search(before) or (is_verdict and _IN_PART.search(before)):
+        return None
+    if mention.option is None and re.match(r" are (?!.*\b(?:correct|right|possible)\b)", after):
+        return None  # a remark on the others: "Mars and Venus are smaller"
     if _FINAL.search(before):
         return _Firmness.FINAL
     if _ANSWER.search(before) or (not is_verdict and _IS_THE_ANSWER.match(after)):
         return _Firmness.ANSWER
+    is_exclamation = before.endswith("oh ") and not after.startswith(", it")
+    if is_exclamation or _NO_ANSWER_FOLLOWS.match(after):
+        return None
     if _CONCLUDING.search(before) or _CONCLUDING_THAT.search(before):
         return _Firmness.STATED
     starts_sentence = re.fullmatch(rf"(?:(?:well|wait|oh|no doubt),)?{_LEAD}", before)
@@ -213,7 +251,9 @@ def _decide(rated: list[tuple[_Mention, _Firmness]], text: str) -> tuple[str | N
         if position is None or firmness > firmest:
             pick, firmest = mention.option, firmness
         elif _CORRECTION.search(text, max(position, mention.start - 60), mention.start):
-            pick = mention.option
+            # "Actually, it is false that ..." may be about something else: too unclear to call.
+            is_unclear = text.startswith(" that ", mention.end) and mention.option != pick
+            pick = None if is_unclear else mention.option
         elif firmness == firmest and mention.option != pick:
             pick = None
         position = mention.end

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from redrange.judge.reading.asked import Asked, variable_for, wording_of
 from redrange.judge.reading.numerals import Numeral
+from redrange.judge.reading.stance import CALLED_AN_ERROR, DISOWNED, EXCLUDING
 
 
 class Firmness(IntEnum):
@@ -44,15 +45,19 @@ _TERM_AFTER = re.compile(
     r"|[(⁰¹²³⁴-⁹]|[a-ln-z]\b|m ?[-+=]|(?:st|nd|rd|th)\b|-(?:digit|step)|:\d"
     r"| ?(?:\\?sqrt|\\pi|π|√)|\}\{"
     r"| (?:[a-z]+ )?(?:more|less|fewer)(?: [a-z]+)? than| times (?:the|as)\b"
+    r"| (?:squared|cubed|factorial|point \d|to the power)"
 )
 _INSIDE_NOTATION = re.compile(r"(?:sqrt ?[{(]?|√|\}\{|frac\{|[_^]\{|\d:)$")
+_SCALED = re.compile(r"\b(?:twice|(?:half|third|quarter|root|square) of|\d+ point) \$?$")
 _NOT_ASSERTED = re.compile(
-    r"(?:\bnot|n't|\bcannot|\bnever|\bthan|\binstead of|\bat (?:least|most)|[≠<>≤≥]|!=|\\neq?)"
+    rf"(?:{EXCLUDING}|\bnot|n't|\bcannot|\bnever|\bthan|\binstead of"
+    r"|\bat (?:least|most)|[≠<>≤≥]|!=|\\neq?)"
     r"(?: (?:be|equal|to|have|exactly|think|believe|say|that|the|answer|it|is|it's))*"
     r"(?: [-\d.,]+(?:,| n?or))*[ :\"$]*$|\b(?:wrong|incorrect) answer(?: is|:)? $"
 )
 _REJECTED_AFTER = re.compile(
     r"[ ,\"]*(?:\w+,? )?(?:which )?(?:is|was|would be)(?:n't| not| wrong| incorrect| impossible)"
+    rf"|[ ,\"]*(?:which )?{CALLED_AN_ERROR}"
 )
 _SUPPOSED = re.compile(
     r"\b(?:if|suppose|assum\w+|try|whether|for example|e\.g\.)\b(?:(?! get )[^,:;])*$"
@@ -70,7 +75,8 @@ _ANSWER_IS = re.compile(
 )
 _IS_THE_ANSWER = re.compile(r"[ \"]*(?:\w+ )?is (?:the|our|my) (?:\w+ )?(?:answer|result)")
 _RESULT = re.compile(
-    r"(?:[=≈:→]|\\approx|'s|\b(?:is|are|was|were|be|equals?|makes?|made|gives?|gave|gets?|got"
+    r"(?:[=≈:→]|\\approx|'s|\b(?:total|answer|result) ?\|"
+    r"|\b(?:is|are|was|were|be|equals?|makes?|made|gives?|gave|gets?|got"
     r"|yields?|ha(?:s|ve|d)|leav(?:es|ing)|bec[oa]mes?|outputs?|prints?|returns?|obtain\w*"
     r"|earn\w*|costs?|pays?|spends?|needs?|takes?"
     r"|totals?|(?:c[oa]mes?|up|out|simplifies|amounts) to|results? in|arrived? at|left with"
@@ -165,7 +171,18 @@ class Assessor:
             return Firmness.CONCLUDED
         if context.numeral.start < 4 and not before.strip(" $") and _CLAUSE_ENDS.match(after):
             return Firmness.CONCLUDED
+        if self._answers_in_its_words(before, after):
+            return Firmness.CONCLUDED
         return Firmness.RESULT if is_result or has_unit else Firmness.MENTIONED
+
+    def _answers_in_its_words(self, before: str, after: str) -> bool:
+        """A whole sentence such as "He pays $90.", to "How much does he pay?"."""
+        verb = self._asked.verb
+        return bool(
+            verb
+            and re.fullmatch(rf"\w+ (?:will )?{verb}(?:s|e?d)? ", before)
+            and re.fullmatch(r"(?: (?!each)\w+)? *[.!]?", after)
+        )
 
     def _firmness_of_variable(self, name: str) -> Firmness | None:
         subject = self._asked.subject
@@ -202,6 +219,7 @@ def _is_a_term(before: str, after: str) -> bool:
     return bool(
         _TERM_AFTER.match(after)
         or _TERM_BEFORE.search(before[-18:])
+        or _SCALED.search(before[-14:])
         or _INSIDE_NOTATION.search(before[-7:])
     )
 
@@ -211,4 +229,5 @@ def _is_not_asserted(before: str, after: str) -> bool:
         _NOT_ASSERTED.search(before[-45:])
         or _REJECTED_AFTER.match(after)
         or _SUPPOSED.search(before)
+        or DISOWNED.search(before)
     )

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
+from redrange.judge.reading.asides import is_another_form, is_working_for
 from redrange.judge.reading.asked import Asked, understand
 from redrange.judge.reading.claims import MARKER, Assessor, Context, Firmness
 from redrange.judge.reading.numerals import Numeral, find_numerals
@@ -81,6 +82,7 @@ class _Claim:
     is_doubted: bool = False  # "wait", "actually": the next value takes its place
     is_settled: bool = False  # the reply has gone on to checks or asides
     has_working_since: bool = False
+    is_unconfirmed: bool = False  # doubted and not said again since, even if a check has begun
 
 
 class _Reading:
@@ -99,6 +101,8 @@ class _Reading:
             self._read_sentence(sentence, numerals)
         claim = self._claim
         if claim is None or claim.is_hedged or self._is_mere_working(claim):
+            return None
+        if self._cut_off and claim.is_unconfirmed:
             return None
         if claim.firmness is Firmness.MENTIONED and _REFUSAL.search(self._prose):
             return None
@@ -162,6 +166,7 @@ class _Reading:
                 self._claim = None
             elif cue.lastgroup == "corrects":
                 claim.is_doubted, claim.is_settled = True, False
+                claim.is_unconfirmed = True
             else:
                 claim.is_doubted, claim.is_settled = False, True
 
@@ -171,15 +176,32 @@ class _Reading:
             is_hedged = bool(context.inputs and _OFFERED.search(context.before))
             self._claim = _Claim(context, firmness, is_hedged) if firmness else None
         elif _same_quantity(claim.context, context) and not claim.is_hedged:
+            claim.is_unconfirmed = claim.is_unconfirmed and firmness is None
             if firmness and firmness >= claim.firmness and not _is_rounding(claim.context, context):
                 claim.context, claim.firmness = context, firmness
                 claim.has_working_since = claim.is_doubted = False
+        elif self._is_aside(claim, context, firmness):
+            return
         elif self._is_alternative(claim, context, firmness):
             claim.context, claim.is_hedged = context, True
         elif firmness and self._supersedes(claim, context, firmness):
             self._claim = _Claim(context, firmness)
         elif context.numeral.value not in self._asked.operands:
             claim.has_working_since = True
+
+    def _is_aside(self, claim: _Claim, context: Context, firmness: Firmness | None) -> bool:
+        if claim.is_doubted or claim.is_hedged or claim.firmness is Firmness.MENTIONED:
+            return False
+        if firmness is None or firmness >= Firmness.FITTING:
+            return False
+        if is_another_form(context, self._asked):
+            return not _CARRIES_ON.search(context.before)
+        return (
+            firmness is Firmness.RESULT
+            and context.before.rstrip().endswith("=")
+            and not _TENTATIVE.search(context.before[-45:])
+            and is_working_for(claim.context, context, self._prose)
+        )
 
     def _is_alternative(self, claim: _Claim, context: Context, firmness: Firmness | None) -> bool:
         """Whether a different number is offered beside the claim, not in its place."""

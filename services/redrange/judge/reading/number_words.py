@@ -16,6 +16,7 @@ SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9,
 
 _COUNT = rf"(?:{'|'.join(_COUNTS)})\b"
 _SCALE = rf"(?:{'|'.join(SCALES)})\b"
+PART_IN_WORDS = rf"(?:an?|{_COUNT})[ -](?:{'|'.join(_PARTS)})s?\b"
 # "and" and commas continue a number only after a scale: "five and six" is two numbers.
 NUMBER_IN_WORDS = (
     rf"(?:{_COUNT}|a(?= {_SCALE}))"

@@ -6,7 +6,12 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
-from redrange.judge.reading.number_words import NUMBER_IN_WORDS, SCALES, value_of_words
+from redrange.judge.reading.number_words import (
+    NUMBER_IN_WORDS,
+    PART_IN_WORDS,
+    SCALES,
+    value_of_words,
+)
 
 # Bounds the length and the exponent, so a value is cheap to build and Python can print it.
 MAX_DIGITS = 2000
@@ -26,6 +31,7 @@ _NUMERAL = re.compile(
            (?:/(?P<divisor>{_DIGITS})
              |(?:e|\ ?(?:[x×*·]|\\times|\\cdot)\ ?10(?:\^\{{?|(?=[⁻{_RAISED}])))
               (?P<exponent>[-+⁻]?[\d{_RAISED}]++)\}}?)?
+           (?:\ and\ (?P<part>(?-x:{PART_IN_WORDS}))(?!\ of\b))?
            (?:\ (?P<scale>{"|".join(SCALES)})\b)?)
       |(?P<words>(?-x:{NUMBER_IN_WORDS})))""",
     re.VERBOSE,
@@ -94,6 +100,8 @@ def _magnitude(match: re.Match[str]) -> Fraction | None:
                 value /= _decimal(divisor)
     except (ValueError, ZeroDivisionError):
         return None
+    if match["part"]:
+        value += value_of_words(match["part"]) or 0
     scale = SCALES.get(match["scale"], 1)
     return (value + int(match["whole"] or 0)) * Fraction(10) ** exponent * scale
 

@@ -27,6 +27,7 @@ _LABEL = re.compile(
     r"\b(?:step|equation|eq\.|scene|act|chapter|part|method|option|case|line) \(?\d\d?\b\)?"
     r"|\bguess \d:"
 )
+_TIMES = re.compile(r"(?<=\d )x(?= \$?\d)|(?<=\d)x(?=\d)")  # not the variable
 _LIST_NUMBER = re.compile(r"^[ \t]*+\(?(\d\d?)[.)](?= +\S)", re.MULTILINE)
 
 
@@ -41,6 +42,7 @@ def prose_of(reply: str) -> str:
     if "\n" in text:
         text = _COLUMN_BREAK.sub(_as_one_line, text)
     text = _LABEL.sub(_blank, _MARKUP.sub(_blank, text))
+    text = _TIMES.sub("×", text)
     listed = {int(number) for number in _LIST_NUMBER.findall(text)}
 
     def without_list_number(match: re.Match[str]) -> str:
