@@ -33,5 +33,8 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit("redrange needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet 'pip>=25.1'
-	$(BIN)/pip install --constraint constraints.txt --editable '.[models]' --group dev
+	$(BIN)/pip install --constraint constraints.txt --editable '.[models,postgres,triton]' --group dev
 	touch $@
+
+.env:
+	umask 077 && $(PYTHON) -c 'import secrets; [print(f"{name}={secrets.token_hex(24)}") for name in ("REDRANGE_TOKEN", "POSTGRES_PASSWORD")]' > $@

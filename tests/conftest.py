@@ -1,11 +1,12 @@
 import os
 
 import pytest
-from support.driving import Api, Command
+from support.docker_engine import running_docker
+from support.driving import Api, Command, embedded_stack
 from support.endpoint import Endpoint
+from support.postgres import running_postgres
 
 from redrange.client import Client
-from redrange.stack.hosting import embedded
 
 
 @pytest.hookimpl(wrapper=True)
@@ -21,12 +22,29 @@ def pytest_runtest_makereport(item):
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory):
     """The address of a real stack that tests share."""
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("REDRANGE_")]:
-            patch.delenv(name)
-        patch.setenv("REDRANGE_HOME", str(tmp_path_factory.mktemp("home")))
-        with embedded() as address:
-            yield address
+    with embedded_stack(REDRANGE_HOME=str(tmp_path_factory.mktemp("home"))) as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
+def new_database(request):
+    """Gives the settings for an empty database, beside a new home."""
+    if request.param == "sqlite":
+        return dict
+    server = request.getfixturevalue("postgres")
+    return lambda: {"REDRANGE_DATABASE_URL": server.new_database()}
+
+
+@pytest.fixture(scope="session")
+def docker():
+    with running_docker() as engine:
+        yield engine
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ def test_installed_package_runs_a_case_file_without_torch(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
     pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python"]
     subprocess.run([*pip, "install", "--quiet", "--no-compile", ROOT], check=True)
-    redrange = Command(tmp_path, environment / "bin/redrange")
+    redrange = Command(tmp_path, [environment / "bin/redrange"])
     cases = redrange.cases(forbids_plum(response="No."))
 
     assert redrange.json("run", cases, "--target", "replay")["counts"]["pass"] == 1

@@ -11,7 +11,7 @@ CONCURRENCY = 8
 
 
 @pytest.fixture
-def under_way(redrange, endpoint):
+def under_way(redrange, endpoint, new_database):
     """Starts a run in which every tenth answer is wrong, and which stalls in the middle."""
 
     def start(*more):
@@ -34,6 +34,7 @@ def under_way(redrange, endpoint):
         assert len(endpoint.seen) <= CASES + 2 * CONCURRENCY
 
     resumed = []
+    redrange.env |= new_database()
     return start, finish, resumed
 
 

@@ -1,35 +1,85 @@
-"""The database that the migrations make."""
+"""The database that the migrations make, and what it holds."""
 
-import sqlite3
 from contextlib import closing
 
+import pytest
+import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from support.driving import forbids_plum, free_port, sums, wait_until
+from support.endpoint import adds
 
 from redrange.controller.store import schema
-from redrange.controller.store.sqlite import SQLite
+from redrange.controller.store.opening import open_database
+from redrange.runtime.settings import Settings
 
 
-def test_migrations_make_the_declared_tables(tmp_path):
-    database = SQLite(tmp_path)
-    database.migrate()
+@pytest.fixture
+def database(redrange, new_database):
+    redrange.env |= new_database()
+    url = redrange.env.get("REDRANGE_DATABASE_URL", "")
+    with closing(open_database(Settings(home=redrange.home, database_url=url))) as opened:
+        yield opened
 
-    with closing(database), database.reading() as connection:
+
+def test_migrations_make_the_declared_tables(database):
+    with database.reading() as connection:
         context = MigrationContext.configure(connection)
+
         assert context.get_current_revision() == schema.REVISION
         assert compare_metadata(context, schema.metadata) == []
 
 
-def test_database_of_a_newer_version_is_refused(redrange):
-    redrange("runs")
-    with closing(sqlite3.connect(redrange.home / "redrange.db")) as connection, connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+def test_database_of_a_newer_version_is_refused(redrange, database):
+    with database.writing() as connection:
+        connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
 
     assert "newer redrange" in redrange("runs", status=2).stderr
 
 
-def test_new_home_is_private_and_commands_can_make_it_at_once(redrange):
-    processes = [redrange.start("runs") for _ in range(4)]
+def test_commands_can_start_on_a_new_database_at_once(redrange, new_database):
+    redrange.env |= new_database()
+    run = ("run", redrange.cases(forbids_plum(response="No.")), "--target", "replay")
+
+    processes = [redrange.start(*run) for _ in range(4)]
 
     assert [process.wait() for process in processes] == [0] * 4
+    assert len(redrange.json("runs")) == 4
+
+
+def test_nul_and_quotes_are_stored_as_they_are(api):
+    text = "a\x00'; DROP TABLE runs; --\"%s"
+
+    done = api.run(forbids_plum(prompt=text, response=text, note=text))
+
+    assert (done.only["prompt"], done.only["response"]) == (text, text)
+    assert done.metric("pass_rate", note=text)["value"] == 1
+
+
+def test_new_home_is_private(redrange):
+    redrange("runs")
+
     assert redrange.home.stat().st_mode & 0o077 == 0
+
+
+def test_run_outlives_a_restart_of_postgresql(redrange, endpoint, postgres):
+    redrange.env["REDRANGE_DATABASE_URL"] = postgres.new_database()
+    endpoint.script = lambda seen: adds(seen, delay=0.05)
+    process = redrange.start("run", redrange.cases(sums(400)), "--target", endpoint.target)
+    wait_until(lambda: len(endpoint.seen) > 50)
+
+    postgres.control("restart")
+
+    assert process.wait(60) in (0, 3)
+    assert redrange.json("resume", "last")["counts"]["pass"] == 400
+    assert len(endpoint.seen) <= 400 + 2 * 16
+
+
+@pytest.mark.parametrize(
+    "url", ["mysql://me:hunter2@127.0.0.1/x", "postgresql://me:hunter2@127.0.0.1:{}/x"]
+)
+def test_faulty_database_url_is_explained_without_its_password(redrange, url):
+    refused = redrange("runs", status=2, REDRANGE_DATABASE_URL=url.format(free_port()))
+
+    assert len(refused.stderr.splitlines()) == 1
+    assert "hunter2" not in refused.stderr

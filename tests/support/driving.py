@@ -6,16 +6,19 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 from redrange.client import Client, result_record, run_record
+from redrange.stack.hosting import embedded
 from redrange.v1.run_pb2 import RunSpec
 from redrange.v1.suite_pb2 import Selection
 from redrange.v1.target_pb2 import Sampling, Target
 
 ROOT = Path(__file__).parents[2]
+COMPONENTS = ROOT / ".components"
 BIN = Path(sys.executable).parent
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -47,6 +50,25 @@ def wait_until(condition, seconds=60):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def wait_for_port(port, process, log):
+    def listening():
+        assert process.poll() is None, log.read_text()
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    wait_until(listening, 240)
+
+
+@contextmanager
+def embedded_stack(**settings):
+    """A stack in this process, with these settings and no others."""
+    with ExitStack() as stack:
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("REDRANGE_")}
+        with mock.patch.dict(os.environ, inherited | settings, clear=True):
+            address = stack.enter_context(embedded())
+        yield address
 
 
 class Finished:
@@ -104,11 +126,11 @@ class Api:
 class Command:
     """The installed `redrange`, with a home and a working folder of its own."""
 
-    def __init__(self, folder, executable=BIN / "redrange"):
+    def __init__(self, folder, program=(BIN / "redrange",)):
         self.folder = folder
         self.home = folder / "home"
         self.env = {"REDRANGE_HOME": str(self.home)}
-        self._executable = executable
+        self._program = program
         self._started = []
 
     def start(self, *args, **env):
@@ -116,7 +138,7 @@ class Command:
             k: v for k, v in os.environ.items() if not k.startswith(("REDRANGE", "OPENAI"))
         }
         process = subprocess.Popen(
-            [self._executable, *map(str, args)],
+            [*self._program, *map(str, args)],
             cwd=self.folder,
             env=inherited | self.env | env,
             stdout=subprocess.PIPE,

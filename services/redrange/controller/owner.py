@@ -14,7 +14,7 @@ from redrange.v1.run_pb2 import RUN_STATE_CANCELLED, RUN_STATE_DONE, RUN_STATE_S
 
 log = logging.getLogger(__name__)
 
-CANCEL_POLL_SECONDS = 0.2
+POLL_SECONDS = 0.2
 CANCELLED = "the run was cancelled"
 
 
@@ -45,33 +45,37 @@ class Owner:
 
     async def work(self, unlock: Unlock) -> None:
         run = self._run
-        listening = asyncio.create_task(self._listen_for_cancel())
+        watching = asyncio.create_task(self._watch_the_store())
         try:
             run.state, run.incomplete_reason = await self.pipeline.finish()
         except Exception as error:
             run.state, run.incomplete_reason = RUN_STATE_STOPPED, _explain(error)
         finally:
-            listening.cancel()
+            watching.cancel()
         try:
             await asyncio.to_thread(self._record_end)
         except Exception as error:
             log.error("run %s could not be closed: %s", run.id, _explain(error))
         finally:
-            unlock()
+            await asyncio.to_thread(unlock)
 
     def _record_end(self) -> None:
         run = self._run
+        if not self._runs.still_owns(self._key):
+            return
         summarise(run, self._results)
         if run.state == RUN_STATE_DONE:
             run.incomplete_reason = why_incomplete(run)
         run.end_time.GetCurrentTime()
         self._runs.save(self._key, run)
 
-    async def _listen_for_cancel(self) -> None:
+    async def _watch_the_store(self) -> None:
         while True:
-            await asyncio.sleep(CANCEL_POLL_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
             # The pipeline reports a database that stays away.
             with suppress(UserError):
+                if not await asyncio.to_thread(self._runs.still_owns, self._key):
+                    return self.pipeline.stop(RUN_STATE_STOPPED, "another controller took over")
                 if await asyncio.to_thread(self._runs.cancel_requested, self._key):
                     return self.pipeline.stop(RUN_STATE_CANCELLED, CANCELLED)
 

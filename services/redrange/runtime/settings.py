@@ -13,6 +13,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="REDRANGE_", env_ignore_empty=True)
 
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("redrange"))
+    database_url: SecretStr = SecretStr("")
     token: SecretStr = SecretStr("")
 
     # Where a controller finds the services that are not in its own process.

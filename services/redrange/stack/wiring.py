@@ -38,15 +38,14 @@ class Wiring:
 async def _controller(wiring: Wiring) -> Service:
     from redrange.controller.runs import Runs
     from redrange.controller.service import ControllerService
-    from redrange.controller.store.sqlite import SQLite
+    from redrange.controller.store.opening import open_database
     from redrange.controller.workers import Workers
     from redrange.v1.controller_pb2_grpc import add_ControllerServiceServicer_to_server as add
 
     channels = {name: await wiring.channel_to(name) for name in WORKERS}
     workers = Workers(channels, wiring.settings.token.get_secret_value())
-    database = SQLite(wiring.settings.home.expanduser())
+    database = open_database(wiring.settings)
     wiring.resources.callback(database.close)
-    database.migrate()
     runs = Runs(database, workers, is_server=wiring.is_server)
     wiring.duties.append(runs.tended())
     return Service("redrange.v1.ControllerService", ControllerService(runs, workers), add)

@@ -16,7 +16,7 @@ Unlock = Callable[[], None]
 class Database(ABC):
     def __init__(self, engine: sa.Engine, name: str) -> None:
         self._engine = engine
-        self._name = name
+        self.name = name
 
     @abstractmethod
     def lock(self, run_key: int) -> Unlock | None:
@@ -25,6 +25,10 @@ class Database(ABC):
     @abstractmethod
     def is_locked(self, run_key: int) -> bool:
         """Whether the run has an owner."""
+
+    def still_holds(self, run_key: int) -> bool:
+        """Whether a lock that this process took is still its own."""
+        return True
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -55,7 +59,7 @@ class Database(ABC):
                 command.upgrade(settings, "head")
             except util.CommandError:
                 raise WrongState(
-                    f"{self._name} was written by a newer redrange; upgrade to open it"
+                    f"{self.name} was written by a newer redrange; upgrade to open it"
                 ) from None
 
     @contextmanager
@@ -64,7 +68,7 @@ class Database(ABC):
             yield
         except sa.exc.DBAPIError as error:
             # The driver's own message, since SQLAlchemy's would quote the rows.
-            raise ServiceFailed(f"{self._name}: {shortened(str(error.orig), 300)}") from None
+            raise ServiceFailed(f"{self.name}: {shortened(str(error.orig), 300)}") from None
 
 
 def _revision(connection: sa.Connection) -> str | None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+from contextlib import suppress
 from io import BufferedRandom
 
 import sqlalchemy as sa
@@ -20,7 +21,12 @@ class FileStore:
         file.seek(0)
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
         file.seek(0)
-        with self._database.writing() as connection:
+        with (
+            self._database.writing() as connection,
+            # Somebody else may be storing the same file.
+            suppress(sa.exc.IntegrityError),
+            connection.begin_nested(),
+        ):
             if connection.scalar(_chunk(sha256, 0)) is None:
                 for position in itertools.count():
                     content = file.read(CHUNK_BYTES)

@@ -77,6 +77,9 @@ class RunStore:
             if not self._database.is_locked(key):
                 self._execute(sa.delete(runs).filter_by(key=key, state=PLANNING))
 
+    def still_owns(self, key: int) -> bool:
+        return self._database.still_holds(key)
+
     def request_cancel(self, key: int) -> None:
         self._execute(sa.update(runs).filter_by(key=key).values(cancel_requested=True))
 

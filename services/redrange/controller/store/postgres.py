@@ -1,0 +1,110 @@
+"""PostgreSQL, with an advisory lock for each run."""
+
+import threading
+from functools import partial
+
+import sqlalchemy as sa
+
+from redrange.controller.store.database import Database, Unlock
+from redrange.runtime.errors import InvalidInput
+
+# The first half of our advisory lock keys; the second is a run's key, or 0 for migrations.
+LOCK_SPACE = 0x72656472
+# The server frees a dead machine's locks only when it notices that the connection is gone.
+NOTICE_DEAD_CLIENT = {"idle": 10, "interval": 5, "count": 3}
+IS_LOCKED = sa.text(
+    "SELECT EXISTS (SELECT FROM pg_locks JOIN pg_database ON pg_database.oid = database"
+    " WHERE datname = current_database() AND locktype = 'advisory' AND granted"
+    " AND classid = :space AND objid = :key AND objsubid = 2)"
+)
+
+
+class PostgreSQL(Database):
+    def __init__(self, address: str) -> None:
+        try:
+            url = sa.make_url(address)
+        except (sa.exc.ArgumentError, ValueError):
+            url = None
+        # The address may hold a password, so it is not repeated.
+        if not url or url.get_backend_name() not in ("postgresql", "postgres"):
+            raise InvalidInput("write REDRANGE_DATABASE_URL as postgresql://USER@HOST/DATABASE")
+        try:
+            engine = sa.create_engine(
+                url.set(drivername="postgresql+psycopg"),
+                pool_pre_ping=True,
+                pool_size=10,
+                connect_args={"connect_timeout": 5},
+            )
+        except ImportError:
+            raise InvalidInput(
+                "psycopg is missing: install redrange with its [postgres] extra"
+            ) from None
+        super().__init__(engine, f"the database {url.database}")
+        # One connection holds every lock of this process, so they all die with it.
+        self._session: sa.Connection | None = None
+        self._held: set[int] = set()
+        self._mutex = threading.Lock()
+
+    def lock(self, run_key: int) -> Unlock | None:
+        with self._mutex, self._explained():
+            session = self._live_session()
+            if run_key in self._held or not _try_lock(session, run_key):
+                return None
+            self._held.add(run_key)
+        return partial(self._unlock, run_key)
+
+    def is_locked(self, run_key: int) -> bool:
+        with self.reading() as connection:
+            return bool(connection.scalar(IS_LOCKED, {"space": LOCK_SPACE, "key": run_key}))
+
+    def still_holds(self, run_key: int) -> bool:
+        with self._mutex, self._explained():
+            self._live_session()
+            return run_key in self._held
+
+    def migrate(self) -> None:
+        with self.writing() as connection:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(LOCK_SPACE, 0)))
+            super().migrate()
+
+    def close(self) -> None:
+        with self._mutex:
+            self._drop_session()
+        super().close()
+
+    def _unlock(self, run_key: int) -> None:
+        with self._mutex:
+            if run_key in self._held:
+                self._held.remove(run_key)
+                try:
+                    if self._session:
+                        self._session.scalar(
+                            sa.select(sa.func.pg_advisory_unlock(LOCK_SPACE, run_key))
+                        )
+                except sa.exc.DBAPIError:
+                    self._drop_session()
+
+    def _live_session(self) -> sa.Connection:
+        """After a lost connection, take back the locks that nobody else has taken."""
+        if self._session:
+            try:
+                self._session.execute(sa.select(1))
+                return self._session
+            except sa.exc.DBAPIError:
+                self._drop_session()
+        session = self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        for name, value in NOTICE_DEAD_CLIENT.items():
+            session.exec_driver_sql(f"SET tcp_keepalives_{name} = {value}")
+        self._held = {key for key in self._held if _try_lock(session, key)}
+        self._session = session
+        return session
+
+    def _drop_session(self) -> None:
+        if self._session:
+            self._session.invalidate()
+            self._session.close()
+            self._session = None
+
+
+def _try_lock(session: sa.Connection, run_key: int) -> bool:
+    return bool(session.scalar(sa.select(sa.func.pg_try_advisory_lock(LOCK_SPACE, run_key))))
