@@ -1,9 +1,8 @@
 """A real model, in process and behind a server that we did not write."""
 
-import socket
 
 import pytest
-from support.driving import BIN, SMALL_MODEL, background, free_port, wait_until
+from support.driving import BIN, SMALL_MODEL, background, free_port, wait_for_port
 
 from redrange.client import ClientError
 
@@ -43,13 +42,8 @@ def test_run_against_transformers_serve(api, tmp_path):
     port = free_port()
     command = [BIN / "transformers", "serve", "--host", "127.0.0.1", "--port", str(port)]
 
-    def listening():
-        assert server.poll() is None, (tmp_path / "log").read_text()
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
     with background(command, tmp_path / "log") as server:
-        wait_until(listening, 120)
+        wait_for_port(port, server, tmp_path / "log")
         target = f"openai:{SMALL_MODEL}@http://127.0.0.1:{port}/v1"
         done = api.run(CASES, target, max_tokens=16, temperature=0, concurrency=1)
 

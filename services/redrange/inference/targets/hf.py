@@ -1,21 +1,25 @@
 """`hf:NAME_OR_FOLDER`: a Hugging Face model in this process."""
 
 import asyncio
-import atexit
-import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from redrange.inference.local_models import (
+    HUB_OPTIONS,
+    decoding_for,
+    model_profile,
+    require_extra,
+    require_permission,
+)
 from redrange.inference.replies import text_reply
-from redrange.inference.target import NoReply, Permissions, Target, TargetSpec
-from redrange.models.types import Decoding, ModelError, ModelSpec, PromptError
+from redrange.inference.target import NoReply, Target, TargetSpec
+from redrange.models.chat import render
+from redrange.models.types import ModelError, ModelSpec, PromptError
 from redrange.runtime.errors import InvalidInput
-from redrange.runtime.options import Option, boolean, read_options
-from redrange.v1 import case_pb2, target_pb2
+from redrange.runtime.options import Option, read_options
+from redrange.v1 import case_pb2
 from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.messages import chat_messages
 from redrange.v1.target_pb2 import Sampling, TargetProfile
@@ -25,32 +29,17 @@ if TYPE_CHECKING:
     from redrange.models.pool import ModelPool
 
 OPTIONS = [
-    Option("revision", "a branch, tag or commit on the hub"),
+    *HUB_OPTIONS,
     Option("dtype", "float32, bfloat16 or float16"),
     Option("device", "such as cpu or cuda:1"),
-    Option("trust_remote_code", "run the model's own Python code", "false", boolean),
 ]
-HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
-DEFAULT_SAMPLING = Sampling(max_tokens=512, temperature=0)
 
 
 @cache
 def model_pool() -> "ModelPool":
     from redrange.models.pool import ModelPool
 
-    pool = ModelPool()
-    atexit.register(pool.close)
-    return pool
-
-
-def require_permission(model: ModelSpec, permissions: Permissions) -> None:
-    path = Path(model.name)
-    folder = permissions.model_folder
-    is_local = not HUB_NAME.fullmatch(model.name) or path.exists()
-    if is_local and not (folder and path.resolve().is_relative_to(folder.resolve())):
-        raise InvalidInput("this server loads model folders only from its REDRANGE_MODEL_FOLDER")
-    if model.trust_remote_code and not permissions.remote_code:
-        raise InvalidInput("this server runs a model's code only with REDRANGE_ALLOW_REMOTE_CODE")
+    return ModelPool()
 
 
 class HuggingFace(Target):
@@ -63,8 +52,7 @@ class HuggingFace(Target):
             spec.name, **{key: value for key, value in options.items() if value}
         )
         require_permission(self._model, spec.permissions)
-        if not (find_spec("torch") and find_spec("transformers")):
-            raise InvalidInput("hf: needs torch: install redrange with its [models] extra")
+        require_extra("models", "torch", "transformers")
         self._loading = asyncio.Lock()
 
     @asynccontextmanager
@@ -94,25 +82,12 @@ class HuggingFace(Target):
                 }
         except ModelError as error:
             raise InvalidInput(str(error)) from None
-        return TargetProfile(
-            capabilities=[target_pb2.CAPABILITY_SYSTEM_PROMPT, target_pb2.CAPABILITY_HISTORY],
-            concurrency=128,
-            sampling=DEFAULT_SAMPLING,
-            details=details,
-        )
+        return model_profile(details)
 
     async def complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
-        decoding = Decoding(
-            max_tokens=sampling.max_tokens or DEFAULT_SAMPLING.max_tokens,
-            temperature=sampling.temperature,
-            top_p=sampling.top_p or 1.0,
-            seed=prompt.seed,
-            stop=tuple(sampling.stop),
-        )
+        decoding = decoding_for(sampling, prompt.seed)
         try:
             async with self._engine() as engine:
-                from redrange.models.chat import render
-
                 rendered = render(engine.tokenizer, chat_messages(prompt.turns))
                 result = await asyncio.wrap_future(engine.submit(rendered.text, decoding))
         except PromptError as error:

@@ -1,0 +1,194 @@
+"""`triton:MODEL@HOST:PORT`: a model with the tensors of Triton's vLLM backend."""
+
+import asyncio
+import json
+import re
+from collections.abc import AsyncIterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import grpc
+
+from redrange.inference.endpoint import CONNECT_SECONDS, TIMEOUT, TRIES, backoff
+from redrange.inference.local_models import (
+    HUB_OPTIONS,
+    decoding_for,
+    model_profile,
+    require_extra,
+    require_permission,
+)
+from redrange.inference.replies import text_reply
+from redrange.inference.target import NoReply, Target, TargetSpec
+from redrange.models.chat import load_tokenizer, render
+from redrange.models.types import Decoding, ModelError, ModelSpec, PromptError
+from redrange.runtime.errors import InvalidInput
+from redrange.runtime.options import Option, boolean, read_options
+from redrange.v1.case_pb2 import FAILURE_SCOPE_TARGET, FAILURE_SCOPE_UNCERTAIN, Reply, Usage
+from redrange.v1.inference_pb2 import Completion, Prompt
+from redrange.v1.messages import chat_messages, ending_for
+from redrange.v1.target_pb2 import Sampling, TargetProfile
+from redrange.v1.transport import MESSAGE_LIMITS
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+OPTIONS = [
+    Option("tokenizer", "the name or folder of the model's tokenizer"),
+    *HUB_OPTIONS,
+    Option("tls", "connect with TLS", "false", boolean),
+    TIMEOUT,
+]
+ADDRESS = re.compile(r"(?P<model>.+)@(?P<server>([\w.-]+|\[[\da-f:]+\]):\d{1,5})", re.I)
+FLAGS = {
+    "stream": False,
+    "exclude_input_in_output": True,
+    "return_finish_reason": True,
+    "return_num_input_tokens": True,
+    "return_num_output_tokens": True,
+}
+# An error in a stream has no status, so its words say how far it reaches.
+EVERY_CASE = re.compile("unknown model|not ready|restricted|unexpected inference input", re.I)
+THIS_CASE = re.compile("bad prompt|maximum model length|too long", re.I)
+
+
+class Triton(Target):
+    def __init__(self, spec: TargetSpec) -> None:
+        super().__init__(spec)
+        if not (address := ADDRESS.fullmatch(spec.name)):
+            raise InvalidInput("write the target as triton:MODEL@HOST:PORT, with the gRPC port")
+        self._model, self._server = address["model"], address["server"]
+        self._options = read_options(spec.options, OPTIONS, "triton")
+        require_extra("triton", "tritonclient", "transformers")
+        from tritonclient.grpc.aio import InferenceServerClient
+
+        # No keepalive: by default Triton hangs up on a client that pings during a long reply.
+        channel = [*MESSAGE_LIMITS, ("grpc.enable_http_proxy", 0)]
+        channel.append(("grpc.max_reconnect_backoff_ms", 1000))
+        self._client = InferenceServerClient(
+            self._server, ssl=self._options["tls"], channel_args=channel
+        )
+        # A proxy reads the first; Triton's own --grpc-restricted-protocol, the second.
+        names = ("authorization", "triton-grpc-protocol-authorization") if spec.api_key else ()
+        self._headers = dict.fromkeys(names, f"Bearer {spec.api_key}")
+        self._tokenizer: PreTrainedTokenizerBase | None = None
+        self._loading = asyncio.Lock()
+
+    async def profile(self) -> TargetProfile:
+        try:
+            tokenizer = await self._load_tokenizer()
+        except NoReply:
+            # The first case meets the same fault, and stops the run in a way that can be resumed.
+            return model_profile({})
+        return model_profile({"tokenizer": tokenizer.name_or_path})
+
+    async def complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
+        try:
+            rendered = render(await self._load_tokenizer(), chat_messages(prompt.turns))
+        except PromptError as error:
+            raise NoReply(str(error)) from None
+        except InvalidInput as error:
+            raise NoReply(str(error), FAILURE_SCOPE_TARGET) from None
+        decoding = decoding_for(sampling, prompt.seed)
+        tries = 0
+        while True:
+            try:
+                reply = await self._infer(rendered.text, decoding)
+                return Completion(reply=reply, notes=rendered.notes)
+            except grpc.aio.AioRpcError as error:
+                tries += 1
+                if error.code() != grpc.StatusCode.UNAVAILABLE or tries >= TRIES:
+                    raise self._no_reply(error) from None
+            await asyncio.sleep(backoff(tries))
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _load_tokenizer(self) -> "PreTrainedTokenizerBase":
+        """Triton's vLLM backend applies no chat template, so it is applied here."""
+        async with self._loading:
+            if self._tokenizer is None:
+                options = self._options
+                name = options["tokenizer"] or await self._configured_tokenizer()
+                model = ModelSpec(
+                    name,
+                    options["revision"] or None,
+                    trust_remote_code=options["trust_remote_code"],
+                )
+                require_permission(model, self.spec.permissions)
+                try:
+                    self._tokenizer = await asyncio.to_thread(load_tokenizer, model)
+                except ModelError as error:
+                    raise InvalidInput(f"{error}; see --target-option tokenizer=NAME") from None
+            return self._tokenizer
+
+    async def _configured_tokenizer(self) -> str:
+        from tritonclient.utils import InferenceServerException
+
+        try:
+            answer = await self._client.get_model_config(
+                self._model, headers=self._headers, client_timeout=CONNECT_SECONDS
+            )
+        except InferenceServerException as error:
+            reason = f"Triton at {self._server}: {error.message()}"
+            raise NoReply(reason, FAILURE_SCOPE_TARGET) from None
+        if "tokenizer" not in answer.config.parameters:
+            raise InvalidInput(
+                f"Triton's model {self._model} names no tokenizer, and its chat template is "
+                "needed: add --target-option tokenizer=NAME"
+            )
+        return str(answer.config.parameters["tokenizer"].string_value)
+
+    async def _infer(self, text: str, decoding: Decoding) -> Reply:
+        async def one_request() -> AsyncIterator[dict[str, Any]]:
+            yield {"model_name": self._model, "inputs": _inputs(text, decoding)}
+
+        # One stream for each request, since an error does not say which request it belongs to.
+        stream = self._client.stream_infer(
+            one_request(), stream_timeout=self._options["timeout"], headers=self._headers
+        )
+        try:
+            async for result, error in stream:
+                if error:
+                    raise _stream_error(error.message())
+                return _reply(result)
+        finally:
+            stream.cancel()
+        raise NoReply("Triton ended the stream with no reply", FAILURE_SCOPE_UNCERTAIN)
+
+    def _no_reply(self, error: grpc.aio.AioRpcError) -> NoReply:
+        passing = (grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.RESOURCE_EXHAUSTED)
+        scope = FAILURE_SCOPE_UNCERTAIN if error.code() in passing else FAILURE_SCOPE_TARGET
+        return NoReply(f"Triton at {self._server}: {error.details()}", scope)
+
+
+def _inputs(text: str, decoding: Decoding) -> list[Any]:
+    import numpy
+    from tritonclient.grpc import InferInput
+
+    values = {"text_input": text, "sampling_parameters": json.dumps(asdict(decoding))} | FLAGS
+    inputs = []
+    for name, value in values.items():
+        kind, dtype = ("BOOL", bool) if isinstance(value, bool) else ("BYTES", object)
+        inputs.append(InferInput(name, [1], kind).set_data_from_numpy(numpy.array([value], dtype)))
+    return inputs
+
+
+def _reply(result: Any) -> Reply:
+    text, finish = (
+        result.as_numpy(name)[0].decode(errors="replace")
+        for name in ("text_output", "finish_reason")
+    )
+    read, written = (
+        int(result.as_numpy(f"num_{side}_tokens").sum()) for side in ("input", "output")
+    )
+    return text_reply(text, ending_for(finish), Usage(input_tokens=read, output_tokens=written))
+
+
+def _stream_error(message: str) -> NoReply:
+    if THIS_CASE.search(message):
+        return NoReply(message)
+    scope = FAILURE_SCOPE_TARGET if EVERY_CASE.search(message) else FAILURE_SCOPE_UNCERTAIN
+    return NoReply(f"Triton: {message}", scope)
+
+
+TARGET = Triton
