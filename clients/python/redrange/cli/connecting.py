@@ -4,11 +4,15 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING
 
 import grpc
 
 from redrange.cli.exits import BAD_INPUT, INCOMPLETE, READER_LEFT, Failure
 from redrange.client import Client, ClientError
+
+if TYPE_CHECKING:
+    from redrange.stack.doctor import Diagnosis
 
 OUR_FAULTS = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.INTERNAL, grpc.StatusCode.UNKNOWN)
 
@@ -48,3 +52,13 @@ def serve(services: Sequence[str], listen: str) -> None:
         hosting.serve(services, listen, announce)
     except hosting.UserError as error:
         raise Failure(str(error)) from None
+
+
+def diagnose(server: str) -> "list[Diagnosis]":
+    from redrange.stack.doctor import diagnose_machine
+
+    def services() -> str:
+        with connect(server) as client:
+            return f"{server or 'in process'}; suites: {len(client.suites())}"
+
+    return diagnose_machine(services, server)

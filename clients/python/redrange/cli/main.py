@@ -65,7 +65,12 @@ def show_version(
 def run(
     source: Annotated[str, typer.Argument(metavar="SUITE|FILE", help="A suite or a case file.")],
     target: Annotated[
-        str, option("openai:MODEL[@BASE_URL], hf:NAME_OR_FOLDER or replay.", "T", "--target")
+        str,
+        option(
+            "openai:MODEL[@BASE_URL], hf:NAME_OR_FOLDER, triton:MODEL@HOST:PORT or replay.",
+            "T",
+            "--target",
+        ),
     ],
     target_options: TargetOptions = None,
     api_key_env: KeyVariable = "",
@@ -193,6 +198,14 @@ def serve(
     from redrange.cli import connecting
 
     connecting.serve(services or [], listen)
+
+
+@app.command()
+def doctor(server: Server = "", as_json: AsJson = False) -> None:
+    """Say what works on this machine, and how to mend what does not."""
+    from redrange.cli.doctor import examine
+
+    examine(server, as_json)
 
 
 def pairs(items: list[str] | None, flag: str) -> dict[str, str]:
