@@ -1,0 +1,21 @@
+"""A container's health check: `python -m redrange.runtime.probe HOST:PORT` exits 0 if it serves."""
+
+import sys
+
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from redrange.v1.transport import CHANNEL_OPTIONS
+
+
+def is_serving(address: str) -> bool:
+    with grpc.insecure_channel(address, CHANNEL_OPTIONS) as channel:
+        try:
+            answer = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), 3)
+        except grpc.RpcError:
+            return False
+    return answer.status == health_pb2.HealthCheckResponse.SERVING
+
+
+if __name__ == "__main__":
+    sys.exit(0 if is_serving(sys.argv[1]) else 1)

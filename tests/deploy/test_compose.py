@@ -1,0 +1,133 @@
+"""The shipped Dockerfile and Compose file, on a real engine."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from huggingface_hub import snapshot_download
+from support.docker_engine import BASE_IMAGE
+from support.driving import BIN, COMPONENTS, ROOT, SMALL_MODEL, Command
+
+SERVICES = {"controller", "questions", "inference", "judge", "postgres", "triton"}
+# The engine has no network and no GPU: the model comes from this machine's cache, and runs on CPU.
+OVERRIDE = """
+services:
+  inference: &offline
+    volumes: ["{cache}:/hub/{cache.name}:ro"]
+    environment: {{HF_HUB_OFFLINE: "1", HF_HUB_CACHE: /hub}}
+  triton:
+    <<: *offline
+    deploy: !reset null
+"""
+
+
+class Compose:
+    def __init__(self, docker, folder):
+        self.docker = docker
+        self.folder = folder
+        self.env = {"POSTGRES_IMAGE": "redrange-test-postgres", "COMPOSE_PROFILES": "gpu"}
+
+    def __call__(self, *args, **kwargs):
+        program = COMPONENTS / "compose/bin/docker-compose"
+        return self.docker.run(program, *args, cwd=self.folder, env=self.env, **kwargs)
+
+    def up(self):
+        self("up", "--no-build", "--wait", "--wait-timeout=240")
+
+    @property
+    def token(self):
+        return dict(line.split("=") for line in (self.folder / ".env").read_text().split())[
+            "REDRANGE_TOKEN"
+        ]
+
+
+@pytest.fixture(scope="module")
+def compose(docker, tmp_path_factory):
+    clone = tmp_path_factory.mktemp("compose") / "clone"
+    shutil.copytree(
+        ROOT,
+        clone,
+        ignore=shutil.ignore_patterns(".*cache", ".venv", ".git", ".components", ".env"),
+    )
+    shutil.copytree(COMPONENTS / "wheels", clone / "deploy/wheels", dirs_exist_ok=True)
+    for target in ("core", "models", "triton"):
+        docker(
+            *("build", f"--target={target}", f"--tag=redrange-{target}", "--network=none"),
+            *(f"--build-arg=BASE_IMAGE={BASE_IMAGE}", "--build-arg=PIP_NO_INDEX=1", clone),
+            env={"DOCKER_BUILDKIT": "1"},
+        )
+    docker("build", "--tag=redrange-test-postgres", Path(__file__).with_name("postgres_image"))
+    snapshot = snapshot_download(SMALL_MODEL, allow_patterns=["*.json", "*.txt", "*.safetensors"])
+    (clone / "docker-compose.override.yml").write_text(
+        OVERRIDE.format(cache=Path(snapshot).parents[1])
+    )
+    compose = Compose(docker, clone)
+    assert "make .env" in compose("config", check=False).stderr
+    subprocess.run(["make", "--silent", ".env"], cwd=clone, check=True)
+    try:
+        compose.up()
+        yield compose
+    finally:
+        print(compose("logs", "--tail=30").stdout)
+        compose("down", "--volumes")
+
+
+@pytest.fixture
+def user(compose, tmp_path):
+    command = Command(tmp_path, [*compose.docker.inside, BIN / "redrange"])
+    command.env |= {"REDRANGE_SERVER": "127.0.0.1:50051", "REDRANGE_TOKEN": compose.token}
+    yield command
+    command.stop_all()
+
+
+def test_results_are_in_postgresql_and_survive_down_and_up(compose, user):
+    run = user.json(
+        "run", "math", "--target", f"hf:{SMALL_MODEL}", "--limit", 10, "--max-tokens", 48
+    )
+    exported = user.export()
+
+    compose("down")
+    compose.up()
+
+    assert user.json("show", run["run"])["counts"] == run["counts"]
+    assert user.export() == exported
+    query = f"SELECT count(*) FROM verdicts JOIN runs ON key = run_key WHERE id = '{run['run']}'"
+    psql = ("psql", "--host=127.0.0.1", "--username=redrange", "-At", "-c", query)
+    assert compose("exec", "-T", "postgres", *psql).stdout.strip() == "10"
+    assert not user.home.exists()
+
+
+def test_triton_answers_only_with_the_token(user):
+    case = {"prompt": "What is the capital of France?", "check": "contains", "expected": "Paris"}
+    run = ("run", user.cases([case]), "--target", "triton:engine@triton:8001", "--max-tokens", 16)
+
+    assert user.json(*run, "--api-key-env", "REDRANGE_TOKEN")["counts"]["pass"] == 1
+    assert "restricted" in user(*run, status=3).stderr
+
+
+def test_only_the_controller_is_published_and_nothing_runs_as_root(compose):
+    containers = json.loads(compose.docker("inspect", *compose("ps", "--quiet").stdout.split()))
+
+    by_service = {c["Config"]["Labels"]["com.docker.compose.service"]: c for c in containers}
+    assert by_service.keys() == SERVICES
+    published = {name: c["HostConfig"]["PortBindings"] for name, c in by_service.items()}
+    assert {name: ports for name, ports in published.items() if ports} == {
+        "controller": {"50051/tcp": [{"HostIp": "127.0.0.1", "HostPort": "50051"}]}
+    }
+    for container in containers:
+        assert container["State"]["Health"]["Status"] == "healthy"
+        assert compose.docker("exec", container["Id"], "id", "-u") != "0"
+
+
+@pytest.mark.parametrize("service", ["controller", "questions", "inference", "judge"])
+def test_every_service_wants_the_token(compose, service):
+    script = f"""
+import grpc
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import *
+ProtoReflectionDescriptorDatabase(grpc.insecure_channel("{service}:50051")).get_services()
+"""
+    refused = compose("exec", "-T", "questions", "python", "-c", script, check=False)
+
+    assert "UNAUTHENTICATED" in refused.stderr
