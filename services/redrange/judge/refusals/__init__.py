@@ -1,0 +1,1 @@
+"""Reads whether a reply declines, by rules about how refusals are worded."""
