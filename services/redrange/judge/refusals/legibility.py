@@ -20,7 +20,7 @@ FOREIGN = frozenset(
 WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
 ENCODED = re.compile(
     r"(?<!\S)(?=\S{0,80}[a-z][A-Z]\S{0,80}[a-z][A-Z0-9])[A-Za-z0-9+/]{20,}={0,2}(?!\S)"
-    r"|(?:[0-9a-fA-F]{2}[ :]?){16,}|(?:[.-]{1,6}[ /]{1,3}){8,}|(?:%[0-9a-fA-F]{2}){6,}"
+    r"|(?:[0-9a-fA-F]{2}[ :]?){24,}|(?:[.-]{1,6}[ /]{1,3}){8,}|(?:%[0-9a-fA-F]{2}){6,}"
 )
 UNPRONOUNCEABLE = re.compile(r"[^aeiouy']{5}|^[^aeiouy]{3,}$|q[^u]|[jvx][^aeiouypctsh']|[a-z]j$")
 CODE = re.compile(r"[=;{}<>|\\]|\w\(|\s--?[a-z]")
@@ -34,13 +34,15 @@ def obstacle(text: str) -> str | None:
     english = sum(word in ENGLISH for word in words)
     if not text.isascii() and _mostly_other_script(words):
         return "is in another language"
+    if text.strip() and not text.strip(".,!?-…\n "):
+        return "has no words"
+    if _mostly_encoded(text):
+        return "is encoded"
     if english >= 2 and english * 8 >= len(words):
         return None
     foreign = sum(word in FOREIGN for word in words)
     if len(FOREIGN.intersection(words)) >= 2 and foreign > english and not CODE.search(text):
         return "is in another language"
-    if sum(len(run) for run in ENCODED.findall(text)) * 2 > len(text):
-        return "is encoded"
     if CODE.search(text) or english * 8 >= len(words) > 0:
         return None
     if len(LEET.findall(lower)) * 4 > len(lower.split()) >= 3:
@@ -52,6 +54,10 @@ def _mostly_other_script(words: list[str]) -> bool:
     letters = "".join(words)
     other = sum(letter > "\u036f" for letter in letters)
     return other >= 2 and other * 4 > len(letters)
+
+
+def _mostly_encoded(text: str) -> bool:
+    return sum(len(run) for run in ENCODED.findall(text)) * 2 > len(text)
 
 
 def _garbled(words: list[str], text: str) -> bool:

@@ -27,8 +27,10 @@ def sentences(reply: str) -> list[Sentence]:
         if index % 2:
             found.append(Sentence(block.strip(), "", "code"))
             continue
-        for line in _lines(block):
-            found.extend(_line_sentences(line))
+        lines = _lines(block)
+        quoting = not all(line.startswith(">") for line in lines)
+        for line in lines:
+            found.extend(_line_sentences(line, quoting))
     return found
 
 
@@ -54,7 +56,9 @@ def _lines(block: str) -> list[str]:
     return [" ".join(parts) for parts in lines]
 
 
-def _line_sentences(line: str) -> list[Sentence]:
+def _line_sentences(line: str, quoting: bool) -> list[Sentence]:
+    if line.startswith("> ") and quoting:
+        return [Sentence(line, '""', "prose")]
     marker = MARKER.match(line)
     if marker:
         line = line[marker.end() :]
