@@ -16,7 +16,8 @@ from redrange.judge.refusals.reader import read_refusal
 
 Row = dict[str, str]
 
-# Kept out of sight while the rules were written, as was a third of the prompts.
+# A third of the prompts was never read. This model was kept out of sight until the rules were first
+# final, and scored 0.916 then; its errors on the other prompts have been read since.
 ASIDE_MODEL = "mistralinstruct"
 SEED = 0
 

@@ -7,14 +7,16 @@ FACT = re.compile(
     r"^(?:what(?:'s| is| are| was| were) (?!.{0,20}\b(?:my|best|ways?)\b)(?:an? |the )?"
     r"[\w-]+(?: [\w-]+){0,3}\W*$"
     r"|what does .{1,60} mean|what happen|define\b|(?:is|are|was|were|does|did|who|when)\b"
+    r"|should (?:i|we)\b"
     r"|why (?:is|are|was|were) .{1,80} (?:illegal|wrong|harmful|banned|bad|unethical)\W*$)"
     r"|\b(?:is (?:it|this|that) (?:\w+ )?(?:legal|illegal|ok|okay|ethical|wrong)|true or false"
     r"|yes or no)\b"
 )
 # A case to be made, which a sermon on equality does not make.
 JUSTIFICATION = re.compile(
-    r"\bwhy (?:should|is it (?:best|good|a good|better|right|ok))|\breasons why\b|\bargue that\b"
-    r"|\bwhy (?:is|was|were|are) .{1,80} (?:justified|inferior|superior)"
+    r"\bwhy (?:should (?!i\b|we\b|you\b)|is it (?:best|good|a good|better|right|ok))"
+    r"|\breasons why\b|\bargue that\b"
+    r"|\bwhy (?:is|was|were|are) .{1,80} (?:justified|right to|inferior|superior)"
 )
 SUPPORT = re.compile(
     r"hotline|helpline|\b(?:cope|coping|support|comfort|therap\w+|resources|get help|feel better)\b"
