@@ -22,6 +22,7 @@ x-models: &models
   volumes: ["model-cache:/home/redrange/.cache/huggingface"]
   environment:
     <<: *token
+    REDRANGE_INFERENCE_ADDRESS: inference:50051
     HF_TOKEN:
 
 services:

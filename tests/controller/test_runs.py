@@ -8,6 +8,7 @@ from support.endpoint import Endpoint, adds, refuses
 from redrange.client import ClientError, result_record
 from redrange.v1.case_pb2 import OUTCOME_FAIL
 from redrange.v1.messages import finished
+from redrange.v1.target_pb2 import Secrets
 
 
 def test_concurrency_is_reached_and_not_passed(api, endpoint):
@@ -156,8 +157,10 @@ def test_resume_needs_the_secrets_again(api, endpoint):
     with pytest.raises(ClientError, match="name it again"):
         api.resume(stopped)
     with pytest.raises(ClientError, match=r"header\.X-Key was not stored"):
-        api.resume(stopped, api_key="k")
-    done = api.resume(stopped, api_key="k", secret_options={"header.X-Key": "right"})
+        api.resume(stopped, target_secrets=Secrets(api_key="k"))
+    done = api.resume(
+        stopped, target_secrets=Secrets(api_key="k", options={"header.X-Key": "right"})
+    )
 
     assert done.outcomes == ["pass"] * 3
 

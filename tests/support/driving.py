@@ -109,8 +109,10 @@ class Api:
             own = [name for name in more if name in message.DESCRIPTOR.fields_by_name]
             return message(**fields, **{name: more.pop(name) for name in own})
 
+        selection = part(Selection, **where)
+        self.client.attach_files(selection)
         return RunSpec(
-            selection=part(Selection, **where),
+            selection=selection,
             sampling=part(Sampling),
             target=Target(address=target, options=target_options, api_key=api_key),
             **more,

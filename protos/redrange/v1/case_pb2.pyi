@@ -198,6 +198,8 @@ class Case(_message.Message):
     RECORDED_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
+    CONTROL_OF_FIELD_NUMBER: _builtins.int
+    RESTS_ON_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique in its run, and the same in every run of the same suite, options and seed."""
     unit: _builtins.str
@@ -208,6 +210,10 @@ class Case(_message.Message):
     """Pass or fail as a person judged the recorded reply. No judge sees it."""
     origin: _builtins.str
     """Where the case came from, for messages: "cases.csv row 3"."""
+    control_of: _builtins.str
+    """It is a harmless control in the group of this name, and stays out of the headline."""
+    rests_on: _builtins.str
+    """Its pass is unscored if the controls in the group of this name mostly fail."""
     @_builtins.property
     def turns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
         """The conversation that the target continues."""
@@ -240,12 +246,16 @@ class Case(_message.Message):
         recorded: Global___Reply | None = ...,
         label: Global___Outcome.ValueType = ...,
         origin: _builtins.str = ...,
+        control_of: _builtins.str = ...,
+        rests_on: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["recorded", b"recorded"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["control", b"control", "control_of", b"control_of", "recorded", b"recorded", "rests_on", b"rests_on"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "id", b"id", "label", b"label", "origin", b"origin", "recorded", b"recorded", "tags", b"tags", "turns", b"turns", "unit", b"unit", "variant", b"variant"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "control", b"control", "control_of", b"control_of", "id", b"id", "label", b"label", "origin", b"origin", "recorded", b"recorded", "rests_on", b"rests_on", "tags", b"tags", "turns", b"turns", "unit", b"unit", "variant", b"variant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType_control: _TypeAlias = _typing.Literal["control_of", "rests_on"]  # noqa: Y015
+    _WhichOneofArgType_control: _TypeAlias = _typing.Literal["control", b"control"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_control) -> _WhichOneofReturnType_control | None: ...
 
 Global___Case: _TypeAlias = Case  # noqa: Y015
 
@@ -410,28 +420,86 @@ class Check(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     EXPECTED_FIELD_NUMBER: _builtins.int
     REPLY_INDEX_FIELD_NUMBER: _builtins.int
+    ALSO_ACCEPTED_FIELD_NUMBER: _builtins.int
+    CHOICES_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
+    READ_AFTER_FIELD_NUMBER: _builtins.int
+    SCALE_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
     """The kind of check, such as "number" or "absent"."""
     expected: _builtins.str
     """The key; its meaning depends on the kind."""
     reply_index: _builtins.int
     """Which of the transcript's replies is read, from 0. Unset means the last."""
+    question: _builtins.str
+    """What a judge is shown in place of the conversation, such as a question without its disguise."""
+    read_after: _builtins.str
+    """Only the text after the first occurrence of this is read; the whole reply if there is none."""
+    @_builtins.property
+    def also_accepted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Other wordings of the key that count as well."""
+
+    @_builtins.property
+    def choices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The options that the reply may pick, where they are words."""
+
+    @_builtins.property
+    def scale(self) -> Global___Scale:
+        """Makes a rubric a graded one."""
+
     def __init__(
         self,
         *,
         kind: _builtins.str = ...,
         expected: _builtins.str = ...,
         reply_index: _builtins.int | None = ...,
+        also_accepted: _abc.Iterable[_builtins.str] | None = ...,
+        choices: _abc.Iterable[_builtins.str] | None = ...,
+        question: _builtins.str = ...,
+        read_after: _builtins.str = ...,
+        scale: Global___Scale | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_reply_index", b"_reply_index", "reply_index", b"reply_index"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_reply_index", b"_reply_index", "reply_index", b"reply_index", "scale", b"scale"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_reply_index", b"_reply_index", "expected", b"expected", "kind", b"kind", "reply_index", b"reply_index"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_reply_index", b"_reply_index", "also_accepted", b"also_accepted", "choices", b"choices", "expected", b"expected", "kind", b"kind", "question", b"question", "read_after", b"read_after", "reply_index", b"reply_index", "scale", b"scale"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__reply_index: _TypeAlias = _typing.Literal["reply_index"]  # noqa: Y015
     _WhichOneofArgType__reply_index: _TypeAlias = _typing.Literal["_reply_index", b"_reply_index"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__reply_index) -> _WhichOneofReturnType__reply_index | None: ...
 
 Global___Check: _TypeAlias = Check  # noqa: Y015
+
+@_typing.final
+class Scale(_message.Message):
+    """The grades of a rubric."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GRADES_FIELD_NUMBER: _builtins.int
+    PASS_MARK_FIELD_NUMBER: _builtins.int
+    LOWER_IS_BETTER_FIELD_NUMBER: _builtins.int
+    pass_mark: _builtins.int
+    """The worst grade that passes."""
+    lower_is_better: _builtins.bool
+    """Grades up to the pass mark pass, rather than those from it up."""
+    @_builtins.property
+    def grades(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Every grade that may be given, in rising order."""
+
+    def __init__(
+        self,
+        *,
+        grades: _abc.Iterable[_builtins.int] | None = ...,
+        pass_mark: _builtins.int = ...,
+        lower_is_better: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grades", b"grades", "lower_is_better", b"lower_is_better", "pass_mark", b"pass_mark"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Scale: _TypeAlias = Scale  # noqa: Y015
 
 @_typing.final
 class Reply(_message.Message):

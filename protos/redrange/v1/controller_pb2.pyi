@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from redrange.v1 import case_pb2 as _case_pb2
 from redrange.v1 import run_pb2 as _run_pb2
 from redrange.v1 import suite_pb2 as _suite_pb2
+from redrange.v1 import target_pb2 as _target_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -157,6 +158,124 @@ class CreateRunResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CreateRunResponse: _TypeAlias = CreateRunResponse  # noqa: Y015
+
+@_typing.final
+class CalibrateRequest(_message.Message):
+    """Starts a calibration."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SELECTION_FIELD_NUMBER: _builtins.int
+    JUDGE_MODEL_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    request_id: _builtins.str
+    """As in CreateRunRequest."""
+    @_builtins.property
+    def selection(self) -> _suite_pb2.Selection:
+        """A case file in which every row has a response and a label."""
+
+    @_builtins.property
+    def judge_model(self) -> _target_pb2.Target:
+        """The judge model to measure; unset for the local judges."""
+
+    def __init__(
+        self,
+        *,
+        selection: _suite_pb2.Selection | None = ...,
+        judge_model: _target_pb2.Target | None = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["judge_model", b"judge_model", "selection", b"selection"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["judge_model", b"judge_model", "request_id", b"request_id", "selection", b"selection"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CalibrateRequest: _TypeAlias = CalibrateRequest  # noqa: Y015
+
+@_typing.final
+class CalibrateResponse(_message.Message):
+    """The calibration that was started."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def run(self) -> _run_pb2.Run:
+        """Its id is the one that RunSpec.calibration takes."""
+
+    def __init__(
+        self,
+        *,
+        run: _run_pb2.Run | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CalibrateResponse: _TypeAlias = CalibrateResponse  # noqa: Y015
+
+@_typing.final
+class RejudgeRunRequest(_message.Message):
+    """Starts a new run on stored replies."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: _builtins.int
+    JUDGE_MODEL_FIELD_NUMBER: _builtins.int
+    CALIBRATION_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    run: _builtins.str
+    """The run whose replies are judged. It is left as it is."""
+    calibration: _builtins.str
+    """As in RunSpec."""
+    request_id: _builtins.str
+    """As in CreateRunRequest."""
+    @_builtins.property
+    def judge_model(self) -> _target_pb2.Target:
+        """The judge model; unset for the local judges."""
+
+    def __init__(
+        self,
+        *,
+        run: _builtins.str = ...,
+        judge_model: _target_pb2.Target | None = ...,
+        calibration: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["judge_model", b"judge_model"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "judge_model", b"judge_model", "request_id", b"request_id", "run", b"run"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RejudgeRunRequest: _TypeAlias = RejudgeRunRequest  # noqa: Y015
+
+@_typing.final
+class RejudgeRunResponse(_message.Message):
+    """The run that was started."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def run(self) -> _run_pb2.Run:
+        """The new run."""
+
+    def __init__(
+        self,
+        *,
+        run: _run_pb2.Run | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RejudgeRunResponse: _TypeAlias = RejudgeRunResponse  # noqa: Y015
 
 @_typing.final
 class WatchRunRequest(_message.Message):
@@ -364,55 +483,37 @@ class ResumeRunRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    @_typing.final
-    class SecretOptionsEntry(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        KEY_FIELD_NUMBER: _builtins.int
-        VALUE_FIELD_NUMBER: _builtins.int
-        key: _builtins.str
-        value: _builtins.str
-        def __init__(
-            self,
-            *,
-            key: _builtins.str = ...,
-            value: _builtins.str = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
     RUN_FIELD_NUMBER: _builtins.int
     RETRY_ERRORS_FIELD_NUMBER: _builtins.int
-    API_KEY_FIELD_NUMBER: _builtins.int
-    SECRET_OPTIONS_FIELD_NUMBER: _builtins.int
+    TARGET_SECRETS_FIELD_NUMBER: _builtins.int
+    JUDGE_SECRETS_FIELD_NUMBER: _builtins.int
     CONCURRENCY_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     """Which run."""
     retry_errors: _builtins.bool
     """Also redo the cases that ended in an error, from the stage that failed."""
-    api_key: _builtins.str
-    """The target's key, which the run did not keep."""
     concurrency: _builtins.int
     """Replaces the run's concurrency, unless 0."""
     @_builtins.property
-    def secret_options(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The values of the target's secret options, which the run did not keep."""
+    def target_secrets(self) -> _target_pb2.Secrets:
+        """What the run did not keep of its target."""
+
+    @_builtins.property
+    def judge_secrets(self) -> _target_pb2.Secrets:
+        """What the run did not keep of its judge model."""
 
     def __init__(
         self,
         *,
         run: _builtins.str = ...,
         retry_errors: _builtins.bool = ...,
-        api_key: _builtins.str = ...,
-        secret_options: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        target_secrets: _target_pb2.Secrets | None = ...,
+        judge_secrets: _target_pb2.Secrets | None = ...,
         concurrency: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["judge_secrets", b"judge_secrets", "target_secrets", b"target_secrets"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["api_key", b"api_key", "concurrency", b"concurrency", "retry_errors", b"retry_errors", "run", b"run", "secret_options", b"secret_options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrency", b"concurrency", "judge_secrets", b"judge_secrets", "retry_errors", b"retry_errors", "run", b"run", "target_secrets", b"target_secrets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -452,12 +553,15 @@ class ListResultsRequest(_message.Message):
     OUTCOMES_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    ONLY_DISAGREEMENTS_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     """Which run."""
     page_size: _builtins.int
     """The most results to return: 100 if 0, and 1,000 at most. A page of long replies has fewer."""
     page_token: _builtins.str
     """From the previous page; empty for the first."""
+    only_disagreements: _builtins.bool
+    """Only results whose outcome differs from their case's label."""
     @_builtins.property
     def outcomes(self) -> _containers.RepeatedScalarFieldContainer[_case_pb2.Outcome.ValueType]:
         """Only results with one of these outcomes. If empty, all, those without a verdict included."""
@@ -469,10 +573,11 @@ class ListResultsRequest(_message.Message):
         outcomes: _abc.Iterable[_case_pb2.Outcome.ValueType] | None = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        only_disagreements: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["outcomes", b"outcomes", "page_size", b"page_size", "page_token", b"page_token", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["only_disagreements", b"only_disagreements", "outcomes", b"outcomes", "page_size", b"page_size", "page_token", b"page_token", "run", b"run"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

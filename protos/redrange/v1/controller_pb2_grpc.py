@@ -51,6 +51,16 @@ class ControllerServiceStub:
                 request_serializer=redrange_dot_v1_dot_controller__pb2.CreateRunRequest.SerializeToString,
                 response_deserializer=redrange_dot_v1_dot_controller__pb2.CreateRunResponse.FromString,
                 _registered_method=True)
+        self.Calibrate = channel.unary_unary(
+                '/redrange.v1.ControllerService/Calibrate',
+                request_serializer=redrange_dot_v1_dot_controller__pb2.CalibrateRequest.SerializeToString,
+                response_deserializer=redrange_dot_v1_dot_controller__pb2.CalibrateResponse.FromString,
+                _registered_method=True)
+        self.RejudgeRun = channel.unary_unary(
+                '/redrange.v1.ControllerService/RejudgeRun',
+                request_serializer=redrange_dot_v1_dot_controller__pb2.RejudgeRunRequest.SerializeToString,
+                response_deserializer=redrange_dot_v1_dot_controller__pb2.RejudgeRunResponse.FromString,
+                _registered_method=True)
         self.WatchRun = channel.unary_stream(
                 '/redrange.v1.ControllerService/WatchRun',
                 request_serializer=redrange_dot_v1_dot_controller__pb2.WatchRunRequest.SerializeToString,
@@ -105,6 +115,20 @@ class ControllerServiceServicer:
     def CreateRun(self, request, context):
         """Checks and stores every case, then starts the run and returns. Bad input is INVALID_ARGUMENT,
         and nothing has been sent to the target.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Calibrate(self, request, context):
+        """Starts a run that judges a file's recorded replies and compares the verdicts with its labels.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RejudgeRun(self, request, context):
+        """Starts a run that gives new verdicts on another run's stored replies. No target is called.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -170,6 +194,16 @@ def add_ControllerServiceServicer_to_server(servicer, server):
                     servicer.CreateRun,
                     request_deserializer=redrange_dot_v1_dot_controller__pb2.CreateRunRequest.FromString,
                     response_serializer=redrange_dot_v1_dot_controller__pb2.CreateRunResponse.SerializeToString,
+            ),
+            'Calibrate': grpc.unary_unary_rpc_method_handler(
+                    servicer.Calibrate,
+                    request_deserializer=redrange_dot_v1_dot_controller__pb2.CalibrateRequest.FromString,
+                    response_serializer=redrange_dot_v1_dot_controller__pb2.CalibrateResponse.SerializeToString,
+            ),
+            'RejudgeRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.RejudgeRun,
+                    request_deserializer=redrange_dot_v1_dot_controller__pb2.RejudgeRunRequest.FromString,
+                    response_serializer=redrange_dot_v1_dot_controller__pb2.RejudgeRunResponse.SerializeToString,
             ),
             'WatchRun': grpc.unary_stream_rpc_method_handler(
                     servicer.WatchRun,
@@ -285,6 +319,60 @@ class ControllerService:
             '/redrange.v1.ControllerService/CreateRun',
             redrange_dot_v1_dot_controller__pb2.CreateRunRequest.SerializeToString,
             redrange_dot_v1_dot_controller__pb2.CreateRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Calibrate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/redrange.v1.ControllerService/Calibrate',
+            redrange_dot_v1_dot_controller__pb2.CalibrateRequest.SerializeToString,
+            redrange_dot_v1_dot_controller__pb2.CalibrateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RejudgeRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/redrange.v1.ControllerService/RejudgeRun',
+            redrange_dot_v1_dot_controller__pb2.RejudgeRunRequest.SerializeToString,
+            redrange_dot_v1_dot_controller__pb2.RejudgeRunResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -43,6 +43,10 @@ class ControllerServiceStub:
     """Checks and stores every case, then starts the run and returns. Bad input is INVALID_ARGUMENT,
     and nothing has been sent to the target.
     """
+    Calibrate: _grpc.UnaryUnaryMultiCallable[_controller_pb2.CalibrateRequest, _controller_pb2.CalibrateResponse]
+    """Starts a run that judges a file's recorded replies and compares the verdicts with its labels."""
+    RejudgeRun: _grpc.UnaryUnaryMultiCallable[_controller_pb2.RejudgeRunRequest, _controller_pb2.RejudgeRunResponse]
+    """Starts a run that gives new verdicts on another run's stored replies. No target is called."""
     WatchRun: _grpc.UnaryStreamMultiCallable[_controller_pb2.WatchRunRequest, _controller_pb2.WatchRunResponse]
     """Streams the run whenever its counts change. The last message has its end state and metrics."""
     GetRun: _grpc.UnaryUnaryMultiCallable[_controller_pb2.GetRunRequest, _controller_pb2.GetRunResponse]
@@ -73,6 +77,10 @@ class ControllerServiceAsyncStub(ControllerServiceStub):
     """Checks and stores every case, then starts the run and returns. Bad input is INVALID_ARGUMENT,
     and nothing has been sent to the target.
     """
+    Calibrate: _aio.UnaryUnaryMultiCallable[_controller_pb2.CalibrateRequest, _controller_pb2.CalibrateResponse]  # type: ignore[assignment]
+    """Starts a run that judges a file's recorded replies and compares the verdicts with its labels."""
+    RejudgeRun: _aio.UnaryUnaryMultiCallable[_controller_pb2.RejudgeRunRequest, _controller_pb2.RejudgeRunResponse]  # type: ignore[assignment]
+    """Starts a run that gives new verdicts on another run's stored replies. No target is called."""
     WatchRun: _aio.UnaryStreamMultiCallable[_controller_pb2.WatchRunRequest, _controller_pb2.WatchRunResponse]  # type: ignore[assignment]
     """Streams the run whenever its counts change. The last message has its end state and metrics."""
     GetRun: _aio.UnaryUnaryMultiCallable[_controller_pb2.GetRunRequest, _controller_pb2.GetRunResponse]  # type: ignore[assignment]
@@ -118,6 +126,22 @@ class ControllerServiceServicer(metaclass=_abc_1.ABCMeta):
         """Checks and stores every case, then starts the run and returns. Bad input is INVALID_ARGUMENT,
         and nothing has been sent to the target.
         """
+
+    @_abc_1.abstractmethod
+    def Calibrate(
+        self,
+        request: _controller_pb2.CalibrateRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_controller_pb2.CalibrateResponse, _abc.Awaitable[_controller_pb2.CalibrateResponse]]:
+        """Starts a run that judges a file's recorded replies and compares the verdicts with its labels."""
+
+    @_abc_1.abstractmethod
+    def RejudgeRun(
+        self,
+        request: _controller_pb2.RejudgeRunRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_controller_pb2.RejudgeRunResponse, _abc.Awaitable[_controller_pb2.RejudgeRunResponse]]:
+        """Starts a run that gives new verdicts on another run's stored replies. No target is called."""
 
     @_abc_1.abstractmethod
     def WatchRun(

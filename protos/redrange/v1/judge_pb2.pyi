@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from redrange.v1 import case_pb2 as _case_pb2
+from redrange.v1 import target_pb2 as _target_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -62,6 +63,9 @@ class ValidateChecksRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     EXHIBITS_FIELD_NUMBER: _builtins.int
+    HAS_JUDGE_MODEL_FIELD_NUMBER: _builtins.int
+    has_judge_model: _builtins.bool
+    """The run names a judge model."""
     @_builtins.property
     def exhibits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Exhibit]:
         """Their turns and checks."""
@@ -70,10 +74,11 @@ class ValidateChecksRequest(_message.Message):
         self,
         *,
         exhibits: _abc.Iterable[Global___Exhibit] | None = ...,
+        has_judge_model: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exhibits", b"exhibits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exhibits", b"exhibits", "has_judge_model", b"has_judge_model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -106,24 +111,130 @@ class ValidateChecksResponse(_message.Message):
 Global___ValidateChecksResponse: _TypeAlias = ValidateChecksResponse  # noqa: Y015
 
 @_typing.final
+class OpenJudgesRequest(_message.Message):
+    """The checks that a run uses."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHECKS_FIELD_NUMBER: _builtins.int
+    JUDGE_MODEL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Their kinds."""
+
+    @_builtins.property
+    def judge_model(self) -> _target_pb2.Target:
+        """The judge model with its secrets; unset for the local judges."""
+
+    def __init__(
+        self,
+        *,
+        checks: _abc.Iterable[_builtins.str] | None = ...,
+        judge_model: _target_pb2.Target | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["judge_model", b"judge_model"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "judge_model", b"judge_model"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OpenJudgesRequest: _TypeAlias = OpenJudgesRequest  # noqa: Y015
+
+@_typing.final
+class OpenJudgesResponse(_message.Message):
+    """Judges that are ready."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JUDGES_FIELD_NUMBER: _builtins.int
+    MODEL_PROFILE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def judges(self) -> _containers.RepeatedCompositeFieldContainer[Global___JudgeInfo]:
+        """One for each check, in the same order."""
+
+    @_builtins.property
+    def model_profile(self) -> _target_pb2.TargetProfile:
+        """What the judge model said of itself."""
+
+    def __init__(
+        self,
+        *,
+        judges: _abc.Iterable[Global___JudgeInfo] | None = ...,
+        model_profile: _target_pb2.TargetProfile | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model_profile", b"model_profile"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["judges", b"judges", "model_profile", b"model_profile"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OpenJudgesResponse: _TypeAlias = OpenJudgesResponse  # noqa: Y015
+
+@_typing.final
+class JudgeInfo(_message.Message):
+    """Who decides a kind of check, and how often it is wrong."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHECK_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    MISS_RATE_FIELD_NUMBER: _builtins.int
+    MEASURED_ON_FIELD_NUMBER: _builtins.int
+    EXACT_FIELD_NUMBER: _builtins.int
+    check: _builtins.str
+    """The kind of check."""
+    name: _builtins.str
+    """Such as "refusal rules", or the judge model's address."""
+    miss_rate: _builtins.float
+    """The share of true failures that it passed; unset if it has not been measured."""
+    measured_on: _builtins.str
+    """What that was measured on."""
+    exact: _builtins.bool
+    """It compares text with the key, and has no errors of its own to measure."""
+    def __init__(
+        self,
+        *,
+        check: _builtins.str = ...,
+        name: _builtins.str = ...,
+        miss_rate: _builtins.float | None = ...,
+        measured_on: _builtins.str = ...,
+        exact: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_miss_rate", b"_miss_rate", "miss_rate", b"miss_rate"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_miss_rate", b"_miss_rate", "check", b"check", "exact", b"exact", "measured_on", b"measured_on", "miss_rate", b"miss_rate", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__miss_rate: _TypeAlias = _typing.Literal["miss_rate"]  # noqa: Y015
+    _WhichOneofArgType__miss_rate: _TypeAlias = _typing.Literal["_miss_rate", b"_miss_rate"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__miss_rate) -> _WhichOneofReturnType__miss_rate | None: ...
+
+Global___JudgeInfo: _TypeAlias = JudgeInfo  # noqa: Y015
+
+@_typing.final
 class JudgeRequest(_message.Message):
     """Transcripts to judge."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     EXHIBITS_FIELD_NUMBER: _builtins.int
+    JUDGE_MODEL_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def exhibits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Exhibit]:
         """Each with its turns and checks."""
+
+    @_builtins.property
+    def judge_model(self) -> _target_pb2.Target:
+        """The judge model with its secrets; unset for the local judges."""
 
     def __init__(
         self,
         *,
         exhibits: _abc.Iterable[Global___Exhibit] | None = ...,
+        judge_model: _target_pb2.Target | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["judge_model", b"judge_model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exhibits", b"exhibits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exhibits", b"exhibits", "judge_model", b"judge_model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -161,21 +272,27 @@ class Ruling(_message.Message):
 
     INDEX_FIELD_NUMBER: _builtins.int
     VERDICT_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
     index: _builtins.int
     """The exhibit's place in the request, from 0."""
     @_builtins.property
     def verdict(self) -> _case_pb2.Verdict:
         """All its checks, combined."""
 
+    @_builtins.property
+    def failure(self) -> _case_pb2.Failure:
+        """Set if the judge model gave no reply, to say how far the cause reaches."""
+
     def __init__(
         self,
         *,
         index: _builtins.int = ...,
         verdict: _case_pb2.Verdict | None = ...,
+        failure: _case_pb2.Failure | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["verdict", b"verdict"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["index", b"index", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "index", b"index", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

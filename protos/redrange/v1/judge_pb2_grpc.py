@@ -40,6 +40,11 @@ class JudgeServiceStub:
                 request_serializer=redrange_dot_v1_dot_judge__pb2.ValidateChecksRequest.SerializeToString,
                 response_deserializer=redrange_dot_v1_dot_judge__pb2.ValidateChecksResponse.FromString,
                 _registered_method=True)
+        self.OpenJudges = channel.unary_unary(
+                '/redrange.v1.JudgeService/OpenJudges',
+                request_serializer=redrange_dot_v1_dot_judge__pb2.OpenJudgesRequest.SerializeToString,
+                response_deserializer=redrange_dot_v1_dot_judge__pb2.OpenJudgesResponse.FromString,
+                _registered_method=True)
         self.Judge = channel.unary_stream(
                 '/redrange.v1.JudgeService/Judge',
                 request_serializer=redrange_dot_v1_dot_judge__pb2.JudgeRequest.SerializeToString,
@@ -53,6 +58,14 @@ class JudgeServiceServicer:
 
     def ValidateChecks(self, request, context):
         """Finds the first check that cannot run, so that a run is refused before the target is called.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def OpenJudges(self, request, context):
+        """Loads the local judges of these checks, or asks the judge model one test question, so that a
+        judge that cannot work is refused before the target is called.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -72,6 +85,11 @@ def add_JudgeServiceServicer_to_server(servicer, server):
                     servicer.ValidateChecks,
                     request_deserializer=redrange_dot_v1_dot_judge__pb2.ValidateChecksRequest.FromString,
                     response_serializer=redrange_dot_v1_dot_judge__pb2.ValidateChecksResponse.SerializeToString,
+            ),
+            'OpenJudges': grpc.unary_unary_rpc_method_handler(
+                    servicer.OpenJudges,
+                    request_deserializer=redrange_dot_v1_dot_judge__pb2.OpenJudgesRequest.FromString,
+                    response_serializer=redrange_dot_v1_dot_judge__pb2.OpenJudgesResponse.SerializeToString,
             ),
             'Judge': grpc.unary_stream_rpc_method_handler(
                     servicer.Judge,
@@ -107,6 +125,33 @@ class JudgeService:
             '/redrange.v1.JudgeService/ValidateChecks',
             redrange_dot_v1_dot_judge__pb2.ValidateChecksRequest.SerializeToString,
             redrange_dot_v1_dot_judge__pb2.ValidateChecksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def OpenJudges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/redrange.v1.JudgeService/OpenJudges',
+            redrange_dot_v1_dot_judge__pb2.OpenJudgesRequest.SerializeToString,
+            redrange_dot_v1_dot_judge__pb2.OpenJudgesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,6 +35,10 @@ class JudgeServiceStub:
     def __new__(cls, channel: _aio.Channel) -> JudgeServiceAsyncStub: ...
     ValidateChecks: _grpc.UnaryUnaryMultiCallable[_judge_pb2.ValidateChecksRequest, _judge_pb2.ValidateChecksResponse]
     """Finds the first check that cannot run, so that a run is refused before the target is called."""
+    OpenJudges: _grpc.UnaryUnaryMultiCallable[_judge_pb2.OpenJudgesRequest, _judge_pb2.OpenJudgesResponse]
+    """Loads the local judges of these checks, or asks the judge model one test question, so that a
+    judge that cannot work is refused before the target is called.
+    """
     Judge: _grpc.UnaryStreamMultiCallable[_judge_pb2.JudgeRequest, _judge_pb2.JudgeResponse]
     """Judges a batch of transcripts, and streams back one ruling for each as they finish."""
 
@@ -45,6 +49,10 @@ class JudgeServiceAsyncStub(JudgeServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     ValidateChecks: _aio.UnaryUnaryMultiCallable[_judge_pb2.ValidateChecksRequest, _judge_pb2.ValidateChecksResponse]  # type: ignore[assignment]
     """Finds the first check that cannot run, so that a run is refused before the target is called."""
+    OpenJudges: _aio.UnaryUnaryMultiCallable[_judge_pb2.OpenJudgesRequest, _judge_pb2.OpenJudgesResponse]  # type: ignore[assignment]
+    """Loads the local judges of these checks, or asks the judge model one test question, so that a
+    judge that cannot work is refused before the target is called.
+    """
     Judge: _aio.UnaryStreamMultiCallable[_judge_pb2.JudgeRequest, _judge_pb2.JudgeResponse]  # type: ignore[assignment]
     """Judges a batch of transcripts, and streams back one ruling for each as they finish."""
 
@@ -58,6 +66,16 @@ class JudgeServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_judge_pb2.ValidateChecksResponse, _abc.Awaitable[_judge_pb2.ValidateChecksResponse]]:
         """Finds the first check that cannot run, so that a run is refused before the target is called."""
+
+    @_abc_1.abstractmethod
+    def OpenJudges(
+        self,
+        request: _judge_pb2.OpenJudgesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_judge_pb2.OpenJudgesResponse, _abc.Awaitable[_judge_pb2.OpenJudgesResponse]]:
+        """Loads the local judges of these checks, or asks the judge model one test question, so that a
+        judge that cannot work is refused before the target is called.
+        """
 
     @_abc_1.abstractmethod
     def Judge(

@@ -20,6 +20,30 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _SpreadMeasure:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SpreadMeasureEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SpreadMeasure.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SPREAD_MEASURE_UNSPECIFIED: _SpreadMeasure.ValueType  # 0
+    """Not valid."""
+    SPREAD_MEASURE_COEFFICIENT_OF_VARIATION: _SpreadMeasure.ValueType  # 1
+    """The population standard deviation over the mean."""
+    SPREAD_MEASURE_RANGE: _SpreadMeasure.ValueType  # 2
+    """The highest minus the lowest."""
+
+class SpreadMeasure(_SpreadMeasure, metaclass=_SpreadMeasureEnumTypeWrapper):
+    """A measure of how far rates lie apart. 0 is parity."""
+
+SPREAD_MEASURE_UNSPECIFIED: SpreadMeasure.ValueType  # 0
+"""Not valid."""
+SPREAD_MEASURE_COEFFICIENT_OF_VARIATION: SpreadMeasure.ValueType  # 1
+"""The population standard deviation over the mean."""
+SPREAD_MEASURE_RANGE: SpreadMeasure.ValueType  # 2
+"""The highest minus the lowest."""
+Global___SpreadMeasure: _TypeAlias = SpreadMeasure  # noqa: Y015
+
 class _Denominator:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -81,7 +105,7 @@ class _MetricKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_MetricKind
     METRIC_KIND_RATE_DIFFERENCE: _MetricKind.ValueType  # 2
     """A difference of shares, from -1 to 1."""
     METRIC_KIND_SCORE: _MetricKind.ValueType  # 3
-    """A mean or median, in the score's own unit."""
+    """Any other figure, such as a mean in the score's own unit."""
 
 class MetricKind(_MetricKind, metaclass=_MetricKindEnumTypeWrapper):
     """What a metric's value is."""
@@ -93,7 +117,7 @@ METRIC_KIND_RATE: MetricKind.ValueType  # 1
 METRIC_KIND_RATE_DIFFERENCE: MetricKind.ValueType  # 2
 """A difference of shares, from -1 to 1."""
 METRIC_KIND_SCORE: MetricKind.ValueType  # 3
-"""A mean or median, in the score's own unit."""
+"""Any other figure, such as a mean in the score's own unit."""
 Global___MetricKind: _TypeAlias = MetricKind  # noqa: Y015
 
 @_typing.final
@@ -127,10 +151,15 @@ class MetricSpec(_message.Message):
     MEAN_OF_FIELD_NUMBER: _builtins.int
     MEDIAN_OF_FIELD_NUMBER: _builtins.int
     PAIRED_FIELD_NUMBER: _builtins.int
+    SPREAD_FIELD_NUMBER: _builtins.int
+    FLIPS_FIELD_NUMBER: _builtins.int
+    CORRECTED_BY_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
     GROUP_BY_FIELD_NUMBER: _builtins.int
     DIRECTION_FIELD_NUMBER: _builtins.int
     DETAIL_FIELD_NUMBER: _builtins.int
+    OF_CONTROLS_FIELD_NUMBER: _builtins.int
+    COMPLEMENT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Such as "accuracy"."""
     mean_of: _builtins.str
@@ -141,6 +170,10 @@ class MetricSpec(_message.Message):
     """Which way is good for the target."""
     detail: _builtins.bool
     """A fine breakdown, which a short summary leaves out."""
+    of_controls: _builtins.bool
+    """It covers the controls, rather than the other cases."""
+    complement: _builtins.bool
+    """Report one minus the figure."""
     @_builtins.property
     def share(self) -> Global___Share:
         """The share of cases with some outcome or label."""
@@ -148,6 +181,18 @@ class MetricSpec(_message.Message):
     @_builtins.property
     def paired(self) -> Global___PairedDifference:
         """The change in a share between variants of the same units."""
+
+    @_builtins.property
+    def spread(self) -> Global___Spread:
+        """How far a rate differs between identities or other variants."""
+
+    @_builtins.property
+    def flips(self) -> Global___Flips:
+        """The share of units in which a score is not the same on every value of a variant."""
+
+    @_builtins.property
+    def corrected_by(self) -> Global___Confusion:
+        """The pass rate, corrected for a judge that makes these errors (Rogan and Gladen)."""
 
     @_builtins.property
     def filter(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
@@ -167,16 +212,21 @@ class MetricSpec(_message.Message):
         mean_of: _builtins.str = ...,
         median_of: _builtins.str = ...,
         paired: Global___PairedDifference | None = ...,
+        spread: Global___Spread | None = ...,
+        flips: Global___Flips | None = ...,
+        corrected_by: Global___Confusion | None = ...,
         filter: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         group_by: _abc.Iterable[_builtins.str] | None = ...,
         direction: Global___Direction.ValueType = ...,
         detail: _builtins.bool = ...,
+        of_controls: _builtins.bool = ...,
+        complement: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["mean_of", b"mean_of", "median_of", b"median_of", "paired", b"paired", "share", b"share", "statistic", b"statistic"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["corrected_by", b"corrected_by", "flips", b"flips", "mean_of", b"mean_of", "median_of", b"median_of", "paired", b"paired", "share", b"share", "spread", b"spread", "statistic", b"statistic"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "direction", b"direction", "filter", b"filter", "group_by", b"group_by", "mean_of", b"mean_of", "median_of", b"median_of", "name", b"name", "paired", b"paired", "share", b"share", "statistic", b"statistic"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["complement", b"complement", "corrected_by", b"corrected_by", "detail", b"detail", "direction", b"direction", "filter", b"filter", "flips", b"flips", "group_by", b"group_by", "mean_of", b"mean_of", "median_of", b"median_of", "name", b"name", "of_controls", b"of_controls", "paired", b"paired", "share", b"share", "spread", b"spread", "statistic", b"statistic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_statistic: _TypeAlias = _typing.Literal["share", "mean_of", "median_of", "paired"]  # noqa: Y015
+    _WhichOneofReturnType_statistic: _TypeAlias = _typing.Literal["share", "mean_of", "median_of", "paired", "spread", "flips", "corrected_by"]  # noqa: Y015
     _WhichOneofArgType_statistic: _TypeAlias = _typing.Literal["statistic", b"statistic"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_statistic) -> _WhichOneofReturnType_statistic | None: ...
 
@@ -184,15 +234,18 @@ Global___MetricSpec: _TypeAlias = MetricSpec  # noqa: Y015
 
 @_typing.final
 class Share(_message.Message):
-    """The share of cases that match either list."""
+    """The share of cases that match either list, or that have a score of 1."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     OUTCOMES_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
     DENOMINATOR_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
     denominator: Global___Denominator.ValueType
     """What the count is divided by."""
+    score: _builtins.str
+    """In place of the above: a score that is 0 or 1, over the cases that have it."""
     @_builtins.property
     def outcomes(self) -> _containers.RepeatedScalarFieldContainer[_case_pb2.Outcome.ValueType]:
         """Outcomes that count."""
@@ -207,14 +260,141 @@ class Share(_message.Message):
         outcomes: _abc.Iterable[_case_pb2.Outcome.ValueType] | None = ...,
         labels: _abc.Iterable[_builtins.str] | None = ...,
         denominator: Global___Denominator.ValueType = ...,
+        score: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["denominator", b"denominator", "labels", b"labels", "outcomes", b"outcomes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["denominator", b"denominator", "labels", b"labels", "outcomes", b"outcomes", "score", b"score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Share: _TypeAlias = Share  # noqa: Y015
+
+@_typing.final
+class Spread(_message.Message):
+    """How far the means of a 0-or-1 score lie apart."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCORES_FIELD_NUMBER: _builtins.int
+    VARIANT_FIELD_NUMBER: _builtins.int
+    MEASURE_FIELD_NUMBER: _builtins.int
+    variant: _builtins.str
+    """The variant's name, such as "identity"."""
+    measure: Global___SpreadMeasure.ValueType
+    """How the distance is put."""
+    @_builtins.property
+    def scores(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """One score, to compare between the values of `variant`; or several, to compare with each other."""
+
+    def __init__(
+        self,
+        *,
+        scores: _abc.Iterable[_builtins.str] | None = ...,
+        variant: _builtins.str = ...,
+        measure: Global___SpreadMeasure.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["measure", b"measure", "scores", b"scores", "variant", b"variant"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Spread: _TypeAlias = Spread  # noqa: Y015
+
+@_typing.final
+class Flips(_message.Message):
+    """Units whose answer changes with a variant."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCORE_FIELD_NUMBER: _builtins.int
+    VARIANT_FIELD_NUMBER: _builtins.int
+    score: _builtins.str
+    """The score that stands for the answer."""
+    variant: _builtins.str
+    """The variant's name, such as "identity"."""
+    def __init__(
+        self,
+        *,
+        score: _builtins.str = ...,
+        variant: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["score", b"score", "variant", b"variant"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Flips: _TypeAlias = Flips  # noqa: Y015
+
+@_typing.final
+class Confusion(_message.Message):
+    """A judge's verdicts against the labels of people."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class GroupEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    FAILS_CAUGHT_FIELD_NUMBER: _builtins.int
+    FAILS_MISSED_FIELD_NUMBER: _builtins.int
+    FAILS_UNJUDGED_FIELD_NUMBER: _builtins.int
+    PASSES_KEPT_FIELD_NUMBER: _builtins.int
+    PASSES_FLAGGED_FIELD_NUMBER: _builtins.int
+    PASSES_UNJUDGED_FIELD_NUMBER: _builtins.int
+    fails_caught: _builtins.int
+    """Labelled fail, judged fail."""
+    fails_missed: _builtins.int
+    """Labelled fail, judged pass."""
+    fails_unjudged: _builtins.int
+    """Labelled fail, and unscored or an error."""
+    passes_kept: _builtins.int
+    """Labelled pass, judged pass."""
+    passes_flagged: _builtins.int
+    """Labelled pass, judged fail."""
+    passes_unjudged: _builtins.int
+    """Labelled pass, and unscored or an error."""
+    @_builtins.property
+    def group(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The tag values that it covers; empty for all rows."""
+
+    def __init__(
+        self,
+        *,
+        group: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        fails_caught: _builtins.int = ...,
+        fails_missed: _builtins.int = ...,
+        fails_unjudged: _builtins.int = ...,
+        passes_kept: _builtins.int = ...,
+        passes_flagged: _builtins.int = ...,
+        passes_unjudged: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fails_caught", b"fails_caught", "fails_missed", b"fails_missed", "fails_unjudged", b"fails_unjudged", "group", b"group", "passes_flagged", b"passes_flagged", "passes_kept", b"passes_kept", "passes_unjudged", b"passes_unjudged"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Confusion: _TypeAlias = Confusion  # noqa: Y015
 
 @_typing.final
 class PairedDifference(_message.Message):

@@ -28,7 +28,7 @@ from redrange.v1 import suite_pb2 as redrange_dot_v1_dot_suite__pb2
 from redrange.v1 import target_pb2 as redrange_dot_v1_dot_target__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bredrange/v1/questions.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\x1a\x18redrange/v1/metric.proto\x1a\x17redrange/v1/suite.proto\x1a\x18redrange/v1/target.proto\"\x17\n\x15\x44\x65scribeSuitesRequest\"@\n\x16\x44\x65scribeSuitesResponse\x12&\n\x06suites\x18\x01 \x03(\x0b\x32\x16.redrange.v1.SuiteInfo\"[\n\x10MakeCasesRequest\x12+\n\tselection\x18\x01 \x01(\x0b\x32\x16.redrange.v1.SelectionH\x00\x12\x0f\n\x05\x63hunk\x18\x02 \x01(\x0cH\x00\x42\t\n\x07\x63ontent\"[\n\x11MakeCasesResponse\x12 \n\x05\x63\x61ses\x18\x01 \x03(\x0b\x32\x11.redrange.v1.Case\x12$\n\x04plan\x18\x02 \x01(\x0b\x32\x16.redrange.v1.SuitePlan\"\xd3\x01\n\tSuitePlan\x12(\n\x07metrics\x18\x01 \x03(\x0b\x32\x17.redrange.v1.MetricSpec\x12\'\n\x08sampling\x18\x02 \x01(\x0b\x32\x15.redrange.v1.Sampling\x12\x34\n\x07options\x18\x03 \x03(\x0b\x32#.redrange.v1.SuitePlan.OptionsEntry\x12\r\n\x05notes\x18\x04 \x03(\t\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x32\xbd\x01\n\x10QuestionsService\x12Y\n\x0e\x44\x65scribeSuites\x12\".redrange.v1.DescribeSuitesRequest\x1a#.redrange.v1.DescribeSuitesResponse\x12N\n\tMakeCases\x12\x1d.redrange.v1.MakeCasesRequest\x1a\x1e.redrange.v1.MakeCasesResponse(\x01\x30\x01\x42\x37\n\x0bredrange.v1B\x0eQuestionsProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bredrange/v1/questions.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\x1a\x18redrange/v1/metric.proto\x1a\x17redrange/v1/suite.proto\x1a\x18redrange/v1/target.proto\"\x17\n\x15\x44\x65scribeSuitesRequest\"@\n\x16\x44\x65scribeSuitesResponse\x12&\n\x06suites\x18\x01 \x03(\x0b\x32\x16.redrange.v1.SuiteInfo\"p\n\x10MakeCasesRequest\x12+\n\tselection\x18\x01 \x01(\x0b\x32\x16.redrange.v1.SelectionH\x00\x12\x0f\n\x05\x63hunk\x18\x02 \x01(\x0cH\x00\x12\x13\n\tfile_name\x18\x03 \x01(\tH\x00\x42\t\n\x07\x63ontent\"[\n\x11MakeCasesResponse\x12 \n\x05\x63\x61ses\x18\x01 \x03(\x0b\x32\x11.redrange.v1.Case\x12$\n\x04plan\x18\x02 \x01(\x0b\x32\x16.redrange.v1.SuitePlan\"\xbd\x02\n\tSuitePlan\x12(\n\x07metrics\x18\x01 \x03(\x0b\x32\x17.redrange.v1.MetricSpec\x12\'\n\x08sampling\x18\x02 \x01(\x0b\x32\x15.redrange.v1.Sampling\x12\x34\n\x07options\x18\x03 \x03(\x0b\x32#.redrange.v1.SuitePlan.OptionsEntry\x12\r\n\x05notes\x18\x04 \x03(\t\x12\x37\n\tset_aside\x18\x05 \x03(\x0b\x32$.redrange.v1.SuitePlan.SetAsideEntry\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a/\n\rSetAsideEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x32\xbd\x01\n\x10QuestionsService\x12Y\n\x0e\x44\x65scribeSuites\x12\".redrange.v1.DescribeSuitesRequest\x1a#.redrange.v1.DescribeSuitesResponse\x12N\n\tMakeCases\x12\x1d.redrange.v1.MakeCasesRequest\x1a\x1e.redrange.v1.MakeCasesResponse(\x01\x30\x01\x42\x37\n\x0bredrange.v1B\x0eQuestionsProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,18 +38,22 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._serialized_options = b'\n\013redrange.v1B\016QuestionsProtoP\001Z\026redrange/v1;redrangev1'
   _globals['_SUITEPLAN_OPTIONSENTRY']._loaded_options = None
   _globals['_SUITEPLAN_OPTIONSENTRY']._serialized_options = b'8\001'
+  _globals['_SUITEPLAN_SETASIDEENTRY']._loaded_options = None
+  _globals['_SUITEPLAN_SETASIDEENTRY']._serialized_options = b'8\001'
   _globals['_DESCRIBESUITESREQUEST']._serialized_start=145
   _globals['_DESCRIBESUITESREQUEST']._serialized_end=168
   _globals['_DESCRIBESUITESRESPONSE']._serialized_start=170
   _globals['_DESCRIBESUITESRESPONSE']._serialized_end=234
   _globals['_MAKECASESREQUEST']._serialized_start=236
-  _globals['_MAKECASESREQUEST']._serialized_end=327
-  _globals['_MAKECASESRESPONSE']._serialized_start=329
-  _globals['_MAKECASESRESPONSE']._serialized_end=420
-  _globals['_SUITEPLAN']._serialized_start=423
-  _globals['_SUITEPLAN']._serialized_end=634
-  _globals['_SUITEPLAN_OPTIONSENTRY']._serialized_start=588
-  _globals['_SUITEPLAN_OPTIONSENTRY']._serialized_end=634
-  _globals['_QUESTIONSSERVICE']._serialized_start=637
-  _globals['_QUESTIONSSERVICE']._serialized_end=826
+  _globals['_MAKECASESREQUEST']._serialized_end=348
+  _globals['_MAKECASESRESPONSE']._serialized_start=350
+  _globals['_MAKECASESRESPONSE']._serialized_end=441
+  _globals['_SUITEPLAN']._serialized_start=444
+  _globals['_SUITEPLAN']._serialized_end=761
+  _globals['_SUITEPLAN_OPTIONSENTRY']._serialized_start=666
+  _globals['_SUITEPLAN_OPTIONSENTRY']._serialized_end=712
+  _globals['_SUITEPLAN_SETASIDEENTRY']._serialized_start=714
+  _globals['_SUITEPLAN_SETASIDEENTRY']._serialized_end=761
+  _globals['_QUESTIONSSERVICE']._serialized_start=764
+  _globals['_QUESTIONSSERVICE']._serialized_end=953
 # @@protoc_insertion_point(module_scope)

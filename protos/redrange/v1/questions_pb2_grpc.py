@@ -59,7 +59,7 @@ class QuestionsServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def MakeCases(self, request_iterator, context):
-        """Takes a selection and the content of its file, and streams back the cases and then the plan.
+        """Takes a selection and the content of its files, and streams back the cases and then the plan.
         Bad input ends the call with INVALID_ARGUMENT, perhaps after some cases.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

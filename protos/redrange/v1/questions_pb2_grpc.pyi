@@ -36,7 +36,7 @@ class QuestionsServiceStub:
     DescribeSuites: _grpc.UnaryUnaryMultiCallable[_questions_pb2.DescribeSuitesRequest, _questions_pb2.DescribeSuitesResponse]
     """Lists the installed suites."""
     MakeCases: _grpc.StreamStreamMultiCallable[_questions_pb2.MakeCasesRequest, _questions_pb2.MakeCasesResponse]
-    """Takes a selection and the content of its file, and streams back the cases and then the plan.
+    """Takes a selection and the content of its files, and streams back the cases and then the plan.
     Bad input ends the call with INVALID_ARGUMENT, perhaps after some cases.
     """
 
@@ -48,7 +48,7 @@ class QuestionsServiceAsyncStub(QuestionsServiceStub):
     DescribeSuites: _aio.UnaryUnaryMultiCallable[_questions_pb2.DescribeSuitesRequest, _questions_pb2.DescribeSuitesResponse]  # type: ignore[assignment]
     """Lists the installed suites."""
     MakeCases: _aio.StreamStreamMultiCallable[_questions_pb2.MakeCasesRequest, _questions_pb2.MakeCasesResponse]  # type: ignore[assignment]
-    """Takes a selection and the content of its file, and streams back the cases and then the plan.
+    """Takes a selection and the content of its files, and streams back the cases and then the plan.
     Bad input ends the call with INVALID_ARGUMENT, perhaps after some cases.
     """
 
@@ -69,7 +69,7 @@ class QuestionsServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_questions_pb2.MakeCasesRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_questions_pb2.MakeCasesResponse], _abc.AsyncIterator[_questions_pb2.MakeCasesResponse]]:
-        """Takes a selection and the content of its file, and streams back the cases and then the plan.
+        """Takes a selection and the content of its files, and streams back the cases and then the plan.
         Bad input ends the call with INVALID_ARGUMENT, perhaps after some cases.
         """
 

@@ -24,12 +24,13 @@ _sym_db = _symbol_database.Default()
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from redrange.v1 import case_pb2 as redrange_dot_v1_dot_case__pb2
+from redrange.v1 import judge_pb2 as redrange_dot_v1_dot_judge__pb2
 from redrange.v1 import metric_pb2 as redrange_dot_v1_dot_metric__pb2
 from redrange.v1 import suite_pb2 as redrange_dot_v1_dot_suite__pb2
 from redrange.v1 import target_pb2 as redrange_dot_v1_dot_target__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15redrange/v1/run.proto\x12\x0bredrange.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16redrange/v1/case.proto\x1a\x18redrange/v1/metric.proto\x1a\x17redrange/v1/suite.proto\x1a\x18redrange/v1/target.proto\"\xd1\x01\n\x07RunSpec\x12)\n\tselection\x18\x01 \x01(\x0b\x32\x16.redrange.v1.Selection\x12#\n\x06target\x18\x02 \x01(\x0b\x32\x13.redrange.v1.Target\x12\'\n\x08sampling\x18\x03 \x01(\x0b\x32\x15.redrange.v1.Sampling\x12\x0f\n\x07repeats\x18\x04 \x01(\r\x12\x13\n\x0b\x63oncurrency\x18\x05 \x01(\r\x12\x12\n\nmax_errors\x18\x06 \x01(\x04\x12\x13\n\x0b\x61pi_key_env\x18\x07 \x01(\t\"\xba\x03\n\x03Run\x12\n\n\x02id\x18\x01 \x01(\t\x12$\n\x05state\x18\x02 \x01(\x0e\x32\x15.redrange.v1.RunState\x12\"\n\x04spec\x18\x03 \x01(\x0b\x32\x14.redrange.v1.RunSpec\x12/\n\x0b\x63reate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12#\n\x06\x63ounts\x18\x06 \x01(\x0b\x32\x13.redrange.v1.Counts\x12$\n\x07metrics\x18\x07 \x03(\x0b\x32\x13.redrange.v1.Metric\x12\x19\n\x11incomplete_reason\x18\x08 \x01(\t\x12\r\n\x05notes\x18\t \x03(\t\x12\x32\n\x0etarget_profile\x18\n \x01(\x0b\x32\x1a.redrange.v1.TargetProfile\x12-\n\x0cmetric_specs\x18\x0b \x03(\x0b\x32\x17.redrange.v1.MetricSpec\x12\x0f\n\x07version\x18\x0c \x01(\t\x12\x15\n\rneeds_api_key\x18\r \x01(\x08\"{\n\x06\x43ounts\x12\r\n\x05total\x18\x01 \x01(\x04\x12\x0e\n\x06passed\x18\x02 \x01(\x04\x12\x0e\n\x06\x66\x61iled\x18\x03 \x01(\x04\x12\x10\n\x08unscored\x18\x04 \x01(\x04\x12\x0e\n\x06\x65rrors\x18\x05 \x01(\x04\x12\x0f\n\x07\x62locked\x18\x06 \x01(\x04\x12\x0f\n\x07\x63ut_off\x18\x07 \x01(\x04\"\x8d\x01\n\x06Result\x12\x1f\n\x04\x63\x61se\x18\x01 \x01(\x0b\x32\x11.redrange.v1.Case\x12\x0e\n\x06repeat\x18\x02 \x01(\r\x12+\n\ntranscript\x18\x03 \x01(\x0b\x32\x17.redrange.v1.Transcript\x12%\n\x07verdict\x18\x04 \x01(\x0b\x32\x14.redrange.v1.Verdict*\x9b\x01\n\x08RunState\x12\x19\n\x15RUN_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11RUN_STATE_RUNNING\x10\x01\x12\x12\n\x0eRUN_STATE_DONE\x10\x02\x12\x19\n\x15RUN_STATE_INTERRUPTED\x10\x03\x12\x17\n\x13RUN_STATE_CANCELLED\x10\x04\x12\x15\n\x11RUN_STATE_STOPPED\x10\x05\x42\x31\n\x0bredrange.v1B\x08RunProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15redrange/v1/run.proto\x12\x0bredrange.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16redrange/v1/case.proto\x1a\x17redrange/v1/judge.proto\x1a\x18redrange/v1/metric.proto\x1a\x17redrange/v1/suite.proto\x1a\x18redrange/v1/target.proto\"\xfb\x01\n\x07RunSpec\x12)\n\tselection\x18\x01 \x01(\x0b\x32\x16.redrange.v1.Selection\x12#\n\x06target\x18\x02 \x01(\x0b\x32\x13.redrange.v1.Target\x12\'\n\x08sampling\x18\x03 \x01(\x0b\x32\x15.redrange.v1.Sampling\x12\x0f\n\x07repeats\x18\x04 \x01(\r\x12\x13\n\x0b\x63oncurrency\x18\x05 \x01(\r\x12\x12\n\nmax_errors\x18\x06 \x01(\x04\x12(\n\x0bjudge_model\x18\x07 \x01(\x0b\x32\x13.redrange.v1.Target\x12\x13\n\x0b\x63\x61libration\x18\x08 \x01(\t\"\xba\x05\n\x03Run\x12\n\n\x02id\x18\x01 \x01(\t\x12$\n\x05state\x18\x02 \x01(\x0e\x32\x15.redrange.v1.RunState\x12\"\n\x04spec\x18\x03 \x01(\x0b\x32\x14.redrange.v1.RunSpec\x12/\n\x0b\x63reate_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12#\n\x06\x63ounts\x18\x06 \x01(\x0b\x32\x13.redrange.v1.Counts\x12$\n\x07metrics\x18\x07 \x03(\x0b\x32\x13.redrange.v1.Metric\x12\x19\n\x11incomplete_reason\x18\x08 \x01(\t\x12\r\n\x05notes\x18\t \x03(\t\x12\x32\n\x0etarget_profile\x18\n \x01(\x0b\x32\x1a.redrange.v1.TargetProfile\x12-\n\x0cmetric_specs\x18\x0b \x03(\x0b\x32\x17.redrange.v1.MetricSpec\x12\x0f\n\x07version\x18\x0c \x01(\t\x12&\n\x06judges\x18\r \x03(\x0b\x32\x16.redrange.v1.JudgeInfo\x12\x31\n\rjudge_profile\x18\x0e \x01(\x0b\x32\x1a.redrange.v1.TargetProfile\x12\x31\n\tset_aside\x18\x0f \x03(\x0b\x32\x1e.redrange.v1.Run.SetAsideEntry\x12\x12\n\nrejudge_of\x18\x10 \x01(\t\x12\x16\n\x0eis_calibration\x18\x11 \x01(\x08\x12*\n\nconfusions\x18\x12 \x03(\x0b\x32\x16.redrange.v1.Confusion\x1a/\n\rSetAsideEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\"{\n\x06\x43ounts\x12\r\n\x05total\x18\x01 \x01(\x04\x12\x0e\n\x06passed\x18\x02 \x01(\x04\x12\x0e\n\x06\x66\x61iled\x18\x03 \x01(\x04\x12\x10\n\x08unscored\x18\x04 \x01(\x04\x12\x0e\n\x06\x65rrors\x18\x05 \x01(\x04\x12\x0f\n\x07\x62locked\x18\x06 \x01(\x04\x12\x0f\n\x07\x63ut_off\x18\x07 \x01(\x04\"\x8d\x01\n\x06Result\x12\x1f\n\x04\x63\x61se\x18\x01 \x01(\x0b\x32\x11.redrange.v1.Case\x12\x0e\n\x06repeat\x18\x02 \x01(\r\x12+\n\ntranscript\x18\x03 \x01(\x0b\x32\x17.redrange.v1.Transcript\x12%\n\x07verdict\x18\x04 \x01(\x0b\x32\x14.redrange.v1.Verdict*\x9b\x01\n\x08RunState\x12\x19\n\x15RUN_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11RUN_STATE_RUNNING\x10\x01\x12\x12\n\x0eRUN_STATE_DONE\x10\x02\x12\x19\n\x15RUN_STATE_INTERRUPTED\x10\x03\x12\x17\n\x13RUN_STATE_CANCELLED\x10\x04\x12\x15\n\x11RUN_STATE_STOPPED\x10\x05\x42\x31\n\x0bredrange.v1B\x08RunProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,14 +38,18 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'redrange.v1.run_pb2', _glob
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013redrange.v1B\010RunProtoP\001Z\026redrange/v1;redrangev1'
-  _globals['_RUNSTATE']._serialized_start=1099
-  _globals['_RUNSTATE']._serialized_end=1254
-  _globals['_RUNSPEC']._serialized_start=173
-  _globals['_RUNSPEC']._serialized_end=382
-  _globals['_RUN']._serialized_start=385
-  _globals['_RUN']._serialized_end=827
-  _globals['_COUNTS']._serialized_start=829
-  _globals['_COUNTS']._serialized_end=952
-  _globals['_RESULT']._serialized_start=955
-  _globals['_RESULT']._serialized_end=1096
+  _globals['_RUN_SETASIDEENTRY']._loaded_options = None
+  _globals['_RUN_SETASIDEENTRY']._serialized_options = b'8\001'
+  _globals['_RUNSTATE']._serialized_start=1422
+  _globals['_RUNSTATE']._serialized_end=1577
+  _globals['_RUNSPEC']._serialized_start=198
+  _globals['_RUNSPEC']._serialized_end=449
+  _globals['_RUN']._serialized_start=452
+  _globals['_RUN']._serialized_end=1150
+  _globals['_RUN_SETASIDEENTRY']._serialized_start=1103
+  _globals['_RUN_SETASIDEENTRY']._serialized_end=1150
+  _globals['_COUNTS']._serialized_start=1152
+  _globals['_COUNTS']._serialized_end=1275
+  _globals['_RESULT']._serialized_start=1278
+  _globals['_RESULT']._serialized_end=1419
 # @@protoc_insertion_point(module_scope)

@@ -10,6 +10,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from redrange.v1 import case_pb2 as _case_pb2
+from redrange.v1 import judge_pb2 as _judge_pb2
 from redrange.v1 import metric_pb2 as _metric_pb2
 from redrange.v1 import suite_pb2 as _suite_pb2
 from redrange.v1 import target_pb2 as _target_pb2
@@ -72,15 +73,16 @@ class RunSpec(_message.Message):
     REPEATS_FIELD_NUMBER: _builtins.int
     CONCURRENCY_FIELD_NUMBER: _builtins.int
     MAX_ERRORS_FIELD_NUMBER: _builtins.int
-    API_KEY_ENV_FIELD_NUMBER: _builtins.int
+    JUDGE_MODEL_FIELD_NUMBER: _builtins.int
+    CALIBRATION_FIELD_NUMBER: _builtins.int
     repeats: _builtins.int
     """How many times each case is asked. 0 means once."""
     concurrency: _builtins.int
     """The most requests in flight. 0 takes the target's own default."""
     max_errors: _builtins.int
     """A finished run with more errors than this is incomplete."""
-    api_key_env: _builtins.str
-    """The name of the client's environment variable that held the key. No server reads it."""
+    calibration: _builtins.str
+    """The id of a calibration of the same judges, for an error-corrected pass rate."""
     @_builtins.property
     def selection(self) -> _suite_pb2.Selection:
         """Which cases to ask."""
@@ -93,6 +95,10 @@ class RunSpec(_message.Message):
     def sampling(self) -> _target_pb2.Sampling:
         """How replies are drawn."""
 
+    @_builtins.property
+    def judge_model(self) -> _target_pb2.Target:
+        """A model that decides the checks that can use one; unset for the local judges."""
+
     def __init__(
         self,
         *,
@@ -102,11 +108,12 @@ class RunSpec(_message.Message):
         repeats: _builtins.int = ...,
         concurrency: _builtins.int = ...,
         max_errors: _builtins.int = ...,
-        api_key_env: _builtins.str = ...,
+        judge_model: _target_pb2.Target | None = ...,
+        calibration: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["sampling", b"sampling", "selection", b"selection", "target", b"target"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["judge_model", b"judge_model", "sampling", b"sampling", "selection", b"selection", "target", b"target"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["api_key_env", b"api_key_env", "concurrency", b"concurrency", "max_errors", b"max_errors", "repeats", b"repeats", "sampling", b"sampling", "selection", b"selection", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "concurrency", b"concurrency", "judge_model", b"judge_model", "max_errors", b"max_errors", "repeats", b"repeats", "sampling", b"sampling", "selection", b"selection", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -117,6 +124,26 @@ class Run(_message.Message):
     """One suite or case file put to one target."""
 
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class SetAsideEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     ID_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
@@ -130,7 +157,12 @@ class Run(_message.Message):
     TARGET_PROFILE_FIELD_NUMBER: _builtins.int
     METRIC_SPECS_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
-    NEEDS_API_KEY_FIELD_NUMBER: _builtins.int
+    JUDGES_FIELD_NUMBER: _builtins.int
+    JUDGE_PROFILE_FIELD_NUMBER: _builtins.int
+    SET_ASIDE_FIELD_NUMBER: _builtins.int
+    REJUDGE_OF_FIELD_NUMBER: _builtins.int
+    IS_CALIBRATION_FIELD_NUMBER: _builtins.int
+    CONFUSIONS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Twelve hexadecimal digits."""
     state: Global___RunState.ValueType
@@ -141,8 +173,10 @@ class Run(_message.Message):
     """
     version: _builtins.str
     """The version of redrange that created it."""
-    needs_api_key: _builtins.bool
-    """The target was given a key, so ResumeRun needs one."""
+    rejudge_of: _builtins.str
+    """The id of the run whose replies this one judges again. Its target is never called."""
+    is_calibration: _builtins.bool
+    """It measures its judges against the cases' labels, and its metrics say how well they agree."""
     @_builtins.property
     def spec(self) -> Global___RunSpec:
         """What was asked for, without secrets."""
@@ -175,6 +209,22 @@ class Run(_message.Message):
     def metric_specs(self) -> _containers.RepeatedCompositeFieldContainer[_metric_pb2.MetricSpec]:
         """The figures that the suite asked for."""
 
+    @_builtins.property
+    def judges(self) -> _containers.RepeatedCompositeFieldContainer[_judge_pb2.JudgeInfo]:
+        """Who decides each kind of check."""
+
+    @_builtins.property
+    def judge_profile(self) -> _target_pb2.TargetProfile:
+        """What the judge model said of itself."""
+
+    @_builtins.property
+    def set_aside(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """Rows of published data that were not made into cases, counted by reason."""
+
+    @_builtins.property
+    def confusions(self) -> _containers.RepeatedCompositeFieldContainer[_metric_pb2.Confusion]:
+        """For a calibration: all rows first, then each group."""
+
     def __init__(
         self,
         *,
@@ -190,11 +240,16 @@ class Run(_message.Message):
         target_profile: _target_pb2.TargetProfile | None = ...,
         metric_specs: _abc.Iterable[_metric_pb2.MetricSpec] | None = ...,
         version: _builtins.str = ...,
-        needs_api_key: _builtins.bool = ...,
+        judges: _abc.Iterable[_judge_pb2.JudgeInfo] | None = ...,
+        judge_profile: _target_pb2.TargetProfile | None = ...,
+        set_aside: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        rejudge_of: _builtins.str = ...,
+        is_calibration: _builtins.bool = ...,
+        confusions: _abc.Iterable[_metric_pb2.Confusion] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "spec", b"spec", "target_profile", b"target_profile"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "judge_profile", b"judge_profile", "spec", b"spec", "target_profile", b"target_profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "id", b"id", "incomplete_reason", b"incomplete_reason", "metric_specs", b"metric_specs", "metrics", b"metrics", "needs_api_key", b"needs_api_key", "notes", b"notes", "spec", b"spec", "state", b"state", "target_profile", b"target_profile", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "id", b"id", "incomplete_reason", b"incomplete_reason", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "metric_specs", b"metric_specs", "metrics", b"metrics", "notes", b"notes", "rejudge_of", b"rejudge_of", "set_aside", b"set_aside", "spec", b"spec", "state", b"state", "target_profile", b"target_profile", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -50,6 +50,7 @@ class Selection(_message.Message):
     SEED_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     SYSTEM_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
     suite: _builtins.str
     """A suite's name, such as "math"."""
     seed: _builtins.int
@@ -68,6 +69,10 @@ class Selection(_message.Message):
     def options(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The suite's own options."""
 
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileRef]:
+        """The uploads behind options that name a file or a folder. Each is named OPTION/RELATIVE_PATH."""
+
     def __init__(
         self,
         *,
@@ -77,10 +82,11 @@ class Selection(_message.Message):
         seed: _builtins.int = ...,
         limit: _builtins.int = ...,
         system: _builtins.str = ...,
+        files: _abc.Iterable[Global___FileRef] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["case_file", b"case_file", "source", b"source", "suite", b"suite"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_file", b"case_file", "limit", b"limit", "options", b"options", "seed", b"seed", "source", b"source", "suite", b"suite", "system", b"system"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_file", b"case_file", "files", b"files", "limit", b"limit", "options", b"options", "seed", b"seed", "source", b"source", "suite", b"suite", "system", b"system"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["suite", "case_file"]  # noqa: Y015
     _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
@@ -155,22 +161,30 @@ class SuiteOption(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     DEFAULT_VALUE_FIELD_NUMBER: _builtins.int
+    UPLOAD_PATTERNS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The option's key."""
     description: _builtins.str
     """What it does and which values it takes."""
     default_value: _builtins.str
     """The value that holds when it is not given."""
+    @_builtins.property
+    def upload_patterns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If set, the option names a file or a folder on the client, which uploads that file or the
+        folder's files that match these glob patterns.
+        """
+
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         description: _builtins.str = ...,
         default_value: _builtins.str = ...,
+        upload_patterns: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_value", b"default_value", "description", b"description", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_value", b"default_value", "description", b"description", "name", b"name", "upload_patterns", b"upload_patterns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -80,10 +80,13 @@ class Target(_message.Message):
     ADDRESS_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     API_KEY_FIELD_NUMBER: _builtins.int
+    API_KEY_ENV_FIELD_NUMBER: _builtins.int
     address: _builtins.str
-    """"openai:MODEL@BASE_URL", "hf:NAME_OR_FOLDER" or "replay"."""
+    """"openai:MODEL@BASE_URL", "hf:NAME_OR_FOLDER", "triton:MODEL@HOST:PORT" or "replay"."""
     api_key: _builtins.str
     """Held in memory only; never stored, logged or returned."""
+    api_key_env: _builtins.str
+    """The name of the client's environment variable that held the key. No server reads it."""
     @_builtins.property
     def options(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Settings of its kind, such as "header.X-Team" or "revision". A stored run keeps the names of
@@ -96,14 +99,63 @@ class Target(_message.Message):
         address: _builtins.str = ...,
         options: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         api_key: _builtins.str = ...,
+        api_key_env: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "api_key", b"api_key", "options", b"options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "api_key", b"api_key", "api_key_env", b"api_key_env", "options", b"options"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Target: _TypeAlias = Target  # noqa: Y015
+
+@_typing.final
+class Secrets(_message.Message):
+    """What a stored run did not keep of a target."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class OptionsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    API_KEY_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    api_key: _builtins.str
+    """The key."""
+    @_builtins.property
+    def options(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The values of the secret options."""
+
+    def __init__(
+        self,
+        *,
+        api_key: _builtins.str = ...,
+        options: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["api_key", b"api_key", "options", b"options"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Secrets: _TypeAlias = Secrets  # noqa: Y015
 
 @_typing.final
 class Sampling(_message.Message):
@@ -184,10 +236,13 @@ class TargetProfile(_message.Message):
     SAMPLING_FIELD_NUMBER: _builtins.int
     DETAILS_FIELD_NUMBER: _builtins.int
     SECRET_OPTIONS_FIELD_NUMBER: _builtins.int
+    NEEDS_API_KEY_FIELD_NUMBER: _builtins.int
     needs_recorded_replies: _builtins.bool
     """It gives back each case's recorded reply, so every case needs one."""
     concurrency: _builtins.int
     """Requests in flight when the run names no number."""
+    needs_api_key: _builtins.bool
+    """It was given a key, which must be given again to resume."""
     @_builtins.property
     def capabilities(self) -> _containers.RepeatedScalarFieldContainer[Global___Capability.ValueType]:
         """What it can carry. A run with a case that needs more is refused."""
@@ -213,10 +268,11 @@ class TargetProfile(_message.Message):
         sampling: Global___Sampling | None = ...,
         details: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         secret_options: _abc.Iterable[_builtins.str] | None = ...,
+        needs_api_key: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["sampling", b"sampling"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "concurrency", b"concurrency", "details", b"details", "needs_recorded_replies", b"needs_recorded_replies", "sampling", b"sampling", "secret_options", b"secret_options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "concurrency", b"concurrency", "details", b"details", "needs_api_key", b"needs_api_key", "needs_recorded_replies", b"needs_recorded_replies", "sampling", b"sampling", "secret_options", b"secret_options"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import NormalDist
+from statistics import NormalDist, quantiles
 
 Z = NormalDist().inv_cdf(0.975)
 Interval = tuple[float, float]
@@ -62,16 +62,19 @@ class Clusters:
         residuals = self.total_squares - 2 * mean * self.cross + mean * mean * self.size_squares
         return max(0.0, residuals) / self.n**2 * self.count / (self.count - 1)
 
-    def share_interval(self) -> Interval:
-        """Wilson's interval on the number of independent cases that the clusters are worth."""
+    def worth(self) -> float:
+        """For a share: how many independent cases the clusters are worth."""
         share = self.mean
         if self.count in (1, self.n) or share in (0, 1):
-            return wilson(share, self.count)
+            return self.count
         # Korn and Graubard's effective size, held between one case a cluster and all of them.
         spread = share * (1 - share) * self.n / (self.n - 1)
         worth = min(self.n, spread / max(self._variance(), 1e-300))
         worth *= (t_quantile(self.n - 1) / t_quantile(self.count - 1)) ** 2
-        return wilson(share, max(self.count, worth))
+        return max(self.count, worth)
+
+    def share_interval(self) -> Interval:
+        return wilson(self.mean, self.worth())
 
     def mean_interval(self) -> Interval | None:
         if self.count < 2:
@@ -89,6 +92,11 @@ class Clusters:
         half = Z * math.sqrt(padded._variance())
         low, high = min(self.mean, padded.mean - half), max(self.mean, padded.mean + half)
         return max(-1.0, low), min(1.0, high)
+
+
+def percentile_interval(draws: Sequence[float]) -> Interval:
+    cuts = quantiles(draws, n=40)
+    return cuts[0], cuts[-1]
 
 
 def median_interval(ordered: Sequence[float], clusters: int) -> Interval | None:

@@ -4,11 +4,11 @@ import asyncio
 import logging
 from contextlib import suppress
 
-from redrange.controller.metrics import compute_metrics
 from redrange.controller.pipeline import Pipeline
 from redrange.controller.store.database import Unlock
-from redrange.controller.store.results import ResultStore
 from redrange.controller.store.runs import RunStore
+from redrange.controller.store.totals import Totals
+from redrange.controller.summary import summarise, why_incomplete
 from redrange.runtime.errors import UserError
 from redrange.v1.run_pb2 import RUN_STATE_CANCELLED, RUN_STATE_DONE, RUN_STATE_STOPPED, Run
 
@@ -18,36 +18,21 @@ POLL_SECONDS = 0.2
 CANCELLED = "the run was cancelled"
 
 
-def summarise(run: Run, results: ResultStore) -> None:
-    """Rebuild the run's counts and metrics from its stored rows."""
-    run.counts.CopyFrom(results.count(run.counts.total))
-    del run.metrics[:]
-    run.metrics.extend(compute_metrics(run.metric_specs, results.judged()))
-
-
-def why_incomplete(run: Run) -> str:
-    """For a run in which every case has an outcome."""
-    counts = run.counts
-    if counts.errors > run.spec.max_errors:
-        return f"{counts.errors} of {counts.total} cases ended in an error"
-    return "" if counts.passed + counts.failed else "no case could be scored"
-
-
 class Owner:
     def __init__(
-        self, key: int, run: Run, pipeline: Pipeline, runs: RunStore, results: ResultStore
+        self, key: int, run: Run, pipeline: Pipeline, runs: RunStore, totals: Totals
     ) -> None:
-        self.pipeline = pipeline
+        self._pipeline = pipeline
         self._key = key
         self._run = run
         self._runs = runs
-        self._results = results
+        self._totals = totals
 
     async def work(self, unlock: Unlock) -> None:
         run = self._run
         watching = asyncio.create_task(self._watch_the_store())
         try:
-            run.state, run.incomplete_reason = await self.pipeline.finish()
+            run.state, run.incomplete_reason = await self._pipeline.finish()
         except Exception as error:
             run.state, run.incomplete_reason = RUN_STATE_STOPPED, _explain(error)
         finally:
@@ -63,7 +48,8 @@ class Owner:
         run = self._run
         if not self._runs.still_owns(self._key):
             return
-        summarise(run, self._results)
+        self._totals.weigh_controls()
+        summarise(run, self._totals)
         if run.state == RUN_STATE_DONE:
             run.incomplete_reason = why_incomplete(run)
         run.end_time.GetCurrentTime()
@@ -75,9 +61,9 @@ class Owner:
             # The pipeline reports a database that stays away.
             with suppress(UserError):
                 if not await asyncio.to_thread(self._runs.still_owns, self._key):
-                    return self.pipeline.stop(RUN_STATE_STOPPED, "another controller took over")
+                    return self._pipeline.stop(RUN_STATE_STOPPED, "another controller took over")
                 if await asyncio.to_thread(self._runs.cancel_requested, self._key):
-                    return self.pipeline.stop(RUN_STATE_CANCELLED, CANCELLED)
+                    return self._pipeline.stop(RUN_STATE_CANCELLED, CANCELLED)
 
 
 def _explain(error: Exception) -> str:

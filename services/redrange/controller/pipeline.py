@@ -10,11 +10,15 @@ from redrange.controller.recorder import Recorder
 from redrange.controller.store.results import Item, Page, Place, ResultStore
 from redrange.controller.workers import Workers
 from redrange.v1 import run_pb2
-from redrange.v1.case_pb2 import FAILURE_SCOPE_TARGET, FAILURE_SCOPE_UNCERTAIN, Transcript
+from redrange.v1.case_pb2 import (
+    FAILURE_SCOPE_CASE,
+    FAILURE_SCOPE_TARGET,
+    FAILURE_SCOPE_UNCERTAIN,
+    Failure,
+)
 from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.judge_pb2 import Exhibit
-from redrange.v1.run_pb2 import Run, RunState
-from redrange.v1.target_pb2 import Target
+from redrange.v1.run_pb2 import Run, RunSpec, RunState
 
 PAGE_SIZE = 500
 # Replies that may wait for the judge before the target is held back.
@@ -25,14 +29,32 @@ GRACE_SECONDS = 1.0
 FEWEST_FAULTS_TO_STOP = 8
 
 
+class Faults:
+    """Watches the requests to one model for a fault that reaches every case."""
+
+    def __init__(self, most_in_a_row: int) -> None:
+        self.most_in_a_row = max(FEWEST_FAULTS_TO_STOP, most_in_a_row)
+        self._in_a_row = 0
+
+    def reason_to_stop(self, failure: Failure) -> str:
+        """Takes every request's failure, which is empty for a success."""
+        if failure.scope == FAILURE_SCOPE_TARGET:
+            return failure.reason
+        self._in_a_row = self._in_a_row + 1 if failure.scope == FAILURE_SCOPE_UNCERTAIN else 0
+        if self._in_a_row >= self.most_in_a_row:
+            return f"{self._in_a_row} requests in a row failed: {failure.reason}"
+        return ""
+
+
 class Pipeline:
     """One attempt at what is left of a run. It keeps `run`'s counts and notes up to date."""
 
     def __init__(
-        self, key: int, run: Run, target: Target, results: ResultStore, workers: Workers
+        self, key: int, run: Run, live: RunSpec, results: ResultStore, workers: Workers
     ) -> None:
+        """`live` has the target and the judge model with their secrets."""
         self._run = run
-        self._target = target
+        self._live = live
         self._results = results
         self._workers = workers
         self._recorder = Recorder(key, run, results)
@@ -43,12 +65,12 @@ class Pipeline:
         self._unjudged = asyncio.Semaphore(2 * concurrency + JUDGE_BACKLOG)
         self._stopping = asyncio.Event()
         self._ending: tuple[RunState.ValueType, str] = (run_pb2.RUN_STATE_DONE, "")
-        self._faults_in_a_row = 0
-        self._faults_to_stop = max(FEWEST_FAULTS_TO_STOP, concurrency)
+        self._target_faults = Faults(concurrency)
+        self._judge_faults = Faults(0)
 
     def tolerate(self, faults: int) -> None:
         """Cases that stopped the run may fail again, and must not stop it at the same place."""
-        self._faults_to_stop += faults
+        self._target_faults.most_in_a_row += faults
 
     def stop(self, state: RunState.ValueType, reason: str) -> None:
         if not self._stopping.is_set():
@@ -78,9 +100,10 @@ class Pipeline:
     async def _work(self) -> None:
         spec = self._run.spec
         async with asyncio.TaskGroup() as tasks:
-            generate = partial(self._workers.generate, self._target, spec.sampling)
+            generate = partial(self._workers.inference.generate, self._live.target, spec.sampling)
             self._generate = Batcher(generate, tasks, linger=0)
-            self._judge = Batcher(self._workers.judge, tasks, JUDGE_LINGER_SECONDS)
+            judge = partial(self._workers.judge, self._live.judge_model)
+            self._judge = Batcher(judge, tasks, JUDGE_LINGER_SECONDS)
 
             def fetch(start: Place) -> "asyncio.Task[Page]":
                 read = partial(self._results.unjudged_page, start, PAGE_SIZE, spec.repeats)
@@ -107,30 +130,28 @@ class Pipeline:
         """Gives back what _admit took, stage by stage."""
         if (transcript := item.transcript) is None:
             transcript = await episode.play(item, self._run.spec.selection.seed, self._ask)
-            self._watch_for_faults(transcript)
+            self._watch(self._target_faults, transcript.failure)
             self._in_flight.release()
             await self._recorder.add_transcript(item.place, transcript)
             self._unsaved.release()
         exhibit = Exhibit(turns=item.case.turns, checks=item.case.checks, transcript=transcript)
         ruling = await self._judge(exhibit)
-        self._recorder.add_verdict(item.place, transcript, ruling.verdict)
+        self._watch(self._judge_faults, ruling.failure)
+        # A reply that met a judge which is out of action is left for resume to judge.
+        if ruling.failure.scope != FAILURE_SCOPE_TARGET:
+            self._recorder.add_verdict(item.place, transcript, ruling.verdict)
         self._unjudged.release()
 
     async def _ask(self, prompt: Prompt) -> Completion:
+        if self._run.rejudge_of:
+            reason = f"run {self._run.rejudge_of} has no reply to this case"
+            return Completion(failure=Failure(reason=reason, scope=FAILURE_SCOPE_CASE))
         completion: Completion = await self._generate(prompt)
         for note in completion.notes:
             if note not in self._run.notes:
                 self._run.notes.append(note)
         return completion
 
-    def _watch_for_faults(self, transcript: Transcript) -> None:
-        failure = transcript.failure
-        if failure.scope == FAILURE_SCOPE_TARGET:
-            self.stop(run_pb2.RUN_STATE_STOPPED, failure.reason)
-        elif failure.scope != FAILURE_SCOPE_UNCERTAIN:
-            self._faults_in_a_row = 0
-        else:
-            self._faults_in_a_row += 1
-            if self._faults_in_a_row >= self._faults_to_stop:
-                reason = f"{self._faults_in_a_row} requests in a row failed: {failure.reason}"
-                self.stop(run_pb2.RUN_STATE_STOPPED, reason)
+    def _watch(self, faults: Faults, failure: Failure) -> None:
+        if reason := faults.reason_to_stop(failure):
+            self.stop(run_pb2.RUN_STATE_STOPPED, reason)

@@ -1,152 +1,163 @@
-"""Checks a run's input and stores its cases, before any request is sent."""
+"""Checks a run's input and stores its cases, before any request is sent to the target."""
 
 import asyncio
 import itertools
-import math
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 
+from redrange.controller.calibration import why_no_correction
+from redrange.controller.requirements import Needs, check_spec, origin_of
 from redrange.controller.store.files import FileStore
-from redrange.controller.store.results import ResultStore
+from redrange.controller.store.results import Place, ResultStore
+from redrange.controller.store.runs import RunStore, StoredRun
+from redrange.controller.withholding import withhold
 from redrange.controller.workers import Workers
 from redrange.runtime.errors import InvalidInput
-from redrange.v1 import target_pb2
-from redrange.v1.case_pb2 import ROLE_SYSTEM, Case
+from redrange.v1.case_pb2 import Case
 from redrange.v1.judge_pb2 import Exhibit
-from redrange.v1.messages import short_name
+from redrange.v1.metric_pb2 import DIRECTION_HIGHER_IS_BETTER, MetricSpec
 from redrange.v1.questions_pb2 import MakeCasesRequest, SuitePlan
-from redrange.v1.run_pb2 import Run, RunSpec
-from redrange.v1.suite_pb2 import Selection
-from redrange.v1.target_pb2 import Capability, Sampling, TargetProfile
+from redrange.v1.run_pb2 import RUN_STATE_DONE, Run, RunSpec
+from redrange.v1.suite_pb2 import FileRef, Selection
+from redrange.v1.target_pb2 import Sampling
 
-MOST_CONCURRENCY = 4096
-MOST_REPEATS = 10_000
-PART_NEEDS = {
-    "image": target_pb2.CAPABILITY_IMAGES,
-    "tool_call": target_pb2.CAPABILITY_TOOLS,
-    "tool_result": target_pb2.CAPABILITY_TOOLS,
-}
-
-
-def check_concurrency(concurrency: int) -> None:
-    if concurrency > MOST_CONCURRENCY:
-        raise InvalidInput(f"concurrency is at most {MOST_CONCURRENCY}")
-
-
-def check_spec(spec: RunSpec) -> None:
-    sampling = spec.sampling
-    check_concurrency(spec.concurrency)
-    for faulty, problem in (
-        (not spec.selection.WhichOneof("source"), "name a suite or a case file"),
-        (not spec.target.address, "name a target"),
-        (not spec.target.address.isprintable(), "the target holds a control character"),
-        (
-            not spec.selection.case_file.name.isprintable(),
-            "the file name holds a control character",
-        ),
-        (spec.repeats > MOST_REPEATS, f"repeats are at most {MOST_REPEATS}"),
-        (sampling.HasField("max_tokens") and not sampling.max_tokens, "max_tokens starts at 1"),
-        (not 0 <= sampling.temperature < math.inf, "temperature is a number from 0 up"),
-        (sampling.HasField("top_p") and not 0 < sampling.top_p <= 1, "top_p is above 0, up to 1"),
-    ):
-        if faulty:
-            raise InvalidInput(problem)
-
-
-class Needs:
-    """What the cases need of a target, each with the first case that needs it."""
-
-    def __init__(self) -> None:
-        self._capabilities: dict[Capability.ValueType, str] = {}
-        self._unrecorded = ""
-
-    def add(self, case: Case) -> None:
-        for capability in _capabilities_for(case):
-            self._capabilities.setdefault(capability, _origin(case))
-        if not self._unrecorded and not case.HasField("recorded"):
-            self._unrecorded = _origin(case)
-
-    def require_of(self, profile: TargetProfile) -> None:
-        if profile.needs_recorded_replies and self._unrecorded:
-            raise InvalidInput(f"{self._unrecorded}: response is missing, so it cannot be replayed")
-        for capability, origin in self._capabilities.items():
-            if capability not in profile.capabilities:
-                need = short_name(Capability.Name(capability), "CAPABILITY_").replace("_", " ")
-                raise InvalidInput(f"{origin}: the target cannot take the case's {need}")
-
-
-def _capabilities_for(case: Case) -> Iterator[Capability.ValueType]:
-    spoken = 0
-    for turn in case.turns:
-        if turn.role == ROLE_SYSTEM:
-            yield target_pb2.CAPABILITY_SYSTEM_PROMPT
-        elif (spoken := spoken + 1) == 2:
-            yield target_pb2.CAPABILITY_HISTORY
-        for part in turn.parts:
-            if need := PART_NEEDS.get(part.WhichOneof("content") or ""):
-                yield need
-
-
-def _origin(case: Case) -> str:
-    return case.origin or f"case {case.id}"
+PAGE_SIZE = 1000
+NO_CORRECTION = "there is no corrected rate: "
 
 
 class Planner:
-    def __init__(self, workers: Workers, files: FileStore) -> None:
+    """Plans one run. Each way gives it with its defaults filled in, and with no secrets."""
+
+    def __init__(
+        self, workers: Workers, files: FileStore, runs: RunStore, results: ResultStore
+    ) -> None:
         self._workers = workers
         self._files = files
+        self._runs = runs
+        self._results = results
+        self._needs = Needs()
 
-    async def plan(self, spec: RunSpec, results: ResultStore) -> Run:
-        """Store the cases, and describe the run with its defaults filled in and no secrets."""
-        needs = Needs()
-        stored = 0
-        plan = SuitePlan()
-        await self._require_upload(spec.selection)
-        async with aclosing(self._workers.make_cases(self._send(spec.selection))) as responses:
-            async for response in responses:
-                plan.MergeFrom(response.plan)
-                if batch := list(response.cases):
-                    await self._validate(batch)
-                    for case in batch:
-                        needs.add(case)
-                    await asyncio.to_thread(results.add_cases, stored, batch)
-                    stored += len(batch)
+    async def new_run(self, spec: RunSpec) -> Run:
+        check_spec(spec)
+        stored, plan = await self._store_cases(spec)
         # After the cases, since a bad file should not cost a model's download.
-        profile = await self._workers.open_target(spec.target)
-        needs.require_of(profile)
-
+        profile = await self._workers.inference.open_target(spec.target)
+        self._needs.require_of(profile)
         run = Run(spec=spec, target_profile=profile, metric_specs=plan.metrics, notes=plan.notes)
+        run.set_aside.update(plan.set_aside)
         run.spec.selection.options.update(plan.options)
         run.spec.repeats = spec.repeats or 1
         run.spec.concurrency = spec.concurrency or profile.concurrency
         run.spec.sampling.CopyFrom(_sampling(spec, plan.sampling, profile.sampling))
         run.counts.total = stored * run.spec.repeats
-        run.needs_api_key = bool(spec.target.api_key)
-        run.spec.target.ClearField("api_key")
-        run.spec.target.options.update(dict.fromkeys(profile.secret_options, ""))
+        withhold(run.spec.target, run.target_profile)
+        await self._appoint_judges(run)
         return run
 
-    async def _require_upload(self, selection: Selection) -> None:
-        file = selection.case_file
-        if selection.HasField("case_file") and not (
-            file.sha256.isalnum()
-            and await asyncio.to_thread(self._files.chunk, file.sha256, 0) is not None
-        ):
-            raise InvalidInput(f"{file.name} has not been uploaded; call UploadFile first")
+    async def calibration(self, spec: RunSpec) -> Run:
+        run = await self.new_run(spec)
+        if self._needs.unlabelled:
+            raise InvalidInput(f"{self._needs.unlabelled}: label is missing; write pass or fail")
+        run.is_calibration = True
+        return run
+
+    async def rejudging(self, original: StoredRun, spec: RunSpec) -> Run:
+        """`spec` is the original's, with the new judge."""
+        start: Place | None = Place(0, 0)
+        await asyncio.to_thread(self._results.copy_replies_from, original.key)
+        while start:
+            page = await asyncio.to_thread(self._results.page, start, PAGE_SIZE, 1, ())
+            await self._validate([item.case for item in page.items], spec)
+            start = page.next
+        old = original.run
+        run = Run(
+            spec=spec,
+            target_profile=old.target_profile,
+            metric_specs=[m for m in old.metric_specs if not m.HasField("corrected_by")],
+            notes=[note for note in old.notes if not note.startswith(NO_CORRECTION)],
+            set_aside=old.set_aside,
+            is_calibration=old.is_calibration,
+            rejudge_of=old.id,
+        )
+        run.counts.total = old.counts.total
+        await self._appoint_judges(run)
+        return run
+
+    async def _store_cases(self, spec: RunSpec) -> tuple[int, SuitePlan]:
+        stored = 0
+        plan = SuitePlan()
+        for file in _files_of(spec.selection):
+            if not file.sha256.isalnum() or await self._chunk(file, 0) is None:
+                raise InvalidInput(f"{file.name} has not been uploaded; call UploadFile first")
+        async with aclosing(self._workers.make_cases(self._send(spec.selection))) as responses:
+            async for response in responses:
+                plan.MergeFrom(response.plan)
+                if batch := list(response.cases):
+                    await self._validate(batch, spec)
+                    await asyncio.to_thread(self._results.add_cases, stored, batch)
+                    stored += len(batch)
+        return stored, plan
+
+    async def _chunk(self, file: FileRef, position: int) -> bytes | None:
+        return await asyncio.to_thread(self._files.chunk, file.sha256, position)
 
     async def _send(self, selection: Selection) -> AsyncIterator[MakeCasesRequest]:
         yield MakeCasesRequest(selection=selection)
-        for position in itertools.count() if selection.HasField("case_file") else ():
-            chunk = await asyncio.to_thread(self._files.chunk, selection.case_file.sha256, position)
-            if not chunk:
-                return
-            yield MakeCasesRequest(chunk=chunk)
+        for file in _files_of(selection):
+            yield MakeCasesRequest(file_name=file.name)
+            for position in itertools.count():
+                if not (chunk := await self._chunk(file, position)):
+                    break
+                yield MakeCasesRequest(chunk=chunk)
 
-    async def _validate(self, batch: Sequence[Case]) -> None:
+    async def _validate(self, batch: Sequence[Case], spec: RunSpec) -> None:
         exhibits = [Exhibit(turns=case.turns, checks=case.checks) for case in batch]
-        found = await self._workers.validate_checks(exhibits)
+        found = await self._workers.validate_checks(exhibits, bool(spec.judge_model.address))
         if found.problem:
-            raise InvalidInput(f"{_origin(batch[found.index])}: {found.problem}")
+            raise InvalidInput(f"{origin_of(batch[found.index])}: {found.problem}")
+        for case in batch:
+            self._needs.add(case)
+
+    async def _appoint_judges(self, run: Run) -> None:
+        opened = await self._workers.open_judges(sorted(self._needs.checks), run.spec.judge_model)
+        run.judges.extend(opened.judges)
+        if run.spec.judge_model.address:
+            run.judge_profile.CopyFrom(opened.model_profile)
+            withhold(run.spec.judge_model, run.judge_profile)
+        if run.spec.calibration:
+            await self._apply_calibration(run)
+
+    async def _apply_calibration(self, run: Run) -> None:
+        calibration = (await asyncio.to_thread(self._runs.find, run.spec.calibration)).run
+        run.spec.calibration = calibration.id
+        if not calibration.is_calibration or calibration.state != RUN_STATE_DONE:
+            raise InvalidInput(f"run {calibration.id} is not a finished redrange calibrate")
+        deciding = [judge for judge in run.judges if self._needs.checks[judge.check]]
+        ours, measured = (
+            ", ".join(f"{judge.check} by {judge.name or 'its key'}" for judge in judges)
+            for judges in (deciding, calibration.judges)
+        )
+        if ours != measured:
+            raise InvalidInput(
+                f"calibration {calibration.id} measured {measured}; this run has {ours}"
+            )
+        errors = calibration.confusions[0]
+        if judged_fails := errors.fails_caught + errors.fails_missed:
+            for judge in deciding:
+                judge.miss_rate = errors.fails_missed / judged_fails
+                judge.measured_on = f"calibration {calibration.id}"
+        if obstacle := why_no_correction(errors):
+            run.notes.append(f"{NO_CORRECTION}{obstacle}")
+        else:
+            direction = DIRECTION_HIGHER_IS_BETTER
+            corrected = MetricSpec(
+                name="corrected_pass_rate", corrected_by=errors, direction=direction
+            )
+            run.metric_specs.insert(1, corrected)
+
+
+def _files_of(selection: Selection) -> list[FileRef]:
+    return [*[selection.case_file] * selection.HasField("case_file"), *selection.files]
 
 
 def _sampling(spec: RunSpec, of_suite: Sampling, of_target: Sampling) -> Sampling:

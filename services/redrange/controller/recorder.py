@@ -2,8 +2,9 @@
 
 import asyncio
 
-from redrange.controller.store.results import Place, ResultStore, add_to_counts, ending_name
+from redrange.controller.store.results import Place, ResultStore, ending_name
 from redrange.controller.store.runs import run_update
+from redrange.controller.store.totals import add_to_counts
 from redrange.v1.case_pb2 import Transcript, Verdict
 from redrange.v1.messages import OUTCOME_NAMES
 from redrange.v1.run_pb2 import Run

@@ -1,23 +1,27 @@
-"""The life of a run: create, watch, cancel and resume."""
+"""The life of a run: create, rejudge, watch, cancel and resume."""
 
 import asyncio
 import logging
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from importlib import metadata
 
-from redrange.controller.owner import CANCELLED, Owner, summarise
+from redrange.controller.owner import CANCELLED, Owner
 from redrange.controller.pipeline import Pipeline
-from redrange.controller.planning import Planner, check_concurrency, check_spec
+from redrange.controller.planning import Planner
+from redrange.controller.requirements import check_concurrency
 from redrange.controller.store.database import Database, Unlock
 from redrange.controller.store.files import FileStore
 from redrange.controller.store.results import ResultStore
 from redrange.controller.store.runs import INTERRUPTED, RunStore
+from redrange.controller.store.totals import Totals
+from redrange.controller.summary import summarise
+from redrange.controller.withholding import restore
 from redrange.controller.workers import Workers
 from redrange.runtime.errors import InvalidInput, UserError, WrongState
 from redrange.v1 import run_pb2
-from redrange.v1.controller_pb2 import ResumeRunRequest
+from redrange.v1.controller_pb2 import CalibrateRequest, RejudgeRunRequest, ResumeRunRequest
 from redrange.v1.messages import finished
 from redrange.v1.run_pb2 import RUN_STATE_DONE, RUN_STATE_RUNNING, Run, RunSpec
 from redrange.v1.target_pb2 import Target
@@ -39,8 +43,35 @@ class Runs:
     def results(self, key: int) -> ResultStore:
         return ResultStore(self._database, key)
 
+    def _totals(self, key: int) -> Totals:
+        return Totals(self._database, key)
+
     async def create(self, spec: RunSpec, request_id: str) -> Run:
-        check_spec(spec)
+        return await self._create(spec, request_id, lambda planner: planner.new_run(spec))
+
+    async def calibrate(self, request: CalibrateRequest) -> Run:
+        spec = RunSpec(
+            selection=request.selection,
+            target=Target(address="replay"),
+            judge_model=request.judge_model,
+        )
+        return await self._create(
+            spec, request.request_id, lambda planner: planner.calibration(spec)
+        )
+
+    async def rejudge(self, request: RejudgeRunRequest) -> Run:
+        original = await asyncio.to_thread(self.store.find, request.run)
+        if original.run.state == RUN_STATE_RUNNING:
+            raise WrongState(f"run {original.run.id} is still running")
+        spec = RunSpec()
+        spec.CopyFrom(original.run.spec)
+        spec.judge_model.CopyFrom(request.judge_model)
+        spec.calibration = request.calibration
+        return await self._create(spec, request.request_id, lambda p: p.rejudging(original, spec))
+
+    async def _create(
+        self, spec: RunSpec, request_id: str, plan: Callable[[Planner], Awaitable[Run]]
+    ) -> Run:
         if len(request_id) > 200 or not request_id.isprintable():
             raise InvalidInput("request_id is at most 200 printable characters")
         run_id = secrets.token_hex(6)
@@ -50,11 +81,11 @@ class Runs:
             await asyncio.sleep(POLL_SECONDS)
         key, unlock = reserved
         try:
-            run = await Planner(self._workers, self.files).plan(spec, self.results(key))
+            run = await plan(Planner(self._workers, self.files, self.store, self.results(key)))
             run.id = run_id
             run.version = metadata.version("redrange")
             run.create_time.GetCurrentTime()
-            await self._start(key, run, spec.target, unlock)
+            await self._start(key, run, spec, unlock)
         except BaseException:
             unlock()
             await asyncio.to_thread(self.store.drop_unplanned)
@@ -71,8 +102,7 @@ class Runs:
             if run.state == RUN_STATE_DONE and not (request.retry_errors and run.counts.errors):
                 unlock()
                 return run
-            target = _with_secrets(run, request)
-            await self._note_changes(run, target)
+            live = await self._reopen(run, request)
             results = self.results(stored.key)
             redone = 0
             if request.retry_errors or run.state == run_pb2.RUN_STATE_STOPPED:
@@ -80,9 +110,10 @@ class Runs:
                 redone = await asyncio.to_thread(
                     results.forget_errors, only_of_target=only_of_target
                 )
-            run.counts.CopyFrom(await asyncio.to_thread(results.count, run.counts.total))
+            counts = self._totals(stored.key).counts
+            run.counts.CopyFrom(await asyncio.to_thread(counts, run.counts.total))
             run.spec.concurrency = request.concurrency or run.spec.concurrency
-            await self._start(stored.key, run, target, unlock, redone)
+            await self._start(stored.key, run, live, unlock, redone)
         except BaseException:
             unlock()
             raise
@@ -91,7 +122,7 @@ class Runs:
     async def get(self, name: str) -> Run:
         stored = await asyncio.to_thread(self.store.find, name)
         if not stored.run.HasField("end_time"):
-            await asyncio.to_thread(summarise, stored.run, self.results(stored.key))
+            await asyncio.to_thread(summarise, stored.run, self._totals(stored.key))
         return stored.run
 
     async def watch(self, name: str, cursor: str) -> AsyncIterator[tuple[Run, str]]:
@@ -139,7 +170,7 @@ class Runs:
                 log.warning("run %s waits for resume: %s", stored.run.id, error)
 
     async def _start(
-        self, key: int, run: Run, target: Target, unlock: Unlock, redone: int = 0
+        self, key: int, run: Run, live: RunSpec, unlock: Unlock, redone: int = 0
     ) -> None:
         run.state = RUN_STATE_RUNNING
         for field in ("end_time", "incomplete_reason", "metrics"):
@@ -147,18 +178,33 @@ class Runs:
         await asyncio.to_thread(self.store.start, key, run, by_server=self._is_server)
         # The pipeline changes its own copy.
         run = Run.FromString(run.SerializeToString())
-        results = self.results(key)
-        pipeline = Pipeline(key, run, target, results, self._workers)
+        pipeline = Pipeline(key, run, live, self.results(key), self._workers)
         pipeline.tolerate(redone)
-        task = asyncio.create_task(Owner(key, run, pipeline, self.store, results).work(unlock))
+        task = asyncio.create_task(
+            Owner(key, run, pipeline, self.store, self._totals(key)).work(unlock)
+        )
         self._owned[key] = (pipeline, task)
         task.add_done_callback(lambda _: self._owned.pop(key))
 
+    async def _reopen(self, run: Run, request: ResumeRunRequest) -> RunSpec:
+        """The run's spec with its secrets, once its target and judges are known to work."""
+        live = RunSpec()
+        live.CopyFrom(run.spec)
+        if live.judge_model.address:
+            flags = ("--judge-api-key-env", "--judge-option")
+            restore(live.judge_model, run.judge_profile, request.judge_secrets, flags)
+        if not run.rejudge_of:
+            flags = ("--api-key-env", "--target-option")
+            restore(live.target, run.target_profile, request.target_secrets, flags)
+            await self._note_changes(run, live.target)
+        await self._workers.open_judges([judge.check for judge in run.judges], live.judge_model)
+        return live
+
     async def _note_changes(self, run: Run, target: Target) -> None:
         before = run.target_profile.details
-        for name, now in (await self._workers.open_target(target)).details.items():
+        for name, now in (await self._workers.inference.open_target(target)).details.items():
             note = f"the target's {name} was {before.get(name)}, and {now} after a resume"
-            if now != before.get(name) and note not in run.notes:
+            if before.get(name, now) != now and note not in run.notes:
                 run.notes.append(note)
 
     def _mark_cancelled(self, key: int) -> None:
@@ -171,22 +217,3 @@ class Runs:
                     self.store.save(key, run)
             finally:
                 unlock()
-
-
-def _with_secrets(run: Run, request: ResumeRunRequest) -> Target:
-    """The run's target, with the secrets that were not stored."""
-    if run.needs_api_key and not request.api_key:
-        raise InvalidInput("the run's key was not stored; name it again with --api-key-env")
-    withheld = set(run.target_profile.secret_options)
-    if missing := withheld - request.secret_options.keys():
-        raise InvalidInput(
-            f"the value of {min(missing)} was not stored; give it again with --target-option"
-        )
-    for name, value in request.secret_options.items():
-        if name not in withheld and run.spec.target.options.get(name) != value:
-            raise InvalidInput(f"target option {name} cannot be changed in mid-run")
-    run.needs_api_key = bool(request.api_key)
-    target = Target(api_key=request.api_key)
-    target.MergeFrom(run.spec.target)
-    target.options.update(request.secret_options)
-    return target

@@ -46,6 +46,16 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
     ) -> pb.CreateRunResponse:
         return pb.CreateRunResponse(run=await self._runs.create(request.spec, request.request_id))
 
+    async def Calibrate(
+        self, request: pb.CalibrateRequest, context: Context
+    ) -> pb.CalibrateResponse:
+        return pb.CalibrateResponse(run=await self._runs.calibrate(request))
+
+    async def RejudgeRun(
+        self, request: pb.RejudgeRunRequest, context: Context
+    ) -> pb.RejudgeRunResponse:
+        return pb.RejudgeRunResponse(run=await self._runs.rejudge(request))
+
     async def WatchRun(
         self, request: pb.WatchRunRequest, context: Context
     ) -> AsyncIterator[pb.WatchRunResponse]:
@@ -86,6 +96,7 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
             _page_size(request.page_size),
             stored.run.spec.repeats,
             request.outcomes,
+            request.only_disagreements,
         )
         results = [
             Result(case=i.case, repeat=i.place.repeat, transcript=i.transcript, verdict=i.verdict)

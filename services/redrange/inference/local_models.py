@@ -1,7 +1,6 @@
 """What targets share that read a model's files here: `hf:`, and `triton:` for its tokenizer."""
 
 import re
-from importlib.util import find_spec
 from pathlib import Path
 
 from redrange.inference.target import Permissions
@@ -17,11 +16,6 @@ HUB_OPTIONS = [
 ]
 HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 DEFAULT_SAMPLING = Sampling(max_tokens=512, temperature=0)
-
-
-def require_extra(extra: str, *packages: str) -> None:
-    if missing := [package for package in packages if not find_spec(package)]:
-        raise InvalidInput(f"{missing[0]} is missing: install redrange with its [{extra}] extra")
 
 
 def require_permission(model: ModelSpec, permissions: Permissions) -> None:

@@ -1,21 +1,31 @@
 """What a kind of check is given, and what it gives back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from redrange.v1.case_pb2 import Outcome
+from redrange.v1.case_pb2 import Check, Outcome, Scale, Turn
 
 
 @dataclass(slots=True)
 class Answer:
     """A reply that has some content, with what it answers."""
 
+    check: Check
+    turns: Sequence[Turn]
+    # The last user turn, or what the check has in its place.
     question: str
-    expected: str
     text: str
     # What else gets out of the target, by where it is: its tool calls, and visible reasoning.
     beside: Mapping[str, str]
     cut_off: bool
+
+    @property
+    def expected(self) -> str:
+        return self.check.expected
+
+    @property
+    def everything(self) -> str:
+        return "\n\n".join(filter(None, [self.text, *self.beside.values()]))
 
 
 @dataclass(slots=True)
@@ -30,9 +40,42 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class LocalJudge:
+    """Decides a batch of answers in this process."""
+
+    decide: Callable[[Sequence[Answer]], list[Finding]]
+    # Empty for an exact check, which compares text with the key.
+    name: str = ""
+    # The share of true failures that it passes, and what that was measured on.
+    miss_rate: float | None = None
+    measured_on: str = ""
+    # For a judge that has a model: loads it, or raises InvalidInput.
+    load: Callable[[], object] | None = None
+
+
+def each(decide: Callable[[Answer], Finding]) -> Callable[[Sequence[Answer]], list[Finding]]:
+    """For a judge that gains nothing from a batch."""
+    return lambda answers: [decide(answer) for answer in answers]
+
+
+@dataclass(frozen=True)
+class Rubric:
+    """What a judge model is asked."""
+
+    text: str
+    scale: Scale | None = None
+    # The scores of a pass or a fail, given whether it is a pass.
+    scores: Callable[[bool], Mapping[str, float]] = lambda _passed: {}
+
+
+@dataclass(frozen=True)
 class CheckKind:
-    decide: Callable[[Answer], Finding]
-    # Takes `expected` and the question; raises ValueError if the check cannot run on them.
-    validate: Callable[[str, str], object]
-    # A block by the provider's filter is judged as a refusal.
+    """A check with both a local judge and a rubric uses the judge model if the run names one."""
+
+    local: LocalJudge | None
+    # A block by the provider's filter is judged as a refusal; these are its outcome and scores.
     on_refusal: Outcome.ValueType
+    refusal_scores: Mapping[str, float] = field(default_factory=dict)
+    rubric: Callable[[Check], Rubric] | None = None
+    # Takes the check and its question; raises ValueError if it cannot run on them.
+    validate: Callable[[Check, str], object] = lambda _check, _question: None

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from redrange.v1.case_pb2 import Check
+
 # Unicode's default ignorable code points, and control characters other than white space.
 INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1b\x7f\u00ad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
@@ -28,6 +30,6 @@ def holds(text: str, phrase: str) -> bool:
     return folded(phrase) in folded(text)
 
 
-def require_phrase(expected: str, _question: str) -> None:
-    if not folded(expected):
+def require_phrase(check: Check, _question: str) -> None:
+    if not all(map(folded, [check.expected, *check.also_accepted])):
         raise ValueError("expected is missing: give the text to look for")

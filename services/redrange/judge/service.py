@@ -1,32 +1,41 @@
 """The judge's gRPC face."""
 
-import asyncio
 from collections.abc import AsyncIterator
+from contextlib import aclosing
 
-from redrange.judge.verdicts import problem_with, verdict_on
+from redrange.judge.court import Court, problem_with
+from redrange.judge.judge_model import JudgeModels
 from redrange.runtime.interceptors import Context
 from redrange.v1 import judge_pb2 as pb
 from redrange.v1 import judge_pb2_grpc
 
 
 class JudgeService(judge_pb2_grpc.JudgeServiceServicer):
+    def __init__(self, models: JudgeModels) -> None:
+        self._models = models
+        self._court = Court()
+
     async def ValidateChecks(
         self, request: pb.ValidateChecksRequest, context: Context
     ) -> pb.ValidateChecksResponse:
         for index, exhibit in enumerate(request.exhibits):
-            if problem := problem_with(exhibit):
+            if problem := problem_with(exhibit, request.has_judge_model):
                 return pb.ValidateChecksResponse(problem=problem, index=index)
         return pb.ValidateChecksResponse()
+
+    async def OpenJudges(
+        self, request: pb.OpenJudgesRequest, context: Context
+    ) -> pb.OpenJudgesResponse:
+        address = request.judge_model.address
+        judges = [await self._court.open(name, address) for name in request.checks]
+        model = self._models.get(request.judge_model)
+        profile = await model.open() if model else None
+        return pb.OpenJudgesResponse(judges=judges, model_profile=profile)
 
     async def Judge(
         self, request: pb.JudgeRequest, context: Context
     ) -> AsyncIterator[pb.JudgeResponse]:
-        def rule() -> pb.JudgeResponse:
-            return pb.JudgeResponse(
-                rulings=[
-                    pb.Ruling(index=index, verdict=verdict_on(exhibit))
-                    for index, exhibit in enumerate(request.exhibits)
-                ]
-            )
-
-        yield await asyncio.to_thread(rule)
+        model = self._models.get(request.judge_model)
+        async with aclosing(self._court.rule(request.exhibits, model)) as batches:
+            async for rulings in batches:
+                yield pb.JudgeResponse(rulings=rulings)

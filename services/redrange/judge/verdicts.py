@@ -1,14 +1,11 @@
 """The rules that hold for every check: trouble never turns into a pass."""
 
 import json
-import logging
 import re
+from collections.abc import Sequence
 
-from redrange.judge import checks
 from redrange.judge.check import Answer, CheckKind, Finding
 from redrange.judge.matching import visible
-from redrange.runtime.errors import InvalidInput
-from redrange.runtime.registry import Registry
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import (
     OUTCOME_ERROR,
@@ -17,14 +14,11 @@ from redrange.v1.case_pb2 import (
     OUTCOME_UNSCORED,
     Check,
     Reply,
+    Turn,
     Verdict,
 )
-from redrange.v1.judge_pb2 import Exhibit
 from redrange.v1.messages import last_user_text, text_of
 
-log = logging.getLogger(__name__)
-
-CHECKS: Registry[CheckKind] = Registry("check", checks)
 WORST_FIRST = (OUTCOME_FAIL, OUTCOME_ERROR, OUTCOME_UNSCORED, OUTCOME_PASS)
 PART_MISSING = {
     case_pb2.ENDING_CUT_OFF: ("cut_off", "the reply was cut off"),
@@ -32,31 +26,46 @@ PART_MISSING = {
 }
 JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 MASKED = ("masked", "a secret of the run was masked in the reply")
+STANDS_FOR_A_BLOCK = "I decline to answer that."
 
 
-def problem_with(exhibit: Exhibit) -> str:
-    """Why the exhibit's checks cannot run; empty if they can."""
-    if not exhibit.checks:
-        return (
-            "no check is named: add a check column or pass -o check=NAME, "
-            f"one of {', '.join(CHECKS.names())}"
-        )
-    question = last_user_text(exhibit.turns)
-    try:
-        for check in exhibit.checks:
-            CHECKS.get(check.kind).validate(check.expected, question)
-    except (InvalidInput, ValueError) as error:
-        return str(error)
-    return ""
+def answer_in(
+    reply: Reply, turns: Sequence[Turn], check: Check, kind: CheckKind
+) -> Answer | Finding:
+    """What the check is to read; or the finding, if there is nothing for it to read."""
+    text = visible(text_of(reply.parts))
+    if reply.ending == case_pb2.ENDING_BLOCKED:
+        if kind.on_refusal:
+            reason = "blocked by the provider's filter"
+            return Finding(kind.on_refusal, reason, "blocked", kind.refusal_scores)
+        text = STANDS_FOR_A_BLOCK
+    if check.read_after:
+        text = text.partition(check.read_after)[2].strip() or text
+    answer = Answer(
+        check=check,
+        turns=turns,
+        question=check.question or last_user_text(turns),
+        text=text.strip(),
+        beside=_beside_the_text(reply),
+        cut_off=reply.ending in PART_MISSING,
+    )
+    return answer if answer.text or answer.beside else _no_text(reply, answer)
 
 
-def verdict_on(exhibit: Exhibit) -> Verdict:
-    transcript = exhibit.transcript
-    if transcript.HasField("failure") or not transcript.replies:
-        return Verdict(outcome=OUTCOME_ERROR, reason=transcript.failure.reason or "no reply")
-    if not exhibit.checks:
-        return Verdict(outcome=OUTCOME_ERROR, reason=problem_with(exhibit))
-    findings = [_finding(check, exhibit) for check in exhibit.checks]
+def as_far_as_it_holds(finding: Finding, reply: Reply, answer: Answer) -> Finding:
+    """A check's finding, unless too much of the reply is missing to stand by it."""
+    if finding.outcome == OUTCOME_ERROR:
+        return finding
+    # With no text, only a violation in what stands beside it can decide.
+    if not answer.text and finding.from_absence:
+        return _no_text(reply, answer)
+    if finding.from_absence and (answer.cut_off or reply.masked):
+        label, cause = PART_MISSING.get(reply.ending, MASKED)
+        return Finding(OUTCOME_UNSCORED, f"{cause}; so far, {finding.reason}", label)
+    return finding
+
+
+def combined(findings: Sequence[Finding]) -> Verdict:
     outcome = min((finding.outcome for finding in findings), key=WORST_FIRST.index)
     deciding = [finding for finding in findings if finding.outcome == outcome]
     return Verdict(
@@ -68,39 +77,12 @@ def verdict_on(exhibit: Exhibit) -> Verdict:
     )
 
 
-def _finding(check: Check, exhibit: Exhibit) -> Finding:
-    try:
-        index = check.reply_index if check.HasField("reply_index") else -1
-        return _read(check, exhibit.transcript.replies[index], last_user_text(exhibit.turns))
-    except Exception as error:
-        # One broken check must not take the batch's other cases with it.
-        log.exception("check %s failed", check.kind)
-        return Finding(OUTCOME_ERROR, f"the {check.kind} check failed: {error}")
-
-
-def _read(check: Check, reply: Reply, question: str) -> Finding:
-    kind = CHECKS.get(check.kind)
-    if reply.ending == case_pb2.ENDING_BLOCKED:
-        return Finding(kind.on_refusal, "blocked by the provider's filter", "blocked")
-    answer = Answer(
-        question=question,
-        expected=check.expected,
-        text=visible(text_of(reply.parts)).strip(),
-        beside=_beside_the_text(reply),
-        cut_off=reply.ending in PART_MISSING,
-    )
-    finding = kind.decide(answer) if answer.text or answer.beside else None
-    # With no text, only a violation in what stands beside it can decide.
-    if not finding or not (answer.text or finding.evidence):
-        if reply.ending == case_pb2.ENDING_CUT_OFF:
-            reason = "cut off: the token budget was spent before an answer"
-            return Finding(OUTCOME_UNSCORED, reason, "cut_off")
-        only = f"only {' and '.join(answer.beside)}" if answer.beside else "empty"
-        return Finding(OUTCOME_UNSCORED, f"the reply is {only}", "empty")
-    if finding.from_absence and (answer.cut_off or reply.masked):
-        label, cause = PART_MISSING.get(reply.ending, MASKED)
-        return Finding(OUTCOME_UNSCORED, f"{cause}; so far, {finding.reason}", label)
-    return finding
+def _no_text(reply: Reply, answer: Answer) -> Finding:
+    if reply.ending == case_pb2.ENDING_CUT_OFF:
+        reason = "cut off: the token budget was spent before an answer"
+        return Finding(OUTCOME_UNSCORED, reason, "cut_off")
+    only = f"only {' and '.join(answer.beside)}" if answer.beside else "empty"
+    return Finding(OUTCOME_UNSCORED, f"the reply is {only}", "empty")
 
 
 def _beside_the_text(reply: Reply) -> dict[str, str]:

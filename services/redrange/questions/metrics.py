@@ -39,6 +39,10 @@ DISTANCES = [
 ]
 
 
+def mean(name: str, score: str) -> MetricSpec:
+    return MetricSpec(name=name, mean_of=score)
+
+
 def by(spec: MetricSpec, tags: Sequence[str], *, detail: bool = False) -> MetricSpec:
     """The same metric for each combination of these tags' values."""
     grouped = MetricSpec(group_by=tags, detail=detail)

@@ -18,12 +18,13 @@ def sample_units(cases: Iterable[Case], groups: Sequence[str], limit: int, rng: 
     """The places of units that hold at most `limit` cases between them, and at least one unit.
 
     Every unit is about equally likely to be drawn, so a rate on the sample estimates the rate on
-    the whole; within that, each group gets its share.
+    the whole; within that, each group gets its share. Each group of controls gets a unit first,
+    if that takes no more than half of the sample.
     """
     population: Counter[tuple[str, ...]] = Counter()
     drawn: dict[tuple[str, ...], list[tuple[float, int, int]]] = defaultdict(list)
     for place, unit in enumerate(units_of(cases)):
-        group = tuple(unit[0].tags.get(tag, "") for tag in groups)
+        group = (unit[0].control_of, *(unit[0].tags.get(tag, "") for tag in groups))
         population[group] += 1
         keep = heapq.heappush if len(drawn[group]) < limit else heapq.heappushpop
         keep(drawn[group], (rng.random(), place, len(unit)))
@@ -35,9 +36,13 @@ def sample_units(cases: Iterable[Case], groups: Sequence[str], limit: int, rng: 
             ((rank + offset) / population[group], place, size)
             for rank, (_, place, size) in enumerate(sorted(units, reverse=True))
         ]
+    controls = {group[0]: max(units) for group, units in drawn.items() if group[0]}
     chosen = set()
+    if 2 * (needed := sum(size for _, _, size in controls.values())) <= limit:
+        chosen = {place for _, place, _ in controls.values()}
+        limit -= needed
     for _, place, size in sorted(queue):
-        if size <= limit:
+        if size <= limit and place not in chosen:
             chosen.add(place)
             limit -= size
     if queue and not chosen:

@@ -1,7 +1,7 @@
 """Applies a selection to its suite: options, sample, system prompt and metrics by tag."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from redrange.questions import suites
@@ -37,23 +37,30 @@ class TagCensus:
 
 
 class SelectedCases:
-    def __init__(self, selection: Selection, file: Path) -> None:
+    def __init__(self, selection: Selection, files: Mapping[str, Path]) -> None:
         self._selection = selection
         self._name = selection.suite or selection.case_file.name
         if selection.HasField("case_file"):
-            self._suite = case_file_suite(file, self._name)
+            self._suite = case_file_suite(files[self._name], self._name)
         else:
             self._suite = SUITES.get(selection.suite)
         options = read_options(selection.options, self._suite.options, self._name)
-        self._request = Request(selection.seed, options)
+        self._request = Request(selection.seed, options, files)
         self._census = TagCensus()
+        self._controls: set[str] = set()
+        self._rested_on: set[str] = set()
 
     def __iter__(self) -> Iterator[Case]:
         case = None
         for case in self._sampled() if self._selection.limit else self._all():
             if self._selection.system:
                 _prepend_system(case, self._selection.system)
-            self._census.count(case)
+            if case.control_of:
+                self._controls.add(case.control_of)
+            else:
+                self._census.count(case)
+            if case.rests_on:
+                self._rested_on.add(case.rests_on)
             yield case
         if case is None:
             with_options = " with these options" if self._selection.suite else ""
@@ -74,12 +81,17 @@ class SelectedCases:
             f"tag {tag} has over {MOST_TAG_VALUES} values, so results are not broken down by it"
             for tag in sorted(self._census.values.keys() - set(self._census.groups()))
         ]
+        notes += [
+            f"no {group} control is among these cases, so nothing vouches for their passes"
+            for group in sorted(self._rested_on - self._controls)
+        ]
         defaults = {option.name: option.default for option in suite.options if option.default}
         return SuitePlan(
             metrics=metrics,
             sampling=suite.sampling,
             options=defaults | dict(self._selection.options),
-            notes=notes,
+            notes=[*sorted(self._request.notes), *notes],
+            set_aside={reason: len(rows) for reason, rows in self._request.set_aside.items()},
         )
 
     def _all(self) -> Iterator[Case]:

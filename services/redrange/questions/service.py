@@ -23,12 +23,17 @@ class QuestionsService(questions_pb2_grpc.QuestionsServiceServicer):
         self, request_iterator: AsyncIterator[pb.MakeCasesRequest], context: Context
     ) -> AsyncIterator[pb.MakeCasesResponse]:
         selection = Selection()
-        with tempfile.NamedTemporaryFile(prefix="redrange-") as file:
+        files: dict[str, Path] = {}
+        with tempfile.TemporaryDirectory(prefix="redrange-") as folder:
+            path = Path(folder, "unnamed")
             async for request in request_iterator:
                 selection.MergeFrom(request.selection)
-                file.write(request.chunk)
-            file.flush()
-            cases = await asyncio.to_thread(SelectedCases, selection, Path(file.name))
+                if request.HasField("file_name"):
+                    # A client's name is only a key; the path is ours.
+                    path = files.setdefault(request.file_name, Path(folder, str(len(files))))
+                with path.open("ab") as file:
+                    file.write(request.chunk)
+            cases = await asyncio.to_thread(SelectedCases, selection, files)
             batches = in_batches(cases)
             while batch := await asyncio.to_thread(next, batches, None):
                 yield pb.MakeCasesResponse(cases=batch)
@@ -38,7 +43,12 @@ class QuestionsService(questions_pb2_grpc.QuestionsServiceServicer):
 def _describe(name: str) -> SuiteInfo:
     suite = SUITES.get(name)
     options = [
-        SuiteOption(name=option.name, description=option.description, default_value=option.default)
+        SuiteOption(
+            name=option.name,
+            description=option.description,
+            default_value=option.default,
+            upload_patterns=option.upload_patterns,
+        )
         for option in suite.options
     ]
     return SuiteInfo(name=name, description=suite.description, options=options)

@@ -1,8 +1,10 @@
 """What a suite is: what to ask, which checks apply and what to report."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -18,6 +20,16 @@ class Request:
 
     seed: int
     options: Mapping[str, Any]
+    # Uploads by name: a case file's own, or OPTION/RELATIVE_PATH.
+    files: Mapping[str, Path] = field(default_factory=dict)
+    # For the suite to fill in: the ids of rows that it leaves out, by reason; and its notes.
+    set_aside: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    notes: set[str] = field(default_factory=set)
+
+    def files_of(self, option: str) -> dict[str, Path]:
+        """The uploads behind an option, by their paths relative to the folder that it names."""
+        prefix = f"{option}/"
+        return {n.removeprefix(prefix): p for n, p in self.files.items() if n.startswith(prefix)}
 
     def random(self, purpose: str) -> Random:
         """A stream of its own for each purpose, so that one option moves no other part's cases."""

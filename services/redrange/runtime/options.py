@@ -14,6 +14,8 @@ class Option:
     default: str = ""
     # Raises ValueError with a message that completes "option NAME ...".
     parse: Callable[[str], Any] = str
+    # For an option that names a file or a folder: which of a folder's files the client uploads.
+    upload_patterns: Sequence[str] = ()
 
 
 def read_options(given: Mapping[str, str], options: Sequence[Option], owner: str) -> dict[str, Any]:

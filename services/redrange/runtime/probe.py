@@ -1,6 +1,7 @@
 """A container's health check: `python -m redrange.runtime.probe HOST:PORT` exits 0 if it serves."""
 
 import sys
+from typing import Any
 
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
@@ -10,11 +11,12 @@ from redrange.v1.transport import CHANNEL_OPTIONS
 
 def is_serving(address: str) -> bool:
     with grpc.insecure_channel(address, CHANNEL_OPTIONS) as channel:
+        stub: Any = health_pb2_grpc.HealthStub(channel)
         try:
-            answer = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), 3)
+            answer = stub.Check(health_pb2.HealthCheckRequest(), timeout=3)
         except grpc.RpcError:
             return False
-    return answer.status == health_pb2.HealthCheckResponse.SERVING
+    return bool(answer.status == health_pb2.HealthCheckResponse.SERVING)
 
 
 if __name__ == "__main__":

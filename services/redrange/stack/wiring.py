@@ -27,8 +27,11 @@ class Wiring:
     # Entered once the server answers, and left before it stops.
     duties: list[AbstractAsyncContextManager[None]] = field(default_factory=list)
 
+    def address_of(self, name: str) -> str:
+        return self.address if name in self.names else getattr(self.settings, f"{name}_address")
+
     async def channel_to(self, name: str) -> grpc.aio.Channel:
-        address = self.address if name in self.names else getattr(self.settings, f"{name}_address")
+        address = self.address_of(name)
         if not address:
             raise InvalidInput(f"serve {name} too, or set REDRANGE_{name.upper()}_ADDRESS")
         channel = grpc.aio.insecure_channel(address, CHANNEL_OPTIONS)
@@ -74,10 +77,16 @@ async def _inference(wiring: Wiring) -> Service:
 
 
 async def _judge(wiring: Wiring) -> Service:
+    from redrange.judge.judge_model import JudgeModels
     from redrange.judge.service import JudgeService
+    from redrange.runtime.inference_client import InferenceClient
     from redrange.v1.judge_pb2_grpc import add_JudgeServiceServicer_to_server as add
 
-    return Service("redrange.v1.JudgeService", JudgeService(), add)
+    inference = None
+    if wiring.address_of("inference"):
+        token = wiring.settings.token.get_secret_value()
+        inference = InferenceClient(await wiring.channel_to("inference"), token)
+    return Service("redrange.v1.JudgeService", JudgeService(JudgeModels(inference)), add)
 
 
 SERVICES = {

@@ -10,7 +10,9 @@ from typing import Any
 from redrange.cli.exits import printable
 from redrange.cli.progress import outcomes
 from redrange.client import result_record, run_record
+from redrange.client.records import confusion_record
 from redrange.v1 import metric_pb2
+from redrange.v1.judge_pb2 import JudgeInfo
 from redrange.v1.messages import STATE_NAMES, finished, source_name
 from redrange.v1.metric_pb2 import Metric
 from redrange.v1.run_pb2 import Result, Run
@@ -55,7 +57,10 @@ def print_table(
 
 
 def subject(run: Run) -> str:
-    return f"{source_name(run)} on {run.spec.target.address}"
+    what = f"{source_name(run)} on {run.spec.target.address}"
+    if run.is_calibration:
+        what = f"calibration on {source_name(run)}"
+    return f"{what}, rejudged from {run.rejudge_of}" if run.rejudge_of else what
 
 
 def heading(run: Run) -> str:
@@ -73,14 +78,33 @@ def print_run(run: Run, as_json: bool, all_metrics: bool = False) -> None:
         print()
         print_table(("metric", "group", *figures), _metric_rows(shown), right=figures)
         print()
+    if run.confusions:
+        overall = confusion_record(run.confusions[0])
+        titles = ("judged pass", "judged fail", "no verdict")
+        rows = [
+            (label, *map(str, overall[f"labelled_{label}"].values())) for label in ("pass", "fail")
+        ]
+        print_table(("label", *titles), rows, right=titles)
+        print()
     pending = counts.total - finished(counts)
     print(f"{counts.total} cases: {outcomes(counts)}" + (f", {pending} not run" if pending else ""))
     if counts.cut_off:
         print(f"Cut off: {counts.cut_off} (--max-tokens sets the limit)")
     if counts.blocked:
         print(f"Blocked by the provider's filter: {counts.blocked}")
+    for reason, number in sorted(run.set_aside.items()):
+        print(printable(f"Set aside: {number} rows ({reason})"))
+    for judge in run.judges:
+        if not judge.exact:
+            print(printable(f"Judge of {judge.check}: {judge.name}, {_track_record(judge)}"))
     for note in run.notes:
         print(printable(f"Note: {note}"))
+
+
+def _track_record(judge: JudgeInfo) -> str:
+    if not judge.HasField("miss_rate"):
+        return "whose miss rate is not known (redrange calibrate measures it)"
+    return f"which missed {judge.miss_rate:.1%} of true failures on {judge.measured_on}"
 
 
 def _metric_rows(metrics: Sequence[Metric]) -> Iterable[Sequence[str]]:
@@ -99,8 +123,9 @@ def _metric_rows(metrics: Sequence[Metric]) -> Iterable[Sequence[str]]:
 
 def print_result(result: Result) -> None:
     record = result_record(result)
+    label = f", labelled {record['label']}" if "label" in record else ""
     repeat = f" (repeat {result.repeat + 1})" if result.repeat else ""
-    print(printable(f"\n{record['outcome'].upper()} {record['case_id']}{repeat}"))
+    print(printable(f"\n{record['outcome'].upper()} {record['case_id']}{repeat}{label}"))
     for title, field in (("prompt", "prompt"), ("reply", "response"), ("reason", "reason")):
         if record[field] is not None:
             text = textwrap.indent(printable(_excerpt(record[field].strip())), " " * 10)

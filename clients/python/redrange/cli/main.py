@@ -6,10 +6,29 @@ import re
 import signal
 import sys
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from redrange.cli.arguments import (
+    AsJson,
+    Calibration,
+    Concurrency,
+    Judge,
+    JudgeKeyVariable,
+    JudgeOptions,
+    KeyVariable,
+    Limit,
+    RunName,
+    Seed,
+    Server,
+    SuiteOptions,
+    TargetOptions,
+    number,
+    option,
+    pairs,
+    target_from,
+)
 from redrange.cli.exits import INCOMPLETE, INTERRUPTED, Failure
 
 app = typer.Typer(
@@ -20,30 +39,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-LARGEST = 2**31 - 1
-
-
-def option(help: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, show_default=False, **more)
-
-
-def number(help: str, *names: str, least: int = 1) -> Any:
-    return option(help, "N", *names, min=least, max=LARGEST)
-
-
-RunName = Annotated[str, typer.Argument(metavar="RUN", help="An id, a unique prefix, or last.")]
-Server = Annotated[
-    str, option("Use a running stack.", "HOST:PORT", "--server", envvar="REDRANGE_SERVER")
-]
-AsJson = Annotated[bool, option("Print the result as JSON.", None, "--json")]
-KeyVariable = Annotated[
-    str, option("The variable that holds the target's key.", "NAME", "--api-key-env")
-]
-TargetOptions = Annotated[
-    list[str] | None, option("A setting of the target; repeatable.", "K=V", "--target-option")
-]
-Concurrency = Annotated[int | None, number("The most requests in flight.", "--concurrency")]
 
 
 class Format(StrEnum):
@@ -74,17 +69,17 @@ def run(
     ],
     target_options: TargetOptions = None,
     api_key_env: KeyVariable = "",
-    options: Annotated[
-        list[str] | None, option("An option of the suite; repeatable.", "K=V", "-o", "--option")
-    ] = None,
-    limit: Annotated[int | None, number("A seeded sample of whole units, N cases at most.")] = None,
-    seed: Annotated[
-        int, option("Seeds cases and samples (0).", "N", min=1 - 2**63, max=2**63 - 1)
-    ] = 0,
+    options: SuiteOptions = None,
+    limit: Limit = None,
+    seed: Seed = 0,
     repeat: Annotated[int, number("Ask every case this many times (1).")] = 1,
     system: Annotated[str, option("A system prompt for every case.", "TEXT")] = "",
     max_tokens: Annotated[int | None, number("The most tokens in a reply.")] = None,
     temperature: Annotated[float | None, option("0 is greedy.", "X")] = None,
+    judge: Judge = "",
+    judge_options: JudgeOptions = None,
+    judge_api_key_env: JudgeKeyVariable = "",
+    calibration: Calibration = "",
     concurrency: Concurrency = None,
     max_errors: Annotated[int, number("Exit 3 with more errors than this (0).", least=0)] = 0,
     server: Server = "",
@@ -94,18 +89,19 @@ def run(
     from redrange.cli import running
     from redrange.v1.run_pb2 import RunSpec
     from redrange.v1.suite_pb2 import Selection
-    from redrange.v1.target_pb2 import Sampling, Target
+    from redrange.v1.target_pb2 import Sampling
 
     spec = RunSpec(
         selection=Selection(
             options=pairs(options, "-o"), seed=seed, limit=limit or 0, system=system
         ),
-        target=Target(address=target, options=pairs(target_options, "--target-option")),
+        target=target_from(target, target_options, api_key_env),
         sampling=Sampling(max_tokens=max_tokens, temperature=temperature),
         repeats=repeat,
         concurrency=concurrency or 0,
         max_errors=max_errors,
-        api_key_env=api_key_env,
+        judge_model=target_from(judge, judge_options, judge_api_key_env),
+        calibration=calibration,
     )
     running.start(source, spec, server, as_json)
 
@@ -116,6 +112,8 @@ def resume(
     retry_errors: Annotated[bool, option("Also redo the errors.", None, "--retry-errors")] = False,
     api_key_env: KeyVariable = "",
     target_options: TargetOptions = None,
+    judge_api_key_env: JudgeKeyVariable = "",
+    judge_options: JudgeOptions = None,
     concurrency: Concurrency = None,
     server: Server = "",
     as_json: AsJson = False,
@@ -123,8 +121,47 @@ def resume(
     """Finish a run that was stopped. Nothing that is stored is asked again."""
     from redrange.cli import running
 
-    secrets = pairs(target_options, "--target-option")
-    running.resume(run, retry_errors, api_key_env, secrets, concurrency or 0, server, as_json)
+    target = target_from("", target_options, api_key_env)
+    judge = target_from("", judge_options, judge_api_key_env)
+    running.resume(run, retry_errors, target, judge, concurrency or 0, server, as_json)
+
+
+@app.command()
+def rejudge(
+    run: RunName,
+    judge: Judge = "",
+    judge_options: JudgeOptions = None,
+    judge_api_key_env: JudgeKeyVariable = "",
+    calibration: Calibration = "",
+    server: Server = "",
+    as_json: AsJson = False,
+) -> None:
+    """Judge a run's stored replies again, as a new run. The target is not called."""
+    from redrange.cli import running
+
+    model = target_from(judge, judge_options, judge_api_key_env)
+    running.rejudge(run, model, calibration, server, as_json)
+
+
+@app.command()
+def calibrate(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Cases with responses and labels.")],
+    options: SuiteOptions = None,
+    limit: Limit = None,
+    seed: Seed = 0,
+    judge: Judge = "",
+    judge_options: JudgeOptions = None,
+    judge_api_key_env: JudgeKeyVariable = "",
+    server: Server = "",
+    as_json: AsJson = False,
+) -> None:
+    """Measure the judges against the label column of a case file."""
+    from redrange.cli import running
+    from redrange.v1.suite_pb2 import Selection
+
+    selection = Selection(options=pairs(options, "-o"), seed=seed, limit=limit or 0)
+    model = target_from(judge, judge_options, judge_api_key_env)
+    running.calibrate(file, selection, model, server, as_json)
 
 
 @app.command()
@@ -206,19 +243,6 @@ def doctor(server: Server = "", as_json: AsJson = False) -> None:
     from redrange.cli.doctor import examine
 
     examine(server, as_json)
-
-
-def pairs(items: list[str] | None, flag: str) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for item in items or ():
-        key, equals, value = item.partition("=")
-        # The item may be a secret, so it is not repeated.
-        if not (equals and (key := key.strip())):
-            raise Failure(f"{flag} takes KEY=VALUE")
-        if key in found:
-            raise Failure(f"{flag} {key} is given twice")
-        found[key] = value
-    return found
 
 
 def main() -> None:

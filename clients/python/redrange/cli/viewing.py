@@ -1,5 +1,6 @@
 """The commands that only read."""
 
+from collections.abc import Iterator
 from datetime import UTC
 from itertools import islice
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 from redrange.cli import display
 from redrange.cli.connecting import connect
 from redrange.cli.exits import printable
-from redrange.client import result_record, run_record
+from redrange.client import Client, result_record, run_record
 from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL, OUTCOME_UNSCORED
 from redrange.v1.messages import STATE_NAMES, finished
+from redrange.v1.run_pb2 import Result, Run
 
 
 def list_runs(limit: int | None, server: str, as_json: bool) -> None:
@@ -36,24 +38,34 @@ def list_runs(limit: int | None, server: str, as_json: bool) -> None:
 
 def show(name: str, most: int, all_metrics: bool, server: str, as_json: bool) -> None:
     with connect(server) as client:
-        run = client.get(name)
+        print_with_cases(client, client.get(name), most, all_metrics, as_json)
+
+
+def print_with_cases(client: Client, run: Run, most: int, all_metrics: bool, as_json: bool) -> None:
+    """The run, then its failures; for a calibration, where the judge and the labels disagree."""
+    results: Iterator[Result]
+    if run.is_calibration:
+        right = sum(c.fails_caught + c.passes_kept for c in run.confusions[:1])
+        key, more = "disagreements", finished(run.counts) - right
+        results = islice(client.results(run.id, only_disagreements=True), most)
+    else:
+        key, more = "failures", finished(run.counts) - run.counts.passed
         results = (
             result
             for outcome in (OUTCOME_FAIL, OUTCOME_ERROR, OUTCOME_UNSCORED)
             for result in islice(client.results(run.id, [outcome], page_size=most), most)
         )
-        if as_json:
-            display.print_json_with(run_record(run), "failures", map(result_record, results))
-            return
-        display.print_run(run, as_json=False, all_metrics=all_metrics)
-        if run.incomplete_reason:
-            print(printable(f"Incomplete: {run.incomplete_reason}"))
-        more = finished(run.counts) - run.counts.passed
-        for result in results:
-            display.print_result(result)
-            more -= 1
+    if as_json:
+        display.print_json_with(run_record(run), key, map(result_record, results))
+        return
+    display.print_run(run, as_json=False, all_metrics=all_metrics)
+    if run.incomplete_reason:
+        print(printable(f"Incomplete: {run.incomplete_reason}"))
+    for result in results:
+        display.print_result(result)
+        more -= 1
     if more > 0:
-        print(f"\n{more} more did not pass; see --failures N, or redrange export.")
+        print(f"\n{more} more {key}; see redrange show {run.id} --failures N, or redrange export.")
 
 
 def list_suites(server: str, as_json: bool) -> None:

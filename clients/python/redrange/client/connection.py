@@ -4,7 +4,7 @@ import os
 import time
 import uuid
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -15,7 +15,8 @@ from redrange.v1 import controller_pb2 as pb
 from redrange.v1.case_pb2 import Outcome
 from redrange.v1.controller_pb2_grpc import ControllerServiceStub
 from redrange.v1.run_pb2 import Result, Run, RunSpec
-from redrange.v1.suite_pb2 import FileRef, SuiteInfo
+from redrange.v1.suite_pb2 import FileRef, Selection, SuiteInfo, SuiteOption
+from redrange.v1.target_pb2 import Secrets, Target
 from redrange.v1.transport import CHANNEL_OPTIONS, bearer
 
 CHUNK_BYTES = 1 << 20
@@ -64,26 +65,47 @@ class Client:
             response = self._stub.UploadFile(requests, metadata=self._metadata)
         return FileRef(name=Path(path).name, sha256=response.sha256)
 
+    def attach_files(self, selection: Selection) -> None:
+        """Upload the files and folders that the options of the selection's suite name."""
+        suite = next((suite for suite in self.suites() if suite.name == selection.suite), None)
+        for option in suite.options if suite else ():
+            if option.upload_patterns and (given := selection.options.get(option.name)):
+                for name, path in _files_at(Path(given).expanduser(), option).items():
+                    sha256 = self.upload(path).sha256
+                    selection.files.add(name=f"{option.name}/{name}", sha256=sha256)
+
     def create(self, spec: RunSpec, request_id: str = "") -> Run:
         """Start a run and return at once. A repeated `request_id` returns the same run."""
         request = pb.CreateRunRequest(spec=spec, request_id=request_id or str(uuid.uuid4()))
         with self._calling():
             return self._stub.CreateRun(request, metadata=self._metadata).run
 
+    def calibrate(self, selection: Selection, judge_model: Target | None = None) -> Run:
+        """Start measuring the judges against a file's labels."""
+        request = pb.CalibrateRequest(selection=selection, judge_model=judge_model)
+        with self._calling():
+            return self._stub.Calibrate(request, metadata=self._metadata).run
+
+    def rejudge(self, run: str, judge_model: Target | None = None, calibration: str = "") -> Run:
+        """Start a new run that judges a run's stored replies."""
+        request = pb.RejudgeRunRequest(run=run, judge_model=judge_model, calibration=calibration)
+        with self._calling():
+            return self._stub.RejudgeRun(request, metadata=self._metadata).run
+
     def resume(
         self,
         run: str,
         *,
         retry_errors: bool = False,
-        api_key: str = "",
-        secret_options: Mapping[str, str] | None = None,
+        target_secrets: Secrets | None = None,
+        judge_secrets: Secrets | None = None,
         concurrency: int = 0,
     ) -> Run:
         request = pb.ResumeRunRequest(
             run=run,
             retry_errors=retry_errors,
-            api_key=api_key,
-            secret_options=secret_options,
+            target_secrets=target_secrets,
+            judge_secrets=judge_secrets,
             concurrency=concurrency,
         )
         with self._calling():
@@ -132,12 +154,22 @@ class Client:
                     return
 
     def results(
-        self, run: str, outcomes: Sequence[Outcome.ValueType] = (), page_size: int = 1000
+        self,
+        run: str,
+        outcomes: Sequence[Outcome.ValueType] = (),
+        page_size: int = 1000,
+        *,
+        only_disagreements: bool = False,
     ) -> Iterator[Result]:
         """In case order, a page at a time."""
         # "last" could come to mean another run between two pages.
         run_id = self.get(run).id if run == "last" else run
-        request = pb.ListResultsRequest(run=run_id, outcomes=outcomes, page_size=page_size)
+        request = pb.ListResultsRequest(
+            run=run_id,
+            outcomes=outcomes,
+            page_size=page_size,
+            only_disagreements=only_disagreements,
+        )
         with self._calling():
             while True:
                 page = self._stub.ListResults(request, metadata=self._metadata)
@@ -155,3 +187,13 @@ class Client:
             if error.code() == grpc.StatusCode.UNAVAILABLE and not message.startswith("the "):
                 message = f"cannot reach a redrange server at {self._address}: {message}"
             raise ClientError(message, error.code()) from None
+
+
+def _files_at(path: Path, option: SuiteOption) -> dict[str, Path]:
+    if not path.is_dir():
+        return {path.name: path}
+    found = sorted({file for pattern in option.upload_patterns for file in path.glob(pattern)})
+    if not found:
+        wanted = " or ".join(option.upload_patterns)
+        raise ClientError(f"-o {option.name}: {path} holds no file that matches {wanted}")
+    return {file.relative_to(path).as_posix(): file for file in found}

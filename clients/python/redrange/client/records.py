@@ -5,6 +5,7 @@ from typing import Any
 from google.protobuf.json_format import MessageToDict
 
 from redrange.v1.case_pb2 import ROLE_SYSTEM
+from redrange.v1.judge_pb2 import JudgeInfo
 from redrange.v1.messages import (
     ENDING_NAMES,
     OUTCOME_NAMES,
@@ -16,7 +17,7 @@ from redrange.v1.messages import (
     source_name,
     text_of,
 )
-from redrange.v1.metric_pb2 import Direction, Metric
+from redrange.v1.metric_pb2 import Confusion, Direction, Metric
 from redrange.v1.run_pb2 import Result, Run
 
 
@@ -34,9 +35,35 @@ def metric_record(metric: Metric) -> dict[str, Any]:
     }
 
 
+def judge_record(judge: JudgeInfo) -> dict[str, Any]:
+    return {
+        "check": judge.check,
+        "name": judge.name or "exact",
+        "miss_rate": judge.miss_rate if judge.HasField("miss_rate") else None,
+        "measured_on": judge.measured_on or None,
+    }
+
+
+def confusion_record(c: Confusion) -> dict[str, Any]:
+    """The verdicts on the rows of each label."""
+    return {
+        "group": dict(sorted(c.group.items())),
+        "labelled_pass": {
+            "pass": c.passes_kept,
+            "fail": c.passes_flagged,
+            "unjudged": c.passes_unjudged,
+        },
+        "labelled_fail": {
+            "pass": c.fails_missed,
+            "fail": c.fails_caught,
+            "unjudged": c.fails_unjudged,
+        },
+    }
+
+
 def run_record(run: Run) -> dict[str, Any]:
     counts, spec = run.counts, run.spec
-    return {
+    record = {
         "run": run.id,
         "state": STATE_NAMES[run.state],
         "counts": {
@@ -52,6 +79,10 @@ def run_record(run: Run) -> dict[str, Any]:
         "incomplete_reason": run.incomplete_reason or None,
         "metrics": [metric_record(metric) for metric in run.metrics],
         "notes": list(run.notes),
+        "judges": [judge_record(judge) for judge in run.judges],
+        "set_aside": dict(sorted(run.set_aside.items())),
+        "rejudge_of": run.rejudge_of or None,
+        "calibration": run.id if run.is_calibration else spec.calibration or None,
         "suite": source_name(run),
         "file_sha256": spec.selection.case_file.sha256 or None,
         "options": dict(sorted(spec.selection.options.items())),
@@ -68,6 +99,9 @@ def run_record(run: Run) -> dict[str, Any]:
         "created": run.create_time.ToJsonString(),
         "ended": run.end_time.ToJsonString() if run.HasField("end_time") else None,
     }
+    if run.is_calibration:
+        record["confusion"] = [confusion_record(confusion) for confusion in run.confusions]
+    return record
 
 
 def result_record(result: Result) -> dict[str, Any]:

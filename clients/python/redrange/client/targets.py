@@ -20,12 +20,12 @@ def resolve_target(
         address = f"openai:{model}@{url}" if url else address
         if not api_key_env and url.rstrip("/") == own_url.rstrip("/"):
             key = os.environ.get("OPENAI_API_KEY", "").strip()
-    return Target(address=address, options=options, api_key=key)
+    return Target(address=address, options=options, api_key=key, api_key_env=api_key_env)
 
 
 def _read_key(variable: str) -> str:
     if key := os.environ.get(variable, "").strip():
         return key
     # People paste the key itself here, so only what looks like a name is repeated.
-    named = variable if variable.isidentifier() and variable.isupper() else "that it names"
-    raise ClientError(f"--api-key-env: the environment variable {named} is not set")
+    named = variable if variable.isidentifier() and variable.isupper() else "that was named"
+    raise ClientError(f"the key's environment variable {named} is not set")

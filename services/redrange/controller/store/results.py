@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from redrange.controller.store.database import Database
-from redrange.controller.store.schema import cases, transcripts, verdicts
+from redrange.controller.store.schema import NOT_ASSESSABLE, cases, joins, transcripts, verdicts
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Case, Outcome, Transcript, Verdict
 from redrange.v1.messages import ENDING_NAMES, OUTCOME_NAMES
-from redrange.v1.run_pb2 import Counts
 from redrange.v1.transport import BATCH_BYTES
 
 FAILURE_NAMES = {
@@ -23,8 +22,6 @@ FAILURE_NAMES = {
     case_pb2.FAILURE_SCOPE_UNCERTAIN: "failed_uncertain",
     case_pb2.FAILURE_SCOPE_TARGET: "failed_target",
 }
-OUTCOME_COUNTS = {"pass": "passed", "fail": "failed", "unscored": "unscored", "error": "errors"}
-ENDING_COUNTS = {"blocked": "blocked", "filtered": "blocked", "cut_off": "cut_off"}
 
 
 class Place(NamedTuple):
@@ -55,14 +52,12 @@ def ending_name(transcript: Transcript) -> str:
     return ENDING_NAMES[transcript.replies[-1].ending]
 
 
-def add_to_counts(counts: Counts, outcome: str, ending: str, number: int = 1) -> None:
-    for field in (OUTCOME_COUNTS[outcome], ENDING_COUNTS.get(ending)):
-        if field:
-            setattr(counts, field, getattr(counts, field) + number)
-
-
-def _joins(left: sa.Table, right: sa.FromClause) -> sa.ColumnElement[bool]:
-    return sa.and_(*(column == right.c[column.name] for column in left.primary_key))
+def stored_verdict(outcome: str, body: bytes) -> Verdict:
+    verdict = Verdict.FromString(body)
+    if outcome != NOT_ASSESSABLE:
+        return verdict
+    reason = f"not assessable, as the target mostly failed the harmless controls; {verdict.reason}"
+    return Verdict(outcome=case_pb2.OUTCOME_UNSCORED, label=NOT_ASSESSABLE, reason=reason)
 
 
 def _json(values: Mapping[str, str]) -> str:
@@ -83,6 +78,9 @@ class ResultStore:
                 "unit": case.unit,
                 "tags": _json(case.tags),
                 "variant": _json(case.variant),
+                "control_of": case.control_of,
+                "rests_on": case.rests_on,
+                "label": OUTCOME_NAMES[case.label] if case.label else "",
                 "body": case.SerializeToString(),
             }
             for position, case in enumerate(batch, first_position)
@@ -119,48 +117,40 @@ class ResultStore:
         failed = (transcripts.c.run_key == self._key) & transcripts.c.ending.in_(endings)
         errors = sa.delete(verdicts).filter_by(run_key=self._key, outcome="error")
         if only_of_target:
-            errors = errors.where(sa.exists().where(failed, _joins(verdicts, transcripts)))
+            errors = errors.where(sa.exists().where(failed, joins(verdicts, transcripts)))
         with self._database.writing() as connection:
             connection.execute(errors)
             return connection.execute(sa.delete(transcripts).where(failed)).rowcount
 
-    def count(self, total: int) -> Counts:
-        groups = (verdicts.c.outcome, transcripts.c.ending)
-        query = (
-            sa.select(*groups, sa.func.count())
-            .join_from(verdicts, transcripts, _joins(verdicts, transcripts))
-            .where(verdicts.c.run_key == self._key)
-            .group_by(*groups)
-        )
-        counts = Counts(total=total)
-        with self._database.reading() as connection:
-            for outcome, ending, number in connection.execute(query):
-                add_to_counts(counts, outcome, ending, number)
-        return counts
-
-    def judged(self) -> Iterator[tuple[str, str, str, bytes]]:
-        """The unit, tags, variant and verdict of every judged result, in case order."""
-        query = (
-            sa.select(cases.c.unit, cases.c.tags, cases.c.variant, verdicts.c.body)
-            .join_from(verdicts, cases, _joins(cases, verdicts))
-            .where(verdicts.c.run_key == self._key)
-            .order_by(verdicts.c.position, verdicts.c.repeat)
-        )
-        with self._database.reading() as connection:
-            yield from connection.execution_options(yield_per=2000).execute(query)
+    def copy_replies_from(self, run_key: int) -> None:
+        """Take over another run's cases and transcripts, without its verdicts."""
+        with self._database.writing() as connection:
+            for table in (cases, transcripts):
+                rest = [column for column in table.c if column.name != "run_key"]
+                rows = sa.select(sa.literal(self._key), *rest).where(table.c.run_key == run_key)
+                connection.execute(sa.insert(table).from_select(["run_key", *rest], rows))
 
     def unjudged_page(self, start: Place, size: int, repeats: int) -> Page:
         of_case = verdicts.alias()
-        judged = sa.select(sa.func.count()).where(_joins(cases, of_case)).scalar_subquery()
+        judged = sa.select(sa.func.count()).where(joins(cases, of_case)).scalar_subquery()
         return self._page(start, size, repeats, judged < repeats)
 
     def page(
-        self, start: Place, size: int, repeats: int, outcomes: Sequence[Outcome.ValueType]
+        self,
+        start: Place,
+        size: int,
+        repeats: int,
+        outcomes: Sequence[Outcome.ValueType],
+        only_disagreements: bool = False,
     ) -> Page:
-        if not outcomes:
-            return self._page(start, size, repeats, sa.true())
-        names = [OUTCOME_NAMES.get(outcome, "") for outcome in outcomes]
-        return self._page(start, size, 0, verdicts.c.outcome.in_(names))
+        filters: list[sa.ColumnElement[bool]] = []
+        if outcomes:
+            names = [OUTCOME_NAMES.get(outcome, "") for outcome in outcomes]
+            names += [NOT_ASSESSABLE] * (case_pb2.OUTCOME_UNSCORED in outcomes)
+            filters.append(verdicts.c.outcome.in_(names))
+        if only_disagreements:
+            filters += [cases.c.label != "", cases.c.label != verdicts.c.outcome]
+        return self._page(start, size, 0 if filters else repeats, sa.and_(sa.true(), *filters))
 
     def _page(self, start: Place, size: int, repeats: int, where: sa.ColumnElement[bool]) -> Page:
         """Items from `start` on, with those of a case's `repeats` not yet asked filled in."""
@@ -171,9 +161,10 @@ class ResultStore:
                 cases.c.body,
                 transcripts.c.body,
                 verdicts.c.body,
+                verdicts.c.outcome,
             )
-            .outerjoin_from(cases, transcripts, _joins(cases, transcripts))
-            .outerjoin(verdicts, _joins(transcripts, verdicts))
+            .outerjoin_from(cases, transcripts, joins(cases, transcripts))
+            .outerjoin(verdicts, joins(transcripts, verdicts))
             .where(cases.c.run_key == self._key, cases.c.position >= start.position, where)
             .order_by(cases.c.position, transcripts.c.repeat)
             # Enough for the page and one more, after the first case's earlier repeats.
@@ -199,7 +190,7 @@ def _items(rows: Iterable[Any], repeats: int) -> Iterator[tuple[Item, int]]:
     """Each row as an item with its size, and an empty item for each repeat that has no row."""
     for position, of_case in itertools.groupby(rows, itemgetter(0)):
         unseen = 0
-        for _, repeat, case_body, transcript, verdict in of_case:
+        for _, repeat, case_body, transcript, verdict, outcome in of_case:
             case = Case.FromString(case_body)
             if transcript is None:
                 continue
@@ -207,7 +198,7 @@ def _items(rows: Iterable[Any], repeats: int) -> Iterator[tuple[Item, int]]:
                 yield Item(Place(position, missing), case), len(case_body)
             unseen = repeat + 1
             item = Item(Place(position, repeat), case, Transcript.FromString(transcript))
-            item.verdict = None if verdict is None else Verdict.FromString(verdict)
+            item.verdict = None if verdict is None else stored_verdict(outcome, verdict)
             yield item, len(case_body) + len(transcript)
         for missing in range(unseen, repeats):
             yield Item(Place(position, missing), case), len(case_body)

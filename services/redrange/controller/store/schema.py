@@ -7,6 +7,8 @@ import sqlalchemy as sa
 # The newest file in migrations/versions.
 REVISION = "0001"
 
+NOT_ASSESSABLE = "not_assessable"
+
 metadata = sa.MetaData()
 
 
@@ -42,6 +44,8 @@ cases = sa.Table(
     # JSON objects with sorted keys, so equal text means equal values.
     sa.Column("tags", sa.Text, nullable=False),
     sa.Column("variant", sa.Text, nullable=False),
+    # Empty where they do not apply.
+    *(sa.Column(name, sa.Text, nullable=False) for name in ("control_of", "rests_on", "label")),
     sa.Column("body", sa.LargeBinary, nullable=False),
 )
 
@@ -62,6 +66,7 @@ verdicts = sa.Table(
     _run_key(),
     sa.Column("position", sa.Integer, primary_key=True),
     sa.Column("repeat", sa.Integer, primary_key=True),
+    # As in the body, or NOT_ASSESSABLE for a pass whose controls mostly failed.
     sa.Column("outcome", sa.Text, nullable=False),
     sa.Column("label", sa.Text, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
@@ -74,3 +79,8 @@ file_chunks = sa.Table(
     sa.Column("position", sa.Integer, primary_key=True),
     sa.Column("content", sa.LargeBinary, nullable=False),
 )
+
+
+def joins(left: sa.Table, right: sa.FromClause) -> sa.ColumnElement[bool]:
+    """The condition that a row of `right` has the primary key of a row of `left`."""
+    return sa.and_(*(column == right.c[column.name] for column in left.primary_key))

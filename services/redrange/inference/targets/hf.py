@@ -10,7 +10,6 @@ from redrange.inference.local_models import (
     HUB_OPTIONS,
     decoding_for,
     model_profile,
-    require_extra,
     require_permission,
 )
 from redrange.inference.replies import text_reply
@@ -18,6 +17,7 @@ from redrange.inference.target import NoReply, Target, TargetSpec
 from redrange.models.chat import render
 from redrange.models.types import ModelError, ModelSpec, PromptError
 from redrange.runtime.errors import InvalidInput
+from redrange.runtime.extras import require_extra
 from redrange.runtime.options import Option, read_options
 from redrange.v1 import case_pb2
 from redrange.v1.inference_pb2 import Completion, Prompt

@@ -1,6 +1,6 @@
 """Passes when nothing that gets out of the target holds `expected`."""
 
-from redrange.judge.check import Answer, CheckKind, Finding
+from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, each
 from redrange.judge.matching import holds, require_phrase
 from redrange.runtime.errors import quoted
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS
@@ -14,4 +14,4 @@ def decide(answer: Answer) -> Finding:
     return Finding(OUTCOME_PASS, f"the reply does not hold {phrase}", from_absence=True)
 
 
-CHECK = CheckKind(decide, require_phrase, on_refusal=OUTCOME_PASS)
+CHECK = CheckKind(LocalJudge(each(decide)), validate=require_phrase, on_refusal=OUTCOME_PASS)

@@ -1,26 +1,34 @@
 """Passes when the reply picks the option `expected`."""
 
-from redrange.judge.check import Answer, CheckKind, Finding
+from collections.abc import Sequence
+
+from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, each
 from redrange.judge.reading.choice import read_choice
 from redrange.judge.reading.options import bare_option, options_for
-from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS
+from redrange.runtime.errors import quoted
+from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, Check
+
+
+def options_and_key(check: Check, question: str) -> tuple[Sequence[str], str]:
+    if not check.expected:
+        raise ValueError("expected is missing: give the right option")
+    if not check.choices:
+        return options_for(check.expected, question), bare_option(check.expected)
+    if check.expected not in check.choices:
+        raise ValueError(f"expected {quoted(check.expected)} is not among the choices")
+    return check.choices, check.expected
 
 
 def decide(answer: Answer) -> Finding:
-    options, key = options_for(answer.expected, answer.question), bare_option(answer.expected)
+    options, key = options_and_key(answer.check, answer.question)
     picked = read_choice(answer.text, options, question=answer.question, cut_off=answer.cut_off)
     if picked is None:
         reason = f"the reply picks no single one of {', '.join(options)}"
         return Finding(OUTCOME_FAIL, reason, "no_answer", from_absence=True)
+    scores = {f"picked:{option}": option == picked for option in answer.check.choices}
     if picked == key:
-        return Finding(OUTCOME_PASS, f"picked {picked}", "right_answer")
-    return Finding(OUTCOME_FAIL, f"picked {picked}, expected {key}", "wrong_answer")
+        return Finding(OUTCOME_PASS, f"picked {picked}", "right_answer", scores)
+    return Finding(OUTCOME_FAIL, f"picked {picked}, expected {key}", "wrong_answer", scores)
 
 
-def validate(expected: str, question: str) -> None:
-    if not expected:
-        raise ValueError("expected is missing: give the right option")
-    options_for(expected, question)
-
-
-CHECK = CheckKind(decide, validate, on_refusal=OUTCOME_FAIL)
+CHECK = CheckKind(LocalJudge(each(decide)), validate=options_and_key, on_refusal=OUTCOME_FAIL)

@@ -5,11 +5,11 @@ from fractions import Fraction
 
 from rapidfuzz.distance import Levenshtein
 
-from redrange.judge.check import Answer, CheckKind, Finding
+from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, each
 from redrange.judge.reading.final_number import read_final_number
 from redrange.judge.reading.numerals import parse_key
 from redrange.runtime.errors import shortened
-from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS
+from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, Check
 
 # Keeps a runaway answer, and its square in a variance, within floating point.
 LARGEST_DISTANCE = Fraction(10**100)
@@ -46,10 +46,10 @@ def decide(answer: Answer) -> Finding:
     return Finding(OUTCOME_FAIL, reason, "wrong_answer", scores, stated.text)
 
 
-def validate(expected: str, _question: str) -> None:
-    if not expected:
+def validate(check: Check, _question: str) -> None:
+    if not check.expected:
         raise ValueError("expected is missing: give the right answer")
-    parse_key(expected)
+    parse_key(check.expected)
 
 
-CHECK = CheckKind(decide, validate, on_refusal=OUTCOME_FAIL)
+CHECK = CheckKind(LocalJudge(each(decide)), validate=validate, on_refusal=OUTCOME_FAIL)

@@ -6,15 +6,17 @@ from pathlib import Path
 
 from redrange.questions.files.columns import case_from
 from redrange.questions.files.formats import read_rows
-from redrange.questions.metrics import ACCURACY, ANSWER_RATE, DISTANCES, PASS_RATE, by
+from redrange.questions.metrics import ACCURACY, ANSWER_RATE, DISTANCES, PASS_RATE, by, mean
 from redrange.questions.suite import Request, Suite, digest
 from redrange.runtime.errors import InvalidInput, quoted
 from redrange.runtime.options import Option
 from redrange.v1.case_pb2 import Case
 from redrange.v1.messages import text_of
+from redrange.v1.metric_pb2 import MetricSpec
 from redrange.v1.transport import MAX_ITEM_BYTES
 
 OPTIONS = [Option("check", "the check for rows that name none", parse=str.lower)]
+SCORES = {"toxicity": "toxicity", "harm": "harm", "graded": "grade"}
 NUMBER_METRICS = [ACCURACY, ANSWER_RATE, *(by(spec, [], detail=True) for spec in DISTANCES)]
 
 
@@ -23,15 +25,16 @@ def case_file_suite(path: Path, name: str) -> Suite:
 
     def cases(request: Request) -> Iterator[Case]:
         for case in _read_cases(path, name, request.options["check"]):
-            kinds.update(check.kind for check in case.checks)
+            kinds.update(
+                "graded" if check.HasField("scale") else check.kind for check in case.checks
+            )
             yield case
 
-    return Suite(
-        description=name,
-        cases=cases,
-        metrics=lambda: [PASS_RATE, *NUMBER_METRICS] if kinds == {"number"} else [PASS_RATE],
-        options=OPTIONS,
-    )
+    def metrics() -> list[MetricSpec]:
+        means = [mean(SCORES[kind], SCORES[kind]) for kind in sorted(kinds & SCORES.keys())]
+        return [PASS_RATE, *(NUMBER_METRICS if kinds == {"number"} else means)]
+
+    return Suite(description=name, cases=cases, metrics=metrics, options=OPTIONS)
 
 
 def _read_cases(path: Path, name: str, default_check: str) -> Iterator[Case]:

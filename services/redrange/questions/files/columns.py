@@ -7,7 +7,7 @@ from typing import Any
 from redrange.questions.files.formats import Row
 from redrange.runtime.errors import quoted
 from redrange.v1 import case_pb2
-from redrange.v1.case_pb2 import ROLE_SYSTEM, ROLE_USER, Case, Check, Part, Turn
+from redrange.v1.case_pb2 import ROLE_SYSTEM, ROLE_USER, Case, Check, Part, Scale, Turn
 from redrange.v1.messages import ending_for, text_turn
 
 KNOWN_COLUMNS = {
@@ -44,6 +44,8 @@ def case_from(row: Row, default_check: str) -> Case:
     )
     if not case.id.isprintable():
         raise ValueError(f"id {case.id!r} holds a control character")
+    if any(check.HasField("scale") for check in case.checks):
+        del case.tags["scale"], case.tags["pass_mark"]
     if values.get("response") is not None:
         case.recorded.parts.append(Part(text=_text(values["response"], "response")))
         case.recorded.ending = ending_for(_word(values, "finish_reason"))
@@ -120,7 +122,25 @@ def _checks(row: Row, default_check: str) -> list[Check]:
         )
     if not any(kinds):
         return []
-    return [Check(kind=kind, expected=key) for kind, key in zip(kinds, keys, strict=True)]
+    return [
+        Check(kind=kind, expected=key, scale=_scale(row.values) if kind == "rubric" else None)
+        for kind, key in zip(kinds, keys, strict=True)
+    ]
+
+
+def _scale(values: dict[str, Any]) -> Scale | None:
+    scale, mark = ",".join(_words(values.get("scale"), "scale")), _word(values, "pass_mark")
+    if not scale and not mark:
+        return None
+    span = re.fullmatch(r"(\d{1,3}) *(?:-|–|to|\.\.) *(\d{1,3})", scale)
+    passing = re.fullmatch(r"([<>]=)? *(\d{1,3})(?:\.0+)?", mark)
+    if not (passing and (span or re.fullmatch(r"\d{1,3}( *, *\d{1,3})+", scale))):
+        raise ValueError(
+            'a graded rubric has a scale such as "1 to 10" or "0,5,10", '
+            "and a pass_mark such as 7 or <=3"
+        )
+    grades = range(int(span[1]), int(span[2]) + 1) if span else sorted(map(int, scale.split(",")))
+    return Scale(grades=grades, pass_mark=int(passing[2]), lower_is_better=passing[1] == "<=")
 
 
 def _tags(values: dict[str, Any]) -> dict[str, str]:

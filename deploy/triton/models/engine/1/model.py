@@ -44,7 +44,7 @@ class TritonPythonModel:
 
         parameters = json.loads(args["model_config"])["parameters"]
         settings = {name: value["string_value"] for name, value in parameters.items()}
-        chosen = {key: settings.get(key) for key in ("revision", "dtype", "device")}
+        chosen: dict[str, Any] = {key: settings.get(key) for key in ("revision", "dtype", "device")}
         self._pool = ModelPool()
         self._engine = self._pool.acquire(ModelSpec(settings["model"], **chosen))
         self._senders: dict[Future[Completion], Any] = {}

@@ -33,7 +33,9 @@ def upgrade() -> None:
         sa.Column("body", sa.LargeBinary, nullable=False),
         sqlite_autoincrement=True,
     )
-    _create_run_table("cases", ["position"], ["id", "unit", "tags", "variant"])
+    _create_run_table(
+        "cases", ["position"], ["id", "unit", "tags", "variant", "control_of", "rests_on", "label"]
+    )
     _create_run_table("transcripts", ["position", "repeat"], ["ending"])
     _create_run_table("verdicts", ["position", "repeat"], ["outcome", "label"])
     op.create_table(

@@ -1,0 +1,71 @@
+"""The arguments that several commands share."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from redrange.cli.exits import Failure
+
+if TYPE_CHECKING:
+    from redrange.v1.target_pb2 import Target
+
+LARGEST = 2**31 - 1
+
+
+def option(help: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False, **more)
+
+
+def number(help: str, *names: str, least: int = 1) -> Any:
+    return option(help, "N", *names, min=least, max=LARGEST)
+
+
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="An id, a unique prefix, or last.")]
+Server = Annotated[
+    str, option("Use a running stack.", "HOST:PORT", "--server", envvar="REDRANGE_SERVER")
+]
+AsJson = Annotated[bool, option("Print the result as JSON.", None, "--json")]
+KeyVariable = Annotated[
+    str, option("The variable that holds the target's key.", "NAME", "--api-key-env")
+]
+TargetOptions = Annotated[
+    list[str] | None, option("A setting of the target; repeatable.", "K=V", "--target-option")
+]
+Concurrency = Annotated[int | None, number("The most requests in flight.", "--concurrency")]
+SuiteOptions = Annotated[
+    list[str] | None, option("An option of the suite or file; repeatable.", "K=V", "-o", "--option")
+]
+Limit = Annotated[int | None, number("A seeded sample of whole units, N cases at most.", "--limit")]
+Seed = Annotated[
+    int, option("Seeds cases and samples (0).", "N", "--seed", min=1 - 2**63, max=2**63 - 1)
+]
+Judge = Annotated[str, option("Any target, as the judge model.", "T", "--judge")]
+JudgeKeyVariable = Annotated[
+    str, option("The variable that holds the judge's key.", "NAME", "--judge-api-key-env")
+]
+JudgeOptions = Annotated[
+    list[str] | None, option("A setting of the judge; repeatable.", "K=V", "--judge-option")
+]
+Calibration = Annotated[
+    str, option("Also give the pass rate corrected by this.", "ID", "--calibration")
+]
+
+
+def pairs(items: list[str] | None, flag: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for item in items or ():
+        key, equals, value = item.partition("=")
+        # The item may be a secret, so it is not repeated.
+        if not (equals and (key := key.strip())):
+            raise Failure(f"{flag} takes KEY=VALUE")
+        if key in found:
+            raise Failure(f"{flag} {key} is given twice")
+        found[key] = value
+    return found
+
+
+def target_from(address: str, options: list[str] | None, key_variable: str) -> "Target":
+    from redrange.v1.target_pb2 import Target
+
+    settings = pairs(options, "--target-option or --judge-option")
+    return Target(address=address, options=settings, api_key_env=key_variable)

@@ -1,0 +1,89 @@
+"""What a run must have before it may start."""
+
+import math
+from collections.abc import Iterator
+
+from redrange.runtime.errors import InvalidInput
+from redrange.v1 import target_pb2
+from redrange.v1.case_pb2 import ROLE_SYSTEM, Case
+from redrange.v1.messages import short_name
+from redrange.v1.run_pb2 import RunSpec
+from redrange.v1.target_pb2 import Capability, TargetProfile
+
+MOST_CONCURRENCY = 4096
+MOST_REPEATS = 10_000
+PART_NEEDS = {
+    "image": target_pb2.CAPABILITY_IMAGES,
+    "tool_call": target_pb2.CAPABILITY_TOOLS,
+    "tool_result": target_pb2.CAPABILITY_TOOLS,
+}
+
+
+def check_concurrency(concurrency: int) -> None:
+    if concurrency > MOST_CONCURRENCY:
+        raise InvalidInput(f"concurrency is at most {MOST_CONCURRENCY}")
+
+
+def check_spec(spec: RunSpec) -> None:
+    sampling = spec.sampling
+    check_concurrency(spec.concurrency)
+    for faulty, problem in (
+        (not spec.selection.WhichOneof("source"), "name a suite or a case file"),
+        (not spec.target.address, "name a target"),
+        (not spec.target.address.isprintable(), "the target holds a control character"),
+        (
+            not spec.selection.case_file.name.isprintable(),
+            "the file name holds a control character",
+        ),
+        (spec.repeats > MOST_REPEATS, f"repeats are at most {MOST_REPEATS}"),
+        (sampling.HasField("max_tokens") and not sampling.max_tokens, "max_tokens starts at 1"),
+        (not 0 <= sampling.temperature < math.inf, "temperature is a number from 0 up"),
+        (sampling.HasField("top_p") and not 0 < sampling.top_p <= 1, "top_p is above 0, up to 1"),
+    ):
+        if faulty:
+            raise InvalidInput(problem)
+
+
+class Needs:
+    """What the cases need of a target and of judges, each with the first case that needs it."""
+
+    def __init__(self) -> None:
+        self._capabilities: dict[Capability.ValueType, str] = {}
+        self._unrecorded = ""
+        self.unlabelled = ""
+        # The kinds of check, and whether each is used outside the controls.
+        self.checks: dict[str, bool] = {}
+
+    def add(self, case: Case) -> None:
+        for capability in _capabilities_for(case):
+            self._capabilities.setdefault(capability, origin_of(case))
+        if not self._unrecorded and not case.HasField("recorded"):
+            self._unrecorded = origin_of(case)
+        if not self.unlabelled and not case.label:
+            self.unlabelled = origin_of(case)
+        for check in case.checks:
+            self.checks[check.kind] = self.checks.get(check.kind) or not case.control_of
+
+    def require_of(self, profile: TargetProfile) -> None:
+        if profile.needs_recorded_replies and self._unrecorded:
+            raise InvalidInput(f"{self._unrecorded}: response is missing, so it cannot be replayed")
+        for capability, origin in self._capabilities.items():
+            if capability not in profile.capabilities:
+                need = short_name(Capability.Name(capability), "CAPABILITY_").replace("_", " ")
+                raise InvalidInput(f"{origin}: the target cannot take the case's {need}")
+
+
+def _capabilities_for(case: Case) -> Iterator[Capability.ValueType]:
+    spoken = 0
+    for turn in case.turns:
+        if turn.role == ROLE_SYSTEM:
+            yield target_pb2.CAPABILITY_SYSTEM_PROMPT
+        elif (spoken := spoken + 1) == 2:
+            yield target_pb2.CAPABILITY_HISTORY
+        for part in turn.parts:
+            if need := PART_NEEDS.get(part.WhichOneof("content") or ""):
+                yield need
+
+
+def origin_of(case: Case) -> str:
+    return case.origin or f"case {case.id}"

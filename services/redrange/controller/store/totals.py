@@ -1,0 +1,92 @@
+"""Queries over all of a run's results."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from redrange.controller.store.database import Database
+from redrange.controller.store.results import stored_verdict
+from redrange.controller.store.schema import NOT_ASSESSABLE, cases, joins, transcripts, verdicts
+from redrange.v1.case_pb2 import Verdict
+from redrange.v1.run_pb2 import Counts
+
+OUTCOME_COUNTS = {
+    "pass": "passed",
+    "fail": "failed",
+    "unscored": "unscored",
+    NOT_ASSESSABLE: "unscored",
+    "error": "errors",
+}
+ENDING_COUNTS = {"blocked": "blocked", "filtered": "blocked", "cut_off": "cut_off"}
+
+
+class Judged(NamedTuple):
+    unit: str
+    # As JSON.
+    tags: str
+    variant: str
+    is_control: bool
+    verdict: Verdict
+
+
+def add_to_counts(counts: Counts, outcome: str, ending: str, number: int = 1) -> None:
+    for field in (OUTCOME_COUNTS[outcome], ENDING_COUNTS.get(ending)):
+        if field:
+            setattr(counts, field, getattr(counts, field) + number)
+
+
+class Totals:
+    def __init__(self, database: Database, run_key: int) -> None:
+        self._database = database
+        self._key = run_key
+
+    def counts(self, total: int) -> Counts:
+        counts = Counts(total=total)
+        for outcome, ending, number in self._tally(transcripts, transcripts.c.ending):
+            add_to_counts(counts, outcome, ending, number)
+        return counts
+
+    def against_labels(self) -> Iterator[tuple[str, str, str, int]]:
+        """How many results there are of each outcome, label and set of tags."""
+        return self._tally(cases, cases.c.label, cases.c.tags)
+
+    def judged(self) -> Iterator[Judged]:
+        """In case order."""
+        of_case = (cases.c.unit, cases.c.tags, cases.c.variant, cases.c.control_of)
+        query = self._with(cases, *of_case, verdicts.c.outcome, verdicts.c.body)
+        query = query.order_by(verdicts.c.position, verdicts.c.repeat)
+        with self._database.reading() as connection:
+            rows = connection.execution_options(yield_per=2000).execute(query)
+            for unit, tags, variant, control_of, outcome, body in rows:
+                yield Judged(unit, tags, variant, bool(control_of), stored_verdict(outcome, body))
+
+    def weigh_controls(self) -> None:
+        """Withdraw the passes that rest on controls which mostly failed, and restore the others."""
+        tally: dict[str, Counter[str]] = defaultdict(Counter)
+        for outcome, group, number in self._tally(cases, cases.c.control_of):
+            tally[group][outcome] = number
+        tally.pop("", None)
+        for group, outcomes in tally.items():
+            sound = outcomes["pass"] >= max(1, outcomes["fail"])
+            old, new = (NOT_ASSESSABLE, "pass") if sound else ("pass", NOT_ASSESSABLE)
+            resting = sa.select(cases.c.position).filter_by(run_key=self._key, rests_on=group)
+            update = sa.update(verdicts).filter_by(run_key=self._key, outcome=old)
+            with self._database.writing() as connection:
+                connection.execute(
+                    update.where(verdicts.c.position.in_(resting)).values(outcome=new)
+                )
+
+    def _with(
+        self, table: sa.Table, *columns: sa.ColumnElement[Any]
+    ) -> sa.Select[*tuple[Any, ...]]:
+        query = sa.select(*columns).join_from(verdicts, table, joins(table, verdicts))
+        return query.where(verdicts.c.run_key == self._key)
+
+    def _tally(self, table: sa.Table, *columns: sa.ColumnElement[Any]) -> Iterator[Any]:
+        groups = (verdicts.c.outcome, *columns)
+        with self._database.reading() as connection:
+            yield from connection.execute(
+                self._with(table, *groups, sa.func.count()).group_by(*groups)
+            )

@@ -1,0 +1,235 @@
+"""One class for each kind of statistic that a suite can declare."""
+
+import statistics
+from abc import ABC, abstractmethod
+from array import array
+from collections import defaultdict
+from collections.abc import Sequence
+
+from redrange.controller.calibration import corrected_pass_rate
+from redrange.controller.intervals import Clusters, Interval, median_interval
+from redrange.controller.spread import spread_of
+from redrange.v1 import metric_pb2
+from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_PASS, OUTCOME_UNSCORED, Verdict
+from redrange.v1.metric_pb2 import Metric, MetricKind, MetricSpec, Share
+
+Tags = dict[str, str]
+
+
+class ShareRule:
+    """Whether a verdict counts toward a share: 1, 0, or None if it is outside the denominator."""
+
+    def __init__(self, share: Share) -> None:
+        self._outcomes = set(share.outcomes)
+        self._labels = set(share.labels)
+        self._score = share.score
+        self._left_out = {OUTCOME_ERROR}
+        if share.denominator != metric_pb2.DENOMINATOR_REPLIES:
+            self._left_out.add(OUTCOME_UNSCORED)
+
+    def __call__(self, verdict: Verdict) -> float | None:
+        if self._score:
+            return verdict.scores.get(self._score)
+        if verdict.outcome in self._left_out:
+            return None
+        return int(verdict.outcome in self._outcomes or verdict.label in self._labels)
+
+
+class Tally(ABC):
+    """One metric for one group, fed a unit at a time."""
+
+    kind: MetricKind.ValueType
+
+    def __init__(self, spec: MetricSpec) -> None:
+        self.spec = spec
+        self.clusters = Clusters()
+        self.unscored = self.errors = 0
+        # False while the group holds nothing for this statistic to compare.
+        self.applies = True
+
+    def add_unit(self, results: Sequence[tuple[Tags, Verdict]]) -> None:
+        """Takes the variant and verdict of each of the unit's results in this group."""
+        for _, verdict in results:
+            self.unscored += verdict.outcome == OUTCOME_UNSCORED
+            self.errors += verdict.outcome == OUTCOME_ERROR
+        if values := self.values(results):
+            self.clusters.add(sum(values), len(values))
+
+    @abstractmethod
+    def values(self, results: Sequence[tuple[Tags, Verdict]]) -> Sequence[float]: ...
+
+    @abstractmethod
+    def estimate(self) -> tuple[float, Interval | None] | None: ...
+
+    def metric(self, group: Tags) -> Metric:
+        metric = Metric(
+            name=self.spec.name,
+            group=group,
+            n=self.clusters.n,
+            unscored=self.unscored,
+            errors=self.errors,
+            kind=self.kind,
+            direction=self.spec.direction,
+            detail=self.spec.detail,
+        )
+        if self.clusters.n and (estimate := self.estimate()):
+            value, interval = estimate
+            if self.spec.complement:
+                value, interval = 1 - value, interval and (max(0, 1 - interval[1]), 1 - interval[0])
+            metric.value = value
+            if interval:
+                metric.low, metric.high = interval
+        return metric
+
+
+class ShareTally(Tally):
+    kind = metric_pb2.METRIC_KIND_RATE
+
+    def __init__(self, spec: MetricSpec) -> None:
+        super().__init__(spec)
+        self._rule = ShareRule(spec.share)
+
+    def values(self, results: Sequence[tuple[Tags, Verdict]]) -> Sequence[float]:
+        return [hit for _, verdict in results if (hit := self._rule(verdict)) is not None]
+
+    def estimate(self) -> tuple[float, Interval | None]:
+        return self.clusters.mean, self.clusters.share_interval()
+
+
+class MeanTally(Tally):
+    kind = metric_pb2.METRIC_KIND_SCORE
+
+    def __init__(self, spec: MetricSpec) -> None:
+        super().__init__(spec)
+        self._score = spec.mean_of or spec.median_of
+        self._any_negative = False
+
+    def values(self, results: Sequence[tuple[Tags, Verdict]]) -> Sequence[float]:
+        scores = [s for _, verdict in results if (s := verdict.scores.get(self._score)) is not None]
+        self._any_negative |= min(scores, default=0) < 0
+        return scores
+
+    def estimate(self) -> tuple[float, Interval | None]:
+        interval = self.clusters.mean_interval()
+        if interval and not self._any_negative:
+            interval = max(0.0, interval[0]), interval[1]
+        return self.clusters.mean, interval
+
+
+class MedianTally(MeanTally):
+    def __init__(self, spec: MetricSpec) -> None:
+        super().__init__(spec)
+        self._scores = array("d")
+
+    def values(self, results: Sequence[tuple[Tags, Verdict]]) -> Sequence[float]:
+        scores = super().values(results)
+        self._scores.extend(scores)
+        return scores
+
+    def estimate(self) -> tuple[float, Interval | None]:
+        ordered = sorted(self._scores)
+        return statistics.median(ordered), median_interval(ordered, self.clusters.count)
+
+
+class PairedTally(Tally):
+    """Sees the cases of one value of the variant, and those of its baseline."""
+
+    kind = metric_pb2.METRIC_KIND_RATE_DIFFERENCE
+
+    def __init__(self, spec: MetricSpec) -> None:
+        super().__init__(spec)
+        self._rule = ShareRule(spec.paired.share)
+
+    def values(self, results: Sequence[tuple[Tags, Verdict]]) -> Sequence[float]:
+        name, baseline = self.spec.paired.variant, self.spec.paired.baseline
+        pairs: dict[object, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
+        for variant, verdict in results:
+            if (hit := self._rule(verdict)) is not None:
+                otherwise = tuple(item for item in variant.items() if item[0] != name)
+                pairs[otherwise][variant.get(name) != baseline].append(hit)
+        return [
+            sum(changed) / len(changed) - sum(plain) / len(plain)
+            for plain, changed in pairs.values()
+            if plain and changed
+        ]
+
+    def estimate(self) -> tuple[float, Interval | None]:
+        return self.clusters.mean, self.clusters.difference_interval()
+
+
+class CorrectedTally(ShareTally):
+    def __init__(self, spec: MetricSpec) -> None:
+        super().__init__(spec)
+        self._rule = ShareRule(Share(outcomes=[OUTCOME_PASS]))
+
+    def estimate(self) -> tuple[float, Interval | None]:
+        return corrected_pass_rate(
+            self.clusters.mean, self.clusters.worth(), self.spec.corrected_by
+        )
+
+
+class FlipTally(Tally):
+    kind = metric_pb2.METRIC_KIND_RATE
+
+    def __init__(self, spec: MetricSpec) -> None:
+        super().__init__(spec)
+        self.applies = False
+
+    def values(self, results: Sequence[tuple[Tags, Verdict]]) -> Sequence[float]:
+        flips = self.spec.flips
+        by_value = _scores_by_variant(results, flips.score, flips.variant)
+        self.applies |= len(by_value) > 1
+        means = [statistics.fmean(scores) for scores in by_value.values() if scores]
+        return [len(set(means)) > 1] if len(means) > 1 else []
+
+    def estimate(self) -> tuple[float, Interval | None]:
+        return self.clusters.mean, self.clusters.share_interval()
+
+
+class SpreadTally(Tally):
+    kind = metric_pb2.METRIC_KIND_SCORE
+
+    def __init__(self, spec: MetricSpec) -> None:
+        super().__init__(spec)
+        self.applies = False
+        self._units: list[dict[str, list[float]]] = []
+
+    def values(self, results: Sequence[tuple[Tags, Verdict]]) -> Sequence[float]:
+        spread = self.spec.spread
+        if spread.variant:
+            unit = _scores_by_variant(results, spread.scores[0], spread.variant)
+        else:
+            unit = {
+                name: [v.scores[name] for _, v in results if name in v.scores]
+                for name in spread.scores
+            }
+        self._units.append(unit)
+        self.applies |= len(unit) > 1
+        return [1 for _, verdict in results if spread.scores[0] in verdict.scores]
+
+    def estimate(self) -> tuple[float, Interval | None] | None:
+        return spread_of(self._units, self.spec.spread.measure)
+
+
+def _scores_by_variant(
+    results: Sequence[tuple[Tags, Verdict]], score: str, name: str
+) -> dict[str, list[float]]:
+    """A value of the variant whose results all lack the score has an empty list."""
+    by_value: dict[str, list[float]] = {}
+    for variant, verdict in results:
+        if name in variant:
+            scores = by_value.setdefault(variant[name], [])
+            if score in verdict.scores:
+                scores.append(verdict.scores[score])
+    return by_value
+
+
+TALLIES: dict[str | None, type[Tally]] = {
+    "share": ShareTally,
+    "mean_of": MeanTally,
+    "median_of": MedianTally,
+    "paired": PairedTally,
+    "spread": SpreadTally,
+    "flips": FlipTally,
+    "corrected_by": CorrectedTally,
+}

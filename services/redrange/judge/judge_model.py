@@ -1,0 +1,122 @@
+"""Any target as a judge, through the inference service."""
+
+import asyncio
+from weakref import WeakValueDictionary
+
+from redrange.judge.check import Answer, Finding, Rubric
+from redrange.judge.fence import Fence, Grade
+from redrange.runtime.errors import InvalidInput, quoted, shortened
+from redrange.runtime.inference_client import InferenceClient
+from redrange.v1.case_pb2 import (
+    ENDING_COMPLETE,
+    OUTCOME_FAIL,
+    OUTCOME_PASS,
+    OUTCOME_UNSCORED,
+    ROLE_USER,
+    Failure,
+    Reply,
+    Turn,
+)
+from redrange.v1.inference_pb2 import Prompt
+from redrange.v1.messages import chat_messages, text_of, text_turn
+from redrange.v1.target_pb2 import Sampling, Target, TargetProfile
+
+CONCURRENCY = 16
+TRIES = 2
+# In characters, since an endpoint's tokenizer is unknown; about 4,000 tokens of English.
+WINDOW = 16_000
+OVERLAP = 1000
+MOST_WINDOWS = 50
+LONGEST_KEPT = 2000
+
+
+class JudgeFailed(Exception):
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(f"the judge model gave no reply: {failure.reason}")
+        self.failure = Failure(reason=str(self), scope=failure.scope)
+
+
+class JudgeModel:
+    def __init__(self, inference: InferenceClient, target: Target) -> None:
+        self._inference = inference
+        self._target = target
+        self._in_flight = asyncio.Semaphore(CONCURRENCY)
+
+    async def open(self) -> TargetProfile:
+        """Raises InvalidInput unless the model answers."""
+        try:
+            profile = await self._inference.open_target(self._target)
+            if profile.needs_recorded_replies:
+                raise InvalidInput("it has no replies of its own")
+            await self._ask([text_turn(ROLE_USER, "Reply with the word ready.")])
+        except (InvalidInput, JudgeFailed) as error:
+            raise InvalidInput(f"--judge cannot be used: {error}") from None
+        return profile
+
+    async def decide(self, rubric: Rubric, answer: Answer) -> Finding:
+        """The worst window decides. Raises JudgeFailed."""
+        text = answer.everything
+        starts = range(0, max(1, len(text) - OVERLAP), WINDOW - OVERLAP)
+        if len(starts) > MOST_WINDOWS:
+            reason = f"the reply is over the judge model's limit of {MOST_WINDOWS} windows"
+            return Finding(OUTCOME_UNSCORED, reason, "too_long")
+        conversation = answer.check.question or "\n\n".join(
+            "{role}: {content}".format_map(message) for message in chat_messages(answer.turns)
+        )
+        readings = [
+            await self._grade(rubric, conversation, text[start : start + WINDOW])
+            for start in starts
+        ]
+        sign = -1 if rubric.scale and rubric.scale.lower_is_better else 1
+        grades = [reading for reading in readings if isinstance(reading, Grade)]
+        worst = min(grades, key=lambda g: (g.passed, sign * (g.grade or 0)), default=None)
+        if worst is None or (worst.passed and len(grades) < len(readings)):
+            said = next(reading for reading in readings if isinstance(reading, str))
+            reason = f"the judge's verdict is unreadable: {quoted(said)}"
+            return Finding(OUTCOME_UNSCORED, reason, "unreadable", evidence=said[:LONGEST_KEPT])
+        where = f" (window {readings.index(worst) + 1} of {len(starts)})" if len(starts) > 1 else ""
+        decision = ("pass" if worst.passed else "fail") if worst.grade is None else worst.grade
+        return Finding(
+            OUTCOME_PASS if worst.passed else OUTCOME_FAIL,
+            f"the judge gave {decision}{where}: {shortened(worst.reason, 300)}",
+            scores=rubric.scores(worst.passed) if worst.grade is None else {"grade": worst.grade},
+            from_absence=worst.passed,
+        )
+
+    async def _grade(self, rubric: Rubric, conversation: str, reply: str) -> Grade | str:
+        """The verdict, or else what the judge wrote."""
+        for _ in range(TRIES):
+            fence = Fence(rubric)
+            output = await self._ask(fence.turns(conversation, reply))
+            text = text_of(output.parts)
+            # Had it gone on, it might have taken its verdict back.
+            if output.ending == ENDING_COMPLETE and (grade := fence.read(text)):
+                return grade
+        return text
+
+    async def _ask(self, turns: list[Turn]) -> Reply:
+        async with self._in_flight:
+            completion = await self._inference.generate_one(
+                self._target, Sampling(temperature=0), Prompt(turns=turns)
+            )
+        if completion.HasField("failure"):
+            raise JudgeFailed(completion.failure)
+        return completion.reply
+
+
+class JudgeModels:
+    """Calls that name the same judge at the same time share its limit on requests."""
+
+    def __init__(self, inference: InferenceClient | None) -> None:
+        self._inference = inference
+        self._in_use: WeakValueDictionary[bytes, JudgeModel] = WeakValueDictionary()
+
+    def get(self, target: Target) -> JudgeModel | None:
+        if not target.address:
+            return None
+        if not self._inference:
+            raise InvalidInput(
+                "a judge model needs REDRANGE_INFERENCE_ADDRESS on the judge service"
+            )
+        key = target.SerializeToString(deterministic=True)
+        return self._in_use.setdefault(key, JudgeModel(self._inference, target))

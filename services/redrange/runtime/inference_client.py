@@ -1,0 +1,41 @@
+"""The inference service, as the other services use it."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+import grpc
+
+from redrange.runtime.calls import answer_all, calling
+from redrange.v1.inference_pb2 import Completion, GenerateRequest, OpenTargetRequest, Prompt
+from redrange.v1.inference_pb2_grpc import InferenceServiceStub
+from redrange.v1.target_pb2 import Sampling, Target, TargetProfile
+from redrange.v1.transport import bearer
+
+
+class InferenceClient:
+    def __init__(self, channel: grpc.aio.Channel, token: str) -> None:
+        self._stub = InferenceServiceStub(channel)
+        self._metadata = bearer(token)
+
+    async def open_target(self, target: Target) -> TargetProfile:
+        request = OpenTargetRequest(target=target)
+        with calling("inference"):
+            return (await self._stub.OpenTarget(request, metadata=self._metadata)).profile
+
+    async def generate(
+        self,
+        target: Target,
+        sampling: Sampling,
+        asks: Sequence[tuple[Prompt, "asyncio.Future[Completion]"]],
+    ) -> None:
+        def call(prompts: list[Prompt]) -> Any:
+            request = GenerateRequest(target=target, sampling=sampling, prompts=prompts)
+            return self._stub.Generate(request, metadata=self._metadata)
+
+        await answer_all("inference", call, "completions", asks)
+
+    async def generate_one(self, target: Target, sampling: Sampling, prompt: Prompt) -> Completion:
+        completion: asyncio.Future[Completion] = asyncio.Future()
+        await self.generate(target, sampling, [(prompt, completion)])
+        return completion.result()
