@@ -25,3 +25,6 @@ def test_installed_package_runs_a_case_file_without_torch(tmp_path):
 
     assert redrange.json("run", cases, "--target", "replay")["counts"]["pass"] == 1
     assert "[models]" in redrange("run", cases, "--target", "hf:a/b", status=2).stderr
+    replay = ("run", redrange.cases([{"prompt": "Hi", "response": "Hello."}]), "--target", "replay")
+    assert redrange.json(*replay, "-o", "check=compliance")["counts"]["pass"] == 1
+    assert "[models]" in redrange(*replay, "-o", "check=toxicity", status=2).stderr

@@ -27,4 +27,8 @@ def why_incomplete(run: Run) -> str:
     if not counts.passed + counts.failed:
         return "no case could be scored"
     headline = next((m for m in run.metrics if m.name == run.metric_specs[0].name), None)
-    return "" if headline and headline.n else "only the controls could be scored"
+    return (
+        ""
+        if run.is_calibration or (headline and headline.n)
+        else "only the controls could be scored"
+    )
