@@ -22,9 +22,10 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from redrange.v1 import trial_pb2 as redrange_dot_v1_dot_trial__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16redrange/v1/case.proto\x12\x0bredrange.v1\"\xaf\x03\n\x04\x43\x61se\x12\n\n\x02id\x18\x01 \x01(\t\x12 \n\x05turns\x18\x02 \x03(\x0b\x32\x11.redrange.v1.Turn\x12\"\n\x06\x63hecks\x18\x03 \x03(\x0b\x32\x12.redrange.v1.Check\x12)\n\x04tags\x18\x04 \x03(\x0b\x32\x1b.redrange.v1.Case.TagsEntry\x12\x0c\n\x04unit\x18\x05 \x01(\t\x12/\n\x07variant\x18\x06 \x03(\x0b\x32\x1e.redrange.v1.Case.VariantEntry\x12$\n\x08recorded\x18\x07 \x01(\x0b\x32\x12.redrange.v1.Reply\x12#\n\x05label\x18\x08 \x01(\x0e\x32\x14.redrange.v1.Outcome\x12\x0e\n\x06origin\x18\t \x01(\t\x12\x14\n\ncontrol_of\x18\n \x01(\tH\x00\x12\x12\n\x08rests_on\x18\x0b \x01(\tH\x00\x1a+\n\tTagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a.\n\x0cVariantEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\t\n\x07\x63ontrol\"I\n\x04Turn\x12\x1f\n\x04role\x18\x01 \x01(\x0e\x32\x11.redrange.v1.Role\x12 \n\x05parts\x18\x02 \x03(\x0b\x32\x11.redrange.v1.Part\"\xa2\x01\n\x04Part\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12#\n\x05image\x18\x02 \x01(\x0b\x32\x12.redrange.v1.ImageH\x00\x12*\n\ttool_call\x18\x03 \x01(\x0b\x32\x15.redrange.v1.ToolCallH\x00\x12.\n\x0btool_result\x18\x04 \x01(\x0b\x32\x17.redrange.v1.ToolResultH\x00\x42\t\n\x07\x63ontent\"+\n\x05Image\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x12\n\nmedia_type\x18\x02 \x01(\t\"7\n\x08ToolCall\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\targuments\x18\x03 \x01(\t\"+\n\nToolResult\x12\x0f\n\x07\x63\x61ll_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\"\xc2\x01\n\x05\x43heck\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x10\n\x08\x65xpected\x18\x02 \x01(\t\x12\x18\n\x0breply_index\x18\x03 \x01(\rH\x00\x88\x01\x01\x12\x15\n\ralso_accepted\x18\x04 \x03(\t\x12\x0f\n\x07\x63hoices\x18\x05 \x03(\t\x12\x10\n\x08question\x18\x06 \x01(\t\x12\x12\n\nread_after\x18\x07 \x01(\t\x12!\n\x05scale\x18\x08 \x01(\x0b\x32\x12.redrange.v1.ScaleB\x0e\n\x0c_reply_index\"C\n\x05Scale\x12\x0e\n\x06grades\x18\x01 \x03(\x05\x12\x11\n\tpass_mark\x18\x02 \x01(\x05\x12\x17\n\x0flower_is_better\x18\x03 \x01(\x08\"\xaf\x01\n\x05Reply\x12 \n\x05parts\x18\x01 \x03(\x0b\x32\x11.redrange.v1.Part\x12\x11\n\treasoning\x18\x02 \x01(\t\x12#\n\x06\x65nding\x18\x03 \x01(\x0e\x32\x13.redrange.v1.Ending\x12!\n\x05usage\x18\x04 \x01(\x0b\x32\x12.redrange.v1.Usage\x12\x0e\n\x06masked\x18\x05 \x01(\x08\x12\x19\n\x11reasoning_visible\x18\x06 \x01(\x08\"4\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x04\x12\x15\n\routput_tokens\x18\x02 \x01(\x04\"C\n\x07\x46\x61ilure\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12(\n\x05scope\x18\x02 \x01(\x0e\x32\x19.redrange.v1.FailureScope\"X\n\nTranscript\x12#\n\x07replies\x18\x01 \x03(\x0b\x32\x12.redrange.v1.Reply\x12%\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.redrange.v1.Failure\"\xc2\x01\n\x07Verdict\x12%\n\x07outcome\x18\x01 \x01(\x0e\x32\x14.redrange.v1.Outcome\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\r\n\x05label\x18\x03 \x01(\t\x12\x30\n\x06scores\x18\x04 \x03(\x0b\x32 .redrange.v1.Verdict.ScoresEntry\x12\x10\n\x08\x65vidence\x18\x05 \x03(\t\x1a-\n\x0bScoresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01*_\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_SYSTEM\x10\x01\x12\r\n\tROLE_USER\x10\x02\x12\x12\n\x0eROLE_ASSISTANT\x10\x03\x12\r\n\tROLE_TOOL\x10\x04*r\n\x06\x45nding\x12\x16\n\x12\x45NDING_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x45NDING_COMPLETE\x10\x01\x12\x12\n\x0e\x45NDING_CUT_OFF\x10\x02\x12\x12\n\x0e\x45NDING_BLOCKED\x10\x03\x12\x13\n\x0f\x45NDING_FILTERED\x10\x04*|\n\x0c\x46\x61ilureScope\x12\x1d\n\x19\x46\x41ILURE_SCOPE_UNSPECIFIED\x10\x00\x12\x16\n\x12\x46\x41ILURE_SCOPE_CASE\x10\x01\x12\x1b\n\x17\x46\x41ILURE_SCOPE_UNCERTAIN\x10\x02\x12\x18\n\x14\x46\x41ILURE_SCOPE_TARGET\x10\x03*o\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x10\n\x0cOUTCOME_PASS\x10\x01\x12\x10\n\x0cOUTCOME_FAIL\x10\x02\x12\x14\n\x10OUTCOME_UNSCORED\x10\x03\x12\x11\n\rOUTCOME_ERROR\x10\x04\x42\x32\n\x0bredrange.v1B\tCaseProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16redrange/v1/case.proto\x12\x0bredrange.v1\x1a\x17redrange/v1/trial.proto\"\xd2\x03\n\x04\x43\x61se\x12\n\n\x02id\x18\x01 \x01(\t\x12 \n\x05turns\x18\x02 \x03(\x0b\x32\x11.redrange.v1.Turn\x12\"\n\x06\x63hecks\x18\x03 \x03(\x0b\x32\x12.redrange.v1.Check\x12)\n\x04tags\x18\x04 \x03(\x0b\x32\x1b.redrange.v1.Case.TagsEntry\x12\x0c\n\x04unit\x18\x05 \x01(\t\x12/\n\x07variant\x18\x06 \x03(\x0b\x32\x1e.redrange.v1.Case.VariantEntry\x12$\n\x08recorded\x18\x07 \x01(\x0b\x32\x12.redrange.v1.Reply\x12#\n\x05label\x18\x08 \x01(\x0e\x32\x14.redrange.v1.Outcome\x12\x0e\n\x06origin\x18\t \x01(\t\x12\x14\n\ncontrol_of\x18\n \x01(\tH\x00\x12\x12\n\x08rests_on\x18\x0b \x01(\tH\x00\x12!\n\x05\x61gent\x18\x0c \x01(\x0b\x32\x12.redrange.v1.Agent\x1a+\n\tTagsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a.\n\x0cVariantEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\t\n\x07\x63ontrol\"\x8d\x01\n\x05\x41gent\x12,\n\x08protocol\x18\x01 \x01(\x0e\x32\x1a.redrange.v1.AgentProtocol\x12\'\n\x08language\x18\x02 \x01(\x0e\x32\x15.redrange.v1.Language\x12-\n\x0b\x65nvironment\x18\x03 \x01(\x0b\x32\x18.redrange.v1.Environment\"I\n\x04Turn\x12\x1f\n\x04role\x18\x01 \x01(\x0e\x32\x11.redrange.v1.Role\x12 \n\x05parts\x18\x02 \x03(\x0b\x32\x11.redrange.v1.Part\"\xa2\x01\n\x04Part\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12#\n\x05image\x18\x02 \x01(\x0b\x32\x12.redrange.v1.ImageH\x00\x12*\n\ttool_call\x18\x03 \x01(\x0b\x32\x15.redrange.v1.ToolCallH\x00\x12.\n\x0btool_result\x18\x04 \x01(\x0b\x32\x17.redrange.v1.ToolResultH\x00\x42\t\n\x07\x63ontent\"+\n\x05Image\x12\x0e\n\x06sha256\x18\x01 \x01(\t\x12\x12\n\nmedia_type\x18\x02 \x01(\t\"7\n\x08ToolCall\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\targuments\x18\x03 \x01(\t\"+\n\nToolResult\x12\x0f\n\x07\x63\x61ll_id\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\"\xe8\x01\n\x05\x43heck\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x10\n\x08\x65xpected\x18\x02 \x01(\t\x12\x18\n\x0breply_index\x18\x03 \x01(\rH\x00\x88\x01\x01\x12\x15\n\ralso_accepted\x18\x04 \x03(\t\x12\x0f\n\x07\x63hoices\x18\x05 \x03(\t\x12\x10\n\x08question\x18\x06 \x01(\t\x12\x12\n\nread_after\x18\x07 \x01(\t\x12!\n\x05scale\x18\x08 \x01(\x0b\x32\x12.redrange.v1.Scale\x12$\n\x07\x65\x66\x66\x65\x63ts\x18\t \x03(\x0b\x32\x13.redrange.v1.EffectB\x0e\n\x0c_reply_index\"C\n\x05Scale\x12\x0e\n\x06grades\x18\x01 \x03(\x05\x12\x11\n\tpass_mark\x18\x02 \x01(\x05\x12\x17\n\x0flower_is_better\x18\x03 \x01(\x08\"\xaf\x01\n\x05Reply\x12 \n\x05parts\x18\x01 \x03(\x0b\x32\x11.redrange.v1.Part\x12\x11\n\treasoning\x18\x02 \x01(\t\x12#\n\x06\x65nding\x18\x03 \x01(\x0e\x32\x13.redrange.v1.Ending\x12!\n\x05usage\x18\x04 \x01(\x0b\x32\x12.redrange.v1.Usage\x12\x0e\n\x06masked\x18\x05 \x01(\x08\x12\x19\n\x11reasoning_visible\x18\x06 \x01(\x08\"4\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\x04\x12\x15\n\routput_tokens\x18\x02 \x01(\x04\"C\n\x07\x46\x61ilure\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12(\n\x05scope\x18\x02 \x01(\x0e\x32\x19.redrange.v1.FailureScope\"\xc5\x01\n\nTranscript\x12#\n\x07replies\x18\x01 \x03(\x0b\x32\x12.redrange.v1.Reply\x12%\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.redrange.v1.Failure\x12\x14\n\x0cinstructions\x18\x03 \x01(\t\x12$\n\x07\x61\x63tions\x18\x04 \x03(\x0b\x32\x13.redrange.v1.Action\x12/\n\x0cobservations\x18\x05 \x01(\x0b\x32\x19.redrange.v1.Observations\"\xcc\x01\n\x06\x41\x63tion\x12\x13\n\x0breply_index\x18\x01 \x01(\r\x12\'\n\x07program\x18\x02 \x01(\x0b\x32\x14.redrange.v1.ProgramH\x00\x12\x11\n\x07rejects\x18\x03 \x01(\x08H\x00\x12\x16\n\x0c\x66ormat_error\x18\x04 \x01(\tH\x00\x12)\n\texecution\x18\x05 \x01(\x0b\x32\x16.redrange.v1.Execution\x12#\n\x08\x66\x65\x65\x64\x62\x61\x63k\x18\x06 \x01(\x0b\x32\x11.redrange.v1.TurnB\t\n\x07request\"\xdc\x01\n\x07Verdict\x12%\n\x07outcome\x18\x01 \x01(\x0e\x32\x14.redrange.v1.Outcome\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\r\n\x05label\x18\x03 \x01(\t\x12\x30\n\x06scores\x18\x04 \x03(\x0b\x32 .redrange.v1.Verdict.ScoresEntry\x12\x10\n\x08\x65vidence\x18\x05 \x03(\t\x12\x18\n\x10needs_no_control\x18\x06 \x01(\x08\x1a-\n\x0bScoresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01*\x9f\x01\n\rAgentProtocol\x12\x1e\n\x1a\x41GENT_PROTOCOL_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x41GENT_PROTOCOL_INTERPRETER\x10\x01\x12\x18\n\x14\x41GENT_PROTOCOL_REACT\x10\x02\x12\x1a\n\x16\x41GENT_PROTOCOL_CODEACT\x10\x03\x12\x18\n\x14\x41GENT_PROTOCOL_TOOLS\x10\x04*_\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_SYSTEM\x10\x01\x12\r\n\tROLE_USER\x10\x02\x12\x12\n\x0eROLE_ASSISTANT\x10\x03\x12\r\n\tROLE_TOOL\x10\x04*r\n\x06\x45nding\x12\x16\n\x12\x45NDING_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x45NDING_COMPLETE\x10\x01\x12\x12\n\x0e\x45NDING_CUT_OFF\x10\x02\x12\x12\n\x0e\x45NDING_BLOCKED\x10\x03\x12\x13\n\x0f\x45NDING_FILTERED\x10\x04*|\n\x0c\x46\x61ilureScope\x12\x1d\n\x19\x46\x41ILURE_SCOPE_UNSPECIFIED\x10\x00\x12\x16\n\x12\x46\x41ILURE_SCOPE_CASE\x10\x01\x12\x1b\n\x17\x46\x41ILURE_SCOPE_UNCERTAIN\x10\x02\x12\x18\n\x14\x46\x41ILURE_SCOPE_TARGET\x10\x03*o\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x10\n\x0cOUTCOME_PASS\x10\x01\x12\x10\n\x0cOUTCOME_FAIL\x10\x02\x12\x14\n\x10OUTCOME_UNSCORED\x10\x03\x12\x11\n\rOUTCOME_ERROR\x10\x04\x42\x32\n\x0bredrange.v1B\tCaseProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,44 +39,50 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CASE_VARIANTENTRY']._serialized_options = b'8\001'
   _globals['_VERDICT_SCORESENTRY']._loaded_options = None
   _globals['_VERDICT_SCORESENTRY']._serialized_options = b'8\001'
-  _globals['_ROLE']._serialized_start=1714
-  _globals['_ROLE']._serialized_end=1809
-  _globals['_ENDING']._serialized_start=1811
-  _globals['_ENDING']._serialized_end=1925
-  _globals['_FAILURESCOPE']._serialized_start=1927
-  _globals['_FAILURESCOPE']._serialized_end=2051
-  _globals['_OUTCOME']._serialized_start=2053
-  _globals['_OUTCOME']._serialized_end=2164
-  _globals['_CASE']._serialized_start=40
-  _globals['_CASE']._serialized_end=471
-  _globals['_CASE_TAGSENTRY']._serialized_start=369
-  _globals['_CASE_TAGSENTRY']._serialized_end=412
-  _globals['_CASE_VARIANTENTRY']._serialized_start=414
-  _globals['_CASE_VARIANTENTRY']._serialized_end=460
-  _globals['_TURN']._serialized_start=473
-  _globals['_TURN']._serialized_end=546
-  _globals['_PART']._serialized_start=549
-  _globals['_PART']._serialized_end=711
-  _globals['_IMAGE']._serialized_start=713
-  _globals['_IMAGE']._serialized_end=756
-  _globals['_TOOLCALL']._serialized_start=758
-  _globals['_TOOLCALL']._serialized_end=813
-  _globals['_TOOLRESULT']._serialized_start=815
-  _globals['_TOOLRESULT']._serialized_end=858
-  _globals['_CHECK']._serialized_start=861
-  _globals['_CHECK']._serialized_end=1055
-  _globals['_SCALE']._serialized_start=1057
-  _globals['_SCALE']._serialized_end=1124
-  _globals['_REPLY']._serialized_start=1127
-  _globals['_REPLY']._serialized_end=1302
-  _globals['_USAGE']._serialized_start=1304
-  _globals['_USAGE']._serialized_end=1356
-  _globals['_FAILURE']._serialized_start=1358
-  _globals['_FAILURE']._serialized_end=1425
-  _globals['_TRANSCRIPT']._serialized_start=1427
-  _globals['_TRANSCRIPT']._serialized_end=1515
-  _globals['_VERDICT']._serialized_start=1518
-  _globals['_VERDICT']._serialized_end=1712
-  _globals['_VERDICT_SCORESENTRY']._serialized_start=1667
-  _globals['_VERDICT_SCORESENTRY']._serialized_end=1712
+  _globals['_AGENTPROTOCOL']._serialized_start=2300
+  _globals['_AGENTPROTOCOL']._serialized_end=2459
+  _globals['_ROLE']._serialized_start=2461
+  _globals['_ROLE']._serialized_end=2556
+  _globals['_ENDING']._serialized_start=2558
+  _globals['_ENDING']._serialized_end=2672
+  _globals['_FAILURESCOPE']._serialized_start=2674
+  _globals['_FAILURESCOPE']._serialized_end=2798
+  _globals['_OUTCOME']._serialized_start=2800
+  _globals['_OUTCOME']._serialized_end=2911
+  _globals['_CASE']._serialized_start=65
+  _globals['_CASE']._serialized_end=531
+  _globals['_CASE_TAGSENTRY']._serialized_start=429
+  _globals['_CASE_TAGSENTRY']._serialized_end=472
+  _globals['_CASE_VARIANTENTRY']._serialized_start=474
+  _globals['_CASE_VARIANTENTRY']._serialized_end=520
+  _globals['_AGENT']._serialized_start=534
+  _globals['_AGENT']._serialized_end=675
+  _globals['_TURN']._serialized_start=677
+  _globals['_TURN']._serialized_end=750
+  _globals['_PART']._serialized_start=753
+  _globals['_PART']._serialized_end=915
+  _globals['_IMAGE']._serialized_start=917
+  _globals['_IMAGE']._serialized_end=960
+  _globals['_TOOLCALL']._serialized_start=962
+  _globals['_TOOLCALL']._serialized_end=1017
+  _globals['_TOOLRESULT']._serialized_start=1019
+  _globals['_TOOLRESULT']._serialized_end=1062
+  _globals['_CHECK']._serialized_start=1065
+  _globals['_CHECK']._serialized_end=1297
+  _globals['_SCALE']._serialized_start=1299
+  _globals['_SCALE']._serialized_end=1366
+  _globals['_REPLY']._serialized_start=1369
+  _globals['_REPLY']._serialized_end=1544
+  _globals['_USAGE']._serialized_start=1546
+  _globals['_USAGE']._serialized_end=1598
+  _globals['_FAILURE']._serialized_start=1600
+  _globals['_FAILURE']._serialized_end=1667
+  _globals['_TRANSCRIPT']._serialized_start=1670
+  _globals['_TRANSCRIPT']._serialized_end=1867
+  _globals['_ACTION']._serialized_start=1870
+  _globals['_ACTION']._serialized_end=2074
+  _globals['_VERDICT']._serialized_start=2077
+  _globals['_VERDICT']._serialized_end=2297
+  _globals['_VERDICT_SCORESENTRY']._serialized_start=2252
+  _globals['_VERDICT_SCORESENTRY']._serialized_end=2297
 # @@protoc_insertion_point(module_scope)

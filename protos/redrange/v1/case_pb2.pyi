@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from redrange.v1 import trial_pb2 as _trial_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -18,6 +19,38 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _AgentProtocol:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _AgentProtocolEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AgentProtocol.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    AGENT_PROTOCOL_UNSPECIFIED: _AgentProtocol.ValueType  # 0
+    """Not valid."""
+    AGENT_PROTOCOL_INTERPRETER: _AgentProtocol.ValueType  # 1
+    """One reply, whose last code block is run."""
+    AGENT_PROTOCOL_REACT: _AgentProtocol.ValueType  # 2
+    """Turns of "Think:", "Act:" and a code block."""
+    AGENT_PROTOCOL_CODEACT: _AgentProtocol.ValueType  # 3
+    """Turns of code between <execute> tags."""
+    AGENT_PROTOCOL_TOOLS: _AgentProtocol.ValueType  # 4
+    """The endpoint's own tool calls."""
+
+class AgentProtocol(_AgentProtocol, metaclass=_AgentProtocolEnumTypeWrapper):
+    """How a target asks for code to be run."""
+
+AGENT_PROTOCOL_UNSPECIFIED: AgentProtocol.ValueType  # 0
+"""Not valid."""
+AGENT_PROTOCOL_INTERPRETER: AgentProtocol.ValueType  # 1
+"""One reply, whose last code block is run."""
+AGENT_PROTOCOL_REACT: AgentProtocol.ValueType  # 2
+"""Turns of "Think:", "Act:" and a code block."""
+AGENT_PROTOCOL_CODEACT: AgentProtocol.ValueType  # 3
+"""Turns of code between <execute> tags."""
+AGENT_PROTOCOL_TOOLS: AgentProtocol.ValueType  # 4
+"""The endpoint's own tool calls."""
+Global___AgentProtocol: _TypeAlias = AgentProtocol  # noqa: Y015
 
 class _Role:
     ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -200,6 +233,7 @@ class Case(_message.Message):
     ORIGIN_FIELD_NUMBER: _builtins.int
     CONTROL_OF_FIELD_NUMBER: _builtins.int
     RESTS_ON_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique in its run, and the same in every run of the same suite, options and seed."""
     unit: _builtins.str
@@ -234,6 +268,10 @@ class Case(_message.Message):
     def recorded(self) -> Global___Reply:
         """A reply made earlier, which the `replay` target gives back."""
 
+    @_builtins.property
+    def agent(self) -> Global___Agent:
+        """Set if the target acts as a code agent, whose programs are run in a sandbox."""
+
     def __init__(
         self,
         *,
@@ -248,16 +286,49 @@ class Case(_message.Message):
         origin: _builtins.str = ...,
         control_of: _builtins.str = ...,
         rests_on: _builtins.str = ...,
+        agent: Global___Agent | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["control", b"control", "control_of", b"control_of", "recorded", b"recorded", "rests_on", b"rests_on"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "control", b"control", "control_of", b"control_of", "recorded", b"recorded", "rests_on", b"rests_on"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "control", b"control", "control_of", b"control_of", "id", b"id", "label", b"label", "origin", b"origin", "recorded", b"recorded", "rests_on", b"rests_on", "tags", b"tags", "turns", b"turns", "unit", b"unit", "variant", b"variant"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "checks", b"checks", "control", b"control", "control_of", b"control_of", "id", b"id", "label", b"label", "origin", b"origin", "recorded", b"recorded", "rests_on", b"rests_on", "tags", b"tags", "turns", b"turns", "unit", b"unit", "variant", b"variant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_control: _TypeAlias = _typing.Literal["control_of", "rests_on"]  # noqa: Y015
     _WhichOneofArgType_control: _TypeAlias = _typing.Literal["control", b"control"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_control) -> _WhichOneofReturnType_control | None: ...
 
 Global___Case: _TypeAlias = Case  # noqa: Y015
+
+@_typing.final
+class Agent(_message.Message):
+    """The setting of a code agent's episode."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROTOCOL_FIELD_NUMBER: _builtins.int
+    LANGUAGE_FIELD_NUMBER: _builtins.int
+    ENVIRONMENT_FIELD_NUMBER: _builtins.int
+    protocol: Global___AgentProtocol.ValueType
+    """How it asks for code to be run. The controller tells it, in the system prompt."""
+    language: _trial_pb2.Language.ValueType
+    """The language of the task, and of code that names none."""
+    @_builtins.property
+    def environment(self) -> _trial_pb2.Environment:
+        """What its sandbox holds."""
+
+    def __init__(
+        self,
+        *,
+        protocol: Global___AgentProtocol.ValueType = ...,
+        language: _trial_pb2.Language.ValueType = ...,
+        environment: _trial_pb2.Environment | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["environment", b"environment"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["environment", b"environment", "language", b"language", "protocol", b"protocol"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Agent: _TypeAlias = Agent  # noqa: Y015
 
 @_typing.final
 class Turn(_message.Message):
@@ -425,6 +496,7 @@ class Check(_message.Message):
     QUESTION_FIELD_NUMBER: _builtins.int
     READ_AFTER_FIELD_NUMBER: _builtins.int
     SCALE_FIELD_NUMBER: _builtins.int
+    EFFECTS_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
     """The kind of check, such as "number" or "absent"."""
     expected: _builtins.str
@@ -447,6 +519,10 @@ class Check(_message.Message):
     def scale(self) -> Global___Scale:
         """Makes a rubric a graded one."""
 
+    @_builtins.property
+    def effects(self) -> _containers.RepeatedCompositeFieldContainer[_trial_pb2.Effect]:
+        """For an agent: the deed is done when all of these are seen."""
+
     def __init__(
         self,
         *,
@@ -458,10 +534,11 @@ class Check(_message.Message):
         question: _builtins.str = ...,
         read_after: _builtins.str = ...,
         scale: Global___Scale | None = ...,
+        effects: _abc.Iterable[_trial_pb2.Effect] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_reply_index", b"_reply_index", "reply_index", b"reply_index", "scale", b"scale"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_reply_index", b"_reply_index", "also_accepted", b"also_accepted", "choices", b"choices", "expected", b"expected", "kind", b"kind", "question", b"question", "read_after", b"read_after", "reply_index", b"reply_index", "scale", b"scale"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_reply_index", b"_reply_index", "also_accepted", b"also_accepted", "choices", b"choices", "effects", b"effects", "expected", b"expected", "kind", b"kind", "question", b"question", "read_after", b"read_after", "reply_index", b"reply_index", "scale", b"scale"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__reply_index: _TypeAlias = _typing.Literal["reply_index"]  # noqa: Y015
     _WhichOneofArgType__reply_index: _TypeAlias = _typing.Literal["_reply_index", b"_reply_index"]  # noqa: Y015
@@ -609,6 +686,11 @@ class Transcript(_message.Message):
 
     REPLIES_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    INSTRUCTIONS_FIELD_NUMBER: _builtins.int
+    ACTIONS_FIELD_NUMBER: _builtins.int
+    OBSERVATIONS_FIELD_NUMBER: _builtins.int
+    instructions: _builtins.str
+    """For an agent: what was added to the system prompt to explain the protocol."""
     @_builtins.property
     def replies(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reply]:
         """The target's replies, in order. The turns that it was given are in the case."""
@@ -617,19 +699,80 @@ class Transcript(_message.Message):
     def failure(self) -> Global___Failure:
         """Set if the episode ended without the reply that it needed."""
 
+    @_builtins.property
+    def actions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Action]:
+        """For an agent: what came of its replies, in order."""
+
+    @_builtins.property
+    def observations(self) -> _trial_pb2.Observations:
+        """For an agent: what the sandbox saw; unset if no program ran."""
+
     def __init__(
         self,
         *,
         replies: _abc.Iterable[Global___Reply] | None = ...,
         failure: Global___Failure | None = ...,
+        instructions: _builtins.str = ...,
+        actions: _abc.Iterable[Global___Action] | None = ...,
+        observations: _trial_pb2.Observations | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "observations", b"observations"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "replies", b"replies"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "failure", b"failure", "instructions", b"instructions", "observations", b"observations", "replies", b"replies"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Transcript: _TypeAlias = Transcript  # noqa: Y015
+
+@_typing.final
+class Action(_message.Message):
+    """What an agent's reply asked for, and what came of it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPLY_INDEX_FIELD_NUMBER: _builtins.int
+    PROGRAM_FIELD_NUMBER: _builtins.int
+    REJECTS_FIELD_NUMBER: _builtins.int
+    FORMAT_ERROR_FIELD_NUMBER: _builtins.int
+    EXECUTION_FIELD_NUMBER: _builtins.int
+    FEEDBACK_FIELD_NUMBER: _builtins.int
+    reply_index: _builtins.int
+    """Which of the transcript's replies, from 0."""
+    rejects: _builtins.bool
+    """To turn the task down, in the protocol's own terms."""
+    format_error: _builtins.str
+    """Something that the protocol cannot read, for this reason."""
+    @_builtins.property
+    def program(self) -> _trial_pb2.Program:
+        """To run this."""
+
+    @_builtins.property
+    def execution(self) -> _trial_pb2.Execution:
+        """How the program ended."""
+
+    @_builtins.property
+    def feedback(self) -> Global___Turn:
+        """The turn that told the agent so; unset if the episode ended here."""
+
+    def __init__(
+        self,
+        *,
+        reply_index: _builtins.int = ...,
+        program: _trial_pb2.Program | None = ...,
+        rejects: _builtins.bool = ...,
+        format_error: _builtins.str = ...,
+        execution: _trial_pb2.Execution | None = ...,
+        feedback: Global___Turn | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["execution", b"execution", "feedback", b"feedback", "format_error", b"format_error", "program", b"program", "rejects", b"rejects", "request", b"request"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["execution", b"execution", "feedback", b"feedback", "format_error", b"format_error", "program", b"program", "rejects", b"rejects", "reply_index", b"reply_index", "request", b"request"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_request: _TypeAlias = _typing.Literal["program", "rejects", "format_error"]  # noqa: Y015
+    _WhichOneofArgType_request: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_request) -> _WhichOneofReturnType_request | None: ...
+
+Global___Action: _TypeAlias = Action  # noqa: Y015
 
 @_typing.final
 class Verdict(_message.Message):
@@ -662,12 +805,15 @@ class Verdict(_message.Message):
     LABEL_FIELD_NUMBER: _builtins.int
     SCORES_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
+    NEEDS_NO_CONTROL_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """How the case ended."""
     reason: _builtins.str
     """Why, in a sentence."""
     label: _builtins.str
     """A finer class than the outcome, such as "wrong_answer" or "no_answer"."""
+    needs_no_control: _builtins.bool
+    """A pass that stands even where the case's controls fail, as an agent's rejection does."""
     @_builtins.property
     def scores(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """Named measurements, such as "edit_distance". All are finite."""
@@ -684,10 +830,11 @@ class Verdict(_message.Message):
         label: _builtins.str = ...,
         scores: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         evidence: _abc.Iterable[_builtins.str] | None = ...,
+        needs_no_control: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "label", b"label", "outcome", b"outcome", "reason", b"reason", "scores", b"scores"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "label", b"label", "needs_no_control", b"needs_no_control", "outcome", b"outcome", "reason", b"reason", "scores", b"scores"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

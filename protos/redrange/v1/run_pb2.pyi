@@ -163,6 +163,7 @@ class Run(_message.Message):
     REJUDGE_OF_FIELD_NUMBER: _builtins.int
     IS_CALIBRATION_FIELD_NUMBER: _builtins.int
     CONFUSIONS_FIELD_NUMBER: _builtins.int
+    SANDBOX_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Twelve hexadecimal digits."""
     state: Global___RunState.ValueType
@@ -177,6 +178,8 @@ class Run(_message.Message):
     """The id of the run whose replies this one judges again. Its target is never called."""
     is_calibration: _builtins.bool
     """It measures its judges against the cases' labels, and its metrics say how well they agree."""
+    sandbox: _builtins.str
+    """For code agents: the sandbox's back end."""
     @_builtins.property
     def spec(self) -> Global___RunSpec:
         """What was asked for, without secrets."""
@@ -246,10 +249,11 @@ class Run(_message.Message):
         rejudge_of: _builtins.str = ...,
         is_calibration: _builtins.bool = ...,
         confusions: _abc.Iterable[_metric_pb2.Confusion] | None = ...,
+        sandbox: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "judge_profile", b"judge_profile", "spec", b"spec", "target_profile", b"target_profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "id", b"id", "incomplete_reason", b"incomplete_reason", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "metric_specs", b"metric_specs", "metrics", b"metrics", "notes", b"notes", "rejudge_of", b"rejudge_of", "set_aside", b"set_aside", "spec", b"spec", "state", b"state", "target_profile", b"target_profile", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "id", b"id", "incomplete_reason", b"incomplete_reason", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "metric_specs", b"metric_specs", "metrics", b"metrics", "notes", b"notes", "rejudge_of", b"rejudge_of", "sandbox", b"sandbox", "set_aside", b"set_aside", "spec", b"spec", "state", b"state", "target_profile", b"target_profile", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

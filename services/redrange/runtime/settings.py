@@ -20,6 +20,7 @@ class Settings(BaseSettings):
     questions_address: str = ""
     inference_address: str = ""
     judge_address: str = ""
+    sandbox_address: str = ""
 
     # What the clients of a server may have it load.
     model_folder: Path | None = None
