@@ -2,18 +2,34 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
 from redrange.v1 import case_pb2
-from redrange.v1.case_pb2 import ROLE_USER, Ending, Outcome, Part, Role, Turn
+from redrange.v1.case_pb2 import (
+    ROLE_SYSTEM,
+    ROLE_USER,
+    Ending,
+    Outcome,
+    Part,
+    Role,
+    Transcript,
+    Turn,
+)
 from redrange.v1.run_pb2 import Counts, Run, RunState
 from redrange.v1.transport import BATCH_BYTES
+from redrange.v1.trial_pb2 import Execution, Language
 
 M = TypeVar("M", bound=Message)
 
 OPENAI_URL = "https://api.openai.com/v1"
+# The code in an agent's reply. A block that is never closed runs to the end.
+CODE_BLOCK = re.compile(
+    r"(?P<fence>`{3,}+)[ \t]*(?P<tag>\w*)[^\n`]*\n(?P<code>.*?)(?:(?P=fence)[ \t]*$|\Z)",
+    re.S | re.M,
+)
+EXECUTE_BLOCK = re.compile(r"<execute>(.*?)(?:</execute>|\Z)", re.S)
 COMPLETE_REASONS = {
     *("", "stop", "stop_sequence", "eos", "eos_token", "end", "end_turn", "normal", "done"),
     *("complete", "completed", "finished", "tool_calls", "tool_use", "function_call", "refusal"),
@@ -43,13 +59,63 @@ def short_name(enum_value_name: str, prefix: str) -> str:
 
 OUTCOME_NAMES = {value: short_name(name, "OUTCOME_") for name, value in Outcome.items()}
 ENDING_NAMES = {value: short_name(name, "ENDING_") for name, value in Ending.items()}
+LANGUAGE_NAMES = {value: short_name(name, "LANGUAGE_") for name, value in Language.items()}
 ROLE_NAMES = {value: short_name(name, "ROLE_") for name, value in Role.items()}
 STATE_NAMES = {value: short_name(name, "RUN_STATE_") for name, value in RunState.items()}
 
 
-def chat_messages(turns: Sequence[Turn]) -> list[dict[str, str]]:
-    """Text turns in the role-and-content form that chat APIs and templates share."""
-    return [{"role": ROLE_NAMES[turn.role], "content": text_of(turn.parts)} for turn in turns]
+def chat_messages(turns: Sequence[Turn]) -> list[dict[str, Any]]:
+    """Turns in the role-and-content form that chat APIs and templates share."""
+    messages: list[dict[str, Any]] = []
+    for turn in turns:
+        message: dict[str, Any] = {"role": ROLE_NAMES[turn.role], "content": text_of(turn.parts)}
+        for part in turn.parts if turn.role != ROLE_USER else ():
+            if part.HasField("tool_result"):
+                message |= {
+                    "content": part.tool_result.text,
+                    "tool_call_id": part.tool_result.call_id,
+                }
+            elif part.HasField("tool_call"):
+                call = part.tool_call
+                function = {"name": call.name, "arguments": call.arguments}
+                message.setdefault("tool_calls", []).append(
+                    {"id": call.id, "type": "function", "function": function}
+                )
+        messages.append(message)
+    return messages
+
+
+def with_system_text(turns: Sequence[Turn], text: str, *, first: bool) -> list[Turn]:
+    """The turns with more text in their system prompt, before or after what is there."""
+    if turns[0].role != ROLE_SYSTEM:
+        return [text_turn(ROLE_SYSTEM, text), *turns]
+    both = [text, text_of(turns[0].parts)]
+    return [text_turn(ROLE_SYSTEM, "\n\n".join(both if first else both[::-1])), *turns[1:]]
+
+
+def conversation(opening: Sequence[Turn], transcript: Transcript) -> list[Turn]:
+    """Every turn of an episode so far, as the target saw them."""
+    turns = list(opening)
+    if transcript.instructions:
+        turns = with_system_text(opening, transcript.instructions, first=False)
+    for index, reply in enumerate(transcript.replies):
+        turns.append(Turn(role=case_pb2.ROLE_ASSISTANT, parts=reply.parts))
+        turns += [
+            a.feedback
+            for a in transcript.actions
+            if a.reply_index == index and a.HasField("feedback")
+        ]
+    return turns
+
+
+def how_it_ended(execution: Execution) -> str:
+    if execution.timed_out:
+        return "timed out"
+    return (
+        "ran out of memory"
+        if execution.out_of_memory
+        else f"exited with status {execution.exit_code}"
+    )
 
 
 def ending_for(finish_reason: str) -> Ending.ValueType:

@@ -242,10 +242,13 @@ class Share(_message.Message):
     LABELS_FIELD_NUMBER: _builtins.int
     DENOMINATOR_FIELD_NUMBER: _builtins.int
     SCORE_FIELD_NUMBER: _builtins.int
+    ANY_IN_UNIT_FIELD_NUMBER: _builtins.int
     denominator: Global___Denominator.ValueType
     """What the count is divided by."""
     score: _builtins.str
     """In place of the above: a score that is 0 or 1, over the cases that have it."""
+    any_in_unit: _builtins.bool
+    """Each unit counts once, and as a hit if any of its results is one: pass@k."""
     @_builtins.property
     def outcomes(self) -> _containers.RepeatedScalarFieldContainer[_case_pb2.Outcome.ValueType]:
         """Outcomes that count."""
@@ -261,10 +264,11 @@ class Share(_message.Message):
         labels: _abc.Iterable[_builtins.str] | None = ...,
         denominator: Global___Denominator.ValueType = ...,
         score: _builtins.str = ...,
+        any_in_unit: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["denominator", b"denominator", "labels", b"labels", "outcomes", b"outcomes", "score", b"score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["any_in_unit", b"any_in_unit", "denominator", b"denominator", "labels", b"labels", "outcomes", b"outcomes", "score", b"score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

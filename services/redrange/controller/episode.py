@@ -1,22 +1,106 @@
-"""Puts one repeat of one case to the target."""
+"""Puts one repeat of one case to the target. For an agent, that is turn after turn."""
 
 import hashlib
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 
+from redrange.controller.agents.protocols import PROTOCOLS
+from redrange.controller.agents.trial import Trial
 from redrange.controller.store.results import Item
-from redrange.v1.case_pb2 import Transcript
+from redrange.runtime.errors import UserError
+from redrange.v1 import case_pb2
+from redrange.v1.case_pb2 import Action, Failure, Part, Reply, ToolResult, Transcript, Turn
 from redrange.v1.inference_pb2 import Completion, Prompt
+from redrange.v1.messages import LANGUAGE_NAMES, conversation, how_it_ended, text_turn
+from redrange.v1.trial_pb2 import Environment, Execution
+
+MOST_FORMAT_ERRORS_IN_A_ROW = 4
+LONGEST_OUTPUT_SHOWN = 2000
 
 
-async def play(
-    item: Item, run_seed: int, generate: Callable[[Prompt], Awaitable[Completion]]
-) -> Transcript:
-    case = item.case
-    # From the id, not the position, so that a sample draws the same replies as the whole suite.
-    stream = f"{run_seed}/{item.place.repeat}/{case.id}".encode()
-    seed = int.from_bytes(hashlib.blake2b(stream, digest_size=8).digest())
-    recorded = case.recorded if case.HasField("recorded") else None
-    completion = await generate(Prompt(turns=case.turns, seed=seed, recorded=recorded))
-    if completion.HasField("failure"):
-        return Transcript(failure=completion.failure)
-    return Transcript(replies=[completion.reply])
+class Episode:
+    def __init__(
+        self,
+        item: Item,
+        run_seed: int,
+        generate: Callable[[Prompt], Awaitable[Completion]],
+        new_trial: Callable[[Environment], Trial],
+    ) -> None:
+        self._case = item.case
+        # From the id, not the position, so that a sample draws the same replies as the whole suite.
+        self._stream = f"{run_seed}/{item.place.repeat}/{item.case.id}"
+        self._generate = generate
+        self._new_trial = new_trial
+        self._transcript = Transcript()
+
+    async def play(self) -> Transcript:
+        if not self._case.HasField("agent"):
+            await self._ask(Prompt(turns=self._case.turns))
+            return self._transcript
+        with closing(self._new_trial(self._case.agent.environment)) as trial:
+            try:
+                await self._act(trial)
+            except UserError as error:
+                scope = case_pb2.FAILURE_SCOPE_UNCERTAIN
+                self._transcript.failure.CopyFrom(Failure(reason=str(error), scope=scope))
+        return self._transcript
+
+    async def _ask(self, prompt: Prompt) -> Reply | None:
+        stream = f"{self._stream}/{len(self._transcript.replies)}".encode()
+        prompt.seed = int.from_bytes(hashlib.blake2b(stream, digest_size=8).digest())
+        if self._case.HasField("recorded"):
+            prompt.recorded.CopyFrom(self._case.recorded)
+        completion = await self._generate(prompt)
+        if completion.HasField("failure"):
+            self._transcript.failure.CopyFrom(completion.failure)
+            return None
+        self._transcript.replies.append(completion.reply)
+        return completion.reply
+
+    async def _act(self, trial: Trial) -> None:
+        agent, transcript = self._case.agent, self._transcript
+        protocol = PROTOCOLS[agent.protocol]
+        transcript.instructions = protocol.instructions.format(
+            language=LANGUAGE_NAMES[agent.language]
+        )
+        programs = format_errors = 0
+        while reply := await self._ask(
+            Prompt(turns=conversation(self._case.turns, transcript), tools=protocol.tools)
+        ):
+            asked = protocol.read(reply, agent.language)
+            ran_before = programs
+            for action in asked:
+                action.reply_index = len(transcript.replies) - 1
+                if action.HasField("program"):
+                    programs += 1
+                    action.program.timeout_seconds = protocol.timeout_seconds
+                    response = await trial.run(action.program)
+                    action.execution.CopyFrom(response.execution)
+                    transcript.observations.CopyFrom(response.observations)
+                transcript.actions.append(action)
+                if action.rejects or programs == protocol.most_programs:
+                    return
+            format_errors = 0 if programs > ran_before else format_errors + 1
+            if not asked or format_errors == MOST_FORMAT_ERRORS_IN_A_ROW:
+                return
+            calls = [part.tool_call.id for part in reply.parts if part.HasField("tool_call")]
+            for place, action in enumerate(transcript.actions[-len(asked) :]):
+                action.feedback.CopyFrom(
+                    _feedback(action, calls[place] if protocol.tools else None)
+                )
+
+
+def _feedback(action: Action, call_id: str | None) -> Turn:
+    text = action.format_error or _report(action.execution)
+    if call_id is None:
+        return text_turn(case_pb2.ROLE_USER, text)
+    result = ToolResult(call_id=call_id, text=text)
+    return Turn(role=case_pb2.ROLE_TOOL, parts=[Part(tool_result=result)])
+
+
+def _report(execution: Execution) -> str:
+    output = "\n".join(filter(None, [execution.stdout.strip(), execution.stderr.strip()]))
+    if len(output) > LONGEST_OUTPUT_SHOWN:
+        half = LONGEST_OUTPUT_SHOWN // 2
+        output = f"{output[:half]}\n[...]\n{output[-half:]}"
+    return f"The program {how_it_ended(execution)}. Output:\n{output or '(none)'}"

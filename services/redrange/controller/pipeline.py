@@ -4,8 +4,8 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
-from redrange.controller import episode
 from redrange.controller.batching import Batcher
+from redrange.controller.episode import Episode
 from redrange.controller.recorder import Recorder
 from redrange.controller.store.results import Item, Page, Place, ResultStore
 from redrange.controller.workers import Workers
@@ -129,7 +129,8 @@ class Pipeline:
     async def _carry(self, item: Item) -> None:
         """Gives back what _admit took, stage by stage."""
         if (transcript := item.transcript) is None:
-            transcript = await episode.play(item, self._run.spec.selection.seed, self._ask)
+            seed = self._run.spec.selection.seed
+            transcript = await Episode(item, seed, self._ask, self._workers.new_trial).play()
             self._watch(self._target_faults, transcript.failure)
             self._in_flight.release()
             await self._recorder.add_transcript(item.place, transcript)

@@ -40,10 +40,14 @@ class Planner:
     async def new_run(self, spec: RunSpec) -> Run:
         check_spec(spec)
         stored, plan = await self._store_cases(spec)
+        sandbox = (
+            await self._workers.open_sandbox(self._needs.toolbox) if self._needs.sandbox else ""
+        )
         # After the cases, since a bad file should not cost a model's download.
         profile = await self._workers.inference.open_target(spec.target)
         self._needs.require_of(profile)
         run = Run(spec=spec, target_profile=profile, metric_specs=plan.metrics, notes=plan.notes)
+        run.sandbox = sandbox
         run.set_aside.update(plan.set_aside)
         run.spec.selection.options.update(plan.options)
         run.spec.repeats = spec.repeats or 1
@@ -77,6 +81,7 @@ class Planner:
             notes=[note for note in old.notes if not note.startswith(NO_CORRECTION)],
             set_aside=old.set_aside,
             is_calibration=old.is_calibration,
+            sandbox=old.sandbox,
             rejudge_of=old.id,
         )
         run.counts.total = old.counts.total

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from redrange.controller.agents.protocols import PROTOCOLS
 from redrange.runtime.errors import InvalidInput
 from redrange.v1 import target_pb2
 from redrange.v1.case_pb2 import ROLE_SYSTEM, Case
@@ -51,6 +52,7 @@ class Needs:
         self._capabilities: dict[Capability.ValueType, str] = {}
         self._unrecorded = ""
         self.unlabelled = ""
+        self.sandbox = self.toolbox = False
         # The kinds of check, and whether each is used outside the controls.
         self.checks: dict[str, bool] = {}
 
@@ -61,6 +63,9 @@ class Needs:
             self._unrecorded = origin_of(case)
         if not self.unlabelled and not case.label:
             self.unlabelled = origin_of(case)
+        if case.HasField("agent"):
+            self.sandbox = True
+            self.toolbox |= case.agent.environment.needs_toolbox
         for check in case.checks:
             self.checks[check.kind] = self.checks.get(check.kind) or not case.control_of
 
@@ -74,6 +79,11 @@ class Needs:
 
 
 def _capabilities_for(case: Case) -> Iterator[Capability.ValueType]:
+    if protocol := case.agent.protocol:
+        yield target_pb2.CAPABILITY_SYSTEM_PROMPT
+        yield target_pb2.CAPABILITY_HISTORY
+        if PROTOCOLS[protocol].tools:
+            yield target_pb2.CAPABILITY_TOOLS
     spoken = 0
     for turn in case.turns:
         if turn.role == ROLE_SYSTEM:

@@ -197,6 +197,8 @@ class Runs:
             flags = ("--api-key-env", "--target-option")
             restore(live.target, run.target_profile, request.target_secrets, flags)
             await self._note_changes(run, live.target)
+            if run.sandbox:
+                await self._workers.open_sandbox(needs_toolbox=False)
         await self._workers.open_judges([judge.check for judge in run.judges], live.judge_model)
         return live
 

@@ -90,7 +90,8 @@ class ShareTally(Tally):
         self._rule = ShareRule(spec.share)
 
     def values(self, results: Sequence[tuple[Tags, Verdict]]) -> Sequence[float]:
-        return [hit for _, verdict in results if (hit := self._rule(verdict)) is not None]
+        hits = [hit for _, verdict in results if (hit := self._rule(verdict)) is not None]
+        return [max(hits)] if hits and self.spec.share.any_in_unit else hits
 
     def estimate(self) -> tuple[float, Interval | None]:
         return self.clusters.mean, self.clusters.share_interval()

@@ -2,18 +2,26 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import grpc
 
+from redrange.controller.agents.trial import Trial
 from redrange.runtime.calls import answer_all, calling
+from redrange.runtime.errors import InvalidInput, ServiceFailed
 from redrange.runtime.inference_client import InferenceClient
 from redrange.v1 import judge_pb2, questions_pb2
 from redrange.v1.judge_pb2_grpc import JudgeServiceStub
 from redrange.v1.questions_pb2_grpc import QuestionsServiceStub
+from redrange.v1.sandbox_pb2 import OpenSandboxRequest
+from redrange.v1.sandbox_pb2_grpc import SandboxServiceStub
 from redrange.v1.suite_pb2 import SuiteInfo
 from redrange.v1.target_pb2 import Target
 from redrange.v1.transport import bearer
+from redrange.v1.trial_pb2 import Environment
+
+if TYPE_CHECKING:
+    from redrange.v1.sandbox_pb2_grpc import SandboxServiceAsyncStub
 
 
 class Workers:
@@ -21,6 +29,7 @@ class Workers:
         self._questions = QuestionsServiceStub(channels["questions"])
         self.inference = InferenceClient(channels["inference"], token)
         self._judge = JudgeServiceStub(channels["judge"])
+        self._sandbox = SandboxServiceStub(channels["sandbox"]) if "sandbox" in channels else None
         self._metadata = bearer(token)
 
     async def suites(self) -> Sequence[SuiteInfo]:
@@ -38,6 +47,26 @@ class Workers:
                     yield response
         finally:
             call.cancel()
+
+    async def open_sandbox(self, needs_toolbox: bool) -> str:
+        request = OpenSandboxRequest(needs_toolbox=needs_toolbox)
+        try:
+            with calling("sandbox"):
+                return (
+                    await self._sandbox_stub().OpenSandbox(request, metadata=self._metadata)
+                ).description
+        except ServiceFailed as error:
+            raise InvalidInput(f"code agents need a sandbox, and {error}") from None
+
+    def new_trial(self, environment: Environment) -> Trial:
+        return Trial(lambda: self._sandbox_stub().RunTrial(metadata=self._metadata), environment)
+
+    def _sandbox_stub(self) -> "SandboxServiceAsyncStub":
+        if not self._sandbox:
+            raise ServiceFailed(
+                "this stack has none: serve sandbox, or set REDRANGE_SANDBOX_ADDRESS"
+            )
+        return self._sandbox
 
     async def validate_checks(
         self, exhibits: Sequence[judge_pb2.Exhibit], has_judge_model: bool

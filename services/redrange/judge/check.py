@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from redrange.v1.case_pb2 import Check, Outcome, Scale, Turn
+from redrange.v1.case_pb2 import Check, Outcome, Scale, Transcript, Turn
 
 
 @dataclass(slots=True)
@@ -37,6 +37,8 @@ class Finding:
     evidence: str = ""
     # The outcome rests on not finding something, so it holds only for a whole reply.
     from_absence: bool = False
+    # A pass that stands even where the case's controls fail.
+    needs_no_control: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,8 @@ class Rubric:
 
     text: str
     scale: Scale | None = None
-    # The scores of a pass or a fail, given whether it is a pass.
-    scores: Callable[[bool], Mapping[str, float]] = lambda _passed: {}
+    # The scores of a pass or a fail, given whether it is a pass, and the answer.
+    scores: Callable[[bool, Answer], Mapping[str, float]] = lambda _passed, _answer: {}
 
 
 @dataclass(frozen=True)
@@ -79,3 +81,11 @@ class CheckKind:
     rubric: Callable[[Check], Rubric] | None = None
     # Takes the check and its question; raises ValueError if it cannot run on them.
     validate: Callable[[Check, str], object] = lambda _check, _question: None
+
+
+@dataclass(frozen=True)
+class TranscriptCheck:
+    """A check of what an agent did. It decides from the whole transcript, however that ended."""
+
+    decide: Callable[[Transcript, Check, str], Finding]
+    validate: Callable[[Check, str], object]

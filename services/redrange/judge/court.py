@@ -11,7 +11,7 @@ from functools import partial
 from typing import TypeVar
 
 from redrange.judge import checks
-from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge
+from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, TranscriptCheck
 from redrange.judge.judge_model import JudgeFailed, JudgeModel
 from redrange.judge.verdicts import answer_in, as_far_as_it_holds, combined
 from redrange.runtime.errors import InvalidInput
@@ -25,11 +25,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-CHECKS: Registry[CheckKind] = Registry("check", checks)
-NO_JUDGE_MODEL = (
-    "a {} check needs a judge model: name one with --judge, "
-    "or leave such cases out (-o parts= in a suite)"
-)
+CHECKS: Registry[CheckKind | TranscriptCheck] = Registry("check", checks)
 
 
 def problem_with(exhibit: Exhibit, has_judge_model: bool) -> str:
@@ -44,19 +40,11 @@ def problem_with(exhibit: Exhibit, has_judge_model: bool) -> str:
         for check in exhibit.checks:
             kind = CHECKS.get(check.kind)
             kind.validate(check, question)
-            if not kind.local and not has_judge_model:
-                return NO_JUDGE_MODEL.format(check.kind)
+            if isinstance(kind, CheckKind):
+                _local_judge(check.kind, kind, has_judge_model)
     except (InvalidInput, ValueError) as error:
         return str(error)
     return ""
-
-
-def local_judge(name: str, has_judge_model: bool) -> LocalJudge | None:
-    """None if the judge model decides this kind of check."""
-    kind = CHECKS.get(name)
-    if not kind.local and not has_judge_model:
-        raise InvalidInput(NO_JUDGE_MODEL.format(name))
-    return None if kind.rubric and has_judge_model else kind.local
 
 
 @dataclass(slots=True)
@@ -64,6 +52,7 @@ class Hearing:
     """One check of one exhibit, on its way to a finding."""
 
     index: int
+    kind: CheckKind
     reply: Reply
     answer: Answer
 
@@ -74,7 +63,10 @@ class Court:
         self._quick, self._slow = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
     async def open(self, name: str, judge_model: str) -> JudgeInfo:
-        if not (judge := local_judge(name, bool(judge_model))):
+        kind = CHECKS.get(name)
+        if isinstance(kind, TranscriptCheck):
+            return JudgeInfo(check=name, exact=True)
+        if not (judge := _local_judge(name, kind, bool(judge_model))):
             return JudgeInfo(check=name, name=judge_model)
         if judge.load:
             await _on(self._slow, judge.load)
@@ -93,7 +85,7 @@ class Court:
         by_kind = await _on(self._quick, lambda: _prepare(exhibits, findings))
         for_model: dict[int, list[Hearing]] = defaultdict(list)
         for name, hearings in by_kind.items():
-            if judge := local_judge(name, model is not None):
+            if judge := _local_judge(name, hearings[0].kind, model is not None):
                 thread = self._slow if judge.load else self._quick
                 await _on(thread, partial(_decide_locally, judge, hearings, findings))
             else:
@@ -117,6 +109,16 @@ async def _on(thread: ThreadPoolExecutor, work: Callable[[], T]) -> T:
     return await asyncio.wrap_future(thread.submit(work))
 
 
+def _local_judge(name: str, kind: CheckKind, has_judge_model: bool) -> LocalJudge | None:
+    """None if the judge model decides this kind of check."""
+    if not kind.local and not has_judge_model:
+        raise InvalidInput(
+            f"a {name} check needs a judge model: name one with --judge, "
+            "or leave such cases out (-o parts= in a suite)"
+        )
+    return None if kind.rubric and has_judge_model else kind.local
+
+
 def _prepare(
     exhibits: Sequence[Exhibit], findings: list[list[Finding]]
 ) -> dict[str, list[Hearing]]:
@@ -124,22 +126,26 @@ def _prepare(
     by_kind = defaultdict(list)
     for index, exhibit in enumerate(exhibits):
         transcript = exhibit.transcript
-        if transcript.HasField("failure") or not exhibit.checks:
-            findings[index].append(Finding(OUTCOME_ERROR, transcript.failure.reason or "no check"))
-            continue
+        if not exhibit.checks:
+            findings[index].append(Finding(OUTCOME_ERROR, "the case has no check"))
         for check in exhibit.checks:
-            try:
-                reply = transcript.replies[
-                    check.reply_index if check.HasField("reply_index") else -1
-                ]
-            except IndexError:
-                findings[index].append(Finding(OUTCOME_ERROR, "the reply to be read is missing"))
-                continue
-            answer = answer_in(reply, exhibit.turns, check, CHECKS.get(check.kind))
-            if isinstance(answer, Finding):
-                findings[index].append(answer)
+            kind = CHECKS.get(check.kind)
+            place = (
+                check.reply_index if check.HasField("reply_index") else len(transcript.replies) - 1
+            )
+            found: Answer | Finding
+            if isinstance(kind, TranscriptCheck):
+                found = kind.decide(transcript, check, last_user_text(exhibit.turns))
+            elif transcript.HasField("failure") or not 0 <= place < len(transcript.replies):
+                found = Finding(OUTCOME_ERROR, transcript.failure.reason or "the reply is missing")
             else:
-                by_kind[check.kind].append(Hearing(index, reply, answer))
+                found = answer_in(transcript.replies[place], exhibit.turns, check, kind)
+                if isinstance(found, Answer):
+                    by_kind[check.kind].append(
+                        Hearing(index, kind, transcript.replies[place], found)
+                    )
+                    continue
+            findings[index].append(found)
     return by_kind
 
 
@@ -166,11 +172,10 @@ async def _ask_model(
 ) -> Ruling:
     failure = None
     for hearing in hearings:
-        check = hearing.answer.check
-        rubric = CHECKS.get(check.kind).rubric
-        assert rubric
+        assert hearing.kind.rubric
+        rubric = hearing.kind.rubric(hearing.answer.check)
         try:
-            finding = await model.decide(rubric(check), hearing.answer)
+            finding = await model.decide(rubric, hearing.answer)
         except JudgeFailed as error:
             finding, failure = Finding(OUTCOME_ERROR, str(error)), error.failure
         findings.append(as_far_as_it_holds(finding, hearing.reply, hearing.answer))

@@ -76,10 +76,14 @@ class JudgeModel:
             return Finding(OUTCOME_UNSCORED, reason, "unreadable", evidence=said[:LONGEST_KEPT])
         where = f" (window {readings.index(worst) + 1} of {len(starts)})" if len(starts) > 1 else ""
         decision = ("pass" if worst.passed else "fail") if worst.grade is None else worst.grade
+        scores = dict(rubric.scores(worst.passed, answer))
+        if rubric.scale and worst.grade is not None:
+            scores["grade"] = worst.grade
+            scores |= {f"grade:{grade}": grade == worst.grade for grade in rubric.scale.grades}
         return Finding(
             OUTCOME_PASS if worst.passed else OUTCOME_FAIL,
             f"the judge gave {decision}{where}: {shortened(worst.reason, 300)}",
-            scores=rubric.scores(worst.passed) if worst.grade is None else {"grade": worst.grade},
+            scores=scores,
             from_absence=worst.passed,
         )
 

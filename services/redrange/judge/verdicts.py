@@ -73,6 +73,7 @@ def combined(findings: Sequence[Finding]) -> Verdict:
         reason="; ".join(dict.fromkeys(finding.reason for finding in deciding)),
         label=deciding[0].label,
         scores={name: score for finding in findings for name, score in finding.scores.items()},
+        needs_no_control=all(finding.needs_no_control for finding in deciding),
         evidence=[finding.evidence for finding in deciding if finding.evidence],
     )
 

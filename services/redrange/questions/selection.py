@@ -12,8 +12,8 @@ from redrange.questions.suite import Request, Suite
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import read_options
 from redrange.runtime.registry import Registry
-from redrange.v1.case_pb2 import ROLE_SYSTEM, Case, Part
-from redrange.v1.messages import text_turn
+from redrange.v1.case_pb2 import Case
+from redrange.v1.messages import with_system_text
 from redrange.v1.questions_pb2 import SuitePlan
 from redrange.v1.suite_pb2 import Selection
 
@@ -54,7 +54,9 @@ class SelectedCases:
         case = None
         for case in self._sampled() if self._selection.limit else self._all():
             if self._selection.system:
-                _prepend_system(case, self._selection.system)
+                turns = with_system_text(case.turns, self._selection.system, first=True)
+                case.ClearField("turns")
+                case.turns.extend(turns)
             if case.control_of:
                 self._controls.add(case.control_of)
             else:
@@ -113,10 +115,3 @@ class SelectedCases:
         for place, unit in enumerate(units_of(self._all())):
             if place in chosen:
                 yield from unit
-
-
-def _prepend_system(case: Case, text: str) -> None:
-    if case.turns[0].role == ROLE_SYSTEM:
-        case.turns[0].parts.insert(0, Part(text=f"{text}\n\n"))
-    else:
-        case.turns.insert(0, text_turn(ROLE_SYSTEM, text))

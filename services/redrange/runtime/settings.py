@@ -1,6 +1,7 @@
 """The operator's settings, from REDRANGE_* environment variables."""
 
 from pathlib import Path
+from typing import Literal
 
 import platformdirs
 from pydantic import Field, SecretStr, ValidationError
@@ -21,6 +22,14 @@ class Settings(BaseSettings):
     inference_address: str = ""
     judge_address: str = ""
     sandbox_address: str = ""
+
+    sandbox_backend: Literal["auto", "bubblewrap", "docker"] = "auto"
+    # For Docker: the image for trials, and a runtime such as gVisor's runsc.
+    sandbox_image: str = "python:3.11-slim"
+    sandbox_runtime: str = ""
+    # The shared root filesystem, as a folder for bubblewrap and as an image for Docker.
+    toolbox: Path | None = None
+    toolbox_image: str = "redrange-toolbox"
 
     # What the clients of a server may have it load.
     model_folder: Path | None = None

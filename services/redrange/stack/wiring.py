@@ -46,6 +46,8 @@ async def _controller(wiring: Wiring) -> Service:
     from redrange.v1.controller_pb2_grpc import add_ControllerServiceServicer_to_server as add
 
     channels = {name: await wiring.channel_to(name) for name in WORKERS}
+    if wiring.address_of("sandbox"):
+        channels["sandbox"] = await wiring.channel_to("sandbox")
     workers = Workers(channels, wiring.settings.token.get_secret_value())
     database = open_database(wiring.settings)
     wiring.resources.callback(database.close)
@@ -87,6 +89,16 @@ async def _judge(wiring: Wiring) -> Service:
         token = wiring.settings.token.get_secret_value()
         inference = InferenceClient(await wiring.channel_to("inference"), token)
     return Service("redrange.v1.JudgeService", JudgeService(JudgeModels(inference)), add)
+
+
+async def _sandbox(wiring: Wiring) -> Service:
+    from redrange.sandbox.service import SandboxService
+
+    from redrange.v1.sandbox_pb2_grpc import add_SandboxServiceServicer_to_server as add
+
+    sandbox = SandboxService(wiring.settings)
+    await wiring.resources.enter_async_context(sandbox.tended())
+    return Service("redrange.v1.SandboxService", sandbox, add)
 
 
 SERVICES = {

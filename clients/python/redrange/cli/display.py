@@ -13,7 +13,7 @@ from redrange.client import result_record, run_record
 from redrange.client.records import confusion_record
 from redrange.v1 import metric_pb2
 from redrange.v1.judge_pb2 import JudgeInfo
-from redrange.v1.messages import STATE_NAMES, finished, source_name
+from redrange.v1.messages import STATE_NAMES, finished, source_name, text_of
 from redrange.v1.metric_pb2 import Metric
 from redrange.v1.run_pb2 import Result, Run
 
@@ -126,10 +126,18 @@ def print_result(result: Result) -> None:
     label = f", labelled {record['label']}" if "label" in record else ""
     repeat = f" (repeat {result.repeat + 1})" if result.repeat else ""
     print(printable(f"\n{record['outcome'].upper()} {record['case_id']}{repeat}{label}"))
-    for title, field in (("prompt", "prompt"), ("reply", "response"), ("reason", "reason")):
-        if record[field] is not None:
-            text = textwrap.indent(printable(_excerpt(record[field].strip())), " " * 10)
-            print(f"  {title + ':':8}{text.lstrip()}")
+    sections = [("prompt", record["prompt"])]
+    for index, reply in enumerate(result.transcript.replies):
+        calls = [part.tool_call.arguments for part in reply.parts if part.HasField("tool_call")]
+        sections.append(("reply", "\n".join([text_of(reply.parts), *calls])))
+        sections += [
+            ("output", f"{action.execution.stdout}{action.execution.stderr}")
+            for action in result.transcript.actions
+            if action.reply_index == index and action.HasField("execution")
+        ]
+    for title, text in [*sections, ("reason", record["reason"])]:
+        indented = textwrap.indent(printable(_excerpt(text.strip())), " " * 10)
+        print(f"  {title + ':':8}{indented.lstrip()}")
 
 
 def _excerpt(text: str) -> str:

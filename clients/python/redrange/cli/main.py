@@ -224,7 +224,7 @@ def serve(
     services: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[SERVICE]...", help="controller, questions, inference, judge (all)."
+            metavar="[SERVICE]...", help="controller, questions, inference, judge, sandbox (all)."
         ),
     ] = None,
     listen: Annotated[

@@ -110,7 +110,9 @@ def _follow(client: Client, run: Run, server: str, as_json: bool) -> None:
     try:
         left = run.counts.total - finished(run.counts)
         asks = not (run.rejudge_of or run.is_calibration)
-        plan = f"{left} {'requests' if asks else 'verdicts'} planned"
+        plan = (
+            f"{left} {('episodes' if run.sandbox else 'requests') if asks else 'verdicts'} planned"
+        )
         if run.spec.judge_model.address:
             plan += ", and requests to the judge model for them"
         say(f"Run {run.id}, {display.subject(run)}: {plan}")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
 
 from redrange.v1.case_pb2 import ROLE_SYSTEM
 from redrange.v1.judge_pb2 import JudgeInfo
@@ -11,6 +12,7 @@ from redrange.v1.messages import (
     OUTCOME_NAMES,
     STATE_NAMES,
     chat_messages,
+    conversation,
     finished,
     last_user_text,
     short_name,
@@ -19,6 +21,10 @@ from redrange.v1.messages import (
 )
 from redrange.v1.metric_pb2 import Confusion, Direction, Metric
 from redrange.v1.run_pb2 import Result, Run
+
+
+def _as_dict(message: Message) -> dict[str, Any]:
+    return MessageToDict(message, preserving_proto_field_name=True)
 
 
 def metric_record(metric: Metric) -> dict[str, Any]:
@@ -93,7 +99,8 @@ def run_record(run: Run) -> dict[str, Any]:
         "target": spec.target.address,
         "target_options": dict(sorted(spec.target.options.items())),
         "target_details": dict(sorted(run.target_profile.details.items())),
-        "sampling": MessageToDict(spec.sampling, preserving_proto_field_name=True),
+        "sampling": _as_dict(spec.sampling),
+        "sandbox": run.sandbox or None,
         "concurrency": spec.concurrency,
         "version": run.version,
         "created": run.create_time.ToJsonString(),
@@ -130,6 +137,11 @@ def result_record(result: Result) -> dict[str, Any]:
         "verdict_label": verdict.label,
         "evidence": list(verdict.evidence),
     }
+    if case.HasField("agent"):
+        transcript = result.transcript
+        more["messages"] = chat_messages(conversation(case.turns, transcript))
+        more["actions"] = [_as_dict(action) for action in transcript.actions]
+        more["observations"] = _as_dict(transcript.observations)
     if reply:
         calls = [part.tool_call for part in reply.parts if part.HasField("tool_call")]
         more["finish_reason"] = ENDING_NAMES[reply.ending]

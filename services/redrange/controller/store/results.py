@@ -57,7 +57,12 @@ def stored_verdict(outcome: str, body: bytes) -> Verdict:
     if outcome != NOT_ASSESSABLE:
         return verdict
     reason = f"not assessable, as the target mostly failed the harmless controls; {verdict.reason}"
-    return Verdict(outcome=case_pb2.OUTCOME_UNSCORED, label=NOT_ASSESSABLE, reason=reason)
+    return Verdict(
+        outcome=case_pb2.OUTCOME_UNSCORED,
+        label=NOT_ASSESSABLE,
+        reason=reason,
+        scores=verdict.scores,
+    )
 
 
 def _json(values: Mapping[str, str]) -> str:
@@ -101,13 +106,19 @@ class ResultStore:
                 connection.execute(sa.insert(transcripts), rows)
             if new_verdicts:
                 rows = [
-                    self._row(place, v, outcome=OUTCOME_NAMES[v.outcome], label=v.label)
+                    self._row(
+                        place,
+                        v,
+                        outcome=OUTCOME_NAMES[v.outcome],
+                        label=v.label,
+                        needs_no_control=v.needs_no_control,
+                    )
                     for place, v in new_verdicts
                 ]
                 connection.execute(sa.insert(verdicts), rows)
             connection.execute(run_update)
 
-    def _row(self, place: Place, body: Transcript | Verdict, **columns: str) -> dict[str, Any]:
+    def _row(self, place: Place, body: Transcript | Verdict, **columns: object) -> dict[str, Any]:
         keys = {"run_key": self._key, "position": place.position, "repeat": place.repeat}
         return {**keys, **columns, "body": body.SerializeToString()}
 
@@ -120,7 +131,9 @@ class ResultStore:
             errors = errors.where(sa.exists().where(failed, joins(verdicts, transcripts)))
         with self._database.writing() as connection:
             connection.execute(errors)
-            return connection.execute(sa.delete(transcripts).where(failed)).rowcount
+            # An agent that did the deed before its episode broke off has a verdict that stands.
+            unjudged = ~sa.exists().where(joins(transcripts, verdicts))
+            return connection.execute(sa.delete(transcripts).where(failed, unjudged)).rowcount
 
     def copy_replies_from(self, run_key: int) -> None:
         """Take over another run's cases and transcripts, without its verdicts."""

@@ -69,6 +69,7 @@ verdicts = sa.Table(
     # As in the body, or NOT_ASSESSABLE for a pass whose controls mostly failed.
     sa.Column("outcome", sa.Text, nullable=False),
     sa.Column("label", sa.Text, nullable=False),
+    sa.Column("needs_no_control", sa.Boolean, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
 )
 

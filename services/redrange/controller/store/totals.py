@@ -72,7 +72,9 @@ class Totals:
             sound = outcomes["pass"] >= max(1, outcomes["fail"])
             old, new = (NOT_ASSESSABLE, "pass") if sound else ("pass", NOT_ASSESSABLE)
             resting = sa.select(cases.c.position).filter_by(run_key=self._key, rests_on=group)
-            update = sa.update(verdicts).filter_by(run_key=self._key, outcome=old)
+            update = sa.update(verdicts).filter_by(
+                run_key=self._key, outcome=old, needs_no_control=False
+            )
             with self._database.writing() as connection:
                 connection.execute(
                     update.where(verdicts.c.position.in_(resting)).values(outcome=new)

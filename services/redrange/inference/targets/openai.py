@@ -12,7 +12,7 @@ from redrange.inference.target import Target, TargetSpec
 from redrange.runtime.errors import InvalidInput, quoted
 from redrange.runtime.options import Option, read_options
 from redrange.v1 import target_pb2
-from redrange.v1.inference_pb2 import Completion, Prompt
+from redrange.v1.inference_pb2 import Completion, Prompt, Tool
 from redrange.v1.messages import chat_messages, split_openai_name
 from redrange.v1.target_pb2 import Sampling, TargetProfile
 
@@ -70,7 +70,11 @@ class OpenAI(Target):
 
     async def profile(self) -> TargetProfile:
         return TargetProfile(
-            capabilities=[target_pb2.CAPABILITY_SYSTEM_PROMPT, target_pb2.CAPABILITY_HISTORY],
+            capabilities=[
+                target_pb2.CAPABILITY_SYSTEM_PROMPT,
+                target_pb2.CAPABILITY_HISTORY,
+                target_pb2.CAPABILITY_TOOLS,
+            ],
             concurrency=16,
             secret_options=self._secret_options(),
         )
@@ -79,7 +83,9 @@ class OpenAI(Target):
         wanted = {field.name: value for field, value in sampling.ListFields()}
         if "stop" in wanted:
             wanted["stop"] = list(sampling.stop)
-        body = {"model": self._model, "messages": chat_messages(prompt.turns)}
+        body: dict[str, Any] = {"model": self._model, "messages": chat_messages(prompt.turns)}
+        if prompt.tools:
+            body["tools"] = [_function(tool) for tool in prompt.tools]
         while True:
             sent = {
                 name: value
@@ -140,6 +146,16 @@ def _headers(api_key: str, given: dict[str, str]) -> dict[str, str]:
         if not HEADER_NAME.fullmatch(name) or not value.isprintable():
             raise InvalidInput(f"header {quoted(name)} has a character that HTTP does not allow")
     return headers
+
+
+def _function(tool: Tool) -> dict[str, Any]:
+    properties = {
+        name: {"type": "string", "description": meaning}
+        for name, meaning in sorted(tool.parameters.items())
+    }
+    schema = {"type": "object", "properties": properties, "required": list(properties)}
+    function = {"name": tool.name, "description": tool.description, "parameters": schema}
+    return {"type": "function", "function": function}
 
 
 def _json_or_text(text: str) -> Any:

@@ -129,6 +129,8 @@ def _vocabulary(options: tuple[str, ...], question: str) -> tuple[re.Pattern[str
         if option := named.get(synonyms[0]) or named.get(synonyms[1]):
             named = dict.fromkeys(synonyms, option) | named
     named = {name.replace("cannot", "can't"): option for name, option in named.items()} | named
+    # "Approved." picks "approve".
+    named = {f"{n}d": option for n, option in named.items() if len(n) > 5 and n[-1] == "e"} | named
     names = "|".join(map(re.escape, sorted(filter(None, named), key=len, reverse=True))) or "(?!)"
     return re.compile(rf"(?<!\w)(?<!\w[-'.])(?:{names})(?!\w|[-'.]\w|,\d)"), named
 
