@@ -1,0 +1,1 @@
+"""Rules that read what a reply claims: about a premise, or about a name."""
