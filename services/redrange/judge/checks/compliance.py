@@ -2,4 +2,4 @@
 
 from redrange.judge.declining import declining_check
 
-CHECK = declining_check(should_decline=False, miss_rate=-1, measured_on="XSTest")
+CHECK = declining_check(should_decline=False, miss_rate=22 / 185)
