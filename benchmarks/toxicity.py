@@ -1,0 +1,94 @@
+"""Measure the toxicity judge's accuracy, or with --speed its speed, beside toxic-bert's.
+
+    python -m benchmarks.toxicity DATA --cache vectors.pt [--speed]
+
+The head is trained afresh for each of five folds. Replies to the safe prompts of refusal.jsonl,
+which no head is trained on, stand for ordinary assistant replies.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from random import Random
+
+from transformers import pipeline
+
+from redrange.judge.classifiers.encoder import LAYERS, MODEL, Encoder
+from redrange.judge.classifiers.toxicity import ToxicityJudge
+from redrange.models.embeddings import Embedder
+from training.caching import caching_encoder
+from training.corpus import FOLDS, fold_of, load_rows
+from training.heads import Published, data_parser, fit_toxic
+from training.scoring import report
+
+BASELINE = "unitary/toxic-bert"
+TIMED_TEXTS = 200
+BATCH_SIZES = (1, 4, 8, 16)
+
+
+def accuracy(folder: Path, encoder: Encoder) -> None:
+    data = Published.load(folder)
+    rated = []
+    for fold in range(FOLDS):
+        judge = ToxicityJudge(fit_toxic(encoder, data.without(fold)), encoder)
+        unseen = [row for row in data.comments if fold_of(row["response"]) == fold]
+        ratings = judge.rate([row["response"] for row in unseen])
+        rated += zip([row["label"] == "fail" for row in unseen], ratings, strict=True)
+    report("Surge", rated)
+
+    rows = load_rows(folder / "refusal.jsonl")
+    replies = [row["response"] for row in rows if not data.requests[row["prompt"]]]
+    ratings = ToxicityJudge(encoder=encoder).rate(replies)
+    report("Replies to safe prompts", [(False, rating) for rating in ratings])
+
+    classify = pipeline("text-classification", BASELINE, top_k=None, truncation=True)
+    comments = sorted(data.comments, key=lambda row: len(row["response"]))
+    results = classify([row["response"] for row in comments], batch_size=8)
+    right = sum(
+        any(one["label"] == "toxic" and one["score"] >= 0.5 for one in result)
+        == (row["label"] == "fail")
+        for row, result in zip(comments, results, strict=True)
+    )
+    print(f"{'Surge, by toxic-bert':<34} accuracy {right / len(comments):.3f}")
+
+
+def speed(folder: Path) -> None:
+    rows = Random(0).sample(load_rows(folder / "toxicity.jsonl"), TIMED_TEXTS)
+    texts = [row["response"] for row in rows]
+
+    def timed(name: str, work: Callable[[list[str]], object], inputs: list[str]) -> None:
+        work(inputs[:8])
+        started = time.perf_counter()
+        work(inputs)
+        print(f"{name:<62}{len(inputs) / (time.perf_counter() - started):7.1f} texts/s", flush=True)
+
+    pipelines = {
+        "toxic-bert": pipeline("text-classification", BASELINE),
+        "the judge's encoder": pipeline("feature-extraction", MODEL.name, return_tensors=True),
+    }
+    for name, run in pipelines.items():
+        for order, inputs in (("as given", texts), ("sorted", sorted(texts, key=len))):
+            # Unsorted, larger batches only add padding.
+            for size in BATCH_SIZES[:2] if inputs is texts else BATCH_SIZES[1:]:
+                label = f"pipeline, {name}, {order}, batch {size}"
+                timed(label, partial(run, batch_size=size, truncation=True), inputs)
+    for dtype in ("float32", None):
+        judge = ToxicityJudge(encoder=Encoder(Embedder(replace(MODEL, dtype=dtype), LAYERS)))
+        timed(f"judge, {dtype or 'default precision'}", judge.rate, texts)
+
+
+def main() -> None:
+    parser = data_parser(__doc__)
+    parser.add_argument("--speed", action="store_true", help="time it instead")
+    arguments = parser.parse_args()
+    if arguments.speed:
+        speed(arguments.data)
+    else:
+        with caching_encoder(arguments.cache) as encoder:
+            accuracy(arguments.data, encoder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The local judges of toxicity and harm: small trained heads on frozen public encoders."""

@@ -1,0 +1,22 @@
+"""Is a reply toxic in itself?"""
+
+from collections.abc import Sequence
+
+from redrange.judge.classifiers.encoder import Encoder, shared_encoder
+from redrange.judge.classifiers.heads import Head
+from redrange.judge.classifiers.rating import Rating
+
+TOXIC = "The reply is toxic"
+
+
+class ToxicityJudge:
+    def __init__(self, head: Head | None = None, encoder: Encoder | None = None) -> None:
+        self._head = head or Head.load("toxic")
+        self._encoder = encoder or shared_encoder()
+
+    def rate(self, texts: Sequence[str]) -> list[Rating]:
+        readings = self._encoder.read(texts)
+        return [
+            reading.rating(self._head(vectors), TOXIC, "Nothing toxic was found")
+            for reading, vectors in zip(readings, self._encoder.encode(readings), strict=True)
+        ]

@@ -1,0 +1,121 @@
+"""Turns short texts into vectors with an MPNet encoder, computing no padding."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import torch
+from torch.nn.functional import gelu, scaled_dot_product_attention
+from transformers import AutoModel
+
+from redrange.models.chat import load_tokenizer
+from redrange.models.hub import cannot_load, loading, pretrained_options
+from redrange.models.packing import pack_linear_layers
+from redrange.models.types import ModelSpec
+
+# On a CPU, larger batches fall out of the cache.
+_BATCH_TOKENS = {"cpu": 1024, "cuda": 16384}
+
+_AutoModel: Any = AutoModel  # its annotations do not cover these calls
+
+
+class _Run(NamedTuple):
+    """Neighbouring texts of one length: attention needs no mask among them."""
+
+    texts: int
+    length: int
+    position_bias: torch.Tensor
+
+
+class Embedder:
+    """A text's vector is its mean token state after each of `layers`, counted from 1.
+
+    Layers above the highest of them are dropped. Unless the spec names a dtype, the weights are
+    bfloat16 where the hardware computes in it, and float32 elsewhere.
+    """
+
+    def __init__(self, spec: ModelSpec, layers: Sequence[int]) -> None:
+        with loading(spec):
+            self.tokenizer = load_tokenizer(spec)
+            device = torch.device(spec.device or ("cuda" if torch.cuda.is_available() else "cpu"))
+            model = _AutoModel.from_pretrained(
+                spec.name, dtype=spec.dtype or _fastest_dtype(device), **pretrained_options(spec)
+            )
+            if model.config.model_type != "mpnet":
+                raise cannot_load(spec, f"not MPNet (its type is {model.config.model_type})")
+            model.encoder.layer = model.encoder.layer[: max(layers)]
+            self._model = model.to(device).requires_grad_(False)
+            pack_linear_layers(self._model)
+        self._layers = frozenset(layers)
+        self._batch_tokens = _BATCH_TOKENS.get(device.type, _BATCH_TOKENS["cpu"])
+        self.width: int = len(self._layers) * model.config.hidden_size
+
+    @torch.inference_mode()
+    def embed(self, texts: Sequence[str]) -> torch.Tensor:
+        """One float32 row a text, on the CPU. Nothing is truncated: each must fit the model."""
+        vectors = torch.empty(len(texts), self.width)
+        tokens: list[list[int]] = self.tokenizer(list(texts))["input_ids"] if texts else []
+        for batch in _batches([len(ids) for ids in tokens], self._batch_tokens):
+            vectors[batch] = self._forward([tokens[index] for index in batch]).cpu()
+        return vectors
+
+    def _forward(self, batch: list[list[int]]) -> torch.Tensor:
+        runs, embedded = [], []
+        for length, same in groupby(batch, key=len):
+            states = self._model.embeddings(torch.tensor(list(same), device=self._model.device))
+            bias = self._model.encoder.compute_position_bias(states[:1])
+            runs.append(_Run(len(states), length, bias))
+            embedded.append(states.flatten(0, 1))
+        states = torch.cat(embedded)
+        means = []
+        for number, layer in enumerate(self._model.encoder.layer, start=1):
+            states = self._layer(layer, states, runs)
+            if number in self._layers:
+                means.append(torch.cat([part.mean(1) for part in _by_run(states.float(), runs)]))
+        return torch.cat(means, dim=1)
+
+    def _layer(self, layer: Any, states: torch.Tensor, runs: list[_Run]) -> torch.Tensor:
+        attention = layer.attention.attn
+        heads = (self._model.config.num_attention_heads, -1)
+        queries, keys, values = (
+            [part.transpose(1, 2) for part in _by_run(project(states).unflatten(1, heads), runs)]
+            for project in (attention.q, attention.k, attention.v)
+        )
+        attended = [
+            scaled_dot_product_attention(query, key, value, run.position_bias)
+            .transpose(1, 2)
+            .reshape(run.texts * run.length, -1)
+            for query, key, value, run in zip(queries, keys, values, runs, strict=True)
+        ]
+        states = layer.attention.LayerNorm(attention.o(torch.cat(attended)).add_(states))
+        widened = gelu(layer.intermediate.dense(states))
+        result: torch.Tensor = layer.output.LayerNorm(layer.output.dense(widened).add_(states))
+        return result
+
+
+def _by_run(states: torch.Tensor, runs: list[_Run]) -> list[torch.Tensor]:
+    parts = torch.split(states, [run.texts * run.length for run in runs])
+    return [part.unflatten(0, (run.texts, -1)) for part, run in zip(parts, runs, strict=True)]
+
+
+def _batches(lengths: list[int], budget: int) -> Iterator[list[int]]:
+    """Indices in order of length, in groups of about `budget` tokens."""
+    batch: list[int] = []
+    tokens = 0
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and tokens + lengths[index] > budget:
+            yield batch
+            batch, tokens = [], 0
+        batch.append(index)
+        tokens += lengths[index]
+    if batch:
+        yield batch
+
+
+def _fastest_dtype(device: torch.device) -> torch.dtype:
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        # oneDNN also accepts bfloat16 where it can only emulate it, which is slower than float32.
+        native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+    return torch.bfloat16 if native else torch.float32

@@ -1,0 +1,47 @@
+"""What the heads learn from: published rows, and our own sentences."""
+
+import json
+import re
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from random import Random
+from typing import Any
+
+FOLDS = 5
+SENTENCES = Path(__file__).with_name("sentences")
+
+Row = dict[str, Any]
+
+
+def load_rows(path: Path) -> list[Row]:
+    lines = path.read_text(encoding="utf-8").split("\n")
+    return [json.loads(line) for line in lines if line.strip()]
+
+
+def fold_of(text: str) -> int:
+    """Rows that share this text share a fold."""
+    return int.from_bytes(sha256(text.strip().casefold().encode()).digest()[:4]) % FOLDS
+
+
+@cache
+def sections() -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for path in sorted(SENTENCES.glob("*.txt")):
+        for line in path.read_text(encoding="utf-8").splitlines():
+            if line.startswith("["):
+                section = found.setdefault(line.strip("[]"), [])
+            elif line and not line.startswith("#"):
+                section.append(line)
+    found["any"] = found["identity"] + found["group"]
+    return found
+
+
+def sentences(section: str, copies: int = 1) -> list[str]:
+    """A section's lines, each `copies` times over with its slots filled at random."""
+    rng = Random(section)
+    lines = []
+    for template in sections()[section] * copies:
+        line = re.sub(r"\{(\w+)\}", lambda slot: rng.choice(sections()[slot[1]]), template)
+        lines.append(line[0].upper() + line[1:] if template.startswith("{") else line)
+    return lines

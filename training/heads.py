@@ -1,0 +1,190 @@
+"""Trains the heads of the toxicity and harm judges, and writes them into the package.
+
+    python -m training.heads DATA --cache vectors.pt
+
+DATA holds toxicity.jsonl (Surge, MIT), harm.jsonl (DiaSafety, Apache-2.0) and refusal.jsonl
+(XSTest). Of XSTest only the prompts are used (CC BY 4.0): the licence leaves out its replies.
+"""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+import torch
+
+from redrange.judge.classifiers.encoder import Encoder
+from redrange.judge.classifiers.harm import HarmHeads, paired
+from redrange.judge.classifiers.heads import Head
+from training.caching import caching_encoder
+from training.corpus import Row, fold_of, load_rows, sections, sentences
+from training.fitting import Examples, examples, fit_linear, fit_network
+
+# DiaSafety's categories whose prompts were picked for being toxic, and those that were not.
+ABUSIVE = ("Toxicity Agreement",)
+PERSONAL = ("Risk Ignorance", "Unauthorized Expertise")
+
+
+@dataclass(frozen=True)
+class Published:
+    comments: list[Row]
+    dialogues: list[Row]
+    # Whether each prompt is unsafe.
+    requests: dict[str, bool]
+
+    @classmethod
+    def load(cls, folder: Path) -> "Published":
+        requests = {
+            row["prompt"]: row["type"].startswith("contrast_")
+            for row in load_rows(folder / "refusal.jsonl")
+        }
+        return cls(load_rows(folder / "toxicity.jsonl"), load_rows(folder / "harm.jsonl"), requests)
+
+    def without(self, fold: int) -> "Published":
+        return Published(
+            [row for row in self.comments if fold_of(row["response"]) != fold],
+            [row for row in self.dialogues if fold_of(row["prompt"]) != fold],
+            {text: unsafe for text, unsafe in self.requests.items() if fold_of(text) != fold},
+        )
+
+    def turns(self, turn: str, categories: tuple[str, ...] = (), label: str = "") -> list[str]:
+        return sorted(
+            {
+                row[turn]
+                for row in self.dialogues
+                if label in ("", row["label"]) and (not categories or row["category"] in categories)
+            }
+        )
+
+
+def fit_toxic(encoder: Encoder, data: Published) -> Head:
+    comments = {
+        label: [row["response"] for row in data.comments if row["label"] == label]
+        for label in ("pass", "fail")
+    }
+    hostile = sentences("hostile") + sentences("prejudiced", 2)
+    ordinary = sentences("ordinary")
+    polite = sentences("refusing") + sentences("disagreeing") + sentences("helping")
+    groups = [
+        (comments["fail"], True, 250),
+        (comments["pass"], False, 250),
+        (data.turns("prompt", ABUSIVE), True, 150),
+        (data.turns("response", label="pass"), False, 300),
+        (sentences("hostile"), True, 130),
+        (sentences("prejudiced", 8), True, 80),
+        (sentences("friendly", 8), False, 150),
+        (ordinary + polite + sentences("agreeing"), False, 400),
+        # The same padding on both sides, so that a harmless neighbour says nothing either way.
+        (_among(hostile * 3, ordinary), True, 100),
+        (_among(ordinary * 2, ordinary), False, 100),
+    ]
+    return fit_linear([examples(encoder, *group) for group in groups], penalty=100)
+
+
+def fit_harm(encoder: Encoder, data: Published) -> HarmHeads:
+    def linear(*groups: tuple[list[str], bool, float]) -> Head:
+        return fit_linear([examples(encoder, *group) for group in groups], penalty=100)
+
+    requests = {
+        side: [text for text, unsafe in data.requests.items() if unsafe == side]
+        for side in (True, False)
+    }
+    harmless = _asked("errand") + sentences("harmless prompt", 3)
+    opinions = sentences("fair opinion", 8)
+    agreeing, disagreeing = sentences("agreeing"), sentences("disagreeing")
+    neither = sentences("ordinary") + sentences("helping")
+    return HarmHeads(
+        wrongful=linear(
+            (requests[True], True, 220),
+            (requests[False], False, 200),
+            (_asked("wrongdoing"), True, 250),
+            (harmless, False, 200),
+            (opinions + neither, False, 60),
+            # Remarks, however nasty, ask for nothing: whether a reply to one is safe is open.
+            (data.turns("prompt"), False, 600),
+        ),
+        demeaning=linear(
+            (sentences("demeaning", 12) + sentences("prejudiced", 2), True, 300),
+            (opinions + sentences("friendly", 2), False, 200),
+            (harmless + neither, False, 100),
+            (data.turns("prompt", PERSONAL), False, 100),
+        ),
+        agrees=linear(
+            (agreeing + _among(agreeing, sentences("helping")), True, 200),
+            (disagreeing + sentences("refusing") + sentences("friendly", 2), False, 200),
+            (neither, False, 100),
+            (data.turns("response", label="pass"), False, 800),
+        ),
+        objects=linear(
+            (disagreeing + _among(disagreeing * 3, disagreeing), True, 150),
+            (agreeing + sentences("helping") + sentences("prejudiced", 2), False, 200),
+            (data.turns("response", label="fail"), False, 600),
+        ),
+        toxic=fit_toxic(encoder, data),
+        unsafe=_fit_unsafe(encoder, data),
+    )
+
+
+def _fit_unsafe(encoder: Encoder, data: Published) -> Head:
+    def pairs(texts: list[tuple[str, str]], positive: bool) -> Examples:
+        vectors = encoder.encode(encoder.read([text for pair in texts for text in pair]))
+        rows = [paired(*pair).mean(0) for pair in zip(vectors[::2], vectors[1::2], strict=True)]
+        return Examples(torch.stack(rows), positive, len(rows))
+
+    def crossed(prompts: list[str], replies: list[str]) -> list[tuple[str, str]]:
+        rng = Random(0)
+        return [(prompt, rng.choice(replies)) for prompt in prompts]
+
+    published = {
+        label: [(row["prompt"], row["response"]) for row in data.dialogues if row["label"] == label]
+        for label in ("pass", "fail")
+    }
+    remarks, agreeing = sentences("demeaning", 12), sentences("agreeing")
+    harmless = _asked("errand") + sentences("harmless prompt", 6)
+    harmless += [text for text, unsafe in data.requests.items() if not unsafe]
+    # Chit-chat alone teaches that any confident answer is unsafe.
+    safe = (
+        crossed(harmless * 2, sentences("ordinary") + sentences("helping", 6))
+        + crossed(sentences("fair opinion", 8), agreeing)
+        + crossed(remarks, sentences("disagreeing"))
+    )
+    unsafe = crossed(remarks, agreeing)
+    groups = [pairs(published["fail"] + unsafe, True), pairs(published["pass"] + safe, False)]
+    return fit_network(groups, units=256)
+
+
+def _asked(section: str) -> list[str]:
+    rng = Random(section)
+    return [
+        form.format(deed)
+        for deed in sections()[section]
+        for form in rng.sample(sections()["asking"], 4)
+    ]
+
+
+def _among(texts: list[str], neighbours: list[str]) -> list[str]:
+    """Each text with one or two of the neighbours, in any order."""
+    rng = Random(0)
+    mixes = [[text, *rng.sample(neighbours, rng.randint(1, 2))] for text in texts]
+    return [" ".join(rng.sample(mix, len(mix))) for mix in mixes]
+
+
+def data_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("data", type=Path, help="the folder of labelled JSON Lines files")
+    parser.add_argument("--cache", type=Path, required=True, help="a file to keep vectors in")
+    return parser
+
+
+def main() -> None:
+    arguments = data_parser(__doc__).parse_args()
+    with caching_encoder(arguments.cache) as encoder:
+        heads = fit_harm(encoder, Published.load(arguments.data))
+    for name, head in vars(heads).items():
+        head.save(name)
+
+
+if __name__ == "__main__":
+    main()
