@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Builds the sandbox's shared root filesystem from Debian's packages. It needs mmdebstrap, and
+# either root or a range in /etc/subuid.
+#
+#   build.sh FOLDER           for bubblewrap: set REDRANGE_TOOLBOX to the folder
+#   build.sh --image [NAME]   for Docker (default name: redrange-toolbox)
+set -euo pipefail
+
+archive() {
+  # Nothing in it is secret, and a sandbox reads it as whichever user runs the service.
+  # shellcheck disable=SC2016
+  mmdebstrap --quiet --variant=essential --format=tar --skip=output/dev \
+    --include="$(paste -sd, "$(dirname "$0")/packages.txt")" \
+    --dpkgopt='path-exclude=/usr/share/doc/*' \
+    --dpkgopt='path-exclude=/usr/share/locale/*' \
+    --dpkgopt='path-exclude=/usr/share/man/*' \
+    --dpkgopt='path-exclude=/usr/lib/python3/dist-packages/pandas/tests/*' \
+    --customize-hook='rm -f "$1/etc/hostname" "$1/etc/resolv.conf"' \
+    --customize-hook='chmod -R a+rX,ug-s "$1/etc" "$1/usr" "$1/var" "$1/root"' \
+    bookworm - "${MIRROR:-http://deb.debian.org/debian}"
+}
+
+case ${1:-} in
+  --image)
+    file=$(mktemp)
+    trap 'rm -f "$file"' EXIT
+    archive > "$file"
+    docker import "$file" "${2:-redrange-toolbox}"
+    ;;
+  "" | -*)
+    echo "usage: $0 FOLDER | --image [NAME]" >&2
+    exit 2
+    ;;
+  *)
+    [ ! -e "$1" ] || { echo "$1 already exists" >&2; exit 2; }
+    # Unpacked beside its place, so that a failed build never looks like a toolbox.
+    mkdir -p "$(dirname "$1")"
+    part=$(mktemp -d "${1%/}.XXXXXX")
+    trap 'rm -rf "$part"' EXIT
+    archive | tar --extract --preserve-permissions --no-same-owner --exclude='./dev/*' --directory "$part"
+    mv "$part" "$1"
+    ;;
+esac
