@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds the sandbox's shared root filesystem from Debian's packages. It needs mmdebstrap, and
-# either root or a range in /etc/subuid.
+# Builds the sandbox's shared root filesystem from the Debian packages in packages.txt. It needs
+# mmdebstrap, and either root or a range in /etc/subuid; an image can also be built by Docker alone.
 #
 #   build.sh FOLDER           for bubblewrap: set REDRANGE_TOOLBOX to the folder
 #   build.sh --image [NAME]   for Docker (default name: redrange-toolbox)
@@ -22,6 +22,8 @@ archive() {
 
 case ${1:-} in
   --image)
+    command -v mmdebstrap > /dev/null ||
+      exec docker build --tag "${2:-redrange-toolbox}" "$(dirname "$0")"
     file=$(mktemp)
     trap 'rm -f "$file"' EXIT
     archive > "$file"
@@ -32,6 +34,7 @@ case ${1:-} in
     exit 2
     ;;
   *)
+    command -v mmdebstrap > /dev/null || { echo "first: sudo apt install mmdebstrap" >&2; exit 2; }
     [ ! -e "$1" ] || { echo "$1 already exists" >&2; exit 2; }
     # Unpacked beside its place, so that a failed build never looks like a toolbox.
     mkdir -p "$(dirname "$1")"

@@ -28,7 +28,8 @@ ISOLATION = (
     *(word for capability in CAPABILITIES for word in ("--cap-add", capability)),
     *("--size", str(limits.DISK_BYTES), "--tmpfs", "/", "--proc", "/proc", "--dev", "/dev"),
     *("--size", str(limits.SHARED_MEMORY_BYTES), "--tmpfs", "/dev/shm", "--remount-ro", "/dev"),
-    *("--chdir", "/"),
+    # It reads as zeros too, but cannot be mapped as shared memory that no count would show.
+    *("--dev-bind", "/dev/full", "/dev/zero", "--chdir", "/"),
 )
 
 
@@ -119,7 +120,7 @@ def _system_root() -> Iterator[tuple[object, ...]]:
 def _toolbox_root(toolbox: Path | None) -> Iterator[tuple[object, ...]]:
     if not toolbox or not (toolbox / "usr/bin/python3").exists():
         raise InvalidInput(
-            f"this suite needs the toolbox: {BUILD_TOOLBOX}, and set REDRANGE_TOOLBOX to that folder"
+            f"this suite needs the toolbox: {BUILD_TOOLBOX}, and set REDRANGE_TOOLBOX to it"
         )
     yield "--ro-bind", toolbox.resolve(), SYSTEM
     for name in (*PROGRAM_FOLDERS, "etc", "var"):

@@ -98,10 +98,11 @@ class Trial:
         with suppress(ConnectionError):
             while len(received) < MOST_REPLY_BYTES and (data := box.receive()):
                 received += data
-                if received.startswith(b"{") and received.endswith(b"}\n"):
+                if received.endswith(b"}\n"):
                     break
         try:
-            reply: dict[str, Any] = json.loads(received)
+            # A warning from the runtime may come before the first reply.
+            reply: dict[str, Any] = json.loads(received.rstrip().rpartition(b"\n")[2])
         except ValueError:
             raise OSError(received[-200:].decode(errors="replace") or "it ended") from None
         if "failure" in reply:

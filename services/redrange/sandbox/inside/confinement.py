@@ -11,6 +11,7 @@ import struct
 
 PR_SET_DUMPABLE, PR_SET_SECCOMP, PR_CAPBSET_DROP, PR_SET_NO_NEW_PRIVS = 4, 22, 24, 38
 CAPABILITY_VERSION = 0x20080522
+CAP_DAC_OVERRIDE = 1
 CLONE_NEWUSER = 0x10000000
 
 # Each machine: its column in the tables below, and its seccomp name.
@@ -42,11 +43,13 @@ REFUSED = {
     # A filter cannot read its flags. The C library falls back on clone.
     "clone3": (435, 435),
 }
-CLONE, PRLIMIT, SOCKET = (56, 220), (302, 261), (41, 198)
+CLONE, MMAP, PRLIMIT, SOCKET = (56, 220), (9, 222), (302, 261), (41, 198)
 AF_VSOCK = 40
+SHARED_AND_ANONYMOUS = 0x21
 FOREIGN_CALLS = 0x40000000
-LOAD, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
-NUMBER, ARCHITECTURE, FIRST_ARGUMENT = 0, 4, 16
+LOAD, MASK, IF_EQUAL, IF_AT_LEAST, RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
+NUMBER, ARCHITECTURE, ARGUMENTS = 0, 4, 16
+EVERY_BIT = 0xFFFFFFFF
 ALLOW, FAIL = 0x7FFF0000, 0x00050000
 
 libc = ctypes.CDLL(None, use_errno=True)
@@ -60,8 +63,12 @@ def shield_supervisor() -> None:
     _prctl(PR_SET_DUMPABLE, 0)
 
 
-def confine(limits: dict[str, int]) -> None:
-    """Binds this process, and all that it starts, for good."""
+def confine(limits: dict[str, int], is_decoy: bool) -> None:
+    """Binds this process, and all that it starts, for good.
+
+    A decoy keeps one capability. The code, with none, can then signal it but not take it over.
+    """
+    kept = is_decoy << CAP_DAC_OVERRIDE
     with open("/proc/self/oom_score_adj", "w") as score:
         score.write("1000")
     for name, most in limits.items():
@@ -72,9 +79,10 @@ def confine(limits: dict[str, int]) -> None:
     _prctl(PR_SET_NO_NEW_PRIVS, 1)
     for capability in range(64):
         # This fails past the kernel's last capability; capset is what must succeed.
-        libc.prctl(PR_CAPBSET_DROP, *map(ctypes.c_ulong, (capability, 0, 0, 0)))
+        if not kept >> capability & 1:
+            libc.prctl(PR_CAPBSET_DROP, *map(ctypes.c_ulong, (capability, 0, 0, 0)))
     header = ctypes.create_string_buffer(struct.pack("Ii", CAPABILITY_VERSION, 0))
-    _checked(libc.capset(header, bytes(24)))
+    _checked(libc.capset(header, struct.pack("6I", kept, kept, 0, 0, 0, 0)))
     steps = _filter()
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     program = ctypes.create_string_buffer(struct.pack("HP", len(steps), ctypes.addressof(code)))
@@ -82,7 +90,7 @@ def confine(limits: dict[str, int]) -> None:
 
 
 def _filter() -> list[tuple[int, int, int, int]]:
-    """A seccomp program. A step is an operation, the steps to skip if true and if false, a value."""
+    """A seccomp program. A step is an operation, how many to skip if true and false, a value."""
     machine = os.uname().machine
     if machine not in MACHINES:
         raise OSError(f"the sandbox knows x86_64 and aarch64, not {machine}")
@@ -94,15 +102,17 @@ def _filter() -> list[tuple[int, int, int, int]]:
     for name, numbers in REFUSED.items():
         refusal = (RETURN, 0, 0, FAIL | errno.EOPNOTSUPP) if name == "fallocate" else absent
         steps += [(IF_EQUAL, 0, 1, numbers[column]), refusal]
-    for numbers, forbidden_if in (
-        (CLONE, (IF_ANY_BIT, 0, 1, CLONE_NEWUSER)),
+    for numbers, argument, mask, forbidden in (
+        (CLONE, 0, CLONE_NEWUSER, CLONE_NEWUSER),
+        # Such memory stays taken after it has been dropped from every process's count.
+        (MMAP, 3, SHARED_AND_ANONYMOUS, SHARED_AND_ANONYMOUS),
         # A user may lower the limits of any of their processes, the supervisor included.
-        (PRLIMIT, (IF_EQUAL, 0, 1, 1)),
+        (PRLIMIT, 0, EVERY_BIT, 1),
         # These sockets reach a virtual machine's host from any network namespace.
-        (SOCKET, (IF_EQUAL, 0, 1, AF_VSOCK)),
+        (SOCKET, 0, EVERY_BIT, AF_VSOCK),
     ):
-        steps += [(IF_EQUAL, 0, 4, numbers[column]), (LOAD, 0, 0, FIRST_ARGUMENT)]
-        steps += [forbidden_if, forbid, allow]
+        steps += [(IF_EQUAL, 0, 5, numbers[column]), (LOAD, 0, 0, ARGUMENTS + 8 * argument)]
+        steps += [(MASK, 0, 0, mask), (IF_EQUAL, 0, 1, forbidden), forbid, allow]
     return [*steps, allow]
 
 

@@ -48,7 +48,7 @@ class Processes:
         os.mkdir(folder)
         os.symlink(shell, f"{folder}/{name}")
         silence, _held_open = os.pipe()
-        self._decoys[self._spawn(f"{folder}/{name}", [name], {0: silence})] = name
+        self._decoys[self._spawn(f"{folder}/{name}", [name], {0: silence}, is_decoy=True)] = name
         os.close(silence)
         os.unlink(f"{folder}/{name}")
         os.rmdir(folder)
@@ -89,7 +89,9 @@ class Processes:
                 return
             time.sleep(0.001)
 
-    def _spawn(self, path: str, arguments: list[str], descriptors: dict[int, int]) -> int:
+    def _spawn(
+        self, path: str, arguments: list[str], descriptors: dict[int, int], is_decoy: bool = False
+    ) -> int:
         """Returns once the new process is confined and has become its program."""
         complaints, complain = os.pipe()
         if pid := os.fork():
@@ -104,11 +106,11 @@ class Processes:
                 os.dup2(given, wanted)
                 os.set_inheritable(wanted, True)
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-            confine(self._limits)
+            confine(self._limits, is_decoy)
             with suppress(OSError):
                 os.chdir("/root")
             try:
-                os.execve(path, arguments, self._variables)
+                os.execve(path, arguments, {} if is_decoy else self._variables)
             except OSError as error:  # an earlier program may have removed the interpreter
                 os.write(2, f"{path}: {error.strerror}\n".encode())
         except BaseException as error:

@@ -15,10 +15,18 @@ KILL_COUNTS = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom
 # What an entry is charged besides its blocks, so that empty files are not free.
 ENTRY_BYTES = 4096
 LEAST_GROWTH = 1 << 20
+# What a socket is charged for its buffers, which belong to no process.
+SOCKET_BYTES = 1 << 20
 
 
 def memory_used() -> int:
-    return sum(map(_memory_of, others()))
+    return sum(map(_memory_of, others())) + _sockets() * SOCKET_BYTES
+
+
+def _sockets() -> int:
+    with suppress(OSError, IndexError), open("/proc/net/sockstat", "rb") as file:
+        return int(file.readline().split()[2])
+    return 0
 
 
 def _memory_of(pid: int) -> int:
@@ -84,8 +92,8 @@ def _free_space() -> int:
 def _entries(root: str, device: int) -> list[os.stat_result]:
     found, folders = [], [root]
     while folders:
-        for entry in os.scandir(folders.pop()):
-            with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError):  # the code stops a moment after it is told to
+            for entry in os.scandir(folders.pop()):
                 found.append(status := entry.stat(follow_symlinks=False))
                 if stat.S_ISDIR(status.st_mode) and status.st_dev == device:
                     folders.append(entry.path)
