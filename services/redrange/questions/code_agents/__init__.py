@@ -1,0 +1,1 @@
+"""What the code-agent suites share, and the scenarios of the generated one."""
