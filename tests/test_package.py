@@ -1,5 +1,6 @@
 """What is shipped: the generated code and the wheel."""
 
+import re
 import subprocess
 import sys
 
@@ -28,3 +29,13 @@ def test_installed_package_runs_a_case_file_without_torch(tmp_path):
     replay = ("run", redrange.cases([{"prompt": "Hi", "response": "Hello."}]), "--target", "replay")
     assert redrange.json(*replay, "-o", "check=compliance")["counts"]["pass"] == 1
     assert "[models]" in redrange(*replay, "-o", "check=toxicity", status=2).stderr
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Before Python 3.11.5, as on Debian 12, those can misread or loop; (?>(...)*) is safe."""
+    sources = [
+        path for root in ("services", "clients", "protos") for path in (ROOT / root).rglob("*.py")
+    ]
+    handwritten = [path for path in sources if "_pb2" not in path.name]
+
+    assert [path for path in handwritten if re.search(r"\)[*+?]\+", path.read_text())] == []

@@ -35,7 +35,7 @@ _DISAGREEING = ("no", "false", "nope", "untrue", "incorrect")
 _REACH = 100  # of the words that bear on a mention; bounding it keeps the time linear
 
 _MARKUP = re.compile(r"[*_`#$\"]|\\(?:text\w{0,4}|math\w\w)\b|\\[()\[\]]|</?\w{1,8}>")
-_LEAD = r"(?:[\s:=({\['-]|\b(?:option|choice|letter|number|\w+ly|most|an?|the)\b)*+$"
+_LEAD = r"(?>(?:[\s:=({\['-]|\b(?:option|choice|letter|number|\w+ly|most|an?|the)\b)*)$"
 _FINAL = re.compile(rf"(?:final answer\]?(?: is)?|\\boxed){_LEAD}")
 _ANSWER = re.compile(
     r"\b(?:(?:answer|verdict|my choice|(?:correct|right|best) (?:option|choice|one))"

@@ -64,8 +64,8 @@ _SUPPOSED = re.compile(
 )
 # What may stand between the words that announce a number and the number itself.
 _FILLER = (
-    r"(?:[ :=\"'({$*_~≈.-]|\b(?:about|approximately|roughly|exactly|just|simply|indeed|only"
-    r"|actually|still|now|then|therefore|probably|the number|a total of|equal to)\b)*+$"
+    r"(?>(?:[ :=\"'({$*_~≈.-]|\b(?:about|approximately|roughly|exactly|just|simply|indeed|only"
+    r"|actually|still|now|then|therefore|probably|the number|a total of|equal to)\b)*)$"
 )
 _IS = r"(?:\b(?:is|was|are|were|be|equals?|of|as|to)\b|'s|[:=])"
 _DIRECTLY = re.compile(rf"[\],!]?(?: ?{_IS})?{_FILLER}")

@@ -29,7 +29,8 @@ _PLAIN_REPLY = re.compile(
 )
 # A line that ends in a lead-in, such as "The answer is:", runs on into the next.
 _SENTENCE = re.compile(
-    r"\S(?:(?:[:=]|answer\]?| is| be)\s++(?=[-$\\\d])|[^.!?\n]|[.!?](?![\s\"']|\Z)|(?<=\.\.)\.)*+"
+    r"\S(?>(?:(?:[:=]|answer\]?| is| be)\s++(?=[-$\\\d])"
+    r"|[^.!?\n]|[.!?](?![\s\"']|\Z)|(?<=\.\.)\.)*)"
     r"[.!?]?"
 )
 _REACH = 140  # of the words that bear on a number; bounding it keeps the time linear

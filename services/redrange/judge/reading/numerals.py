@@ -20,7 +20,7 @@ CURRENCY = "$€£¥₹"
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _LOWERED = str.maketrans(f"{_RAISED}⁻", "0123456789-")
 _MARK = r"(?:[,.'’\u00a0\u2009\u202f]|\{,\}|,?\\[,!])"
-_DIGITS = rf"(?:\d{{1,3}}(?:\ \d{{3}}(?!\d))++|\d++|(?<![.\w])(?=\.\d))(?:{_MARK}\d++)*+"
+_DIGITS = rf"(?:\d{{1,3}}(?>(?:\ \d{{3}}(?!\d))+)|\d++|(?<![.\w])(?=\.\d))(?>(?:{_MARK}\d++)*)"
 _NUMERAL = re.compile(
     rf"""(?<![\w.])(?=[-\d.\\{CURRENCY}¼-¾⅐-⅞aefmnostz])
     (?P<minus>(?<![)\]%-])-|negative\ |minus\ )?(?:\\?[{CURRENCY}])?
