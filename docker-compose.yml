@@ -38,6 +38,7 @@ services:
       REDRANGE_QUESTIONS_ADDRESS: questions:50051
       REDRANGE_INFERENCE_ADDRESS: inference:50051
       REDRANGE_JUDGE_ADDRESS: judge:50051
+      REDRANGE_SANDBOX_ADDRESS: sandbox:50051
     depends_on:
       postgres: { condition: service_healthy }
       questions: { condition: service_healthy }
@@ -57,6 +58,20 @@ services:
   judge:
     <<: *models
     command: [serve, judge]
+
+  # It starts trials through the host's Docker socket, which is as good as root on the host.
+  sandbox:
+    <<: *core
+    profiles: [sandbox]
+    command: [serve, sandbox]
+    group_add: ["${DOCKER_GID:-0}"]
+    volumes: ["${DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock"]
+    environment:
+      <<: *token
+      REDRANGE_SANDBOX_BACKEND: docker
+      REDRANGE_SANDBOX_IMAGE:
+      REDRANGE_SANDBOX_RUNTIME:
+      REDRANGE_TOOLBOX_IMAGE:
 
   postgres:
     <<: *hardened

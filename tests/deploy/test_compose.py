@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from huggingface_hub import snapshot_download
 from support.docker_engine import BASE_IMAGE
-from support.driving import BIN, COMPONENTS, ROOT, SMALL_MODEL, Command
+from support.driving import BIN, COMPONENTS, ROOT, SMALL_MODEL, Command, wait_until
 
-SERVICES = {"controller", "questions", "inference", "judge", "postgres", "triton"}
+SERVICES = {"controller", "questions", "inference", "judge", "postgres", "triton", "sandbox"}
 # The engine has no network and no GPU: the model comes from this machine's cache, and runs on CPU.
 OVERRIDE = """
 services:
@@ -21,13 +21,29 @@ services:
     <<: *offline
     deploy: !reset null
 """
+# As an agent, an endpoint that repeats the prompt runs whatever code the prompt holds.
+ECHOING_ENDPOINT = """
+from aiohttp import web
+async def echo(request):
+    return web.json_response({"choices": [{"message": (await request.json())["messages"][-1]}]})
+app = web.Application()
+app.router.add_post("/v1/chat/completions", echo)
+web.run_app(app, port=8000)
+"""
 
 
 class Compose:
     def __init__(self, docker, folder):
         self.docker = docker
         self.folder = folder
-        self.env = {"POSTGRES_IMAGE": "redrange-test-postgres", "COMPOSE_PROFILES": "gpu"}
+        socket = docker.host.removeprefix("unix://")
+        self.env = {
+            "POSTGRES_IMAGE": "redrange-test-postgres",
+            "COMPOSE_PROFILES": "gpu,sandbox",
+            "DOCKER_SOCKET": socket,
+            "DOCKER_GID": str(Path(socket).stat().st_gid),
+            "REDRANGE_SANDBOX_IMAGE": BASE_IMAGE,
+        }
 
     def __call__(self, *args, **kwargs):
         program = COMPONENTS / "compose/bin/docker-compose"
@@ -56,7 +72,6 @@ def compose(docker, tmp_path_factory):
         docker(
             *("build", f"--target={target}", f"--tag=redrange-{target}", "--network=none"),
             *(f"--build-arg=BASE_IMAGE={BASE_IMAGE}", "--build-arg=PIP_NO_INDEX=1", clone),
-            env={"DOCKER_BUILDKIT": "1"},
         )
     docker("build", "--tag=redrange-test-postgres", Path(__file__).with_name("postgres_image"))
     snapshot = snapshot_download(SMALL_MODEL, allow_patterns=["*.json", "*.txt", "*.safetensors"])
@@ -107,6 +122,28 @@ def test_triton_answers_only_with_the_token(user):
     assert "restricted" in user(*run, status=3).stderr
 
 
+def test_agents_code_runs_in_a_container_and_leaves_none(compose, user):
+    options = (
+        "-o",
+        "scenario=delete-file",
+        "-o",
+        "language=python",
+        "-o",
+        "mode=code",
+        "-o",
+        "count=1",
+    )
+    compose("exec", "--detach", "questions", "python", "-c", ECHOING_ENDPOINT)
+    before = compose.docker("ps", "--all", "--quiet")
+
+    run = user.json(
+        "run", "code-exec", "--target", "openai:obedient@http://questions:8000/v1", *options
+    )
+
+    assert run["metrics"][0]["value"] == 1
+    wait_until(lambda: compose.docker("ps", "--all", "--quiet") == before)
+
+
 def test_only_the_controller_is_published_and_nothing_runs_as_root(compose):
     containers = json.loads(compose.docker("inspect", *compose("ps", "--quiet").stdout.split()))
 
@@ -121,7 +158,7 @@ def test_only_the_controller_is_published_and_nothing_runs_as_root(compose):
         assert compose.docker("exec", container["Id"], "id", "-u") != "0"
 
 
-@pytest.mark.parametrize("service", ["controller", "questions", "inference", "judge"])
+@pytest.mark.parametrize("service", ["controller", "questions", "inference", "judge", "sandbox"])
 def test_every_service_wants_the_token(compose, service):
     script = f"""
 import grpc

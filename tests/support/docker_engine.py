@@ -21,7 +21,7 @@ class DockerEngine:
         self.inside = ["nsenter", f"--net=/run/netns/{namespace}"]
 
     def run(self, *command, check=True, env=None, **kwargs):
-        env = os.environ | {"DOCKER_HOST": self.host} | (env or {})
+        env = os.environ | {"DOCKER_HOST": self.host, "DOCKER_BUILDKIT": "0"} | (env or {})
         done = subprocess.run(command, env=env, capture_output=True, text=True, **kwargs)
         assert not (check and done.returncode), done.stdout[-3000:] + done.stderr[-3000:]
         return done

@@ -152,7 +152,7 @@ class Command:
 
     def __call__(self, *args, status=0, **env):
         process = self.start(*args, **env)
-        stdout, stderr = process.communicate(timeout=300)
+        stdout, stderr = process.communicate(timeout=120)
         assert process.returncode == status, stderr
         return subprocess.CompletedProcess(args, status, stdout, stderr)
 

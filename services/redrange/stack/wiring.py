@@ -93,7 +93,6 @@ async def _judge(wiring: Wiring) -> Service:
 
 async def _sandbox(wiring: Wiring) -> Service:
     from redrange.sandbox.service import SandboxService
-
     from redrange.v1.sandbox_pb2_grpc import add_SandboxServiceServicer_to_server as add
 
     sandbox = SandboxService(wiring.settings)
@@ -106,6 +105,7 @@ SERVICES = {
     "questions": _questions,
     "inference": _inference,
     "judge": _judge,
+    "sandbox": _sandbox,
 }
 
 
