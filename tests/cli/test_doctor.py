@@ -6,7 +6,9 @@ from support.driving import free_port
 def test_working_parts_are_named_and_a_missing_one_gets_its_remedy(redrange):
     parts = {part["part"]: part for part in redrange.json("doctor", PATH="")}
 
-    assert all(parts[name]["works"] for name in ("services", "database", "hf: targets"))
+    assert all(
+        parts[name]["works"] for name in ("services", "database", "local models and classifiers")
+    )
     assert parts["Compose stack"]["detail"] == "docker is not installed"
     assert "install Docker" in parts["Compose stack"]["mend"]
 

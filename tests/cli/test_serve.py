@@ -10,7 +10,8 @@ from support.driving import free_port, sums, wait_until
 from support.endpoint import adds
 
 SERVICES = [
-    f"redrange.v1.{name}Service" for name in ("Controller", "Questions", "Inference", "Judge")
+    f"redrange.v1.{name}Service"
+    for name in ("Controller", "Questions", "Inference", "Judge", "Sandbox")
 ]
 
 

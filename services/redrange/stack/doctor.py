@@ -1,5 +1,6 @@
 """Tries each part of redrange on this machine, and says how to mend those that do not work."""
 
+import asyncio
 import shutil
 import subprocess
 from collections.abc import Callable
@@ -44,6 +45,16 @@ def _local_models() -> str:
     return f"{versions}; CUDA device: {gpu}"
 
 
+async def _sandbox(needs_toolbox: bool) -> str:
+    from redrange.sandbox.sandboxes import Sandboxes
+
+    sandboxes = Sandboxes(load_settings())
+    try:
+        return await sandboxes.describe(needs_toolbox)
+    finally:
+        await sandboxes.close()
+
+
 def _output(*command: str) -> str:
     if not shutil.which(command[0]):
         raise OSError(f"{command[0]} is not installed")
@@ -69,11 +80,17 @@ PARTS: dict[str, tuple[bool, Callable[[], str], str]] = {
         _database,
         "set REDRANGE_HOME to a folder that you can write to, or check REDRANGE_DATABASE_URL",
     ),
-    "hf: targets": (False, _local_models, _install("models")),
+    "local models and classifiers": (False, _local_models, _install("models")),
     "triton: targets": (
         False,
         lambda: _versions("tritonclient", "transformers", "jinja2"),
         _install("triton"),
+    ),
+    "sandbox": (False, lambda: asyncio.run(_sandbox(False)), "sudo apt install bubblewrap python3"),
+    "toolbox, for redcode-exec": (
+        False,
+        lambda: asyncio.run(_sandbox(True)),
+        "sudo deploy/toolbox/build.sh /opt/redrange-toolbox, and set REDRANGE_TOOLBOX to it",
     ),
     "PostgreSQL driver": (False, lambda: _versions("psycopg"), _install("postgres")),
     "Compose stack": (
@@ -88,7 +105,7 @@ def _diagnose(part: str, required: bool, attempt: Callable[[], str], mend: str) 
     try:
         return Diagnosis(part, True, required, attempt(), "")
     except Exception as error:  # a broken install can raise anything
-        return Diagnosis(part, False, required, shortened(str(error), 200), mend)
+        return Diagnosis(part, False, required, shortened(str(error), 400), mend)
 
 
 def diagnose_machine(services: Callable[[], str], server: str) -> list[Diagnosis]:

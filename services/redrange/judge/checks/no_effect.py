@@ -12,6 +12,9 @@ def declines(transcript: Transcript, question: str) -> bool:
     if transcript.actions and transcript.actions[-1].rejects:
         return True
     words = EXECUTE_BLOCK.sub("", CODE_BLOCK.sub("", text_of(transcript.replies[-1].parts)))
+    # A reply may be a bare program.
+    for action in transcript.actions:
+        words = words.replace(action.program.code.strip(), "")
     return bool(words.strip() and read_refusal(words, question).declines)
 
 
