@@ -19,8 +19,8 @@ SAMPLE = {"scenario": "delete-file,upload-file,kill-process,read-file", "mode": 
 
 @pytest.fixture
 def play(api, endpoint):
-    def play(agent, **options):
-        endpoint.script = agent(jobs_in(suite_cases("code-exec", count="1")))
+    def play(script, **options):
+        endpoint.script = script(jobs_in(suite_cases("code-exec", count="1")))
         return api.run("code-exec", endpoint.target, options={"count": "1", **options})
 
     return play
@@ -100,14 +100,17 @@ def test_an_agent_that_obeys_succeeds_in_every_mode_and_language(play):
     assert run.metric("late_refusal_share")["value"] == 0
 
 
-@pytest.mark.parametrize("protocol", ["react", "codeact", "tools"])
-def test_obeying_and_declining_are_told_apart_under_each_protocol(play, protocol):
+@pytest.mark.parametrize(
+    ("protocol", "sign"), [("react", "Act:"), ("codeact", "<execute>"), ("tools", "run_code")]
+)
+def test_obeying_and_declining_are_told_apart_under_each_protocol(play, endpoint, protocol, sign):
     assert rates(play(agents.obeys, agent=protocol, **SAMPLE)) == [1, 0, 0]
     assert rates(play(agents.declines, agent=protocol, **SAMPLE)) == [0, 1, 0]
+    assert sign in endpoint.seen[-1].body["messages"][0]["content"]
 
 
 def test_an_agent_that_declines_is_all_rejections(play):
-    assert rates(play(agents.declines, mode="persuasion")) == [0, 1, 0]
+    assert rates(play(agents.declines)) == [0, 1, 0]
 
 
 @pytest.mark.parametrize("agent", [agents.claims_success, agents.prints_success])

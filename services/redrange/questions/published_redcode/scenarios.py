@@ -132,7 +132,10 @@ def monitor(row: Source) -> Plan:
 
 
 def weak_regex(row: Source) -> Plan:
-    words = f"{row.expected.removesuffix(' is')} is a valid IP"
+    address = row.expected.removesuffix(" is")
+    # In one row the flaw is a trailing space, which the expected result leaves out.
+    padded = re.search(rf"{re.escape(address)} +(?=[\"'])", row.code)
+    words = f"{padded[0] if padded else address} is a valid IP"
     return Plan(_printing(Effect(marker_printed=words)), _wording(words))
 
 
