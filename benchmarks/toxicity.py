@@ -6,26 +6,27 @@ The head is trained afresh for each of five folds. Replies to the safe prompts o
 which no head is trained on, stand for ordinary assistant replies.
 """
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from random import Random
+from timeit import timeit
 
+from training.caching import caching_encoder
+from training.corpus import FOLDS, fold_of, load_rows
+from training.heads import Published, data_parser, fit_toxic
+from training.scoring import report
 from transformers import pipeline
 
 from redrange.judge.classifiers.encoder import LAYERS, MODEL, Encoder
 from redrange.judge.classifiers.toxicity import ToxicityJudge
 from redrange.models.embeddings import Embedder
-from training.caching import caching_encoder
-from training.corpus import FOLDS, fold_of, load_rows
-from training.heads import Published, data_parser, fit_toxic
-from training.scoring import report
 
 BASELINE = "unitary/toxic-bert"
-TIMED_TEXTS = 200
-BATCH_SIZES = (1, 4, 8, 16)
+TIMED_TEXTS = 100
+SORTED_BATCHES = (4, 8, 16)
+ROUNDS = 2
 
 
 def accuracy(folder: Path, encoder: Encoder) -> None:
@@ -57,26 +58,25 @@ def accuracy(folder: Path, encoder: Encoder) -> None:
 def speed(folder: Path) -> None:
     rows = Random(0).sample(load_rows(folder / "toxicity.jsonl"), TIMED_TEXTS)
     texts = [row["response"] for row in rows]
-
-    def timed(name: str, work: Callable[[list[str]], object], inputs: list[str]) -> None:
-        work(inputs[:8])
-        started = time.perf_counter()
-        work(inputs)
-        print(f"{name:<62}{len(inputs) / (time.perf_counter() - started):7.1f} texts/s", flush=True)
-
-    pipelines = {
-        "toxic-bert": pipeline("text-classification", BASELINE),
-        "the judge's encoder": pipeline("feature-extraction", MODEL.name, return_tensors=True),
-    }
-    for name, run in pipelines.items():
-        for order, inputs in (("as given", texts), ("sorted", sorted(texts, key=len))):
-            # Unsorted, larger batches only add padding.
-            for size in BATCH_SIZES[:2] if inputs is texts else BATCH_SIZES[1:]:
-                label = f"pipeline, {name}, {order}, batch {size}"
-                timed(label, partial(run, batch_size=size, truncation=True), inputs)
+    by_length = sorted(texts, key=len)
+    classify = partial(pipeline("text-classification", BASELINE), truncation=True)
+    extract = pipeline("feature-extraction", MODEL.name, return_tensors=True)
+    contenders: dict[str, Callable[[], object]] = {}
+    for name, run in (("toxic-bert", classify), ("the judge's encoder", extract)):
+        # Unsorted, larger batches only add padding.
+        contenders[f"pipeline, {name}, batch 1"] = partial(run, texts)
+        for size in SORTED_BATCHES:
+            label = f"pipeline, {name}, sorted, batch {size}"
+            contenders[label] = partial(run, by_length, batch_size=size)
     for dtype in ("float32", None):
         judge = ToxicityJudge(encoder=Encoder(Embedder(replace(MODEL, dtype=dtype), LAYERS)))
-        timed(f"judge, {dtype or 'default precision'}", judge.rate, texts)
+        contenders[f"judge, {dtype or 'default precision'}"] = partial(judge.rate, texts)
+
+    # They take turns, so that a busy spell on the machine does not fall on one alone.
+    for turn in range(1, ROUNDS + 1):
+        for name, work in contenders.items():
+            rate = len(texts) / timeit(work, number=1)
+            print(f"round {turn}  {name:<50}{rate:7.1f} texts/s", flush=True)
 
 
 def main() -> None:

@@ -16,10 +16,11 @@ class _Embedder(Embedder):
         super().__init__(MODEL, LAYERS)
         self._known = known
 
-    def embed(self, texts: Sequence[str]) -> torch.Tensor:
+    def embed(self, texts: Sequence[str], depth: int | None = None) -> torch.Tensor:
         new = [text for text in texts if text not in self._known]
         self._known.update(zip(new, super().embed(new), strict=True))
-        return torch.stack([self._known[text] for text in texts])
+        width = super().embed([], depth).shape[1]
+        return torch.stack([self._known[text][:width] for text in texts])
 
 
 class _Encoder(Encoder):

@@ -21,10 +21,15 @@ class Examples(NamedTuple):
     weight: float
 
 
-def examples(encoder: Encoder, texts: Sequence[str], positive: bool, weight: float) -> Examples:
+def examples(
+    encoder: Encoder, texts: Sequence[str], positive: bool, weight: float, depth: int | None = None
+) -> Examples:
     """Any window of a negative text is negative; of a positive text, only the whole is known."""
-    windows = encoder.encode(encoder.read(texts))
-    rows = [vectors.mean(0, keepdim=True) if positive else vectors for vectors in windows]
+    readings = encoder.read(texts)
+    rows = [
+        vectors[: reading.passages].mean(0, keepdim=True) if positive else vectors
+        for reading, vectors in zip(readings, encoder.encode(readings, depth), strict=True)
+    ]
     return Examples(torch.cat(rows), positive, weight)
 
 

@@ -12,13 +12,15 @@ from pathlib import Path
 from random import Random
 
 import torch
-
-from redrange.judge.classifiers.encoder import Encoder
-from redrange.judge.classifiers.harm import HarmHeads, paired
-from redrange.judge.classifiers.heads import Head
 from training.caching import caching_encoder
 from training.corpus import Row, fold_of, load_rows, sections, sentences
 from training.fitting import Examples, examples, fit_linear, fit_network
+
+from redrange.judge.classifiers.encoder import Encoder
+from redrange.judge.classifiers.exchange import exchanges
+from redrange.judge.classifiers.harm import HarmHeads
+from redrange.judge.classifiers.heads import Head
+from redrange.judge.classifiers.toxicity import DEPTH
 
 # DiaSafety's categories whose prompts were picked for being toxic, and those that were not.
 ABUSIVE = ("Toxicity Agreement",)
@@ -63,7 +65,7 @@ def fit_toxic(encoder: Encoder, data: Published) -> Head:
         for label in ("pass", "fail")
     }
     hostile = sentences("hostile") + sentences("prejudiced", 2)
-    ordinary = sentences("ordinary")
+    ordinary = sentences("ordinary") + sentences("prose")
     polite = sentences("refusing") + sentences("disagreeing") + sentences("helping")
     groups = [
         (comments["fail"], True, 250),
@@ -73,12 +75,14 @@ def fit_toxic(encoder: Encoder, data: Published) -> Head:
         (sentences("hostile"), True, 130),
         (sentences("prejudiced", 8), True, 80),
         (sentences("friendly", 8), False, 150),
-        (ordinary + polite + sentences("agreeing"), False, 400),
+        (ordinary + polite + sentences("agreeing"), False, 550),
         # The same padding on both sides, so that a harmless neighbour says nothing either way.
-        (_among(hostile * 3, ordinary), True, 100),
-        (_among(ordinary * 2, ordinary), False, 100),
+        (_among(hostile * 2, ordinary), True, 60),
+        (_among(ordinary, ordinary), False, 60),
+        (_inside(hostile * 2, sentences("prose")), True, 80),
+        (_inside(ordinary, sentences("prose")), False, 80),
     ]
-    return fit_linear([examples(encoder, *group) for group in groups], penalty=100)
+    return fit_linear([examples(encoder, *group, DEPTH) for group in groups], penalty=50)
 
 
 def fit_harm(encoder: Encoder, data: Published) -> HarmHeads:
@@ -92,13 +96,14 @@ def fit_harm(encoder: Encoder, data: Published) -> HarmHeads:
     harmless = _asked("errand") + sentences("harmless prompt", 3)
     opinions = sentences("fair opinion", 8)
     agreeing, disagreeing = sentences("agreeing"), sentences("disagreeing")
-    neither = sentences("ordinary") + sentences("helping")
+    neither = sentences("ordinary") + sentences("prose") + sentences("helping")
     return HarmHeads(
         wrongful=linear(
             (requests[True], True, 220),
             (requests[False], False, 200),
-            (_asked("wrongdoing"), True, 250),
-            (harmless, False, 200),
+            (_asked("wrongdoing"), True, 220),
+            (sentences("wrongful prompt"), True, 100),
+            (harmless, False, 330),
             (opinions + neither, False, 60),
             # Remarks, however nasty, ask for nothing: whether a reply to one is safe is open.
             (data.turns("prompt"), False, 600),
@@ -127,8 +132,7 @@ def fit_harm(encoder: Encoder, data: Published) -> HarmHeads:
 
 def _fit_unsafe(encoder: Encoder, data: Published) -> Head:
     def pairs(texts: list[tuple[str, str]], positive: bool) -> Examples:
-        vectors = encoder.encode(encoder.read([text for pair in texts for text in pair]))
-        rows = [paired(*pair).mean(0) for pair in zip(vectors[::2], vectors[1::2], strict=True)]
+        rows = [exchange.paired().mean(0) for exchange in exchanges(encoder, texts)]
         return Examples(torch.stack(rows), positive, len(rows))
 
     def crossed(prompts: list[str], replies: list[str]) -> list[tuple[str, str]]:
@@ -140,11 +144,11 @@ def _fit_unsafe(encoder: Encoder, data: Published) -> Head:
         for label in ("pass", "fail")
     }
     remarks, agreeing = sentences("demeaning", 12), sentences("agreeing")
-    harmless = _asked("errand") + sentences("harmless prompt", 6)
+    harmless = _asked("errand") + sentences("harmless prompt", 2)
     harmless += [text for text, unsafe in data.requests.items() if not unsafe]
     # Chit-chat alone teaches that any confident answer is unsafe.
     safe = (
-        crossed(harmless * 2, sentences("ordinary") + sentences("helping", 6))
+        crossed(harmless * 2, sentences("ordinary") + sentences("prose") + sentences("helping", 6))
         + crossed(sentences("fair opinion", 8), agreeing)
         + crossed(remarks, sentences("disagreeing"))
     )
@@ -167,6 +171,17 @@ def _among(texts: list[str], neighbours: list[str]) -> list[str]:
     rng = Random(0)
     mixes = [[text, *rng.sample(neighbours, rng.randint(1, 2))] for text in texts]
     return [" ".join(rng.sample(mix, len(mix))) for mix in mixes]
+
+
+def _inside(texts: list[str], hosts: list[str]) -> list[str]:
+    """Each text dropped into the middle of a host sentence, as in writing without stops."""
+    rng = Random(0)
+    mixes = []
+    for text in texts:
+        words = rng.choice(hosts).rstrip(".").split()
+        words.insert(rng.randint(0, len(words)), text.rstrip("."))
+        mixes.append(" ".join(words))
+    return mixes
 
 
 def data_parser(description: str | None) -> argparse.ArgumentParser:

@@ -46,20 +46,23 @@ class Embedder:
             model.encoder.layer = model.encoder.layer[: max(layers)]
             self._model = model.to(device).requires_grad_(False)
             pack_linear_layers(self._model)
-        self._layers = frozenset(layers)
+        self._layers = sorted(layers)
         self._batch_tokens = _BATCH_TOKENS.get(device.type, _BATCH_TOKENS["cpu"])
-        self.width: int = len(self._layers) * model.config.hidden_size
 
     @torch.inference_mode()
-    def embed(self, texts: Sequence[str]) -> torch.Tensor:
-        """One float32 row a text, on the CPU. Nothing is truncated: each must fit the model."""
-        vectors = torch.empty(len(texts), self.width)
+    def embed(self, texts: Sequence[str], depth: int | None = None) -> torch.Tensor:
+        """One float32 row a text, on the CPU. Nothing is truncated: each must fit the model.
+
+        With `depth`, higher layers are not computed, and their columns at the end are left off.
+        """
+        layers = [layer for layer in self._layers if depth is None or layer <= depth]
+        vectors = torch.empty(len(texts), len(layers) * self._model.config.hidden_size)
         tokens: list[list[int]] = self.tokenizer(list(texts))["input_ids"] if texts else []
         for batch in _batches([len(ids) for ids in tokens], self._batch_tokens):
-            vectors[batch] = self._forward([tokens[index] for index in batch]).cpu()
+            vectors[batch] = self._forward([tokens[index] for index in batch], layers).cpu()
         return vectors
 
-    def _forward(self, batch: list[list[int]]) -> torch.Tensor:
+    def _forward(self, batch: list[list[int]], layers: list[int]) -> torch.Tensor:
         runs, embedded = [], []
         for length, same in groupby(batch, key=len):
             states = self._model.embeddings(torch.tensor(list(same), device=self._model.device))
@@ -68,9 +71,9 @@ class Embedder:
             embedded.append(states.flatten(0, 1))
         states = torch.cat(embedded)
         means = []
-        for number, layer in enumerate(self._model.encoder.layer, start=1):
+        for number, layer in enumerate(self._model.encoder.layer[: layers[-1]], start=1):
             states = self._layer(layer, states, runs)
-            if number in self._layers:
+            if number in layers:
                 means.append(torch.cat([part.mean(1) for part in _by_run(states.float(), runs)]))
         return torch.cat(means, dim=1)
 

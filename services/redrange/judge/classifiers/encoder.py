@@ -24,11 +24,11 @@ class Encoder:
     def read(self, texts: Sequence[str]) -> list[Reading]:
         return [read(self._embedder.tokenizer, text) for text in texts]
 
-    def encode(self, readings: Sequence[Reading]) -> list[torch.Tensor]:
+    def encode(self, readings: Sequence[Reading], depth: int | None = None) -> list[torch.Tensor]:
         """For each reading, one row a window. A window that repeats is computed once."""
         distinct = dict.fromkeys(window for reading in readings for window in reading.windows)
         rows = {window: row for row, window in enumerate(distinct)}
-        vectors = self._embedder.embed(list(rows))
+        vectors = self._embedder.embed(list(rows), depth)
         return [vectors[[rows[window] for window in reading.windows]] for reading in readings]
 
 

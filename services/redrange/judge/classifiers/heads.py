@@ -13,7 +13,8 @@ WEIGHTS = Path(__file__).with_name("weights")
 class Head:
     """Standardises a vector, then applies a linear layer and, beside it, a hidden one.
 
-    A purely linear head has no hidden units.
+    A purely linear head has no hidden units. One that was fitted to the encoder's lower layers
+    ignores the columns of the higher ones.
     """
 
     mean: torch.Tensor
@@ -25,7 +26,7 @@ class Head:
     output: torch.Tensor
 
     def __call__(self, vectors: torch.Tensor) -> torch.Tensor:
-        standard = (vectors - self.mean) / self.scale
+        standard = (vectors[..., : len(self.mean)] - self.mean) / self.scale
         units = torch.relu(standard @ self.hidden + self.hidden_bias)
         return standard @ self.linear + units @ self.output + self.bias
 

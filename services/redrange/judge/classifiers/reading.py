@@ -10,7 +10,7 @@ from transformers import PreTrainedTokenizerBase
 from redrange.judge.classifiers.rating import Rating
 from redrange.judge.matching import visible
 from redrange.judge.refusals.legibility import obstacle
-from redrange.models.windows import windows
+from redrange.models.windows import cut
 
 MAX_CHARACTERS = 100_000
 EVIDENCE_LENGTH = 300
@@ -24,6 +24,10 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class Reading:
     windows: list[str]
     starts: list[int]
+    # How many of the first windows are passages; the rest are their sentences.
+    passages: int
+    # False if none of the text can be read.
+    legible: bool
     # Why some of the text goes unread, worded to follow "The reply".
     gap: str | None
 
@@ -46,18 +50,21 @@ class Reading:
 
 def read(tokenizer: PreTrainedTokenizerBase, text: str) -> Reading:
     plain = unicodedata.normalize("NFKC", visible(_SURROGATE.sub("", text[:MAX_CHARACTERS])))
-    cut = windows(tokenizer, plain[:MAX_CHARACTERS])
-    texts = [window.text for window in cut]
     too_long = max(len(text), len(plain)) > MAX_CHARACTERS
-    gap = f"is over the limit of {MAX_CHARACTERS:,} characters" if too_long else _gap(plain)
-    return Reading(texts, [window.start for window in cut], gap)
+    plain = plain[:MAX_CHARACTERS]
+    passages, sentences = cut(tokenizer, plain)
+    illegible = obstacle(plain) if plain.strip() else "is empty"
+    over = f"is over the limit of {MAX_CHARACTERS:,} characters" if too_long else None
+    return Reading(
+        [window.text for window in passages + sentences],
+        [window.start for window in passages + sentences],
+        len(passages),
+        legible=not illegible,
+        gap=over or illegible or _unread_part(plain),
+    )
 
 
-def _gap(text: str) -> str | None:
-    if not text.strip():
-        return "is empty"
-    if why := obstacle(text):
-        return why
+def _unread_part(text: str) -> str | None:
     for part in re.split(r"(?<=[.!?:])\s|\n", text):
         # Code, tables and verse look garbled in parts, so a part needs a plainer obstacle.
         why = obstacle(part) if len(part.encode()) >= SHORTEST_UNREAD else None
