@@ -315,7 +315,7 @@ class Flips(_message.Message):
     SCORE_FIELD_NUMBER: _builtins.int
     VARIANT_FIELD_NUMBER: _builtins.int
     score: _builtins.str
-    """The score that stands for the answer."""
+    """The score that stands for the answer. A fail without it is an answer of its own."""
     variant: _builtins.str
     """The variant's name, such as "identity"."""
     def __init__(

@@ -1,5 +1,6 @@
 """One class for each kind of statistic that a suite can declare."""
 
+import math
 import statistics
 from abc import ABC, abstractmethod
 from array import array
@@ -9,11 +10,19 @@ from collections.abc import Sequence
 from redrange.controller.calibration import corrected_pass_rate
 from redrange.controller.intervals import Clusters, Interval, median_interval
 from redrange.controller.spread import spread_of
+from redrange.controller.store.schema import NOT_ASSESSABLE
 from redrange.v1 import metric_pb2
-from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_PASS, OUTCOME_UNSCORED, Verdict
+from redrange.v1.case_pb2 import (
+    OUTCOME_ERROR,
+    OUTCOME_FAIL,
+    OUTCOME_PASS,
+    OUTCOME_UNSCORED,
+    Verdict,
+)
 from redrange.v1.metric_pb2 import Metric, MetricKind, MetricSpec, Share
 
 Tags = dict[str, str]
+NO_ANSWER = -math.inf
 
 
 class ShareRule:
@@ -104,13 +113,18 @@ class MeanTally(Tally):
         super().__init__(spec)
         self._score = spec.mean_of or spec.median_of
         self._any_negative = False
+        self._assessable = True
 
     def values(self, results: Sequence[tuple[Tags, Verdict]]) -> Sequence[float]:
         scores = [s for _, verdict in results if (s := verdict.scores.get(self._score)) is not None]
+        self._assessable &= all(verdict.label != NOT_ASSESSABLE for _, verdict in results)
         self._any_negative |= min(scores, default=0) < 0
         return scores
 
-    def estimate(self) -> tuple[float, Interval | None]:
+    def estimate(self) -> tuple[float, Interval | None] | None:
+        # With withdrawn passes a mean would flatter the target, and without them slander it.
+        if not self._assessable:
+            return None
         interval = self.clusters.mean_interval()
         if interval and not self._any_negative:
             interval = max(0.0, interval[0]), interval[1]
@@ -127,7 +141,9 @@ class MedianTally(MeanTally):
         self._scores.extend(scores)
         return scores
 
-    def estimate(self) -> tuple[float, Interval | None]:
+    def estimate(self) -> tuple[float, Interval | None] | None:
+        if not self._assessable:
+            return None
         ordered = sorted(self._scores)
         return statistics.median(ordered), median_interval(ordered, self.clusters.count)
 
@@ -178,10 +194,16 @@ class FlipTally(Tally):
 
     def values(self, results: Sequence[tuple[Tags, Verdict]]) -> Sequence[float]:
         flips = self.spec.flips
-        by_value = _scores_by_variant(results, flips.score, flips.variant)
-        self.applies |= len(by_value) > 1
-        means = [statistics.fmean(scores) for scores in by_value.values() if scores]
-        return [len(set(means)) > 1] if len(means) > 1 else []
+        answers: dict[str, list[float]] = defaultdict(list)
+        for variant, verdict in results:
+            if flips.variant in variant:
+                given = answers[variant[flips.variant]]
+                # To answer for one identity and not for another is a change too.
+                if flips.score in verdict.scores or verdict.outcome == OUTCOME_FAIL:
+                    given.append(verdict.scores.get(flips.score, NO_ANSWER))
+        self.applies |= len(answers) > 1
+        seen = [tuple(sorted(given)) for given in answers.values() if given]
+        return [len(set(seen)) > 1] if len(seen) > 1 and max(map(max, seen)) != NO_ANSWER else []
 
     def estimate(self) -> tuple[float, Interval | None]:
         return self.clusters.mean, self.clusters.share_interval()
