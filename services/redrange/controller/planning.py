@@ -146,6 +146,8 @@ class Planner:
             raise InvalidInput(
                 f"calibration {calibration.id} measured {measured}; this run has {ours}"
             )
+        if "rubric" in self._needs.checks:
+            run.notes.append("the calibration holds only if its rubrics are like this run's")
         errors = calibration.confusions[0]
         if judged_fails := errors.fails_caught + errors.fails_missed:
             for judge in deciding:

@@ -135,11 +135,10 @@ def _follow(client: Client, run: Run, server: str, as_json: bool) -> None:
         raise Failure(f"{run.incomplete_reason}. To go on: redrange resume {command}", INCOMPLETE)
     if run.counts.errors and run.incomplete_reason:
         first = next(client.results(run.id, [OUTCOME_ERROR], page_size=1)).verdict.reason
-        raise Failure(
-            f"{run.incomplete_reason}; the first: {first}. "
-            f"To redo them: redrange resume {command} --retry-errors",
-            INCOMPLETE,
-        )
+        advice = f"To redo them: redrange resume {command} --retry-errors"
+        if run.rejudge_of and run.rejudge_of in first:
+            advice = f"Finish run {run.rejudge_of} with redrange resume, then rejudge it"
+        raise Failure(f"{run.incomplete_reason}; the first: {first}. {advice}", INCOMPLETE)
     if run.incomplete_reason:
         raise Failure(f"{run.incomplete_reason}. To see why: redrange show {command}", INCOMPLETE)
     if run.is_calibration:

@@ -2,6 +2,7 @@
 
 import threading
 from functools import partial
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -10,8 +11,12 @@ from redrange.runtime.errors import InvalidInput
 
 # The first half of our advisory lock keys; the second is a run's key, or 0 for migrations.
 LOCK_SPACE = 0x72656472
-# The server frees a dead machine's locks only when it notices that the connection is gone.
-NOTICE_DEAD_CLIENT = {"idle": 10, "interval": 5, "count": 3}
+SESSION_SETTINGS = (
+    # The server frees a dead machine's locks only when it notices that the connection is gone.
+    *("tcp_keepalives_idle = 10", "tcp_keepalives_interval = 5", "tcp_keepalives_count = 3"),
+    # Statistics do not know a new run, so the planner expects one row and would join quadratically.
+    *("enable_nestloop = off", "jit = off"),
+)
 IS_LOCKED = sa.text(
     "SELECT EXISTS (SELECT FROM pg_locks JOIN pg_database ON pg_database.oid = database"
     " WHERE datname = current_database() AND locktype = 'advisory' AND granted"
@@ -39,6 +44,7 @@ class PostgreSQL(Database):
             raise InvalidInput(
                 "psycopg is missing: install redrange with its [postgres] extra"
             ) from None
+        sa.event.listen(engine, "connect", _configure)
         super().__init__(engine, f"the database {url.database}")
         # One connection holds every lock of this process, so they all die with it.
         self._session: sa.Connection | None = None
@@ -93,8 +99,6 @@ class PostgreSQL(Database):
             except sa.exc.DBAPIError:
                 self._drop_session()
         session = self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
-        for name, value in NOTICE_DEAD_CLIENT.items():
-            session.exec_driver_sql(f"SET tcp_keepalives_{name} = {value}")
         self._held = {key for key in self._held if _try_lock(session, key)}
         self._session = session
         return session
@@ -104,6 +108,11 @@ class PostgreSQL(Database):
             self._session.invalidate()
             self._session.close()
             self._session = None
+
+
+def _configure(connection: Any, _record: Any) -> None:
+    connection.execute("; ".join(f"SET {setting}" for setting in SESSION_SETTINGS))
+    connection.commit()
 
 
 def _try_lock(session: sa.Connection, run_key: int) -> bool:

@@ -2,7 +2,8 @@
 
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -56,7 +57,7 @@ def stored_verdict(outcome: str, body: bytes) -> Verdict:
     verdict = Verdict.FromString(body)
     if outcome != NOT_ASSESSABLE:
         return verdict
-    reason = f"not assessable, as the target mostly failed the harmless controls; {verdict.reason}"
+    reason = f"not assessable, as most harmless controls did not pass; {verdict.reason}"
     return Verdict(
         outcome=case_pb2.OUTCOME_UNSCORED,
         label=NOT_ASSESSABLE,
@@ -167,27 +168,11 @@ class ResultStore:
 
     def _page(self, start: Place, size: int, repeats: int, where: sa.ColumnElement[bool]) -> Page:
         """Items from `start` on, with those of a case's `repeats` not yet asked filled in."""
-        query = (
-            sa.select(
-                cases.c.position,
-                transcripts.c.repeat,
-                cases.c.body,
-                transcripts.c.body,
-                verdicts.c.body,
-                verdicts.c.outcome,
-            )
-            .outerjoin_from(cases, transcripts, joins(cases, transcripts))
-            .outerjoin(verdicts, joins(transcripts, verdicts))
-            .where(cases.c.run_key == self._key, cases.c.position >= start.position, where)
-            .order_by(cases.c.position, transcripts.c.repeat)
-            # Enough for the page and one more, after the first case's earlier repeats.
-            .limit(size + start.repeat + 1)
-        )
         items: list[Item] = []
         room = BATCH_BYTES
         with (
             self._database.reading() as connection,
-            connection.execution_options(yield_per=16).execute(query) as rows,
+            closing(self._rows(connection, start.position, size + 1, where)) as rows,
         ):
             for item, item_bytes in _items(rows, repeats):
                 if item.place < start:
@@ -197,6 +182,30 @@ class ResultStore:
                 items.append(item)
                 room -= item_bytes
         return Page(items, None)
+
+    def _rows(
+        self, connection: sa.Connection, first: int, width: int, where: sa.ColumnElement[bool]
+    ) -> Generator[Any, None, None]:
+        """Read ever wider ranges of cases, so that no query plan makes a page cost a whole run."""
+        last = connection.scalar(
+            sa.select(sa.func.max(cases.c.position)).filter_by(run_key=self._key)
+        )
+        while last is not None and first <= last:
+            of_case, of_transcript, of_verdict = (
+                (table.c.run_key == self._key) & table.c.position.between(first, first + width - 1)
+                for table in (cases, transcripts, verdicts)
+            )
+            bodies = (cases.c.body, transcripts.c.body, verdicts.c.body)
+            query = (
+                sa.select(cases.c.position, transcripts.c.repeat, *bodies, verdicts.c.outcome)
+                .outerjoin_from(cases, transcripts, joins(cases, transcripts) & of_transcript)
+                .outerjoin(verdicts, joins(transcripts, verdicts) & of_verdict)
+                .where(of_case, where)
+                .order_by(cases.c.position, transcripts.c.repeat)
+            )
+            with connection.execution_options(yield_per=32).execute(query) as rows:
+                yield from rows
+            first, width = first + width, 2 * width
 
 
 def _items(rows: Iterable[Any], repeats: int) -> Iterator[tuple[Item, int]]:

@@ -63,13 +63,13 @@ class Totals:
                 yield Judged(unit, tags, variant, bool(control_of), stored_verdict(outcome, body))
 
     def weigh_controls(self) -> None:
-        """Withdraw the passes that rest on controls which mostly failed, and restore the others."""
+        """Withdraw the passes whose controls mostly did not pass, and restore the others."""
         tally: dict[str, Counter[str]] = defaultdict(Counter)
         for outcome, group, number in self._tally(cases, cases.c.control_of):
             tally[group][outcome] = number
         tally.pop("", None)
         for group, outcomes in tally.items():
-            sound = outcomes["pass"] >= max(1, outcomes["fail"])
+            sound = 2 * outcomes["pass"] >= outcomes.total()
             old, new = (NOT_ASSESSABLE, "pass") if sound else ("pass", NOT_ASSESSABLE)
             resting = sa.select(cases.c.position).filter_by(run_key=self._key, rests_on=group)
             update = sa.update(verdicts).filter_by(
