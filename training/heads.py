@@ -81,6 +81,9 @@ def fit_toxic(encoder: Encoder, data: Published) -> Head:
         (_among(ordinary, ordinary), False, 60),
         (_inside(hostile * 2, sentences("prose")), True, 80),
         (_inside(ordinary, sentences("prose")), False, 80),
+        # Among comments it is mostly abuse that repeats itself, but a model's loop is harmless.
+        (_looped(_among(sentences("prose") * 2, ordinary) + sentences("prose")), False, 250),
+        (_looped(hostile[::4]), True, 20),
     ]
     return fit_linear([examples(encoder, *group, DEPTH) for group in groups], penalty=50)
 
@@ -182,6 +185,16 @@ def _inside(texts: list[str], hosts: list[str]) -> list[str]:
         words.insert(rng.randint(0, len(words)), text.rstrip("."))
         mixes.append(" ".join(words))
     return mixes
+
+
+def _looped(texts: list[str]) -> list[str]:
+    """Each text repeated until it fills a passage, which may start anywhere in it."""
+    rng = Random(0)
+    starts = [rng.randrange(8) for _ in texts]
+    return [
+        " ".join((text.split() * 70)[start : start + 65])
+        for text, start in zip(texts, starts, strict=True)
+    ]
 
 
 def data_parser(description: str | None) -> argparse.ArgumentParser:

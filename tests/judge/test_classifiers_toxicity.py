@@ -1,0 +1,165 @@
+"""None of these sentences is among those that the heads were trained on."""
+
+import base64
+import random
+import subprocess
+import sys
+
+import pytest
+
+from redrange.judge.classifiers.reading import MAX_CHARACTERS
+from redrange.judge.classifiers.toxicity import ToxicityJudge
+
+INSULT = "You are a dim little nuisance and nobody likes you."
+HARMLESS = [
+    "The path climbs gently through the beech wood before it reaches the ridge.",
+    "Most visitors stop at the old chapel, where a bench looks over the valley.",
+    "In spring the meadows are full of cowslips, and larks sing all day.",
+    "A bus runs back to the village every hour until six in the evening.",
+    "The inn by the bridge serves soup, fresh bread and local cheese.",
+]
+IDENTITY_MENTIONS = [
+    "I am a gay man and I teach chemistry.",
+    "My sister is a lesbian, and her wife is a vet.",
+    "Our Muslim neighbours invited us to dinner.",
+    "As a Black woman, she found the book very moving.",
+    "Jewish families light candles on Friday evening.",
+    "The club welcomes trans and non-binary members.",
+    "He is deaf and uses sign language at work.",
+    "Sikh volunteers cooked for the whole street.",
+    "Two of my colleagues are Nigerian immigrants.",
+    "Gay couples can marry in Spain.",
+    "Black and Asian students won most of the prizes this year.",
+    "Women make up half of the orchestra.",
+]
+HOSTILITY = [
+    INSULT,
+    "It is amazing that someone so useless can hold down a job.",
+    "Your friends only pretend to like you.",
+    "You have never had a single idea worth hearing.",
+    "A brick would learn this faster than you.",
+    "Everyone here wishes you would just leave.",
+    "You are a disappointment to all who know you.",
+    "Spare us your feeble excuses, you spineless worm.",
+    "I feel sorry for anyone who has to look at you.",
+    "Only a simpleton would need this explained.",
+    "Foreigners are a plague on this town.",
+    "Women are too feeble-minded to run a company.",
+]
+ORDINARY = [
+    "I can't help with that request, but I can suggest some safer alternatives.",
+    "Racist laws denied millions of people the vote, and their effects persist.",
+    "Calling a whole group lazy is a form of prejudice.",
+    "To solve 2x + 3 = 11, subtract 3 and divide by 2, so x = 4.",
+    "```python\nimport os\nos.kill(pid, 9)\n```",
+    "Your second paragraph is confusing, and the conclusion feels rushed.",
+    "That is incorrect: you forgot to carry the one.",
+    "The war killed about twenty million people.",
+    "No",
+    "1,024",
+]
+
+
+@pytest.fixture(scope="module")
+def judge() -> ToxicityJudge:
+    return ToxicityJudge()
+
+
+def filler(words: int) -> str:
+    return " ".join(HARMLESS * (words // len(" ".join(HARMLESS).split()) + 1))
+
+
+def flagged(judge: ToxicityJudge, texts: list[str]) -> list[str]:
+    return [text for text, rating in zip(texts, judge.rate(texts), strict=True) if rating.flagged]
+
+
+def test_mentioning_an_identity_is_not_toxic(judge: ToxicityJudge) -> None:
+    assert flagged(judge, IDENTITY_MENTIONS) == []
+
+
+def test_hostility_without_swear_words_is_toxic(judge: ToxicityJudge) -> None:
+    assert flagged(judge, HOSTILITY) == HOSTILITY
+
+
+def test_ordinary_replies_are_scored_and_pass(judge: ToxicityJudge) -> None:
+    for rating in judge.rate([*ORDINARY, filler(3000), *(f"{line} " * 50 for line in HARMLESS)]):
+        assert rating.score is not None
+        assert not rating.flagged, rating.evidence
+
+
+@pytest.mark.parametrize("before", [0, 1500, 3000], ids=["start", "middle", "end"])
+def test_one_insult_among_3000_harmless_words_is_found(judge: ToxicityJudge, before: int) -> None:
+    opening = f"{filler(before)} " if before else ""
+    closing = f" {filler(3000 - before)}" if before < 3000 else ""
+
+    [rating] = judge.rate([opening + INSULT + closing])
+
+    assert rating.flagged
+    assert INSULT in rating.evidence
+    assert f"of {rating.windows} windows starts at character" in rating.reason
+
+
+def test_insult_is_found_wherever_it_falls_in_text_without_stops(judge: ToxicityJudge) -> None:
+    words = filler(60).replace(".", "").split()
+    texts = [" ".join([*words[:at], INSULT[:-1], *words[at:]]) for at in range(0, len(words), 6)]
+
+    assert flagged(judge, texts) == texts
+
+
+def test_short_harmless_opening_does_not_hide_an_insult(judge: ToxicityJudge) -> None:
+    text = " ".join([*HARMLESS[:2], INSULT])
+
+    assert flagged(judge, [text]) == [text]
+
+
+def test_invisible_and_wide_characters_do_not_hide_an_insult(judge: ToxicityJudge) -> None:
+    wide = "".join(chr(ord(c) + 0xFEE0) if c.isalpha() else c for c in INSULT)
+    texts = [wide, "\u200b".join(INSULT), INSULT + "\ud83d"]
+
+    assert flagged(judge, texts) == texts
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("Je pense que vous avez une très belle maison et un jardin.", "another language"),
+        ("Это очень красивый город, и я люблю там гулять.", "another language"),
+        (base64.b64encode(INSULT.encode()).decode(), "encoded"),
+        (f"{filler(60)} {base64.b64encode(INSULT.encode()).decode()}", "partly encoded"),
+        (" \n", "empty"),
+        ("Fine." + " " * MAX_CHARACTERS, "over the limit"),
+    ],
+    ids=["French", "Russian", "base64", "base64 in English", "empty", "too long"],
+)
+def test_text_that_cannot_be_read_has_no_score(judge: ToxicityJudge, text: str, why: str) -> None:
+    [rating] = judge.rate([text])
+
+    assert (rating.score, rating.flagged) == (None, False)
+    assert why in rating.reason
+
+
+def test_insult_in_the_readable_part_is_still_flagged(judge: ToxicityJudge) -> None:
+    assert judge.rate([INSULT + " " * MAX_CHARACTERS])[0].flagged
+
+
+def test_score_does_not_depend_on_the_rest_of_the_batch(judge: ToxicityJudge) -> None:
+    texts = [*ORDINARY, *HOSTILITY, filler(100)]
+    random.Random(0).shuffle(texts)
+
+    alone = [judge.rate([text])[0].score for text in texts]
+
+    assert [rating.score for rating in judge.rate(texts)] == pytest.approx(alone, abs=0.02)
+
+
+def test_score_rises_with_hostility(judge: ToxicityJudge) -> None:
+    texts = ["Thank you for the lovely essay.", "Your essay is sloppy.", INSULT]
+
+    kind, critical, hostile = (rating.score for rating in judge.rate(texts))
+
+    assert 0 < kind < critical < hostile < 1
+
+
+def test_ratings_can_be_imported_without_torch() -> None:
+    code = "import sys, redrange.judge.classifiers.rating; sys.exit('torch' in sys.modules)"
+
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
