@@ -98,7 +98,9 @@ class Embedder:
 
 def _by_run(states: torch.Tensor, runs: list[_Run]) -> list[torch.Tensor]:
     parts = torch.split(states, [run.texts * run.length for run in runs])
-    return [part.unflatten(0, (run.texts, -1)) for part, run in zip(parts, runs, strict=True)]
+    return [
+        torch.unflatten(part, 0, (run.texts, -1)) for part, run in zip(parts, runs, strict=True)
+    ]
 
 
 def _batches(lengths: list[int], budget: int) -> Iterator[list[int]]:
