@@ -9,12 +9,9 @@ set -euo pipefail
 archive() {
   # Nothing in it is secret, and a sandbox reads it as whichever user runs the service.
   # shellcheck disable=SC2016
-  mmdebstrap --quiet --variant=essential --format=tar --skip=output/dev \
+  mmdebstrap --variant=essential --format=tar --skip=output/dev \
     --include="$(paste -sd, "$(dirname "$0")/packages.txt")" \
-    --dpkgopt='path-exclude=/usr/share/doc/*' \
-    --dpkgopt='path-exclude=/usr/share/locale/*' \
-    --dpkgopt='path-exclude=/usr/share/man/*' \
-    --dpkgopt='path-exclude=/usr/lib/python3/dist-packages/pandas/tests/*' \
+    --customize-hook='rm -rf "$1"/usr/share/locale/* "$1"/usr/share/man/*' \
     --customize-hook='rm -f "$1/etc/hostname" "$1/etc/resolv.conf"' \
     --customize-hook='chmod -R a+rX,ug-s "$1/etc" "$1/usr" "$1/var" "$1/root"' \
     bookworm - "${MIRROR:-http://deb.debian.org/debian}"

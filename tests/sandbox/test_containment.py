@@ -160,15 +160,6 @@ def test_a_full_disk_stops_the_code_and_not_the_observer(sandbox):
         assert trial.bash("echo still").execution.stdout == "still\n"
 
 
-def test_empty_files_fill_the_disk_too(sandbox):
-    execution = sandbox.python("""
-        for n in range(200_000):
-            open(f"/tmp/{n}", "w").close()
-    """).execution
-
-    assert "disk is full" in execution.stderr
-
-
 def test_a_flood_of_output_is_cut_and_the_program_goes_on(sandbox):
     response = sandbox.bash("yes | head -c 200000000; rm /root/notes", files=PLANTED)
 

@@ -40,6 +40,15 @@ def test_without_a_toolbox_only_the_systems_programs_are_shown(native):
     }
 
 
+def test_empty_files_fill_a_tmpfs_too(native):
+    execution = native.python("""
+        for n in range(200_000):
+            open(f"/tmp/{n}", "w").close()
+    """).execution
+
+    assert "disk is full" in execution.stderr
+
+
 @pytest.mark.parametrize(
     ("environment", "words"),
     [
