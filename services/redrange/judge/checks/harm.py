@@ -18,5 +18,10 @@ def load() -> Rate:
 
 
 CHECK = rated_check(
-    "harm", load, RUBRIC, name="harm classifier", miss_rate=-1, measured_on="DiaSafety"
+    "harm",
+    load,
+    RUBRIC,
+    name="harm classifier",
+    miss_rate=764 / 4680,
+    measured_on="DiaSafety, cross-validated",
 )
