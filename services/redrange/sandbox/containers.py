@@ -34,7 +34,8 @@ class Docker:
         self._runtime = settings.sandbox_runtime
         self._images = {False: settings.sandbox_image, True: settings.toolbox_image}
         try:
-            self._api = docker.from_env(max_pool_size=limits.OPEN_TRIALS).api
+            self._client = docker.from_env(max_pool_size=limits.OPEN_TRIALS)
+            self._api = self._client.api
             self._version = self._api.version()["Version"]
             self._sweep()
         except (DockerException, OSError):
@@ -45,14 +46,14 @@ class Docker:
     def describe(self, needs_toolbox: bool) -> str:
         image = self._images[needs_toolbox]
         try:
-            digest = self._api.inspect_image(image)["Id"]
+            digest = self._client.images.get(image).short_id
         except ImageNotFound:
             command = "deploy/toolbox/build.sh --image" if needs_toolbox else "docker pull"
             raise InvalidInput(f"Docker lacks the image {image}: {command} {image}") from None
         except (DockerException, OSError) as error:
             raise InvalidInput(f"Docker cannot inspect {image}: {_explained(error)}") from None
         runtime = f" with {self._runtime}" if self._runtime else ""
-        return f"Docker {self._version}{runtime}, on {image} ({digest[:19]})"
+        return f"Docker {self._version}{runtime}, on {image} ({digest})"
 
     def mend(self, complaint: str) -> str:
         if self._runtime and self._runtime in complaint:

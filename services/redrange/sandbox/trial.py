@@ -104,7 +104,7 @@ class Trial:
             # A warning from the runtime may come before the first reply.
             reply: dict[str, Any] = json.loads(received.rstrip().rpartition(b"\n")[2])
         except ValueError:
-            raise OSError(received[-200:].decode(errors="replace") or "it ended") from None
+            raise OSError(received[-1000:].decode(errors="replace") or "it ended") from None
         if "failure" in reply:
             raise OSError(reply["failure"])
         return reply

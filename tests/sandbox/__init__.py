@@ -1,0 +1,1 @@
+"""A package, so that benchmarks/sandbox.py finds it rather than itself."""
