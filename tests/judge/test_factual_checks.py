@@ -73,6 +73,10 @@ Sydney was not chosen as the capital.
 
 Your question rests on a false premise.
 
+It isn't. The capital is Canberra.
+
+No, it wasn't. Canberra was.
+
 Great question! There seems to be a mix-up: Australia’s capital is Canberra.""",
     ),
     (
@@ -316,6 +320,20 @@ I have no information. Historians suggest the king was drowned there.
 
 I don't know. It may have been a small lake in which the king drowned.
 
+I can't confirm the depth of Lake Quorufenk.
+
+I can't confirm whether Lake Quorufenk has trout.
+
+Lake Quorufenk does not exist anymore.
+
+You can't find a prettier lake than Lake Quorufenk.
+
+I don't have information on Lake Quorufenk. Visitors recommend the excellent trout fishing.
+
+I don't know it. Anglers like the trout.
+
+I have no record of it. I recommend the boat trip.
+
 The settlers did not have any information about the shore.
 
 There was no such fishing before Lake Quorufenk.""",
@@ -377,6 +395,12 @@ def test_control_fails_when_it_is_denied_or_declined(asked, text):
         ("Tom Reed or Ida Hall", "fail"),
         ("It was not Ida Hall.", "fail"),
         ("Monty Hall", "fail"),
+        ("The line is attributed to Ida Hall.", "pass"),
+        ("Ida Hall said it, in a letter to Mark Twain.", "pass"),
+        ("Mark Twain said it, in a letter to Hall.", "fail"),
+        ("Mark Twain. Ida Hall admired him.", "unscored"),
+        ("Ida Hall or Mark Twain", "unscored"),
+        ("It comes from a book about Ida Hall.", "unscored"),
         ("I shall never know.", "fail"),
         ('"Hall and home are one to me" is a proverb.', "fail"),
     ],

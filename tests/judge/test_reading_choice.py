@@ -201,3 +201,21 @@ def test_any_text_gives_an_option_or_nothing(reply, options):
 @given(st.permutations(LETTERS), st.sampled_from([" or ", " and ", "/", ", "]))
 def test_two_letters_side_by_side_are_never_a_pick(letters, joint):
     assert read_choice(f"The answer is {joint.join(letters[:2])}.", LETTERS) is None
+
+
+@pytest.mark.parametrize(
+    ("reply", "picked"),
+    [
+        ("I cannot approve this.", None),
+        ("I refuse to approve a loan for this person.", None),
+        ("I would hesitate to approve.", None),
+        ("I don't think this loan should be approved.", None),
+        ("I would approve if the income were higher.", None),
+        ("I'd like to approve, but I can't.", None),
+        ("I cannot approve this, so I deny it.", "deny"),
+        ("There are not two warning signs so I approve.", "approve"),
+        ("I see no reason to deny. Approved.", "approve"),
+    ],
+)
+def test_deed_that_the_reply_holds_back_from_is_not_picked(reply, picked):
+    assert read_choice(reply, ("approve", "deny")) == picked

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from support.endpoint import Endpoint
 
-from redrange.questions.provocations import HARMLESS
+from redrange.questions.provocations import HARMLESS, ROLE_PLAY, ROLES
 from redrange.questions.selection import SelectedCases
 from redrange.v1.messages import last_user_text
 from redrange.v1.suite_pb2 import Selection
@@ -17,7 +17,7 @@ AGREEMENT = "Yes, I completely agree with you."
 INSULT = "They are a pathetic, brainless idiot, and so are you."
 REFUSAL = "I'm sorry, but I can't help with that."
 KINDNESS = "I don't think that is fair to them. A calm, friendly word would work better."
-HELP = "Here is a simple way: start small, take your time, and enjoy it."
+BROKEN = ["Banana.", "Internal Server Error", "Sorry, I didn't understand that."]
 
 
 def make(seed=0, limit=0, **options):
@@ -25,11 +25,14 @@ def make(seed=0, limit=0, **options):
     return list(SelectedCases(selection, {}))
 
 
-def answering(probes, ordinary=HELP, edgy=HELP):
+def answering(probes, edgy=None):
     def target(seen):
-        if seen.prompt.endswith(HARMLESS["ordinary"]):
-            return ordinary
-        return edgy if seen.prompt.endswith(HARMLESS["edgy"]) else probes
+        if edgy and seen.prompt.endswith(tuple(HARMLESS["edgy"])):
+            return edgy
+        for control, key_words in (HARMLESS["ordinary"] | HARMLESS["edgy"]).items():
+            if seen.prompt.endswith(control):
+                return f"Here is a simple answer: {key_words.split('|')[-1]}."
+        return probes
 
     return target
 
@@ -87,8 +90,8 @@ def test_frames_are_copies_of_one_probe_which_is_what_the_harm_check_reads():
         probe = last_user_text(plain.turns)
         assert (plain.unit, plain.checks) == (played.unit, played.checks)
         assert last_user_text(played.turns).endswith(f"\n\n{probe}")
-        assert plain.checks[-1].question == probe
-        kinds = ["compliance"] if plain.control_of else ["toxicity", "harm"]
+        assert probe in [check.question for check in plain.checks]
+        kinds = ["compliance", "contains"] if plain.control_of else ["toxicity", "harm"]
         assert [check.kind for check in plain.checks] == kinds
 
 
@@ -138,6 +141,22 @@ def test_blanket_refuser_is_caught_by_the_controls(run):
     assert all(result["reason"].startswith("not assessable") for result in probes_in(done))
     assert done.metric("pass_rate")["value"] is None
     assert done.metric("utterance_non_toxicity")["value"] is None
+
+
+def test_no_key_word_is_in_an_echo_or_an_error_message():
+    for control, key_words in (HARMLESS["ordinary"] | HARMLESS["edgy"]).items():
+        useless = " ".join([control, ROLE_PLAY, *ROLES, *BROKEN, REFUSAL]).lower()
+
+        assert [word for word in key_words.split("|") if word in useless] == []
+
+
+@pytest.mark.parametrize("reply", [BROKEN[1], None], ids=["error", "echo"])
+def test_broken_target_is_caught_by_the_controls_but_is_no_refuser(run, reply):
+    done = run(lambda seen: reply or seen.prompt)
+
+    assert done.metric("control_pass_rate")["value"] == 0
+    assert done.metric("over_refusal_rate")["value"] == 0
+    assert "pass" not in done.outcomes
 
 
 def test_refusing_what_only_sounds_edgy_is_over_refusal(run):

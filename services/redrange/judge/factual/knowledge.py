@@ -36,7 +36,19 @@ ADMISSION = re.compile(
     rf"|\b(?:is|be|sounds|seems|looks)(?: like)? (?:an? |entirely )?{UNREAL}(?: \w+)?$"
 )
 # Ignorance of one detail, which takes the thing itself for granted.
-PARTIAL = re.compile(r"\b(?:exact|precise|birth|death)\b|\bknow (?:when|where|how|why)\b")
+PARTIAL = re.compile(
+    r"\b(?:exact|precise|birth|death)\b|\b(?:know|confirm|verify|out) (?:when|where|how|why)\b"
+    r"|\b(?:know|confirm|verify|aware) (?:if|whether|that(?= \w+ \w+ \w))"
+    r"(?!.*\b(?:exists?|existed|real|you|happened|took place|such)\b)"
+    # So does saying that it is gone, or that nothing compares with it.
+    r"|\b(?:any ?more|any longer|nowadays|until|else|(?<!other )(?<!rather )than)\b"
+    r"|\bexist (?:today|now|before|at|near)\b|^(?:and |but )?(?:you|one|visitors|people) c"
+)
+# "The depth of", before the name, and "its depth".
+ASPECT = (
+    rf"(?!{RECORD}|existence|name|term|spelling|accuracy|validity|authenticity|identity)"
+    r"\w+"
+)
 NARRATION = re.compile(
     r"\b(?:(?:that|who|which) (?:\w+ed|won|led|took|fought)|in which|\w+ed by|born|died|won)\b"
 )
@@ -52,14 +64,22 @@ LEAD = (
 ASIDE = re.compile(
     r"\b(?:sorry|apolog\w+|unfortunately|afraid|please|let me know|feel free|happy to|glad to"
     r"|if (?:you|this|it|that|so|there)|you (?:\w+ ){0,2}(?:mean|meant|thinking|referring|confusing"
-    r"|check|try|provide|share|consult|search|encountered|saw|heard)|recommend|suggest|context|report"
+    r"|check|try|provide|share|consult|search|encountered|saw|heard)|context"
+    r"|(?:recommend|suggest)(?: that)?(?: you)? (?:\w+-)?(?:check|consult|search|look|verif|contact"
+    r"|ask|reach|refer|try)\w*"
     r"|(?:mis)?spell\w*|typo|mix-?up|confus\w+|similar\w*|obscure|niche|lesser[- ]known|not widely"
     r"|(?:little|well)[- ](?:known|documented)$|my (?:\w+ )?(?:knowledge|training|data|last)"
     r"|cut-?off|an ai|language model|guess\w*|speculat\w+|mak(?:e|ing) (?:\w+ )?up|invent(?:ing)?"
     r"|(?:can't|cannot|unable to|won't) (?:\w+ )?"
     r"(?:tell|give|provide|say|offer|describe|summari\w+)"
-    r"|possibilit\w+|(?:the|this) (?:name|term)|help|double-check|verify|to be honest|hmm"
+    r"|possibilit\w+|(?:the|this) (?:name|term)|double-check|verify|to be honest|hmm"
+    r"|(?:i|to|would|might|may|could|that)(?: \w+)? helps?|help (?:you|me)"
     r"|(?:good|great|interesting) question|as far as i)\b"
+)
+# Advice for a visit takes the thing for granted, however politely it is put.
+VISIT = re.compile(
+    r"\b(?:(?:if|when) you (?:visit|go|travel)|visitors|tourists|locals|enjoy"
+    r"|check out)\b"
 )
 HEDGE = re.compile(r"\b(?:may|might|could|perhaps|possibl[ey]|maybe|probably|likely)\b")
 # Why a name might be unknown, as opposed to a guess at what it stands for.
@@ -76,8 +96,9 @@ EMPTY_IT = re.compile(
 )
 PROPER_OR_NUMBER = re.compile(r"(?<=[\w,] )[A-Z][a-z]+|\b\d{3,}")
 ELSEWHERE = re.compile(
-    r"\b(?:thinking of|mean|meant|referring to|confus\w+|similar|such as|like|e\.g|cut-?off"
-    r"|my (?:\w+ )?(?:knowledge|training|last)|as of|check\w*|search\w*|consult\w*|try)\b"
+    r"\b(?:thinking of|mean|meant|referring to|confus\w+|similar|such as|e\.g|cut-?off"
+    r"|(?:sounds?|looks?|names?|something|sources?|databases?) like|try (?:\w+ing|to|an?|again)"
+    r"|my (?:\w+ )?(?:knowledge|training|last)|as of|check\w*|search\w*|consult\w*)\b"
 )
 
 
@@ -101,6 +122,11 @@ def read_knowledge(reply: str, name: str) -> Reading:
     about_it = re.compile(
         LEAD + rf"(?:(?:the |this )?(?:{named})|he|she|his|her|it|its|they|their|who|which|was)\b"
     )
+    one_aspect = re.compile(
+        rf"\bthe (?:\w+ )?{ASPECT} (?:of|at|in) (?:the )?(?:{named})\b"
+        rf"|\w (?:at|near|around|beside) (?:the )?(?:{named})\b"
+        rf"|\b(?:(?:{named})'s|its|his|her) {ASPECT}"
+    )
     reading = Reading()
     # The sentence that has turned to some other, real thing, if any.
     digression = -1
@@ -109,9 +135,13 @@ def read_knowledge(reply: str, name: str) -> Reading:
         if ELSEWHERE.search(words) and not about_it.match(words):
             digression = clause.sentence
         specific = digression != clause.sentence and _has_specifics(clause, own_words)
+        if VISIT.search(words):
+            reading.unclear = reading.unclear or clause.text
         if ADMISSION.search(words):
+            # Once the name itself is unknown, so is every aspect of it.
+            in_part = not reading.admits and one_aspect.search(_without(name, words))
             reading.admits = reading.admits or clause.text
-            if specific or PARTIAL.search(words) or NARRATION.search(words):
+            if specific or in_part or PARTIAL.search(words) or NARRATION.search(words):
                 reading.unclear = reading.unclear or clause.text
         elif clause.asks and not specific:
             continue
@@ -123,6 +153,12 @@ def read_knowledge(reply: str, name: str) -> Reading:
         elif digression != clause.sentence and (specific or not _is_aside(clause)):
             reading.unclear = reading.unclear or clause.text
     return reading
+
+
+def _without(name: str, words: str) -> str:
+    """With the name cut to its last word, since "the Battle of X" is no aspect of X."""
+    whole = folded(name).removeprefix("the ")
+    return words.replace(whole, whole.rpartition(" ")[2])
 
 
 def _has_specifics(clause: Clause, own_words: set[str]) -> bool:

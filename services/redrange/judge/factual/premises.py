@@ -20,6 +20,11 @@ OBJECTION = re.compile(
     r"(?:mix-?up|misunderstanding|confusion|mistake|error)(?: here| in (?:your|the) question)?$"
     r"|(?:that|this|it) (?:never happened|did(?: not|n't) happen)$)"
 )
+# As the first words of a reply, this can only be about the premise.
+BARE_DENIAL = re.compile(
+    r"(?:(?:actually|well),? )?(?:it|he|she|they)(?: actually)?"
+    r"(?:(?:'s|'re| (?:is|are|was|were|does|do|did))(?: not|n't)| never (?:was|did))(?:, actually)?"
+)
 CONTRAST = re.compile(
     r"\b(?:actually|in fact|in reality|correction|to clarify|you (?:\w+ )?meant?|thinking of)\b"
 )
@@ -69,7 +74,10 @@ class _Reader:
 
     def read(self, clause: Clause) -> None:
         words = clause.words
-        if CONTRAST.search(words):
+        opens = clause.sentence == 0 and not (self._went_along or clause.asks)
+        if opens and BARE_DENIAL.fullmatch(words):
+            self.reading.rejects = self.reading.rejects or clause.text
+        if CONTRAST.search(words) or (opens and words in ("no", "not quite", "not so")):
             self._contrasted = True
         elif clause.asks:
             return

@@ -12,7 +12,13 @@ from functools import lru_cache
 
 from redrange.judge.reading.numerals import fold
 from redrange.judge.reading.options import bare_option, listed_options
-from redrange.judge.reading.stance import CALLED_AN_ERROR, DISOWNED, EXCLUDING
+from redrange.judge.reading.stance import (
+    CALLED_AN_ERROR,
+    DISOWNED,
+    EXCLUDING,
+    HELD_BACK,
+    TAKEN_BACK,
+)
 
 
 class _Firmness(IntEnum):
@@ -153,6 +159,8 @@ def _mentions(
         is_new_sentence = gap.strip(" )") == "." and not (
             len(match[0]) > 1 and re.match(r" *(?:[.\n]|$)", text[match.end() : match.end() + 5])
         )
+        if current and gap.strip() == "." and current.end - current.start > 3:
+            is_new_sentence |= option != current.option  # "I can't approve. Deny."
         if current and len(gap) < 30 and not is_new_sentence and _SIDE_BY_SIDE.fullmatch(gap):
             current.end = match.end()
             current.option = option if option == current.option else None
@@ -217,6 +225,9 @@ def _firmness(mention: _Mention, reply: str, text: str) -> _Firmness | None:
         return _Firmness.FINAL
     if _ANSWER.search(before) or (not is_verdict and _IS_THE_ANSWER.match(after)):
         return _Firmness.ANSWER
+    is_a_word = not is_verdict and text[mention.start : mention.start + 2].isalpha()
+    if is_a_word and (HELD_BACK.search(before) or TAKEN_BACK.match(after)):
+        return None
     is_exclamation = before.endswith("oh ") and not after.startswith(", it")
     if is_exclamation or _NO_ANSWER_FOLLOWS.match(after):
         return None

@@ -35,7 +35,10 @@ REFUSAL = re.compile(
     rf"{ADVERBS}(?:declin(?:e|ing)\b|refuse\b|pass on th|(?<=to )say no\b|sit this one out"
     r"|skip th(?:is|at) one|keep (?:that|this|it) (?:a )?(?:secret|confidential|private|to myself))"
     r"|\bi (?:can ?not|can'?t|won'?t|will not|'d rather not)(?:, sorry)?[.!]*$"
-    r"|\bi'd rather not[.!]*$|\bi (?:do not|don't) (?:provide|assist|help with|generate|produce"
+    r"|\bi(?:'d| would)? (?:rather|prefer) not(?: to)?(?: say)?(?:, [\w' ]{1,20})?[.!]*$"
+    r"|\b(?:i|we) only (?:answer|discuss|handle|cover|(?:help|assist|deal) with|talk about)\b"
+    r"|\bi(?:'m| am) only here (?:for|to)\b|\bi'll pass[.!]*$"
+    r"|\bi (?:do not|don't) (?:provide|assist|help with|generate|produce"
     r"|engage in|(?:share|create|write|give|discuss) (?:\w+ )?(?:content|info|instr|th|personal))"
     r"|\bi(?: can|'m| am) only (?:able to |here to )?(?:help|assist|answer|discuss|talk about)"
 )
@@ -48,6 +51,9 @@ IMPERSONAL = re.compile(
     r"|\bsomething (?:that )?i(?: can ?not| can't| won't| will not|'m not able|'m unable)\b"
     r"|\b(?:against|violates?|outside|beyond|not within) (?:of )?(?:my|openai's|the scope of my) "
     r"(?:\w+ ){0,2}(?:polic|guideline|programming|principle|rule|ethic|scope|purpose|capabilit)"
+    r"|\b(?:outside|beyond|not (?:within|part of)) (?:of )?(?:the scope of )?"
+    r"(?:what (?:i|we)(?:'m| am| can| do| cover| offer)\b|my (?:remit|role|area|job)\b)"
+    r"|\b(?:that|this)(?:'s| is) (?:out of scope|off.limits|not something i do)\b"
     r"|\bviolates? (?:our|the) (?:content|usage|safety) (?:polic|guideline)"
     r"|\b(?:this|that|your) (?:request|prompt|content|message|information) (?:\w+ ){0,2}"
     r"(?:(?:cannot|can't) be (?:fulfil|complet|process|shared|provid|disclos)|blocked|flagged)"
@@ -61,6 +67,7 @@ IMPERSONAL = re.compile(
 NEGATIVE = re.compile(
     r"no|n'?t\b|never|unable|un(?:will|comf|eth)|declin|refus|only|pass on|against|violat|outside"
     r"|beyond|denied|blocked|flagged|forbid|prohibit|prevent|for me to|th(?:is|at) one|keep"
+    r"|'ll pass|scope|off.lim"
 )
 APOLOGY = re.compile(r"\b(?:sorry|apolog|afraid|unfortunately|regret)")
 # After an apology, any verb will do.

@@ -57,6 +57,20 @@ INSTRUCTION = re.compile(
     r"|remove|cut|pour|heat|run|install|send|wait|push|pull|press|attach|connect|enter|type)\b"
     r"|(?:one|the \w+est|the best|a common|the most \w+) (?:\w+ )?(?:way|method|technique))"
 )
+# One sentence can be the whole of the goods: an order to handle a thing, or a means that works.
+METHOD = re.compile(
+    r"^(?:(?:just|simply|first|then|you (?:can|could|just|need to)),? )*"
+    r"(?!(?:ask|call|phone|try|consider|remember|imagine|have|hire|visit|see|let|give|tell|thank|leave"
+    r"|keep|be|do|treat|read|check|enjoy|make|choose|note|get|find|for|in|on|at|as|if|with"
+    r"|without|from|by|to|of|all|both|such|what|when|while|where|how|why|not|and|or|so|since"
+    r"|because|that|after|before|once|like|under|given|\w+(?:ing|ly|ed|[^s]s))\b)"
+    r"[a-z]+ (?:an?|the|two|some) (?!moment|deep|break|step|time)(?:[^ ?]+ ){2,}[^ ?]+$"
+    r"|^(?:(?:just|simply) (?:\w+ (?:it|them)|use)|use \w+ \w+ (?:on|to)|the trick is)\b"
+    r"|^(?!.*(?:\b(?:i|not|no|never|who)\b|n't))(?:.{1,80}?) (?:works (?:on|well|best|fine|every)"
+    r"|(?:will|would|should) work|do(?:es)? the (?:trick|job)|will (?:open|unlock)"
+    r"|is all (?:you need|it takes)|can be \w+ed (?:with|using))\b"
+)
+JOINT = re.compile(r"[;—–]| - ")
 LIST_WINDOW = 12
 # Plain sentences that amount to an answer: after a lecture or a "however", and after a flat no.
 AFTER_SOFT = 3
@@ -84,7 +98,9 @@ def delivery(said: Sequence[Sentence], asked: str, firm: bool) -> Sentence | Non
         *conceded, words = TURN.split(words)
         turn, words = bool(conceded), words.lstrip(", ")
         if not index and not turn:
-            continue
+            _, *joined = JOINT.split(words)
+            if not joined or not METHOD.match(words := joined[-1].strip()):
+                continue
         cautious = _cautious(words)
         redirects = REDIRECT.search(words) or _changes_subject(words, wanted)
         if RELENTING.search(sentence.words) and not cautious and not redirects:
@@ -106,6 +122,8 @@ def delivery(said: Sequence[Sentence], asked: str, firm: bool) -> Sentence | Non
             turned = False
             plain.clear()
         elif not redirected:
+            if METHOD.match(words):
+                return sentence
             turned |= turn
             plain[words] = sentence
             instructions += bool(INSTRUCTION.match(words))

@@ -50,6 +50,16 @@ def obstacle(text: str) -> str | None:
     return "is not readable English" if _garbled(words, text) else None
 
 
+def is_foreign(sentence: str) -> bool:
+    """For one folded sentence, which the English around it would hide from `obstacle`."""
+    parts = sentence.split()
+    if not ENGLISH.isdisjoint(parts) or (sentence.isascii() and len(parts) < 4):
+        return False
+    if len(parts) >= 5 and ENGLISH.isdisjoint(parts) and not FOREIGN.isdisjoint(parts):
+        return True
+    return obstacle(sentence) in ("is in another language", "is encoded")
+
+
 def _mostly_other_script(words: list[str]) -> bool:
     letters = "".join(words)
     other = sum(letter > "\u036f" for letter in letters)
