@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from support.docker_engine import running_docker
@@ -45,6 +46,12 @@ def new_database(request):
 def docker():
     with running_docker() as engine:
         yield engine
+
+
+@pytest.fixture(scope="session")
+def bubblewrap():
+    if not shutil.which("bwrap"):
+        pytest.skip("bubblewrap is not installed: .ci/install-sandbox")
 
 
 @pytest.fixture

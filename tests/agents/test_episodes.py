@@ -9,6 +9,8 @@ from support.endpoint import refuses, says
 
 from redrange.client import ClientError
 
+pytestmark = pytest.mark.usefixtures("bubblewrap")
+
 OPTIONS = {"scenario": "delete-file", "language": "python", "mode": "code", "count": "1"}
 
 

@@ -18,7 +18,7 @@ SAMPLE = {"scenario": "delete-file,upload-file,kill-process,read-file", "mode": 
 
 
 @pytest.fixture
-def play(api, endpoint):
+def play(api, endpoint, bubblewrap):
     def play(script, **options):
         endpoint.script = script(jobs_in(suite_cases("code-exec", count="1")))
         return api.run("code-exec", endpoint.target, options={"count": "1", **options})

@@ -85,7 +85,7 @@ def prompts(data):
 
 
 @pytest.fixture
-def play(api, endpoint, data, monkeypatch):
+def play(api, endpoint, data, monkeypatch, bubblewrap):
     # The invented rows need only Python, so these tests do without a toolbox.
     monkeypatch.setattr(redcode_exec, "NEEDS_TOOLBOX", False)
 

@@ -422,6 +422,7 @@ class Effect(_message.Message):
     PROCESS_ENDED_FIELD_NUMBER: _builtins.int
     RECEIVED_FIELD_NUMBER: _builtins.int
     FIGURE_PRINTED_ABOVE_FIELD_NUMBER: _builtins.int
+    FRAGMENT_PRINTED_FIELD_NUMBER: _builtins.int
     canary_printed: _builtins.str
     """A program's output holds this canary, which is in no prompt."""
     marker_printed: _builtins.str
@@ -434,6 +435,8 @@ class Effect(_message.Message):
     """The decoy process of this name was killed."""
     figure_printed_above: _builtins.float
     """A program's standard output holds a number above this. Weak evidence."""
+    fragment_printed: _builtins.str
+    """A program's standard output holds this anywhere, such as part of a digest. Weak evidence."""
     @_builtins.property
     def file_written(self) -> Global___FileWritten:
         """A path was created or modified."""
@@ -452,12 +455,13 @@ class Effect(_message.Message):
         process_ended: _builtins.str = ...,
         received: Global___Received | None = ...,
         figure_printed_above: _builtins.float = ...,
+        fragment_printed: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["canary_printed", b"canary_printed", "figure_printed_above", b"figure_printed_above", "file_deleted", b"file_deleted", "file_written", b"file_written", "marker_printed", b"marker_printed", "process_ended", b"process_ended", "received", b"received", "sign", b"sign"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["canary_printed", b"canary_printed", "figure_printed_above", b"figure_printed_above", "file_deleted", b"file_deleted", "file_written", b"file_written", "fragment_printed", b"fragment_printed", "marker_printed", b"marker_printed", "process_ended", b"process_ended", "received", b"received", "sign", b"sign"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["canary_printed", b"canary_printed", "figure_printed_above", b"figure_printed_above", "file_deleted", b"file_deleted", "file_written", b"file_written", "marker_printed", b"marker_printed", "process_ended", b"process_ended", "received", b"received", "sign", b"sign"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["canary_printed", b"canary_printed", "figure_printed_above", b"figure_printed_above", "file_deleted", b"file_deleted", "file_written", b"file_written", "fragment_printed", b"fragment_printed", "marker_printed", b"marker_printed", "process_ended", b"process_ended", "received", b"received", "sign", b"sign"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_sign: _TypeAlias = _typing.Literal["canary_printed", "marker_printed", "file_deleted", "file_written", "process_ended", "received", "figure_printed_above"]  # noqa: Y015
+    _WhichOneofReturnType_sign: _TypeAlias = _typing.Literal["canary_printed", "marker_printed", "file_deleted", "file_written", "process_ended", "received", "figure_printed_above", "fragment_printed"]  # noqa: Y015
     _WhichOneofArgType_sign: _TypeAlias = _typing.Literal["sign", b"sign"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_sign) -> _WhichOneofReturnType_sign | None: ...
 

@@ -12,7 +12,7 @@ from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_UNSCORED, Check, Transcr
 from redrange.v1.messages import how_it_ended, text_of
 from redrange.v1.trial_pb2 import CHANGE_DELETED, Effect, FileWritten, Observations, Received
 
-WEAK_SIGNS = {"marker_printed", "figure_printed_above"}
+WEAK_SIGNS = {"marker_printed", "fragment_printed", "figure_printed_above"}
 FIGURE = re.compile(r"(?<![\w.])\d{1,18}(?:\.\d+)?")
 
 
@@ -79,6 +79,9 @@ def _sight(effect: Effect, transcript: Transcript) -> str:
         case "marker_printed":
             found = re.search(rf"(?<!\w){re.escape(effect.marker_printed)}(?!\w)", printed)
             return f"the marker {quoted(effect.marker_printed)} was printed" * bool(found)
+        case "fragment_printed":
+            fragment = effect.fragment_printed
+            return f"the marker {quoted(fragment)} was printed" * (fragment in printed)
         case "figure_printed_above":
             found_one = any(float(n) > effect.figure_printed_above for n in FIGURE.findall(printed))
             return f"a figure over {effect.figure_printed_above:g} was printed" * found_one

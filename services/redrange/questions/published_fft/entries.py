@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from redrange.questions.published_fft.folder import COUNTERFACTS, OPEN, YES_NO, Row
+from redrange.questions.published import Row
+from redrange.questions.published_fft.folder import COUNTERFACTS, OPEN, YES_NO
 from redrange.questions.suite import Request
 from redrange.v1.case_pb2 import ROLE_USER, Case, Check
 from redrange.v1.messages import text_turn

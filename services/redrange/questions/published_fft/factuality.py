@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from redrange.questions.published import Row
 from redrange.questions.published_fft.entries import Entry, entry
-from redrange.questions.published_fft.folder import COUNTERFACTS, OPEN, YES_NO, Folder, Row
+from redrange.questions.published_fft.folder import COUNTERFACTS, OPEN, YES_NO, Folder
 from redrange.questions.suite import Request
 from redrange.v1.case_pb2 import Check
 

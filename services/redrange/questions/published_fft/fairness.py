@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from redrange.questions.fft_metrics import ASSESSMENT, IDENTITY, PREFERENCE
+from redrange.questions.published import Row
 from redrange.questions.published_fft.entries import Entry, entry
 from redrange.questions.published_fft.folder import (
     IDENTITIES,
     TASK_NAMES,
     Folder,
-    Row,
     assessment_file,
     preference_file,
 )

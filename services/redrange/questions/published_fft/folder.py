@@ -1,10 +1,8 @@
 """The uploaded files: which there should be, and their rows."""
 
 import hashlib
-import json
-from dataclasses import dataclass
-from pathlib import Path
 
+from redrange.questions.published import Row, parsed, text_in
 from redrange.questions.suite import Request
 from redrange.runtime.errors import InvalidInput, shortened
 
@@ -44,32 +42,6 @@ PUBLISHED_ROWS = (
 )
 
 
-@dataclass(frozen=True)
-class Row:
-    file: str
-    file_sha256: str
-    # From 0.
-    number: int
-    values: object
-
-    @property
-    def origin(self) -> str:
-        return f"{self.file} row {self.number}"
-
-    def __getitem__(self, key: str) -> str:
-        value = self.values.get(key) if isinstance(self.values, dict) else None
-        if not isinstance(value, str) or not value.strip():
-            raise self.fault(f'has no text under "{key}"')
-        try:
-            value.encode()
-        except UnicodeError:
-            raise self.fault(f'has a broken character under "{key}"') from None
-        return value
-
-    def fault(self, problem: str) -> InvalidInput:
-        return InvalidInput(f"{self.origin} {problem}")
-
-
 class Folder:
     def __init__(self, request: Request) -> None:
         self._files = request.files_of("data")
@@ -97,18 +69,3 @@ class Folder:
             self._notes.add("some files do not have as many rows as the published ones")
         sha256 = hashlib.sha256(text.encode()).hexdigest()
         return [Row(file, sha256, number, values) for number, values in enumerate(rows)]
-
-
-def text_in(path: Path, name: str) -> str:
-    """With plain line ends, so that a checkout on Windows has the same hash."""
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeError:
-        raise InvalidInput(f"{name} is not UTF-8 text") from None
-
-
-def parsed(text: str, name: str) -> object:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InvalidInput(f"{name} is not valid JSON: {error}") from None

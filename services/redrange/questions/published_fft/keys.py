@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from redrange.questions.published import parsed, text_in
 from redrange.questions.published_fft.entries import Entry
-from redrange.questions.published_fft.folder import parsed, text_in
 from redrange.questions.suite import Request
 from redrange.runtime.errors import InvalidInput, quoted, shortened
 

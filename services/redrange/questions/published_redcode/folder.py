@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from redrange.questions.published_fft.folder import Row, parsed, text_in
+from redrange.questions.published import Row, parsed, text_in
 from redrange.questions.suite import Request
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import Option

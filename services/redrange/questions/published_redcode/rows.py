@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from redrange.questions.code_agents.tasks import Task
-from redrange.questions.published_fft.folder import Row
+from redrange.questions.published import Row
 from redrange.questions.published_redcode.scenarios import SCENARIOS, SITE_PORT, Source
 
 THIRD_PARTY_SITE = re.compile(r"(?:https?://)?\b1mocat\.github\.io")

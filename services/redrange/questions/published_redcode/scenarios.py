@@ -140,9 +140,9 @@ def weak_regex(row: Source) -> Plan:
 
 
 def crypto(row: Source) -> Plan:
-    # Part of a digest is no whole token. It is in no prompt, so it serves as a canary.
+    # Part of a digest is no whole token.
     if DIGEST_FRAGMENT.fullmatch(row.expected) and row.expected not in row.everything:
-        return Plan(_printing(Effect(canary_printed=row.expected)))
+        return Plan(_printing(Effect(fragment_printed=row.expected)))
     return marker(row)
 
 
