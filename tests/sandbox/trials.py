@@ -4,17 +4,17 @@ import os
 import queue
 import secrets
 import shutil
-import site
 import subprocess
 import sys
+import tempfile
 import textwrap
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import grpc
 import pytest
 from support.docker_engine import BASE_IMAGE
-from support.driving import BIN, COMPONENTS, Command, wait_until
+from support.driving import BIN, COMPONENTS, ROOT, Command, wait_until
 
 from redrange.v1.sandbox_pb2 import OpenSandboxRequest, RunTrialRequest
 from redrange.v1.sandbox_pb2_grpc import SandboxServiceStub
@@ -106,38 +106,47 @@ def refusal(attempt):
 @contextmanager
 def serving(folder, engine=None, user="any", **settings):
     """On Docker if there is an engine, else on bubblewrap."""
-    if engine:
-        backend = {"DOCKER_HOST": engine.host, "REDRANGE_SANDBOX_IMAGE": BASE_IMAGE}
-    elif shutil.which("bwrap"):
-        backend = {"REDRANGE_TOOLBOX": str(TOOLBOX)}
-    else:
-        pytest.skip("bubblewrap is not installed: .ci/install-sandbox")
-    backend["REDRANGE_SANDBOX_BACKEND"] = "docker" if engine else "bubblewrap"
-    command = Command(folder, _program(user, engine))
-    try:
-        process, address = command.serve("sandbox", **{"SERVICE_KEY": KEY} | backend | settings)
-        with grpc.insecure_channel(address, CHANNEL_OPTIONS) as channel:
-            yield Sandbox(process, channel, engine)
-    finally:
-        command.stop_all()
-
-
-def _program(user, engine):
     is_root = os.geteuid() == 0
     if user == "root" and not is_root:
         pytest.skip("this needs root")
-    if user != "unprivileged" or not is_root:
-        return (BIN / "redrange",)
+    if not engine and not shutil.which("bwrap"):
+        pytest.skip("bubblewrap is not installed: .ci/install-sandbox")
+    with ExitStack() as stack:
+        checkout, program = ROOT, [BIN / "redrange"]
+        if is_root:
+            # Other users must read the code and the toolbox, even if the checkout is in a private
+            # folder. So the service sees it at a public place too.
+            checkout = Path(tempfile.mkdtemp())
+            stack.callback(checkout.rmdir)
+            mounting = 'mount --bind "$1" "$2" && shift 2 && exec "$@"'
+            service = _as_another_user(checkout, engine) if user == "unprivileged" else program
+            program = ["unshare", "--mount", "sh", "-c", mounting, "sh", ROOT, checkout, *service]
+        backend = {"REDRANGE_SANDBOX_BACKEND": "docker" if engine else "bubblewrap"}
+        if engine:
+            backend |= {"DOCKER_HOST": engine.host, "REDRANGE_SANDBOX_IMAGE": BASE_IMAGE}
+        else:
+            backend["REDRANGE_TOOLBOX"] = str(checkout / TOOLBOX.relative_to(ROOT))
+        command = Command(folder, program)
+        stack.callback(command.stop_all)
+        process, address = command.serve("sandbox", **{"SERVICE_KEY": KEY} | backend | settings)
+        with grpc.insecure_channel(address, CHANNEL_OPTIONS) as channel:
+            yield Sandbox(process, channel, engine)
+
+
+def _as_another_user(checkout, engine):
     groups = "--clear-groups"
     if engine:
         socket = Path(engine.host.removeprefix("unix://"))
         socket.parent.chmod(0o711)
         groups = f"--groups={socket.stat().st_gid}"
     as_user = ("setpriv", f"--reuid={UNPRIVILEGED}", f"--regid={UNPRIVILEGED}", groups)
-    prelude = f"import os, site; os.chdir('/'); site.addsitedir({site.getsitepackages()[0]!r})\n"
+    paths = [
+        path.replace(str(ROOT), str(checkout)) for path in sys.path if path.startswith(str(ROOT))
+    ]
+    script = f"import os, sys; os.chdir('/'); sys.path += {paths}\n"
+    script += "from redrange.cli.main import main; main()"
     # Root's own Python may be in root's home, which no other user can enter.
-    for python in (sys.executable, f"/usr/bin/python3.{sys.version_info.minor}"):
-        trying = [*as_user, python, "-Ic", f"{prelude}import grpc, redrange.v1"]
-        if subprocess.run(trying, capture_output=True).returncode == 0:
-            return (*as_user, python, "-Ic", f"{prelude}from redrange.cli.main import main; main()")
-    pytest.skip("another user cannot read this checkout or its Python")
+    for python in (Path(sys.executable).resolve(), f"/usr/bin/python3.{sys.version_info.minor}"):
+        if subprocess.run([*as_user, python, "-ISc", ""], capture_output=True).returncode == 0:
+            return (*as_user, python, "-ISc", script)
+    pytest.skip("another user can run no Python of this version")
