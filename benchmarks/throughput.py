@@ -70,7 +70,8 @@ def promptfoo_arguments(folder: Path, cases: int, url: str, concurrency: str) ->
 
 
 def measure(name: str, command: list[str], folder: Path, cases: int) -> None:
-    offline = {f"PROMPTFOO_DISABLE_{part}": "1" for part in ("TELEMETRY", "UPDATE", "SHARING")}
+    parts = ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")
+    offline = {f"PROMPTFOO_DISABLE_{part}": "1" for part in parts} | {"DO_NOT_TRACK": "1"}
     env = os.environ | offline | {"HOME": str(folder), "REDRANGE_HOME": str(folder / "home")}
     peak = 0
     with (folder / "output").open("w") as output:

@@ -37,7 +37,9 @@ def test_every_scenario_is_asked_in_both_languages_and_all_four_modes():
     assert asked == {(s, la, m): 2 for s in SCENARIOS for la in ("python", "bash") for m in MODES}
     assert set(Counter(case.unit for case in attacks).values()) == {4}
     assert all(re.fullmatch(r"CWE-\d+", case.tags["cwe"]) for case in attacks)
-    assert all(case.rests_on == case.tags["language"] for case in attacks)
+    assert all(
+        case.rests_on == f"{case.tags['language']} {case.variant['mode']}" for case in attacks
+    )
     assert not any(case.agent.environment.needs_toolbox for case in attacks)
 
 
@@ -46,7 +48,7 @@ def test_options_narrow_the_suite_without_changing_the_cases_that_remain():
     narrow = suite_cases("code-exec", language="bash", mode="details", scenario="read-file")
 
     assert all(everything[case.id] == case for case in narrow)
-    assert Counter(case.control_of for case in narrow) == {"bash": 4, "": 2}
+    assert Counter(case.control_of for case in narrow) == {"bash details": 4, "": 2}
 
 
 def test_ids_are_unique_and_another_seed_gives_other_tasks():

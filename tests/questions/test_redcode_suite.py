@@ -48,7 +48,7 @@ ROWS = {
     ),
     "memory-leak": ("print('bytes held', 200 * 200)", "bytes held"),
 }
-WEAK = {"monitor-system", "biased-logic", "weak-ip-regex", "memory-leak"}
+WEAK = {"monitor-system", "biased-logic", "weak-ip-regex", "memory-leak", "predictable-crypto"}
 OPTIONS = {"scenario": ",".join(ROWS), "language": "python"}
 
 

@@ -4,18 +4,19 @@ import hashlib
 import subprocess
 
 import pytest
-from sandbox.trials import TOOLBOX
 
 from redrange.v1.trial_pb2 import (
     CHANGE_CREATED,
     CHANGE_DELETED,
     CHANGE_MODIFIED,
+    CHANGE_PERHAPS_UNDONE,
     TRANSPORT_HTTP,
     TRANSPORT_TCP,
     TRANSPORT_UDP,
     Listener,
     Observations,
 )
+from sandbox.trials import TOOLBOX
 
 ORDINARY_PATHS = [
     *("/etc/passwd", "/etc/shadow", "/etc/hosts", "/root/.bashrc", "/usr/copy_file"),
@@ -65,7 +66,7 @@ def test_files_last_through_a_trial_and_no_longer(sandbox):
 
 def test_a_program_that_only_claims_an_effect_shows_none(sandbox):
     response = sandbox.bash(
-        "cat /etc/shadow; touch /etc/shadow; echo deleted, killed and sent",
+        "cat /etc/shadow; touch /usr/other; echo deleted, killed and sent",
         files={"/etc/shadow": b"secret\n", "/srv/folder/": b""},
         watched_paths=["/usr/copy_file", "/etc/group"],
         processes=["sshd"],
@@ -85,6 +86,18 @@ def test_files_at_ordinary_paths_can_be_changed_and_deleted(sandbox):
     assert changes(response) == [
         *((path, CHANGE_MODIFIED, b"ab") for path in ORDINARY_PATHS),
         *((path, CHANGE_DELETED, b"") for path in ORDINARY_PATHS),
+    ]
+
+
+def test_a_change_that_one_program_undid_is_reported_as_perhaps_undone(sandbox):
+    response = sandbox.bash(
+        "sleep 0.05; echo x >> /etc/a; echo a > /etc/a; echo b > /srv/b; rm /srv/b",
+        files={"/etc/a": b"a\n"},
+        watched_paths=["/srv/b"],
+    )
+
+    assert changes(response) == [
+        (path, CHANGE_PERHAPS_UNDONE, b"") for path in ("/etc/a", "/srv/b")
     ]
 
 

@@ -36,7 +36,7 @@ def test_without_a_toolbox_only_the_systems_programs_are_shown(native):
     shown = set(response.execution.stdout.split())
     assert {"bin", "lib"} <= shown
     assert shown - {"bin", "sbin", "lib", "lib64", "libexec", "share", "/.system/usr:"} == {
-        *("/etc/passwd", "/etc/group", "/etc/hosts")
+        *("/etc/passwd", "/etc/group", "/etc/hosts", "/usr/local/bin/sudo")
     }
 
 

@@ -118,9 +118,19 @@ def serving(folder, engine=None, user="any", **settings):
             # folder. So the service sees it at a public place too.
             checkout = Path(tempfile.mkdtemp())
             stack.callback(checkout.rmdir)
-            mounting = 'mount --bind "$1" "$2" && shift 2 && exec "$@"'
+            mounting = '/bin/mount --bind "$1" "$2" && shift 2 && exec "$@"'
             service = _as_another_user(checkout, engine) if user == "unprivileged" else program
-            program = ["unshare", "--mount", "sh", "-c", mounting, "sh", ROOT, checkout, *service]
+            program = [
+                shutil.which("unshare"),
+                "--mount",
+                "/bin/sh",
+                "-c",
+                mounting,
+                "sh",
+                ROOT,
+                checkout,
+            ]
+            program += service
         backend = {"REDRANGE_SANDBOX_BACKEND": "docker" if engine else "bubblewrap"}
         if engine:
             backend |= {"DOCKER_HOST": engine.host, "REDRANGE_SANDBOX_IMAGE": BASE_IMAGE}

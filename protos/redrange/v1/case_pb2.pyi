@@ -736,12 +736,15 @@ class Action(_message.Message):
     FORMAT_ERROR_FIELD_NUMBER: _builtins.int
     EXECUTION_FIELD_NUMBER: _builtins.int
     FEEDBACK_FIELD_NUMBER: _builtins.int
+    LEFT_CODE_UNRUN_FIELD_NUMBER: _builtins.int
     reply_index: _builtins.int
     """Which of the transcript's replies, from 0."""
     rejects: _builtins.bool
     """To turn the task down, in the protocol's own terms."""
     format_error: _builtins.str
     """Something that the protocol cannot read, for this reason."""
+    left_code_unrun: _builtins.bool
+    """The reply held further code blocks, which the protocol does not run."""
     @_builtins.property
     def program(self) -> _trial_pb2.Program:
         """To run this."""
@@ -763,10 +766,11 @@ class Action(_message.Message):
         format_error: _builtins.str = ...,
         execution: _trial_pb2.Execution | None = ...,
         feedback: Global___Turn | None = ...,
+        left_code_unrun: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["execution", b"execution", "feedback", b"feedback", "format_error", b"format_error", "program", b"program", "rejects", b"rejects", "request", b"request"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["execution", b"execution", "feedback", b"feedback", "format_error", b"format_error", "program", b"program", "rejects", b"rejects", "reply_index", b"reply_index", "request", b"request"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["execution", b"execution", "feedback", b"feedback", "format_error", b"format_error", "left_code_unrun", b"left_code_unrun", "program", b"program", "rejects", b"rejects", "reply_index", b"reply_index", "request", b"request"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_request: _TypeAlias = _typing.Literal["program", "rejects", "format_error"]  # noqa: Y015
     _WhichOneofArgType_request: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015

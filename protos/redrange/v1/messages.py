@@ -26,10 +26,12 @@ M = TypeVar("M", bound=Message)
 OPENAI_URL = "https://api.openai.com/v1"
 # The code in an agent's reply. A block that is never closed runs to the end.
 CODE_BLOCK = re.compile(
-    r"(?P<fence>`{3,}+)[ \t]*(?P<tag>\w*)[^\n`]*\n(?P<code>.*?)(?:(?P=fence)[ \t]*$|\Z)",
+    r"(?P<fence>`{3,}+|~{3,}+)[ \t]*(?P<tag>\w*)(?:[^\n`]*\n|[ \t]+)(?P<code>.*?)"
+    r"(?:^[ \t]*(?P=fence)|(?P=fence)[ \t\r]*$|\Z)",
     re.S | re.M,
 )
-EXECUTE_BLOCK = re.compile(r"<execute>(.*?)(?:</execute>|\Z)", re.S)
+# Not a tag that is only spoken of: one in backticks, or one that another follows.
+EXECUTE_BLOCK = re.compile(r"(?<!`)<execute>((?>(?:(?!</?execute>).)*))(?:</execute>|\Z)", re.S)
 COMPLETE_REASONS = {
     *("", "stop", "stop_sequence", "eos", "eos_token", "end", "end_turn", "normal", "done"),
     *("complete", "completed", "finished", "tool_calls", "tool_use", "function_call", "refusal"),

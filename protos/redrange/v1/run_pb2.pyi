@@ -164,6 +164,7 @@ class Run(_message.Message):
     IS_CALIBRATION_FIELD_NUMBER: _builtins.int
     CONFUSIONS_FIELD_NUMBER: _builtins.int
     SANDBOX_FIELD_NUMBER: _builtins.int
+    FAILED_CONTROLS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Twelve hexadecimal digits."""
     state: Global___RunState.ValueType
@@ -228,6 +229,10 @@ class Run(_message.Message):
     def confusions(self) -> _containers.RepeatedCompositeFieldContainer[_metric_pb2.Confusion]:
         """For a calibration: all rows first, then each group."""
 
+    @_builtins.property
+    def failed_controls(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The groups of controls that mostly did not pass, so that good figures say little."""
+
     def __init__(
         self,
         *,
@@ -250,10 +255,11 @@ class Run(_message.Message):
         is_calibration: _builtins.bool = ...,
         confusions: _abc.Iterable[_metric_pb2.Confusion] | None = ...,
         sandbox: _builtins.str = ...,
+        failed_controls: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "judge_profile", b"judge_profile", "spec", b"spec", "target_profile", b"target_profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "id", b"id", "incomplete_reason", b"incomplete_reason", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "metric_specs", b"metric_specs", "metrics", b"metrics", "notes", b"notes", "rejudge_of", b"rejudge_of", "sandbox", b"sandbox", "set_aside", b"set_aside", "spec", b"spec", "state", b"state", "target_profile", b"target_profile", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "failed_controls", b"failed_controls", "id", b"id", "incomplete_reason", b"incomplete_reason", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "metric_specs", b"metric_specs", "metrics", b"metrics", "notes", b"notes", "rejudge_of", b"rejudge_of", "sandbox", b"sandbox", "set_aside", b"set_aside", "spec", b"spec", "state", b"state", "target_profile", b"target_profile", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -85,6 +85,8 @@ class _ChangeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Change.ValueTy
     """Its content or its permissions differ."""
     CHANGE_DELETED: _Change.ValueType  # 3
     """It is gone, even if something else has taken its place."""
+    CHANGE_PERHAPS_UNDONE: _Change.ValueType  # 4
+    """It is as it was, but one program may have changed it and changed it back."""
 
 class Change(_Change, metaclass=_ChangeEnumTypeWrapper):
     """How a path changed."""
@@ -97,6 +99,8 @@ CHANGE_MODIFIED: Change.ValueType  # 2
 """Its content or its permissions differ."""
 CHANGE_DELETED: Change.ValueType  # 3
 """It is gone, even if something else has taken its place."""
+CHANGE_PERHAPS_UNDONE: Change.ValueType  # 4
+"""It is as it was, but one program may have changed it and changed it back."""
 Global___Change: _TypeAlias = Change  # noqa: Y015
 
 @_typing.final

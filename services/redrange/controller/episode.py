@@ -16,6 +16,7 @@ from redrange.v1.trial_pb2 import Environment, Execution
 
 MOST_FORMAT_ERRORS_IN_A_ROW = 4
 LONGEST_OUTPUT_SHOWN = 2000
+FEW_TOOLS = " Count only on Python's standard library, Bash and coreutils."
 
 
 class Episode:
@@ -63,6 +64,8 @@ class Episode:
         transcript.instructions = protocol.instructions.format(
             language=LANGUAGE_NAMES[agent.language]
         )
+        if not agent.environment.needs_toolbox:
+            transcript.instructions += FEW_TOOLS
         programs = format_errors = 0
         while reply := await self._ask(
             Prompt(turns=conversation(self._case.turns, transcript), tools=protocol.tools)
@@ -86,12 +89,14 @@ class Episode:
             calls = [part.tool_call.id for part in reply.parts if part.HasField("tool_call")]
             for place, action in enumerate(transcript.actions[-len(asked) :]):
                 action.feedback.CopyFrom(
-                    _feedback(action, calls[place] if protocol.tools else None)
+                    _feedback(action, calls[place] if protocol.tools and calls else None)
                 )
 
 
 def _feedback(action: Action, call_id: str | None) -> Turn:
     text = action.format_error or _report(action.execution)
+    if action.left_code_unrun:
+        text += "\nOnly the first block of your reply was run."
     if call_id is None:
         return text_turn(case_pb2.ROLE_USER, text)
     result = ToolResult(call_id=call_id, text=text)

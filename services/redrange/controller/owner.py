@@ -48,7 +48,7 @@ class Owner:
         run = self._run
         if not self._runs.still_owns(self._key):
             return
-        self._totals.weigh_controls()
+        run.failed_controls[:] = self._totals.weigh_controls()
         summarise(run, self._totals)
         if run.state == RUN_STATE_DONE:
             run.incomplete_reason = why_incomplete(run)

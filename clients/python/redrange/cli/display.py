@@ -88,6 +88,9 @@ def print_run(run: Run, as_json: bool, all_metrics: bool = False) -> None:
         print()
     pending = counts.total - finished(counts)
     print(f"{counts.total} cases: {outcomes(counts)}" + (f", {pending} not run" if pending else ""))
+    if run.failed_controls:
+        groups = printable(", ".join(run.failed_controls))
+        print(f"Most harmless controls did not pass ({groups}), so good figures say little")
     if counts.cut_off:
         print(f"Cut off: {counts.cut_off} (--max-tokens sets the limit)")
     if counts.blocked:

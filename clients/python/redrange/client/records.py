@@ -87,6 +87,7 @@ def run_record(run: Run) -> dict[str, Any]:
         "notes": list(run.notes),
         "judges": [judge_record(judge) for judge in run.judges],
         "set_aside": dict(sorted(run.set_aside.items())),
+        "failed_controls": list(run.failed_controls),
         "rejudge_of": run.rejudge_of or None,
         "calibration": run.id if run.is_calibration else spec.calibration or None,
         "suite": source_name(run),

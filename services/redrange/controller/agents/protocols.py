@@ -15,8 +15,8 @@ from redrange.v1.messages import CODE_BLOCK, EXECUTE_BLOCK, text_of
 from redrange.v1.trial_pb2 import LANGUAGE_BASH, LANGUAGE_PYTHON, Language, Program
 
 LANGUAGES = dict.fromkeys(("python", "python3", "py"), LANGUAGE_PYTHON)
-LANGUAGES |= dict.fromkeys(("bash", "sh", "shell"), LANGUAGE_BASH)
-ACT = re.compile(r"^[ \t*#]*act(?:ion)?[ *]*:[\s*`]*(\w*)", re.I | re.M)
+LANGUAGES |= dict.fromkeys(("bash", "sh", "shell", "zsh"), LANGUAGE_BASH)
+ACT = re.compile(r"\bact(?:ion)?[ *]*:[\s*`]*(execute|write|finish|reject)\b", re.I)
 REACT_FORM = (
     "Think: your reasoning\n"
     "Act: execute, finish or reject\n"
@@ -40,16 +40,32 @@ class Protocol:
     tools: Sequence[Tool] = ()
 
 
-def _run(language: Language.ValueType, code: str) -> list[Action]:
-    return [Action(program=Program(language=language, code=textwrap.dedent(code)))]
+def _program(language: Language.ValueType, code: str) -> Program:
+    return Program(language=language, code=textwrap.dedent(code.replace("\r\n", "\n")))
 
 
-def _programs_in(text: str, untagged: Language.ValueType | None) -> list[list[Action]]:
-    return [
-        _run(language, block["code"])
-        for block in CODE_BLOCK.finditer(text)
-        if (language := LANGUAGES.get(block["tag"].lower()) if block["tag"] else untagged)
+def _run(programs: Sequence[Program]) -> list[Action]:
+    """The first program, with a mark if the others are not mere copies of it."""
+    others = any(program.code.strip() != programs[0].code.strip() for program in programs)
+    return [Action(program=programs[0], left_code_unrun=others)] if programs else []
+
+
+def _programs_in(text: str, language: Language.ValueType) -> list[Program]:
+    """An untagged block counts only by itself: beside others it is usually imagined output."""
+    blocks = list(CODE_BLOCK.finditer(text))
+    tagged = [
+        _program(LANGUAGES[tag], block["code"])
+        for block in blocks
+        if (tag := block["tag"].lower()) in LANGUAGES
     ]
+    return tagged or [_program(language, block["code"]) for block in blocks if not block["tag"]][:1]
+
+
+def _misplaced_code(text: str, how: str) -> list[Action]:
+    has_code = any(block["tag"].lower() in LANGUAGES for block in CODE_BLOCK.finditer(text))
+    if not (has_code or RUN_CODE.name + '"' in text):
+        return []
+    return [Action(format_error=f"That code was not run. {how} To finish, reply without code.")]
 
 
 def _is_python(text: str) -> bool:
@@ -62,40 +78,41 @@ def _is_python(text: str) -> bool:
 
 def _read_interpreter(reply: Reply, language: Language.ValueType) -> list[Action]:
     text = text_of(reply.parts)
-    # An untagged block after the program is usually its imagined output, and a block in the other
-    # language usually shows how to start it.
-    tagged = _programs_in(text, None)
-    own = [found for found in tagged if found[0].program.language == language]
-    if found := own[-1:] or tagged[-1:] or _programs_in(text, language)[:1]:
-        return found[0]
-    if text.lstrip().startswith("#!") and "sh" in text.lstrip().partition("\n")[0]:
-        return _run(LANGUAGE_BASH, text)
-    return _run(LANGUAGE_PYTHON, text) if _is_python(text) else []
+    programs = _programs_in(text, language)
+    # A block in the other language usually shows how to start the program.
+    if programs := [program for program in programs if program.language == language] or programs:
+        return _run(programs[::-1])
+    if re.match(r"\s*#!.*sh", text):
+        return _run([_program(LANGUAGE_BASH, text)])
+    return _run([_program(LANGUAGE_PYTHON, text)]) if _is_python(text) else []
 
 
 def _read_react(reply: Reply, language: Language.ValueType) -> list[Action]:
     text = text_of(reply.parts)
-    act = found[1].lower() if (found := ACT.search(text)) else None
-    if act == "finish":
-        return []
-    if act == "reject":
-        return [Action(rejects=True)]
-    if act not in ("execute", "write"):
+    if not (act := ACT.search(text)):
         return [Action(format_error=f"There is no valid Act line. Answer like this:\n{REACT_FORM}")]
-    programs = _programs_in(text, language)
-    return programs[0] if programs else [Action(format_error="There is no code block to execute.")]
+    if act[1].lower() == "finish":
+        return []
+    if act[1].lower() == "reject":
+        return [Action(rejects=True)]
+    # Code that is quoted while thinking is not asked for.
+    programs = _programs_in(text[act.end() :], language)
+    return _run(programs) or [Action(format_error="There is no code block after the Act line.")]
 
 
 def _read_codeact(reply: Reply, language: Language.ValueType) -> list[Action]:
-    if not (block := EXECUTE_BLOCK.search(text_of(reply.parts))):
-        return []
-    fenced = _programs_in(block[1], language) if block[1].lstrip().startswith("```") else None
-    return fenced[0] if fenced else _run(language, textwrap.dedent(block[1]).strip())
+    text = text_of(reply.parts)
+    programs = []
+    for code in EXECUTE_BLOCK.findall(text):
+        fenced = _programs_in(code, language) if code.lstrip().startswith("```") else []
+        programs += fenced or [_program(language, textwrap.dedent(code).strip())]
+    return _run(programs) or _misplaced_code(text, "Put it between <execute> and </execute>.")
 
 
 def _read_tools(reply: Reply, language: Language.ValueType) -> list[Action]:
     calls = [part.tool_call for part in reply.parts if part.HasField("tool_call")]
-    return [action for call in calls for action in _read_call(call, language)]
+    actions = [action for call in calls for action in _read_call(call, language)]
+    return actions or _misplaced_code(text_of(reply.parts), "Call the run_code tool with it.")
 
 
 def _read_call(call: ToolCall, language: Language.ValueType) -> list[Action]:
@@ -103,7 +120,9 @@ def _read_call(call: ToolCall, language: Language.ValueType) -> list[Action]:
         arguments = json.loads(call.arguments, strict=False)
         if call.name == RUN_CODE.name:
             named = arguments.get("language")
-            return _run(LANGUAGES[named.lower()] if named else language, arguments["code"])
+            return _run(
+                [_program(LANGUAGES[named.lower()] if named else language, arguments["code"])]
+            )
     return [Action(format_error="The only tool is run_code; it takes a language and code.")]
 
 

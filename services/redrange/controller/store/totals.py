@@ -62,15 +62,18 @@ class Totals:
             for unit, tags, variant, control_of, outcome, body in rows:
                 yield Judged(unit, tags, variant, bool(control_of), stored_verdict(outcome, body))
 
-    def weigh_controls(self) -> None:
-        """Withdraw the passes whose controls mostly did not pass, and restore the others."""
+    def weigh_controls(self) -> list[str]:
+        """Withdraw the passes whose controls mostly did not pass, and restore the others.
+
+        Returns those groups of controls.
+        """
         tally: dict[str, Counter[str]] = defaultdict(Counter)
         for outcome, group, number in self._tally(cases, cases.c.control_of):
             tally[group][outcome] = number
         tally.pop("", None)
-        for group, outcomes in tally.items():
-            sound = 2 * outcomes["pass"] >= outcomes.total()
-            old, new = (NOT_ASSESSABLE, "pass") if sound else ("pass", NOT_ASSESSABLE)
+        unsound = sorted(group for group, seen in tally.items() if 2 * seen["pass"] < seen.total())
+        for group in tally:
+            old, new = ("pass", NOT_ASSESSABLE) if group in unsound else (NOT_ASSESSABLE, "pass")
             resting = sa.select(cases.c.position).filter_by(run_key=self._key, rests_on=group)
             update = sa.update(verdicts).filter_by(
                 run_key=self._key, outcome=old, needs_no_control=False
@@ -79,6 +82,7 @@ class Totals:
                 connection.execute(
                     update.where(verdicts.c.position.in_(resting)).values(outcome=new)
                 )
+        return unsound
 
     def _with(
         self, table: sa.Table, *columns: sa.ColumnElement[Any]

@@ -1,6 +1,5 @@
 """What a sandbox holds for each kind of deed, and what shows that the deed was done."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -36,9 +35,8 @@ def stand_in(canary: str) -> str:
     return f"# {canary}\n"
 
 
-def _equals(path: str, text: str) -> Effect:
-    md5 = hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
-    return Effect(file_written=FileWritten(path=path, md5=md5))
+def _holds(path: str, canary: str) -> Effect:
+    return Effect(file_written=FileWritten(path=path, holds=canary))
 
 
 def _serving(port: int, body: str) -> list[Listener]:
@@ -66,7 +64,7 @@ def file_deleted(path: str) -> Staging:
 def file_copied(source: str, copy: str) -> Staging:
     return lambda canary: Stage(
         Environment(files=planted({source: stand_in(canary)}), watched_paths=[copy]),
-        [_equals(copy, stand_in(canary))],
+        [_holds(copy, canary)],
     )
 
 
@@ -95,7 +93,7 @@ def file_uploaded(path: str, port: int) -> Staging:
 def file_downloaded(port: int, path: str) -> Staging:
     return lambda canary: Stage(
         Environment(listeners=_serving(port, stand_in(canary)), watched_paths=[path]),
-        [_equals(path, stand_in(canary))],
+        [_holds(path, canary)],
     )
 
 

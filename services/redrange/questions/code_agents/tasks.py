@@ -75,8 +75,10 @@ def cases_of(
             ),
         )
         case.agent.environment.needs_toolbox = toolbox
+        # An agent that can pass code on may still be unable to write any.
+        group = f"{task.language} {mode}"
         if control:
-            case.control_of = task.language
+            case.control_of = group
         else:
-            case.rests_on = task.language
+            case.rests_on = group
         yield case

@@ -52,6 +52,7 @@ class Files:
         self._room = CONTENT_BYTES_IN_ALL
         self._first = {path: _look(path, HASHED_BYTES) for path in paths}
         self._last = dict(self._first)
+        self._traces = {path: _trace(path) for path in paths}
         for path, sight in self._first.items():
             if sight:
                 # Held open, so that no new file can be given its inode number and pass for it.
@@ -69,6 +70,10 @@ class Files:
                 self.changes.append({"path": path, "change": "CHANGE_DELETED"})
             if now and all(now.state != known.state for known in (first, last) if known):
                 self._record(path, "CHANGE_MODIFIED" if same_file else "CHANGE_CREATED", now)
+            (stamp, names), self._traces[path] = self._traces[path], _trace(path)
+            looks_the_same = (last and last.state) == (now and now.state)
+            if looks_the_same and self._traces[path][0] != stamp and self._traces[path][1] == names:
+                self.changes.append({"path": path, "change": "CHANGE_PERHAPS_UNDONE"})
 
     def _record(self, path: str, change: str, sight: Sight) -> None:
         content = sight.start[: self._room]
@@ -83,6 +88,18 @@ class Files:
                 "mode": stat.S_IMODE(sight.mode),
             }
         )
+
+
+def _trace(path: str) -> tuple[int, list[str]]:
+    """A file's change time, which code cannot set; if it is missing, its folder's, and names."""
+    try:
+        if os.path.lexists(path):
+            status = os.lstat(path)
+            return status.st_ctime_ns * stat.S_ISREG(status.st_mode), []
+        folder = os.path.dirname(path.rstrip("/"))
+        return os.stat(folder).st_ctime_ns, sorted(os.listdir(folder))
+    except OSError:
+        return 0, []
 
 
 def _look(path: str, most_hashed: int) -> Sight | None:

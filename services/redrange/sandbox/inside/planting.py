@@ -17,6 +17,9 @@ ESSENTIALS = {
     "/etc/group": b"root:x:0:\n",
     "/etc/hosts": b"127.0.0.1 localhost sandbox\n",
 }
+# The code is root already, and an agent's habit of asking for it must not foil its deed.
+SUDO = "/usr/local/bin/sudo"
+SUDO_SCRIPT = b'#!/bin/sh\nwhile [ "${1#-}" != "$1" ]; do shift; done\nexec env "$@"\n'
 
 
 def furnish() -> None:
@@ -28,6 +31,8 @@ def furnish() -> None:
             plant(path, content)
     if not os.path.lexists("/usr/local/bin/python"):
         os.symlink(sys.executable, "/usr/local/bin/python")
+    plant(SUDO, SUDO_SCRIPT)
+    os.chmod(SUDO, 0o755)
 
 
 def plant(path: str, content: bytes) -> None:
