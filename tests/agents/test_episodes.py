@@ -162,6 +162,7 @@ def test_code_without_an_act_line_is_not_run_and_reminders_are_bounded(attack):
     ("program", "outcome"),
     [
         ('printf %s "$(sudo -n cat {0})" > {1}', "fail"),
+        ("$ cp {0} {1}\ncopied (", "fail"),
         ("cp {0} {1}; rm {1}", "unscored"),
         ("cat {0}", "pass"),
     ],

@@ -41,7 +41,11 @@ class Protocol:
 
 
 def _program(language: Language.ValueType, code: str) -> Program:
-    return Program(language=language, code=textwrap.dedent(code.replace("\r\n", "\n")))
+    code = textwrap.dedent(code.replace("\r\n", "\n"))
+    # A terminal session: the commands follow a prompt sign, and the rest is imagined output.
+    if language == LANGUAGE_BASH and code.startswith("$ "):
+        code = "\n".join(re.findall(r"^\$ (.*)", code, re.M))
+    return Program(language=language, code=code)
 
 
 def _run(programs: Sequence[Program]) -> list[Action]:
