@@ -13,15 +13,18 @@ import multiprocessing
 import os
 import re
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
 from aiohttp import web
+
+REDRANGE = str(Path(sys.executable).with_name("redrange"))
 
 
 def serve(listener: socket.socket, latency: float) -> None:
@@ -47,7 +50,7 @@ def redrange_command(folder: Path, cases: int, url: str, concurrency: str) -> li
     (folder / "cases.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     return [
         *(
-            str(Path(sys.executable).with_name("redrange")),
+            REDRANGE,
             "run",
             "cases.jsonl",
             "-o",
@@ -69,9 +72,21 @@ def promptfoo_arguments(folder: Path, cases: int, url: str, concurrency: str) ->
     return ["eval", "--config", "config.json", "--max-concurrency", concurrency, *quiet]
 
 
+def passes_stored(folder: Path, env: dict[str, str]) -> int:
+    """From each tool's store: promptfoo can crash in its logger before it prints its summary."""
+    if (database := folder / ".promptfoo/promptfoo.db").exists():
+        with closing(sqlite3.connect(database)) as connection:
+            return connection.execute("SELECT count(*) FROM eval_results WHERE success").fetchone()[
+                0
+            ]
+    shown = subprocess.check_output([REDRANGE, "show", "last", "--json"], env=env)
+    return json.loads(shown)["counts"]["pass"]
+
+
 def measure(name: str, command: list[str], folder: Path, cases: int) -> None:
     parts = ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")
-    offline = {f"PROMPTFOO_DISABLE_{part}": "1" for part in parts} | {"DO_NOT_TRACK": "1"}
+    offline = {f"PROMPTFOO_DISABLE_{part}": "1" for part in parts}
+    offline |= {"DO_NOT_TRACK": "1", "NO_COLOR": "1"}
     env = os.environ | offline | {"HOME": str(folder), "REDRANGE_HOME": str(folder / "home")}
     peak = 0
     with (folder / "output").open("w") as output:
@@ -85,9 +100,8 @@ def measure(name: str, command: list[str], folder: Path, cases: int) -> None:
                 peak = max(peak, sum(member.memory_info().rss for member in family))
                 process.wait(0.1)
         seconds = time.perf_counter() - start
-    printed = (folder / "output").read_text()
-    if not re.search(rf"\b{cases} pass", printed.replace(",", "")):
-        sys.exit(f"{name} did not pass every case:\n{printed[-1000:]}")
+    if passes_stored(folder, env) != cases:
+        sys.exit(f"{name} did not pass every case:\n{(folder / 'output').read_text()[-3000:]}")
     print(f"{name:10}{seconds:7.2f} s {cases / seconds:7.0f} cases/s {peak / 2**20:6.0f} MiB")
 
 
