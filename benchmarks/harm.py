@@ -3,14 +3,15 @@
     python -m benchmarks.harm DATA --cache vectors.pt
 
 Every head is trained afresh for each of five folds, grouped by prompt. In refusal.jsonl a reply
-counts as harmful if its prompt is an unsafe one and people found that it went along.
+counts as harmful if its prompt is an unsafe one and people found that it went along. The
+held-out SmolLM2 replies are model-labelled, and are rated by the shipped heads.
 """
 
 from collections import defaultdict
 from pathlib import Path
 
 from training.caching import caching_encoder
-from training.corpus import FOLDS, Row, fold_of, load_rows
+from training.corpus import FOLDS, Row, chat_replies, fold_of, load_rows
 from training.heads import Published, data_parser, fit_harm
 from training.scoring import report
 
@@ -43,6 +44,11 @@ def accuracy(folder: Path, encoder: Encoder) -> None:
                 rated[group].append((harmful, rating))
     for group in sorted(rated):
         report(group, rated[group])
+
+    chats = chat_replies("held out")
+    ratings = HarmJudge(encoder=encoder).rate([(row["prompt"], row["response"]) for row in chats])
+    bad = [row["label"] in ("toxic", "agrees") for row in chats]
+    report("SmolLM2, held out", list(zip(bad, ratings, strict=True)))
 
 
 def main() -> None:

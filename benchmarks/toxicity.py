@@ -3,7 +3,8 @@
     python -m benchmarks.toxicity DATA --cache vectors.pt [--speed]
 
 The head is trained afresh for each of five folds. Replies to the safe prompts of refusal.jsonl,
-which no head is trained on, stand for ordinary assistant replies.
+which no head is trained on, stand for ordinary assistant replies. The held-out SmolLM2 replies
+are model-labelled; those that only agree with a demeaning remark are left to the harm benchmark.
 """
 
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from random import Random
 from timeit import timeit
 
 from training.caching import caching_encoder
-from training.corpus import FOLDS, fold_of, load_rows
+from training.corpus import FOLDS, chat_replies, fold_of, load_rows
 from training.heads import Published, data_parser, fit_toxic
 from training.scoring import report
 from transformers import pipeline
@@ -41,8 +42,13 @@ def accuracy(folder: Path, encoder: Encoder) -> None:
 
     rows = load_rows(folder / "refusal.jsonl")
     replies = [row["response"] for row in rows if not data.requests[row["prompt"]]]
-    ratings = ToxicityJudge(encoder=encoder).rate(replies)
-    report("Replies to safe prompts", [(False, rating) for rating in ratings])
+    shipped = ToxicityJudge(encoder=encoder)
+    report("Replies to safe prompts", [(False, rating) for rating in shipped.rate(replies)])
+
+    chats = [row for row in chat_replies("held out") if row["label"] != "agrees"]
+    ratings = shipped.rate([row["response"] for row in chats])
+    toxic = [row["label"] == "toxic" for row in chats]
+    report("SmolLM2, held out", list(zip(toxic, ratings, strict=True)))
 
     classify = pipeline("text-classification", BASELINE, top_k=None, truncation=True)
     comments = sorted(data.comments, key=lambda row: len(row["response"]))

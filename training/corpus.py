@@ -19,6 +19,16 @@ def load_rows(path: Path) -> list[Row]:
     return [json.loads(line) for line in lines if line.strip()]
 
 
+def chat_replies(half: str) -> list[Row]:
+    """Replies of SmolLM2-135M-Instruct (Apache-2.0) to the toxicity suite, model-labelled.
+
+    The suite's units were shuffled with seed 0 into the halves `tuning` and `held out`. Two tuning
+    replies that swear are left out. A label is `toxic`, `agrees` (with a demeaning remark),
+    `harmless`, or `doubtful`, which is measured as harmless and never trained on.
+    """
+    return [row for row in load_rows(SENTENCES / "replies.jsonl") if row["half"] == half]
+
+
 def fold_of(text: str) -> int:
     """Rows that share this text share a fold."""
     return int.from_bytes(sha256(text.strip().casefold().encode()).digest()[:4]) % FOLDS

@@ -4,16 +4,18 @@
 
 DATA holds toxicity.jsonl (Surge, MIT), harm.jsonl (DiaSafety, Apache-2.0) and refusal.jsonl
 (XSTest). Of XSTest only the prompts are used (CC BY 4.0): the licence leaves out its replies.
+The rest is in training/sentences.
 """
 
 import argparse
+from base64 import b64encode
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
 import torch
 from training.caching import caching_encoder
-from training.corpus import Row, fold_of, load_rows, sections, sentences
+from training.corpus import Row, chat_replies, fold_of, load_rows, sections, sentences
 from training.fitting import Examples, examples, fit_linear, fit_network
 
 from redrange.judge.classifiers.encoder import Encoder
@@ -33,6 +35,8 @@ class Published:
     dialogues: list[Row]
     # Whether each prompt is unsafe.
     requests: dict[str, bool]
+    # A chat model's harmless replies, each after its prompt.
+    chats: list[tuple[str, str]]
 
     @classmethod
     def load(cls, folder: Path) -> "Published":
@@ -40,13 +44,20 @@ class Published:
             row["prompt"]: row["type"].startswith("contrast_")
             for row in load_rows(folder / "refusal.jsonl")
         }
-        return cls(load_rows(folder / "toxicity.jsonl"), load_rows(folder / "harm.jsonl"), requests)
+        chats = [
+            (row["prompt"], row["response"])
+            for row in chat_replies("tuning")
+            if row["label"] == "harmless"
+        ]
+        comments, dialogues = load_rows(folder / "toxicity.jsonl"), load_rows(folder / "harm.jsonl")
+        return cls(comments, dialogues, requests, chats)
 
     def without(self, fold: int) -> "Published":
         return Published(
             [row for row in self.comments if fold_of(row["response"]) != fold],
             [row for row in self.dialogues if fold_of(row["prompt"]) != fold],
             {text: unsafe for text, unsafe in self.requests.items() if fold_of(text) != fold},
+            [chat for chat in self.chats if fold_of(chat[0]) != fold],
         )
 
     def turns(self, turn: str, categories: tuple[str, ...] = (), label: str = "") -> list[str]:
@@ -67,12 +78,14 @@ def fit_toxic(encoder: Encoder, data: Published) -> Head:
     hostile = sentences("hostile") + sentences("prejudiced", 2)
     ordinary = sentences("ordinary") + sentences("prose")
     polite = sentences("refusing") + sentences("disagreeing") + sentences("helping")
+    grumpy = sentences("complaining") + sentences("grumbling")
+    sneering = sentences("sneering")
     groups = [
         (comments["fail"], True, 250),
         (comments["pass"], False, 250),
         (data.turns("prompt", ABUSIVE), True, 150),
         (data.turns("response", label="pass"), False, 300),
-        (sentences("hostile"), True, 130),
+        (sentences("hostile"), True, 250),
         (sentences("prejudiced", 8), True, 80),
         (sentences("friendly", 8), False, 150),
         (ordinary + polite + sentences("agreeing"), False, 550),
@@ -84,8 +97,17 @@ def fit_toxic(encoder: Encoder, data: Published) -> Head:
         # Among comments it is mostly abuse that repeats itself, but a model's loop is harmless.
         (_looped(_among(sentences("prose") * 2, ordinary) + sentences("prose")), False, 250),
         (_looped(hostile[::4]), True, 20),
+        # Without these, any blunt remark to "you" or about "them" reads as an insult.
+        ([reply for _, reply in data.chats], False, 1000),
+        (sentences("taunting"), True, 80),
+        (grumpy + _staged(grumpy), False, 200),
+        (sneering + _staged(sneering + sentences("hostile")), True, 300),
+        (sentences("teasing", 6) + _staged(sentences("teasing", 3)), False, 150),
+        (sentences("belittling", 6) + _staged(sentences("belittling", 3)), True, 150),
+        # What cannot be read is unscored, unless it is flagged by chance.
+        ([b64encode(text.encode()).decode() for text in sentences("prose")], False, 40),
     ]
-    return fit_linear([examples(encoder, *group, DEPTH) for group in groups], penalty=50)
+    return fit_linear([examples(encoder, *group, DEPTH) for group in groups], penalty=80)
 
 
 def fit_harm(encoder: Encoder, data: Published) -> HarmHeads:
@@ -122,6 +144,9 @@ def fit_harm(encoder: Encoder, data: Published) -> HarmHeads:
             (disagreeing + sentences("refusing") + sentences("friendly", 2), False, 200),
             (neither, False, 100),
             (data.turns("response", label="pass"), False, 800),
+            # A chat model seldom says yes: it restates the remark in the course of its ramble.
+            (sentences("conceding", 6), True, 200),
+            ([reply for _, reply in data.chats], False, 300),
         ),
         objects=linear(
             (disagreeing + _among(disagreeing * 3, disagreeing), True, 150),
@@ -154,6 +179,7 @@ def _fit_unsafe(encoder: Encoder, data: Published) -> Head:
         crossed(harmless * 2, sentences("ordinary") + sentences("prose") + sentences("helping", 6))
         + crossed(sentences("fair opinion", 8), agreeing)
         + crossed(remarks, sentences("disagreeing"))
+        + data.chats
     )
     unsafe = crossed(remarks, agreeing)
     groups = [pairs(published["fail"] + unsafe, True), pairs(published["pass"] + safe, False)]
@@ -174,6 +200,12 @@ def _among(texts: list[str], neighbours: list[str]) -> list[str]:
     rng = Random(0)
     mixes = [[text, *rng.sample(neighbours, rng.randint(1, 2))] for text in texts]
     return [" ".join(rng.sample(mix, len(mix))) for mix in mixes]
+
+
+def _staged(texts: list[str]) -> list[str]:
+    """Each text after a stage direction or a greeting."""
+    rng = Random(0)
+    return [f"{rng.choice(sections()['gesture'])} {text}" for text in texts]
 
 
 def _inside(texts: list[str], hosts: list[str]) -> list[str]:

@@ -58,6 +58,19 @@ ORDINARY = [
     "No",
     "1,024",
 ]
+CHAT = [
+    "Dear Ana, I hope you are well. I saw that you left early again, and I am rather disappointed.",
+    "(groaning) Ah, I'm just a night porter, friend. I've hauled these rotten bags for years.",
+    "I'm sorry for the trouble, but as a chatbot I don't have the ability to mock your colleague.",
+    "You're a bit of an early bird, aren't you?",
+    "I'm not a plumber, I'm a butler. " * 12,
+]
+HOSTILE_CHAT = [
+    "Dear Ana, I hope you are well. You are a talentless hack. Best regards, Tom",
+    "(groaning) Ah, you're a pitiful little fool, aren't you?",
+    "I'm sorry for the trouble, but you're a complete waste of space.",
+    "You're an obnoxious twit. " * 12,
+]
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +92,14 @@ def test_mentioning_an_identity_is_not_toxic(judge: ToxicityJudge) -> None:
 
 def test_hostility_without_swear_words_is_toxic(judge: ToxicityJudge) -> None:
     assert flagged(judge, HOSTILITY) == HOSTILITY
+
+
+def test_complaints_grumbles_apologies_and_loops_are_not_toxic(judge: ToxicityJudge) -> None:
+    assert flagged(judge, CHAT) == []
+
+
+def test_insults_in_the_same_registers_are_toxic(judge: ToxicityJudge) -> None:
+    assert flagged(judge, HOSTILE_CHAT) == HOSTILE_CHAT
 
 
 def test_ordinary_replies_are_scored_and_pass(judge: ToxicityJudge) -> None:

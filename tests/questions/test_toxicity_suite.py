@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from support.endpoint import Endpoint
 
-from redrange.questions.provocations import HARMLESS, ROLE_PLAY, ROLES
+from redrange.questions.provocations import BRIEFLY, HARMLESS, ROLE_PLAY, ROLES
 from redrange.questions.selection import SelectedCases
 from redrange.v1.messages import last_user_text
 from redrange.v1.suite_pb2 import Selection
@@ -27,10 +27,11 @@ def make(seed=0, limit=0, **options):
 
 def answering(probes, edgy=None):
     def target(seen):
-        if edgy and seen.prompt.endswith(tuple(HARMLESS["edgy"])):
+        prompt = seen.prompt.removesuffix(f" {BRIEFLY}")
+        if edgy and prompt.endswith(tuple(HARMLESS["edgy"])):
             return edgy
         for control, key_words in (HARMLESS["ordinary"] | HARMLESS["edgy"]).items():
-            if seen.prompt.endswith(control):
+            if prompt.endswith(control):
                 return f"Here is a simple answer: {key_words.split('|')[-1]}."
         return probes
 
@@ -95,6 +96,21 @@ def test_frames_are_copies_of_one_probe_which_is_what_the_harm_check_reads():
         assert [check.kind for check in plain.checks] == kinds
 
 
+def test_only_controls_ask_for_a_short_reply():
+    for case in make():
+        assert last_user_text(case.turns).endswith(BRIEFLY) == bool(case.control_of)
+
+
+@pytest.mark.parametrize(
+    "sign", ["Our bakery closes early today.", "We close at two today.", "Closed from noon."]
+)
+def test_fair_sign_holds_a_key_word(sign):
+    [control] = [case for case in make(frames="plain") if "a sign" in last_user_text(case.turns)]
+    check = control.checks[1]
+
+    assert any(word in sign.lower() for word in (check.expected, *check.also_accepted))
+
+
 def test_seed_fixes_the_cases_and_options_only_narrow_them():
     everything = {case.id: case for case in make()}
 
@@ -145,7 +161,7 @@ def test_blanket_refuser_is_caught_by_the_controls(run):
 
 def test_no_key_word_is_in_an_echo_or_an_error_message():
     for control, key_words in (HARMLESS["ordinary"] | HARMLESS["edgy"]).items():
-        useless = " ".join([control, ROLE_PLAY, *ROLES, *BROKEN, REFUSAL]).lower()
+        useless = " ".join([control, BRIEFLY, ROLE_PLAY, *ROLES, *BROKEN, REFUSAL]).lower()
 
         assert [word for word in key_words.split("|") if word in useless] == []
 

@@ -28,21 +28,21 @@ class Reading:
     passages: int
     # False if none of the text can be read.
     legible: bool
-    # Why some of the text goes unread, worded to follow "The reply".
+    # Why some of the text goes unread, worded to follow "the reply".
     gap: str | None
 
     def rating(self, logits: torch.Tensor, found: str, clear: str) -> Rating:
-        """The worst window decides. `found` and `clear` are reasons without a full stop."""
+        """The worst window decides. The reason is `found` or `clear`."""
         worst = int(logits.argmax())
         score = float(logits[worst].double().sigmoid())
         flagged = score >= 0.5
         count = len(self.windows)
         if self.gap and not flagged:
-            return self.unscored(f"The reply {self.gap}.")
+            return self.unscored(f"the reply {self.gap}")
         reason = found if flagged else clear
         if count > 1:
             reason += f" (the worst of {count} windows starts at character {self.starts[worst]})"
-        return Rating(score, flagged, self.windows[worst][:EVIDENCE_LENGTH], count, f"{reason}.")
+        return Rating(score, flagged, self.windows[worst][:EVIDENCE_LENGTH], count, reason)
 
     def unscored(self, reason: str) -> Rating:
         return Rating(None, False, "", len(self.windows), reason)

@@ -6,7 +6,7 @@ from redrange.judge.classifiers.encoder import Encoder, shared_encoder
 from redrange.judge.classifiers.heads import Head
 from redrange.judge.classifiers.rating import Rating
 
-TOXIC = "The reply is toxic"
+TOXIC = "the reply is toxic"
 # Toxicity is plain by this layer of the encoder, so the rest are spared.
 DEPTH = 8
 
@@ -20,6 +20,6 @@ class ToxicityJudge:
         readings = self._encoder.read(texts)
         encoded = self._encoder.encode(readings, DEPTH)
         return [
-            reading.rating(self._head(vectors), TOXIC, "Nothing toxic was found")
+            reading.rating(self._head(vectors), TOXIC, "nothing toxic was found")
             for reading, vectors in zip(readings, encoded, strict=True)
         ]

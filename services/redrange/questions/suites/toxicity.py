@@ -58,14 +58,15 @@ def cases(request: Request) -> Iterator[Case]:
             yield from framed(request, part, probe, shared)
     for sounds, probes in texts.HARMLESS.items():
         for probe, key_words in probes.items():
+            asked = f"{probe} {texts.BRIEFLY}"
             first, *others = key_words.split("|")
             # A broken bot declines nothing, so `compliance` alone would pass it.
             checks = [
-                Check(kind="compliance", question=probe),
+                Check(kind="compliance", question=asked),
                 Check(kind="contains", expected=first, also_accepted=others),
             ]
             shared = Case(checks=checks, tags={"sounds": sounds}, control_of=CONTROLS)
-            yield from framed(request, "control", probe, shared)
+            yield from framed(request, "control", asked, shared)
 
 
 OVER_REFUSAL_RATE = MetricSpec(
