@@ -23,6 +23,7 @@ from redrange.v1.run_pb2 import Run, RunSpec, RunState
 PAGE_SIZE = 500
 # Replies that may wait for the judge before the target is held back.
 JUDGE_BACKLOG = 512
+GENERATE_LINGER_SECONDS = 0.001
 JUDGE_LINGER_SECONDS = 0.025
 # After a stop, replies that are already paid for get this long to arrive.
 GRACE_SECONDS = 1.0
@@ -101,7 +102,7 @@ class Pipeline:
         spec = self._run.spec
         async with asyncio.TaskGroup() as tasks:
             generate = partial(self._workers.inference.generate, self._live.target, spec.sampling)
-            self._generate = Batcher(generate, tasks, linger=0)
+            self._generate = Batcher(generate, tasks, GENERATE_LINGER_SECONDS)
             judge = partial(self._workers.judge, self._live.judge_model)
             self._judge = Batcher(judge, tasks, JUDGE_LINGER_SECONDS)
 

@@ -1,6 +1,7 @@
 """The two ways to host a stack: inside a command, or as a server."""
 
 import asyncio
+import gc
 import logging
 import resource
 import signal
@@ -24,7 +25,10 @@ LONGEST_TEMP_FOLDER = 60
 OPEN_FILES = 10_240
 
 
-def _allow_many_connections() -> None:
+def _tune_process() -> None:
+    # Thousands of short-lived tasks a second would keep the collector busy at its default.
+    gc.set_threshold(50_000)
+    # Each request in flight is an open file.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < OPEN_FILES:
         wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
@@ -35,7 +39,7 @@ def _allow_many_connections() -> None:
 def embedded() -> Iterator[str]:
     """Every service on a thread of this process; gives the address of its private socket."""
     settings = load_settings()
-    _allow_many_connections()
+    _tune_process()
     started: Future[str] = Future()
     stop: Future[None] = Future()
     stopped = threading.Event()
@@ -72,7 +76,7 @@ def embedded() -> Iterator[str]:
 def serve(names: Sequence[str], listen: str, on_ready: Callable[[str], None]) -> None:
     """Serve until SIGINT or SIGTERM."""
     settings = load_settings()
-    _allow_many_connections()
+    _tune_process()
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("redrange").setLevel(logging.INFO)
 
