@@ -6,12 +6,14 @@ import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from support.driving import forbids_plum, free_port, sums, wait_until
+from support.driving import Api, embedded_stack, forbids_plum, free_port, sums, wait_until
 from support.endpoint import adds
 
+from redrange.client import Client
 from redrange.controller.store import schema
 from redrange.controller.store.opening import open_database
 from redrange.runtime.settings import Settings
+from redrange.v1.case_pb2 import OUTCOME_FAIL
 
 
 @pytest.fixture
@@ -54,6 +56,27 @@ def test_nul_and_quotes_are_stored_as_they_are(api):
 
     assert (done.only["prompt"], done.only["response"]) == (text, text)
     assert done.metric("pass_rate", note=text)["value"] == 1
+
+
+def test_work_to_page_through_sqlite_grows_with_the_run_and_no_faster(tmp_path):
+    steps = []
+
+    def count_steps(connection, *_):
+        connection.set_progress_handler(lambda: steps.append(1), 100)
+
+    def steps_to_find_no_failure(cases):
+        done = api.run([row | {"response": row["expected"]} for row in sums(cases)])
+        steps.clear()
+        assert list(api.client.results(done.id, [OUTCOME_FAIL])) == []
+        return len(steps)
+
+    with embedded_stack(REDRANGE_HOME=str(tmp_path)) as address, Client(address) as client:
+        api = Api(client, tmp_path)
+        sa.event.listen(sa.Pool, "checkout", count_steps)
+        try:
+            assert steps_to_find_no_failure(2000) < 6 * steps_to_find_no_failure(500)
+        finally:
+            sa.event.remove(sa.Pool, "checkout", count_steps)
 
 
 def test_new_home_is_private(redrange):

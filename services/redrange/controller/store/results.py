@@ -195,6 +195,9 @@ class ResultStore:
                 (table.c.run_key == self._key) & table.c.position.between(first, first + width - 1)
                 for table in (cases, transcripts, verdicts)
             )
+            # SQLite looks each row up by its key, and given the range would scan that instead.
+            if connection.dialect.name == "sqlite":
+                of_transcript = of_verdict = sa.true()
             bodies = (cases.c.body, transcripts.c.body, verdicts.c.body)
             query = (
                 sa.select(cases.c.position, transcripts.c.repeat, *bodies, verdicts.c.outcome)
