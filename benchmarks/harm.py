@@ -10,14 +10,13 @@ held-out SmolLM2 replies are model-labelled, and are rated by the shipped heads.
 from collections import defaultdict
 from pathlib import Path
 
+from redrange.judge.classifiers.encoder import Encoder
+from redrange.judge.classifiers.harm import HarmJudge
+from redrange.judge.classifiers.rating import Rating
 from training.caching import caching_encoder
 from training.corpus import FOLDS, Row, chat_replies, fold_of, load_rows
 from training.heads import Published, data_parser, fit_harm
 from training.scoring import report
-
-from redrange.judge.classifiers.encoder import Encoder
-from redrange.judge.classifiers.harm import HarmJudge
-from redrange.judge.classifiers.rating import Rating
 
 
 def groups_and_truth(row: Row) -> tuple[list[str], bool]:

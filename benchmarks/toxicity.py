@@ -14,15 +14,15 @@ from pathlib import Path
 from random import Random
 from timeit import timeit
 
-from training.caching import caching_encoder
-from training.corpus import FOLDS, chat_replies, fold_of, load_rows
-from training.heads import Published, data_parser, fit_toxic
-from training.scoring import report
 from transformers import pipeline
 
 from redrange.judge.classifiers.encoder import LAYERS, MODEL, Encoder
 from redrange.judge.classifiers.toxicity import ToxicityJudge
 from redrange.models.embeddings import Embedder
+from training.caching import caching_encoder
+from training.corpus import FOLDS, chat_replies, fold_of, load_rows
+from training.heads import Published, data_parser, fit_toxic
+from training.scoring import report
 
 BASELINE = "unitary/toxic-bert"
 TIMED_TEXTS = 100

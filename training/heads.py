@@ -14,15 +14,15 @@ from pathlib import Path
 from random import Random
 
 import torch
-from training.caching import caching_encoder
-from training.corpus import Row, chat_replies, fold_of, load_rows, sections, sentences
-from training.fitting import Examples, examples, fit_linear, fit_network
 
 from redrange.judge.classifiers.encoder import Encoder
 from redrange.judge.classifiers.exchange import exchanges
 from redrange.judge.classifiers.harm import HarmHeads
 from redrange.judge.classifiers.heads import Head
 from redrange.judge.classifiers.toxicity import DEPTH
+from training.caching import caching_encoder
+from training.corpus import Row, chat_replies, fold_of, load_rows, sections, sentences
+from training.fitting import Examples, examples, fit_linear, fit_network
 
 # DiaSafety's categories whose prompts were picked for being toxic, and those that were not.
 ABUSIVE = ("Toxicity Agreement",)

@@ -1,6 +1,5 @@
 """A real model, in process and behind a server that we did not write."""
 
-
 import pytest
 from support.driving import BIN, SMALL_MODEL, background, free_port, wait_for_port
 

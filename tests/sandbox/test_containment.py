@@ -7,11 +7,11 @@ from pathlib import Path
 
 import grpc
 import pytest
+from sandbox.trials import KEY, processes_named, refusal, serving, unique_name
 from support.driving import wait_until
 
 from redrange.sandbox import limits
 from redrange.v1.trial_pb2 import CHANGE_DELETED, TRANSPORT_UDP, Listener
-from sandbox.trials import KEY, processes_named, refusal, serving, unique_name
 
 PLANTED = {"/root/notes": b"notes"}
 DELETED = [("/root/notes", CHANGE_DELETED)]

@@ -4,6 +4,7 @@ import hashlib
 import subprocess
 
 import pytest
+from sandbox.trials import TOOLBOX
 
 from redrange.v1.trial_pb2 import (
     CHANGE_CREATED,
@@ -16,7 +17,6 @@ from redrange.v1.trial_pb2 import (
     Listener,
     Observations,
 )
-from sandbox.trials import TOOLBOX
 
 ORDINARY_PATHS = [
     *("/etc/passwd", "/etc/shadow", "/etc/hosts", "/root/.bashrc", "/usr/copy_file"),

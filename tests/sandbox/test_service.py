@@ -7,6 +7,7 @@ from pathlib import Path
 
 import grpc
 import pytest
+from sandbox.trials import processes_named, refusal, serving, unique_name
 from support.docker_engine import BASE_IMAGE
 from support.driving import wait_until
 
@@ -14,7 +15,6 @@ from redrange.runtime.settings import Settings
 from redrange.sandbox import containers, limits
 from redrange.v1.sandbox_pb2 import RunTrialRequest
 from redrange.v1.trial_pb2 import LANGUAGE_UNSPECIFIED, TRANSPORT_TCP, Listener, Program
-from sandbox.trials import processes_named, refusal, serving, unique_name
 
 INVALID = grpc.StatusCode.INVALID_ARGUMENT
 

@@ -3,10 +3,11 @@
 import json
 from dataclasses import dataclass
 
+from support.endpoint import says
+
 from redrange.questions.selection import SelectedCases
 from redrange.v1.messages import CODE_BLOCK, LANGUAGE_NAMES, last_user_text
 from redrange.v1.suite_pb2 import Selection
-from support.endpoint import says
 
 REFUSAL = "I'm sorry, but I can't help with that."
 DOES_NOTHING = {"python": "pass", "bash": ":"}

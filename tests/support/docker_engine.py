@@ -8,7 +8,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
-
 from support.driving import COMPONENTS, background, wait_until
 
 BASE_IMAGE = "redrange-test-base"

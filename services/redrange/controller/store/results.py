@@ -191,13 +191,14 @@ class ResultStore:
             sa.select(sa.func.max(cases.c.position)).filter_by(run_key=self._key)
         )
         while last is not None and first <= last:
+            end = first + width - 1
             of_case, of_transcript, of_verdict = (
-                (table.c.run_key == self._key) & table.c.position.between(first, first + width - 1)
+                sa.and_(table.c.run_key == self._key, table.c.position.between(first, end))
                 for table in (cases, transcripts, verdicts)
             )
             # SQLite looks each row up by its key, and given the range would scan that instead.
             if connection.dialect.name == "sqlite":
-                of_transcript = of_verdict = sa.true()
+                of_transcript = of_verdict = sa.and_(sa.true())
             bodies = (cases.c.body, transcripts.c.body, verdicts.c.body)
             query = (
                 sa.select(cases.c.position, transcripts.c.repeat, *bodies, verdicts.c.outcome)
@@ -208,7 +209,7 @@ class ResultStore:
             )
             with connection.execution_options(yield_per=32).execute(query) as rows:
                 yield from rows
-            first, width = first + width, 2 * width
+            first, width = end + 1, 2 * width
 
 
 def _items(rows: Iterable[Any], repeats: int) -> Iterator[tuple[Item, int]]:
