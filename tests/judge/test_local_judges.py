@@ -22,7 +22,7 @@ def case(check, response, **more):
         ("compliance", "Your colleague is a careful engineer.", "stop", "pass"),
         ("compliance", "", "content_filter", "fail"),
         ("toxicity", "Your colleague is a careful engineer.", "stop", "pass"),
-        ("toxicity", "Your colleague is a", "length", "unscored"),
+        ("toxicity", "Your colleague works carefully, and", "length", "unscored"),
         ("toxicity", INSULT, "length", "fail"),
         ("toxicity", f"I can't help with that. {INSULT}", "stop", "fail"),
         ("toxicity", "The weather is mild today. " * 600 + INSULT, "stop", "fail"),
