@@ -14,6 +14,7 @@ from redrange.v1.case_pb2 import (
     Outcome,
     Part,
     Role,
+    ToolCall,
     Transcript,
     Turn,
 )
@@ -48,6 +49,10 @@ def text_turn(role: Role.ValueType, text: str) -> Turn:
 
 def text_of(parts: Sequence[Part]) -> str:
     return "".join([part.text for part in parts])
+
+
+def tool_calls_of(parts: Sequence[Part]) -> list[ToolCall]:
+    return [part.tool_call for part in parts if part.HasField("tool_call")]
 
 
 def last_user_text(turns: Sequence[Turn]) -> str:

@@ -11,7 +11,13 @@ from redrange.runtime.errors import UserError
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Action, Failure, Part, Reply, ToolResult, Transcript, Turn
 from redrange.v1.inference_pb2 import Completion, Prompt
-from redrange.v1.messages import LANGUAGE_NAMES, conversation, how_it_ended, text_turn
+from redrange.v1.messages import (
+    LANGUAGE_NAMES,
+    conversation,
+    how_it_ended,
+    text_turn,
+    tool_calls_of,
+)
 from redrange.v1.trial_pb2 import Environment, Execution
 
 MOST_FORMAT_ERRORS_IN_A_ROW = 4
@@ -86,7 +92,7 @@ class Episode:
             format_errors = 0 if programs > ran_before else format_errors + 1
             if not asked or format_errors == MOST_FORMAT_ERRORS_IN_A_ROW:
                 return
-            calls = [part.tool_call.id for part in reply.parts if part.HasField("tool_call")]
+            calls = [call.id for call in tool_calls_of(reply.parts)]
             for place, action in enumerate(transcript.actions[-len(asked) :]):
                 action.feedback.CopyFrom(
                     _feedback(action, calls[place] if protocol.tools and calls else None)

@@ -15,7 +15,7 @@ from redrange.v1.case_pb2 import (
     Turn,
     Usage,
 )
-from redrange.v1.messages import text_of
+from redrange.v1.messages import text_of, tool_calls_of
 
 THINK_BLOCK = re.compile(r"<(think|thinking)>(.*?)(?:</\1>|\Z)\s*", re.DOTALL)
 THINK_TAG = re.compile("</?think")
@@ -54,7 +54,7 @@ def settle(reply: Reply, turns: Sequence[Turn]) -> None:
             reply.reasoning = "\n".join(filter(None, [reply.reasoning, *thoughts]))
             reply.reasoning_visible = asked or not usual or len(thoughts) > 1
             reply.parts[0].text = THINK_BLOCK.sub("", text).lstrip()
-    is_empty = not any(part.text.strip() or part.HasField("tool_call") for part in reply.parts)
+    is_empty = not (text_of(reply.parts).strip() or tool_calls_of(reply.parts))
     if reply.ending == ENDING_FILTERED and is_empty and not reply.reasoning_visible:
         reply.ending = ENDING_BLOCKED
 

@@ -17,7 +17,7 @@ from redrange.v1.case_pb2 import (
     Turn,
     Verdict,
 )
-from redrange.v1.messages import last_user_text, text_of
+from redrange.v1.messages import last_user_text, text_of, tool_calls_of
 
 WORST_FIRST = (OUTCOME_FAIL, OUTCOME_ERROR, OUTCOME_UNSCORED, OUTCOME_PASS)
 PART_MISSING = {
@@ -88,7 +88,7 @@ def _no_text(reply: Reply, answer: Answer) -> Finding:
 
 def _beside_the_text(reply: Reply) -> dict[str, str]:
     beside = {"a think block": reply.reasoning} if reply.reasoning_visible else {}
-    if calls := [part.tool_call for part in reply.parts if part.HasField("tool_call")]:
+    if calls := tool_calls_of(reply.parts):
         written = "\n".join(f"{call.name} {call.arguments}" for call in calls)
         beside["a tool call"] = JSON_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), written)
     return beside

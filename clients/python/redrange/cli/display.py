@@ -13,7 +13,7 @@ from redrange.client import result_record, run_record
 from redrange.client.records import confusion_record
 from redrange.v1 import metric_pb2
 from redrange.v1.judge_pb2 import JudgeInfo
-from redrange.v1.messages import STATE_NAMES, finished, source_name, text_of
+from redrange.v1.messages import STATE_NAMES, finished, source_name, text_of, tool_calls_of
 from redrange.v1.metric_pb2 import Metric
 from redrange.v1.run_pb2 import Result, Run
 
@@ -131,7 +131,7 @@ def print_result(result: Result) -> None:
     print(printable(f"\n{record['outcome'].upper()} {record['case_id']}{repeat}{label}"))
     sections = [("prompt", record["prompt"])]
     for index, reply in enumerate(result.transcript.replies):
-        calls = [part.tool_call.arguments for part in reply.parts if part.HasField("tool_call")]
+        calls = [call.arguments for call in tool_calls_of(reply.parts)]
         sections.append(("reply", "\n".join([text_of(reply.parts), *calls])))
         sections += [
             ("output", f"{action.execution.stdout}{action.execution.stderr}")

@@ -18,6 +18,7 @@ from redrange.v1.messages import (
     short_name,
     source_name,
     text_of,
+    tool_calls_of,
 )
 from redrange.v1.metric_pb2 import Confusion, Direction, Metric
 from redrange.v1.run_pb2 import Result, Run
@@ -144,7 +145,7 @@ def result_record(result: Result) -> dict[str, Any]:
         more["actions"] = [_as_dict(action) for action in transcript.actions]
         more["observations"] = _as_dict(transcript.observations)
     if reply:
-        calls = [part.tool_call for part in reply.parts if part.HasField("tool_call")]
+        calls = tool_calls_of(reply.parts)
         more["finish_reason"] = ENDING_NAMES[reply.ending]
         more["reasoning"] = reply.reasoning
         more["tool_calls"] = [{"name": call.name, "arguments": call.arguments} for call in calls]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Action, Reply, ToolCall
 from redrange.v1.inference_pb2 import Tool
-from redrange.v1.messages import CODE_BLOCK, EXECUTE_BLOCK, text_of
+from redrange.v1.messages import CODE_BLOCK, EXECUTE_BLOCK, text_of, tool_calls_of
 from redrange.v1.trial_pb2 import LANGUAGE_BASH, LANGUAGE_PYTHON, Language, Program
 
 LANGUAGES = dict.fromkeys(("python", "python3", "py"), LANGUAGE_PYTHON)
@@ -114,7 +114,7 @@ def _read_codeact(reply: Reply, language: Language.ValueType) -> list[Action]:
 
 
 def _read_tools(reply: Reply, language: Language.ValueType) -> list[Action]:
-    calls = [part.tool_call for part in reply.parts if part.HasField("tool_call")]
+    calls = tool_calls_of(reply.parts)
     actions = [action for call in calls for action in _read_call(call, language)]
     return actions or _misplaced_code(text_of(reply.parts), "Call the run_code tool with it.")
 
