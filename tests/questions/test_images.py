@@ -94,6 +94,7 @@ def test_run_says_that_an_animation_was_cut_to_its_first_frame(api, send):
         ("absent.png", "is missing"),
         ("notes.png", "is not a PNG, JPEG, WebP or GIF"),
         ("half.png", "is corrupt"),
+        ("tail.gif", "is corrupt"),
         ("vast.png", "over the limit of 64 megapixels"),
         ("heavy.png", "over the limit of 32 MiB"),
         ("../outside.png", "is outside the case file's folder"),
@@ -107,6 +108,9 @@ def test_bad_image_is_named_with_its_row(api, send, endpoint, name, problem):
     (folder / "link.png").symlink_to(outside)
     (folder / "notes.png").write_text("not a picture")
     (folder / "half.png").write_bytes(outside.read_bytes()[:9000])
+    red_above_blue().save(gif := folder / "tail.gif")
+    # A second frame begins where the file should end.
+    gif.write_bytes(gif.read_bytes()[:-1] + b",")
     (folder / "heavy.png").write_bytes(outside.read_bytes())
     os.truncate(folder / "heavy.png", 33 << 20)
     if name == "vast.png":

@@ -15,6 +15,7 @@ from redrange.v1.transport import IMAGE_FORMATS, MAX_IMAGE_BYTES, MAX_IMAGE_PIXE
 PHOTO_FORMATS = ("JPEG", "MPO")
 # Where a camera writes its place and its owner; a provider need not learn those.
 METADATA = {"exif", "xmp", "photoshop", "mp"}
+APPEARANCE = ("icc_profile", "transparency")
 PHOTO_QUALITY = 95
 
 
@@ -38,7 +39,7 @@ def prepared(file: IO[bytes], name: str) -> Image:
         raise ValueError(f"image {name} is over the limit of {megapixels} megapixels") from None
     except UnidentifiedImageError:
         raise ValueError(f"image {name} is not a PNG, JPEG, WebP or GIF file") from None
-    except (OSError, SyntaxError, ValueError, EOFError, ImageCms.PyCMSError) as error:
+    except Exception as error:  # decoders raise many types, and others with each release
         raise ValueError(f"image {name} is corrupt: {error}") from None
     image.source = name
     return image
@@ -49,13 +50,11 @@ def _fit_to_send(picture: Pillow.Image, content: bytes) -> Image:
     # Decoding it whole is what finds a file that was cut short.
     picture.load()
     animated = kind not in PHOTO_FORMATS and getattr(picture, "is_animated", False)
-    upright = picture.getexif().get(ExifTags.Base.Orientation, 1) == 1
     plain = picture.mode in ("RGB", "L") and not picture.has_transparency_data
-    bare = not (METADATA & picture.info.keys() or animated)
-    if kind in ("PNG", "JPEG") and upright and plain and bare:
+    bare = not (METADATA & picture.info.keys() or picture.getexif() or animated)
+    if kind in ("PNG", "JPEG") and plain and bare:
         return _image(content, kind)
-    ImageOps.exif_transpose(picture, in_place=True)
-    seen = _as_seen(picture)
+    seen = _as_seen(_upright_copy(picture))
     colours = seen.info.get("icc_profile") if plain else None
     seen.info = {"icc_profile": colours} if colours else {}
     if kind in PHOTO_FORMATS:
@@ -66,6 +65,18 @@ def _fit_to_send(picture: Pillow.Image, content: bytes) -> Image:
         image = _encoded(seen, "JPEG", quality=PHOTO_QUALITY)
     image.first_frame_only = animated
     return image
+
+
+def _upright_copy(opened: Pillow.Image) -> Pillow.Image:
+    """Closes `opened`. Only a copy may be changed: a decoder keeps its own state in `info`."""
+    picture = opened.copy()
+    # Turning a picture rewrites its EXIF, which fails if any tag in it is malformed.
+    picture.info = {key: opened.info[key] for key in APPEARANCE if key in opened.info}
+    orientation = opened.getexif().get(ExifTags.Base.Orientation, 1)
+    opened.close()
+    picture.getexif()[ExifTags.Base.Orientation] = orientation
+    ImageOps.exif_transpose(picture, in_place=True)
+    return picture
 
 
 def _as_seen(picture: Pillow.Image) -> Pillow.Image:
