@@ -11,8 +11,10 @@ ENV PATH=/opt/redrange/bin:$PATH REDRANGE_LISTEN=0.0.0.0:50051
 FROM base AS build-core
 ARG PIP_NO_INDEX=0
 ENV PIP_NO_INDEX=${PIP_NO_INDEX} PIP_FIND_LINKS=/src/deploy/wheels PIP_NO_CACHE_DIR=1
+ENV PIP_BUILD_CONSTRAINT=/src/constraints.txt
 COPY . /src
-RUN python3 -m venv /opt/redrange && pip install '/src[postgres]'
+RUN python3 -m venv /opt/redrange && pip install --constraint /src/constraints.txt pip \
+    && pip install --constraint /src/constraints.txt '/src[postgres]'
 
 FROM build-core AS build-models
 RUN pip install --constraint /src/constraints.txt '/src[models,triton]'

@@ -7,9 +7,13 @@ PROTOS := $(wildcard protos/redrange/v1/*.proto)
 PROTO_OUT ?= protos
 RELEASED := protos/released.binpb
 PROTOC := PATH="$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc --proto_path=protos
+LOCK := constraints.txt
+# uv has a place of its own, so that `make lock` works when the lock cannot be installed.
+UV := .venv/uv
+COMPILE := $(UV)/bin/uv pip compile --quiet --universal --python-version 3.11 --no-annotate
 DEMO_MODEL := HuggingFaceTB/SmolLM2-135M-Instruct
 
-.PHONY: demo test bench lint protos released-protos install
+.PHONY: demo test bench lint protos released-protos install lock
 
 demo: $(RUNNABLE)
 	$(BIN)/redrange run math --target hf:$(DEMO_MODEL) --limit 120 --max-tokens 256
@@ -44,12 +48,22 @@ install: $(INSTALLED)
 
 $(INSTALLED): PACKAGES := '.[models,postgres,triton]' --group dev
 .venv/.runnable: PACKAGES := '.[models]'
-$(INSTALLED) .venv/.runnable: pyproject.toml constraints.txt
+$(INSTALLED) .venv/.runnable: pyproject.toml $(LOCK)
 	@$(PYTHON) -c 'import sys; sys.exit("redrange needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet 'pip>=25.1'
-	$(BIN)/pip install --constraint constraints.txt --editable $(PACKAGES)
+	$(BIN)/pip install --quiet --constraint $(LOCK) pip
+	$(BIN)/pip install --constraint $(LOCK) --build-constraint $(LOCK) --editable $(PACKAGES)
 	touch $@
+
+# Keeps each locked version that still fits pyproject.toml. ARGS=--upgrade takes the newest.
+# The Triton server's versions are written as comments, because its numpy contradicts the other.
+lock:
+	$(PYTHON) -m venv $(UV)
+	$(UV)/bin/pip install --quiet --constraint $(LOCK) uv
+	$(COMPILE) --no-header --no-deps --group triton-server > $(UV)/triton-server.txt
+	$(COMPILE) pyproject.toml --all-extras --group dev --group build $(ARGS) \
+		--custom-compile-command 'make lock' --output-file $(LOCK)
+	sed 's/^/# triton-server: /' $(UV)/triton-server.txt >> $(LOCK)
 
 .env:
 	umask 077 && $(PYTHON) -c 'import secrets; [print(f"{name}={secrets.token_hex(24)}") for name in ("REDRANGE_TOKEN", "POSTGRES_PASSWORD")]' > $@

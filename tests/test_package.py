@@ -1,10 +1,16 @@
-"""What is shipped: the generated code and the wheel."""
+"""What is shipped: the generated code, the lock and the wheel."""
 
 import re
 import subprocess
 import sys
+import tomllib
 
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from support.driving import ROOT, Command, forbids_plum
+
+LOCK = ROOT / "constraints.txt"
 
 
 def test_generated_code_is_fresh(tmp_path):
@@ -16,11 +22,52 @@ def test_generated_code_is_fresh(tmp_path):
     assert generated(tmp_path) == generated(ROOT / "protos"), "run make protos"
 
 
+@pytest.mark.parametrize("platform", ["linux", "darwin"])
+def test_lock_has_a_fitting_version_of_every_dependency(platform):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    groups = project["dependency-groups"] | project["project"]["optional-dependencies"]
+    triton_server = groups.pop("triton-server")
+    others = [
+        *project["project"]["dependencies"],
+        *project["build-system"]["requires"],
+        *project["tool"]["uv"]["constraint-dependencies"],
+        *(line for group in groups.values() for line in group),
+    ]
+
+    def unmet(wanted, pattern, python):
+        where = {"sys_platform": platform, "python_version": python}
+        where["python_full_version"] = f"{python}.0"
+
+        def applying(lines):
+            parsed = map(Requirement, lines)
+            return [each for each in parsed if not each.marker or each.marker.evaluate(where)]
+
+        versions = {
+            canonicalize_name(pin.name): str(pin.specifier).removeprefix("==")
+            for pin in applying(re.findall(pattern, LOCK.read_text(), re.MULTILINE))
+        }
+        return [
+            f"{each} on Python {python}"
+            for each in applying(wanted)
+            if not (version := versions.get(canonicalize_name(each.name)))
+            or version not in each.specifier
+        ]
+
+    for python in ("3.11", "3.12", "3.13", "3.14", "3.15"):
+        assert unmet(others, r"^\w.*", python) == [], "run make lock"
+        assert unmet(triton_server, r"^# triton-server: (.*)", python) == [], "run make lock"
+
+
+def test_lock_names_no_index_or_path():
+    assert [line for line in LOCK.read_text().splitlines() if "/" in line] == []
+
+
 def test_installed_package_runs_a_case_file_without_torch(tmp_path):
     environment = tmp_path / "environment"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
     pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python"]
-    subprocess.run([*pip, "install", "--quiet", "--no-compile", ROOT], check=True)
+    locked = ["--constraint", LOCK, "--build-constraint", LOCK]
+    subprocess.run([*pip, "install", "--quiet", "--no-compile", *locked, ROOT], check=True)
     redrange = Command(tmp_path, [environment / "bin/redrange"])
     cases = redrange.cases(forbids_plum(response="No."))
 

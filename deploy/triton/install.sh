@@ -12,7 +12,8 @@ version=$(ask 'get_python_version()')
 # and finds everything else in PYTHON's.
 "$python" -m venv --without-pip "$folder"
 packages=$folder/lib/python$version/site-packages
-"$python" -m pip install --quiet --no-deps --upgrade --target "$packages" 'numpy<2' nvidia-pytriton==0.7.0
+sed -n 's/^# triton-server: //p' "$(dirname "$0")/../../constraints.txt" > "$folder/requirements.txt"
+"$python" -m pip install --quiet --no-deps --upgrade --target "$packages" --requirement "$folder/requirements.txt"
 echo "import site; site.addsitedir('$(ask 'get_path("purelib")')')" > "$packages/outer.pth"
 
 server=$packages/pytriton/tritonserver
