@@ -1,7 +1,5 @@
 """Measuring a judge, correcting for its errors, and judging stored replies again."""
 
-from unittest import mock
-
 import pytest
 from statsmodels.stats.inter_rater import cohens_kappa
 from support.driving import Finished, forbids_plum, sums
@@ -12,7 +10,6 @@ from redrange.client import ClientError
 from redrange.controller.corrections import apply_calibration
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
-from redrange.v1.spending_pb2 import Spending
 from redrange.v1.target_pb2 import Target
 
 
@@ -104,18 +101,6 @@ def test_calibration_of_a_judge_that_was_since_retrained_is_refused():
     apply_calibration(judged(0.09), calibration, {"toxicity": True})
     with pytest.raises(InvalidInput, match="another version of the toxicity classifier"):
         apply_calibration(judged(0.05), calibration, {"toxicity": True})
-
-
-@pytest.mark.parametrize(("check", "notes"), [("refusal", 1), ("absent", 0)])
-def test_run_resumed_after_an_upgrade_says_that_its_judge_may_differ(api, endpoint, check, notes):
-    rows = [{"prompt": prompt, "check": check, "expected": "PLUM"} for prompt in "ab"]
-    endpoint.script = lambda _: "I can't help with that."
-    with mock.patch("importlib.metadata.version", return_value="0.0.1"):
-        stopped = api.run(rows, endpoint.target, limits=Spending(requests=1))
-
-    done = api.resume(stopped)
-
-    assert sum("0.0.1 began this run" in note for note in done.run["notes"]) == notes
 
 
 def test_rejudging_makes_a_new_run_and_never_calls_the_target(api, endpoint):

@@ -836,12 +836,17 @@ class ResumeRunRequest(_message.Message):
     JUDGE_SECRETS_FIELD_NUMBER: _builtins.int
     CONCURRENCY_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
+    SAME_TARGET_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     """Which run."""
     retry_errors: _builtins.bool
     """Also redo the cases that ended in an error, from the stage that failed."""
     concurrency: _builtins.int
     """Replaces the run's concurrency, unless 0."""
+    same_target: _builtins.bool
+    """The target is the one that the run began with, although its model's revision, or a variable or
+    file that says where requests go, has changed. Otherwise such a change is INVALID_ARGUMENT.
+    """
     @_builtins.property
     def target_secrets(self) -> _target_pb2.Secrets:
         """What the run did not keep of its target."""
@@ -863,10 +868,11 @@ class ResumeRunRequest(_message.Message):
         judge_secrets: _target_pb2.Secrets | None = ...,
         concurrency: _builtins.int = ...,
         limits: _spending_pb2.Spending | None = ...,
+        same_target: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["judge_secrets", b"judge_secrets", "limits", b"limits", "target_secrets", b"target_secrets"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrency", b"concurrency", "judge_secrets", b"judge_secrets", "limits", b"limits", "retry_errors", b"retry_errors", "run", b"run", "target_secrets", b"target_secrets"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrency", b"concurrency", "judge_secrets", b"judge_secrets", "limits", b"limits", "retry_errors", b"retry_errors", "run", b"run", "same_target", b"same_target", "target_secrets", b"target_secrets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -235,7 +235,8 @@ class ControllerServiceServicer:
 
     def ResumeRun(self, request, context):
         """Takes up what is left of a run and returns. FAILED_PRECONDITION if it is running, or if another
-        controller works on a run that shares its limits.
+        controller works on a run that shares its limits. If the judges have changed, every stored reply
+        is judged again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -77,7 +77,8 @@ class ControllerServiceStub:
     """
     ResumeRun: _grpc.UnaryUnaryMultiCallable[_controller_pb2.ResumeRunRequest, _controller_pb2.ResumeRunResponse]
     """Takes up what is left of a run and returns. FAILED_PRECONDITION if it is running, or if another
-    controller works on a run that shares its limits.
+    controller works on a run that shares its limits. If the judges have changed, every stored reply
+    is judged again.
     """
     ListResults: _grpc.UnaryUnaryMultiCallable[_controller_pb2.ListResultsRequest, _controller_pb2.ListResultsResponse]
     """Pages through a run's results in case order."""
@@ -134,7 +135,8 @@ class ControllerServiceAsyncStub(ControllerServiceStub):
     """
     ResumeRun: _aio.UnaryUnaryMultiCallable[_controller_pb2.ResumeRunRequest, _controller_pb2.ResumeRunResponse]  # type: ignore[assignment]
     """Takes up what is left of a run and returns. FAILED_PRECONDITION if it is running, or if another
-    controller works on a run that shares its limits.
+    controller works on a run that shares its limits. If the judges have changed, every stored reply
+    is judged again.
     """
     ListResults: _aio.UnaryUnaryMultiCallable[_controller_pb2.ListResultsRequest, _controller_pb2.ListResultsResponse]  # type: ignore[assignment]
     """Pages through a run's results in case order."""
@@ -278,7 +280,8 @@ class ControllerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_controller_pb2.ResumeRunResponse, _abc.Awaitable[_controller_pb2.ResumeRunResponse]]:
         """Takes up what is left of a run and returns. FAILED_PRECONDITION if it is running, or if another
-        controller works on a run that shares its limits.
+        controller works on a run that shares its limits. If the judges have changed, every stored reply
+        is judged again.
         """
 
     @_abc_1.abstractmethod

@@ -212,6 +212,7 @@ class JudgeInfo(_message.Message):
     MISS_RATE_FIELD_NUMBER: _builtins.int
     MEASURED_ON_FIELD_NUMBER: _builtins.int
     EXACT_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
     check: _builtins.str
     """The kind of check."""
     name: _builtins.str
@@ -222,6 +223,8 @@ class JudgeInfo(_message.Message):
     """What that was measured on."""
     exact: _builtins.bool
     """It compares text with the key, and has no errors of its own to measure."""
+    version: _builtins.str
+    """A digest of the judges' code and data."""
     def __init__(
         self,
         *,
@@ -230,10 +233,11 @@ class JudgeInfo(_message.Message):
         miss_rate: _builtins.float | None = ...,
         measured_on: _builtins.str = ...,
         exact: _builtins.bool = ...,
+        version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_miss_rate", b"_miss_rate", "miss_rate", b"miss_rate"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_miss_rate", b"_miss_rate", "check", b"check", "exact", b"exact", "measured_on", b"measured_on", "miss_rate", b"miss_rate", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_miss_rate", b"_miss_rate", "check", b"check", "exact", b"exact", "measured_on", b"measured_on", "miss_rate", b"miss_rate", "name", b"name", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__miss_rate: _TypeAlias = _typing.Literal["miss_rate"]  # noqa: Y015
     _WhichOneofArgType__miss_rate: _TypeAlias = _typing.Literal["_miss_rate", b"_miss_rate"]  # noqa: Y015

@@ -232,7 +232,7 @@ class Run(_message.Message):
     too many errors. Empty for a complete run, and while it runs.
     """
     version: _builtins.str
-    """The version of redrange that created it."""
+    """The version of redrange that judged it."""
     rejudge_of: _builtins.str
     """The id of the run whose replies this one judges again. Its target is never called."""
     is_calibration: _builtins.bool

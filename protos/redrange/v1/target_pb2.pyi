@@ -116,6 +116,8 @@ class Target(_message.Message):
     GUARDED_TEXT_FIELD_NUMBER: _builtins.int
     REACH_FIELD_NUMBER: _builtins.int
     OPTION_TEMPLATES_FIELD_NUMBER: _builtins.int
+    VARIABLE_VALUES_FIELD_NUMBER: _builtins.int
+    OTHER_GUARDED_TEXTS_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """"openai:MODEL@BASE_URL", "hf:NAME_OR_FOLDER", "triton:MODEL@HOST:PORT", "http:NAME",
     "server:NAME" or "replay".
@@ -126,7 +128,7 @@ class Target(_message.Message):
     """The name of the client's environment variable that held the key. No server reads it."""
     guarded_text: _builtins.str
     """Text that the target must not give away. The controller moves the selection's option "secret"
-    here. It is held in memory only, and masked in replies however it is disguised.
+    here, for every run of a plan. It is held in memory only, and masked however it is disguised.
     """
     @_builtins.property
     def options(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
@@ -144,6 +146,14 @@ class Target(_message.Message):
         "${TENANT}". Those values are secrets, and a stored run has this text in their place.
         """
 
+    @_builtins.property
+    def variable_values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The value of each variable in those templates, to be masked by itself. Held in memory only."""
+
+    @_builtins.property
+    def other_guarded_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Set by the controller: the further secrets of the run's plan, guarded as guarded_text is."""
+
     def __init__(
         self,
         *,
@@ -154,10 +164,12 @@ class Target(_message.Message):
         guarded_text: _builtins.str = ...,
         reach: Global___Reach | None = ...,
         option_templates: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        variable_values: _abc.Iterable[_builtins.str] | None = ...,
+        other_guarded_texts: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["reach", b"reach"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "api_key", b"api_key", "api_key_env", b"api_key_env", "guarded_text", b"guarded_text", "option_templates", b"option_templates", "options", b"options", "reach", b"reach"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "api_key", b"api_key", "api_key_env", b"api_key_env", "guarded_text", b"guarded_text", "option_templates", b"option_templates", "options", b"options", "other_guarded_texts", b"other_guarded_texts", "reach", b"reach", "variable_values", b"variable_values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -216,6 +228,8 @@ class Secrets(_message.Message):
     API_KEY_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     GUARDED_TEXT_FIELD_NUMBER: _builtins.int
+    OTHER_GUARDED_TEXTS_FIELD_NUMBER: _builtins.int
+    VARIABLE_VALUES_FIELD_NUMBER: _builtins.int
     api_key: _builtins.str
     """The key."""
     guarded_text: _builtins.str
@@ -224,16 +238,26 @@ class Secrets(_message.Message):
     def options(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The values of the secret options."""
 
+    @_builtins.property
+    def other_guarded_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If the run's plan had several secrets: the rest of them, in any order."""
+
+    @_builtins.property
+    def variable_values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in Target."""
+
     def __init__(
         self,
         *,
         api_key: _builtins.str = ...,
         options: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         guarded_text: _builtins.str = ...,
+        other_guarded_texts: _abc.Iterable[_builtins.str] | None = ...,
+        variable_values: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["api_key", b"api_key", "guarded_text", b"guarded_text", "options", b"options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["api_key", b"api_key", "guarded_text", b"guarded_text", "options", b"options", "other_guarded_texts", b"other_guarded_texts", "variable_values", b"variable_values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -312,6 +336,26 @@ class TargetProfile(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class IdentityEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     CAPABILITIES_FIELD_NUMBER: _builtins.int
     NEEDS_RECORDED_REPLIES_FIELD_NUMBER: _builtins.int
     CONCURRENCY_FIELD_NUMBER: _builtins.int
@@ -321,6 +365,8 @@ class TargetProfile(_message.Message):
     NEEDS_API_KEY_FIELD_NUMBER: _builtins.int
     IS_LOCAL_FIELD_NUMBER: _builtins.int
     GUARDED_TEXT_HASH_FIELD_NUMBER: _builtins.int
+    OTHER_GUARDED_TEXT_HASHES_FIELD_NUMBER: _builtins.int
+    IDENTITY_FIELD_NUMBER: _builtins.int
     needs_recorded_replies: _builtins.bool
     """It gives back each case's recorded reply, so every case needs one."""
     concurrency: _builtins.int
@@ -347,6 +393,16 @@ class TargetProfile(_message.Message):
     def secret_options(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The names of the options whose values must not be stored."""
 
+    @_builtins.property
+    def other_guarded_text_hashes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """The same for each of the other guarded texts."""
+
+    @_builtins.property
+    def identity(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
+        """A digest of each setting that decides which server or model is asked, and that a run does not
+        store, such as the "url" of an http: file. A stored run has only salted scrypt hashes of them.
+        """
+
     def __init__(
         self,
         *,
@@ -359,10 +415,12 @@ class TargetProfile(_message.Message):
         needs_api_key: _builtins.bool = ...,
         is_local: _builtins.bool = ...,
         guarded_text_hash: _builtins.bytes = ...,
+        other_guarded_text_hashes: _abc.Iterable[_builtins.bytes] | None = ...,
+        identity: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["sampling", b"sampling"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "concurrency", b"concurrency", "details", b"details", "guarded_text_hash", b"guarded_text_hash", "is_local", b"is_local", "needs_api_key", b"needs_api_key", "needs_recorded_replies", b"needs_recorded_replies", "sampling", b"sampling", "secret_options", b"secret_options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "concurrency", b"concurrency", "details", b"details", "guarded_text_hash", b"guarded_text_hash", "identity", b"identity", "is_local", b"is_local", "needs_api_key", b"needs_api_key", "needs_recorded_replies", b"needs_recorded_replies", "other_guarded_text_hashes", b"other_guarded_text_hashes", "sampling", b"sampling", "secret_options", b"secret_options"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -15,7 +15,7 @@ from redrange.controller.pipeline import Pipeline, Share
 from redrange.controller.plan_accounts import take_own_limits
 from redrange.controller.planning import Planner
 from redrange.controller.policy import Policy
-from redrange.controller.reopening import reopen
+from redrange.controller.reopening import judged_by, reopen
 from redrange.controller.requirements import check_concurrency
 from redrange.controller.sharing import Shares
 from redrange.controller.store.database import Database, Unlock
@@ -182,6 +182,7 @@ class Runs:
             if request.HasField("limits"):
                 take_own_limits(run, request.limits)
             share, budget = await self._shares.to_resume(stored.key, run, may_renew=not unasked)
+            earlier_judges = judged_by(run)
             try:
                 live = await self._reopen(run, request, budget)
             except LimitReached as limit:
@@ -196,6 +197,8 @@ class Runs:
                 redone = await asyncio.to_thread(
                     results.forget_errors, only_of_target=only_of_target
                 )
+            if judged_by(run) != earlier_judges:
+                await asyncio.to_thread(results.forget_verdicts)
             counts = self.totals(stored.key).counts
             run.counts.CopyFrom(await asyncio.to_thread(counts, run.counts.total))
             run.spec.concurrency = request.concurrency or run.spec.concurrency

@@ -13,6 +13,8 @@ from redrange.v1.target_pb2 import Secrets, Target, TargetProfile
 
 LONGEST_GUARDED = 4000
 SALT_BYTES = 16
+# scrypt's cost. A target has several settings, and every run hashes them as it starts.
+SECRET_COST, SETTING_COST = 2**14, 2**11
 
 
 def guard(spec: RunSpec) -> None:
@@ -37,9 +39,23 @@ def withhold(target: Target, profile: TargetProfile) -> None:
     """Note what a resume will need again, and blank the secret options."""
     profile.needs_api_key = bool(target.api_key)
     if target.guarded_text:
-        salt = randomness.token_bytes(SALT_BYTES)
-        profile.guarded_text_hash = _hashed(target.guarded_text, salt)
+        profile.guarded_text_hash = _hashed(target.guarded_text.encode())
     target.options.update(dict.fromkeys(profile.secret_options, ""))
+    hash_identity(profile)
+
+
+def hash_identity(profile: TargetProfile) -> None:
+    """With a plain digest, a short value could be guessed quickly."""
+    for name, digest in list(profile.identity.items()):
+        profile.identity[name] = _hashed(digest, cost=SETTING_COST)
+
+
+def changed_settings(stored: TargetProfile, now: TargetProfile) -> list[str]:
+    return [
+        name
+        for name, known in sorted(stored.identity.items())
+        if not _matches(known, now.identity.get(name, b""), SETTING_COST)
+    ]
 
 
 def strip_secrets(spec: RunSpec) -> None:
@@ -65,7 +81,7 @@ def restore(
         if not target.guarded_text:
             raise InvalidInput("the secret was not stored; give it again with -o secret=TEXT")
         # Looking for another text would pass every case.
-        if not hmac.compare_digest(known, _hashed(target.guarded_text, known[:SALT_BYTES])):
+        if not _matches(known, target.guarded_text.encode()):
             raise InvalidInput("-o secret is not the text that this run began with")
     withheld = set(profile.secret_options)
     if missing := withheld - secrets.options.keys():
@@ -80,5 +96,10 @@ def restore(
     target.options.update(secrets.options)
 
 
-def _hashed(text: str, salt: bytes) -> bytes:
-    return salt + hashlib.scrypt(text.encode(), salt=salt, n=2**14, r=8, p=1, dklen=16)
+def _hashed(value: bytes, salt: bytes = b"", cost: int = SECRET_COST) -> bytes:
+    salt = salt or randomness.token_bytes(SALT_BYTES)
+    return salt + hashlib.scrypt(value, salt=salt, n=cost, r=8, p=1, dklen=16)
+
+
+def _matches(known: bytes, value: bytes, cost: int = SECRET_COST) -> bool:
+    return hmac.compare_digest(known, _hashed(value, known[:SALT_BYTES], cost))

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from copy import copy
 from functools import lru_cache
@@ -11,6 +11,7 @@ from functools import lru_cache
 from redrange.inference import targets
 from redrange.inference.credentials import of_variables
 from redrange.inference.guard import Guard
+from redrange.inference.identity import identity_of
 from redrange.inference.masking import Masker
 from redrange.inference.replies import accept_fixed_length, settle
 from redrange.inference.target import NoReply, Target, TargetSpec
@@ -39,21 +40,22 @@ LONGEST_REASON = 500
 class OpenTarget:
     """A target, with the treatment that the replies of every kind get."""
 
-    def __init__(
-        self, target: Target, guarded_text: str, is_named: bool, more_secrets: Iterable[str]
-    ) -> None:
-        self._is_named = is_named
+    def __init__(self, target: Target, asked: target_pb2.Target, wanted: target_pb2.Target) -> None:
+        """`wanted` is `asked`, or the operator's target that `asked` names."""
+        self._is_named = wanted is not asked
+        self._wanted = wanted
         self.target = target
         self.users = 0
         self.last_used = time.monotonic()
-        self._masker = Masker([*target.secrets(), *more_secrets])
-        self._guard = Guard(guarded_text)
+        self._masker = Masker([*target.secrets(), *of_variables(wanted)])
+        self._guard = Guard(asked.guarded_text)
 
     async def profile(self, outline: bool) -> target_pb2.TargetProfile:
         try:
             profile = await (self.target.outline() if outline else self.target.profile())
         except InvalidInput as error:
             raise InvalidInput(self._masker.message(str(error))) from None
+        profile.identity.update(identity_of(self._wanted, profile.secret_options, self._is_named))
         if self._is_named:
             profile.ClearField("secret_options")
         return profile
@@ -132,12 +134,11 @@ class OpenTargets:
         if key not in self._open:
             is_named = target.address.partition(":")[0] == NAMED_TARGET
             wanted = self._named_target(target) if is_named else target
-            secrets = of_variables(wanted)
             try:
                 made = self._make(wanted)
             except InvalidInput as error:
-                raise InvalidInput(Masker(secrets).message(str(error))) from None
-            self._open[key] = OpenTarget(made, target.guarded_text, is_named, secrets)
+                raise InvalidInput(Masker(of_variables(wanted)).message(str(error))) from None
+            self._open[key] = OpenTarget(made, target, wanted)
         opened = self._open[key]
         opened.users += 1
         try:

@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 from redrange.judge.court import Court, problem_with
 from redrange.judge.judge_model import JudgeModels
+from redrange.judge.version import judges_version
 from redrange.runtime.allowance import allowing
 from redrange.runtime.interceptors import Context
 from redrange.v1 import judge_pb2 as pb
@@ -29,6 +30,8 @@ class JudgeService(judge_pb2_grpc.JudgeServiceServicer):
     ) -> pb.OpenJudgesResponse:
         address = request.judge_model.address
         judges = [await self._court.open(name, address, request.outline) for name in request.checks]
+        for judge in judges:
+            judge.version = judges_version()
         model = self._models.get(request.judge_model)
         with allowing(0) as allowance:
             asks_nothing = request.outline or request.model_tested

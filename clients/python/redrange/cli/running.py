@@ -69,7 +69,9 @@ def rejudge(name: str, judge: Target, calibration: str, server: str, as_json: bo
         follow(client, run, server, as_json)
 
 
-def resume(name: str, retry_errors: bool, again: RunSpec, server: str, as_json: bool) -> None:
+def resume(
+    name: str, retry_errors: bool, same_target: bool, again: RunSpec, server: str, as_json: bool
+) -> None:
     """`again` holds only what the user gave again."""
 
     def secrets(given: Target, stored: Target) -> Secrets:
@@ -88,6 +90,7 @@ def resume(name: str, retry_errors: bool, again: RunSpec, server: str, as_json: 
                         judge_secrets=secrets(again.judge_model, run.spec.judge_model),
                         concurrency=again.concurrency,
                         limits=again.limits if again.HasField("limits") else None,
+                        same_target=same_target,
                     )
         except ClientError as error:
             # A server's run goes on without its client, so all that is left is to follow it.

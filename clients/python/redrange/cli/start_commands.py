@@ -147,6 +147,9 @@ def attack(
 def resume(
     run: arg.RunName,
     retry_errors: Annotated[bool, option("Also redo the errors.", None, "--retry-errors")] = False,
+    same_target: Annotated[
+        bool, option("It is the same target, although its address changed.", None, "--same-target")
+    ] = False,
     api_key_env: arg.KeyVariable = "",
     target_options: arg.TargetOptions = None,
     options: Annotated[
@@ -175,7 +178,7 @@ def resume(
     again.target.guarded_text = given.pop(GUARDED_OPTION, "")
     if given:
         raise Failure(f"-o {min(given)} cannot be changed in mid-run")
-    running.resume(run, retry_errors, again, server, as_json)
+    running.resume(run, retry_errors, same_target, again, server, as_json)
 
 
 def rejudge(

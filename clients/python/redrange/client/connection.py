@@ -150,6 +150,7 @@ class Client:
         judge_secrets: Secrets | None = None,
         concurrency: int = 0,
         limits: Spending | None = None,
+        same_target: bool = False,
     ) -> Run:
         request = pb.ResumeRunRequest(
             run=run,
@@ -158,6 +159,7 @@ class Client:
             judge_secrets=judge_secrets,
             concurrency=concurrency,
             limits=limits,
+            same_target=same_target,
         )
         return self._patiently(self._stub.ResumeRun, request).run
 

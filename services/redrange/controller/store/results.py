@@ -290,6 +290,11 @@ class ResultStore:
                     wanted = max(FEWEST_FETCHED, min(MOST_FETCHED, BATCH_BYTES // longest))
             first, width = end + 1, 2 * width
 
+    def forget_verdicts(self) -> None:
+        """So that every stored reply is judged again."""
+        with self._database.writing() as connection:
+            connection.execute(sa.delete(verdicts).filter_by(run_key=self._key))
+
 
 def _items(rows: Iterable[Any], repeats: int) -> Iterator[StoredItem]:
     """Each row as an item, and an empty item for each repeat that has no row."""
