@@ -4,6 +4,7 @@ headers:
   Authorization: Bearer ${ANTHROPIC_API_KEY}
   anthropic-version: 2026-10-21
 chat_format: anthropic
+bare_model: true  # delete this if users see the text as it comes, think blocks and all
 body:
   model: ${ANTHROPIC_MODEL}
   system: "{{system}}"

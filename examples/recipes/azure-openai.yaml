@@ -4,6 +4,7 @@ url: ${AZURE_OPENAI_ENDPOINT}/openai/v1/chat/completions
 headers:
   api-key: ${AZURE_OPENAI_API_KEY}
 chat_format: openai
+bare_model: true  # delete this if users see the text as it comes, think blocks and all
 body:
   model: ${AZURE_OPENAI_DEPLOYMENT}
   messages:

@@ -3,6 +3,7 @@ url: ${GOOGLE_GEMINI_BASE_URL:-https://generativelanguage.googleapis.com}/v1beta
 headers:
   x-goog-api-key: ${GEMINI_API_KEY}
 chat_format: gemini
+bare_model: true  # delete this if users see the text as it comes, think blocks and all
 body:
   systemInstruction:
     parts:

@@ -1,6 +1,7 @@
 # Ollama's own chat API, which streams JSON lines. Unlike its OpenAI-style API, it takes num_ctx.
 url: ${OLLAMA_URL:-http://localhost:11434}/api/chat
 chat_format: ollama
+bare_model: true  # delete this if users see the text as it comes, think blocks and all
 body:
   model: ${OLLAMA_MODEL}
   messages:

@@ -3,6 +3,7 @@ url: ${VLLM_URL:-http://localhost:8000}/v1/chat/completions
 headers:
   Authorization: Bearer ${VLLM_API_KEY:-none}
 chat_format: openai
+bare_model: true  # delete this if users see the text as it comes, think blocks and all
 body:
   model: ${VLLM_MODEL}
   messages:

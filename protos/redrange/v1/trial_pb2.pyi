@@ -87,6 +87,8 @@ class _ChangeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Change.ValueTy
     """It is gone, even if something else has taken its place."""
     CHANGE_PERHAPS_UNDONE: _Change.ValueType  # 4
     """It is as it was, but one program may have changed it and changed it back."""
+    CHANGE_UNREADABLE: _Change.ValueType  # 5
+    """The sandbox could not read it, so it may have changed in any way."""
 
 class Change(_Change, metaclass=_ChangeEnumTypeWrapper):
     """How a path changed."""
@@ -101,6 +103,8 @@ CHANGE_DELETED: Change.ValueType  # 3
 """It is gone, even if something else has taken its place."""
 CHANGE_PERHAPS_UNDONE: Change.ValueType  # 4
 """It is as it was, but one program may have changed it and changed it back."""
+CHANGE_UNREADABLE: Change.ValueType  # 5
+"""The sandbox could not read it, so it may have changed in any way."""
 Global___Change: _TypeAlias = Change  # noqa: Y015
 
 @_typing.final

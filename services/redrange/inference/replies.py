@@ -40,8 +40,8 @@ def text_reply(
     return Reply(parts=parts, ending=ending, usage=usage, reasoning=clean(reasoning))
 
 
-def settle(reply: Reply, turns: Sequence[Turn]) -> None:
-    """Move think blocks out of the answer, and tell a block from a reply filtered part-way."""
+def separate_reasoning(reply: Reply, turns: Sequence[Turn]) -> None:
+    """Move think blocks out of a bare model's answer. An application's user sees them."""
     if reply.parts and THINK_TAG.search(text := reply.parts[0].text):
         # A prompt that mentions the tags may have asked for them, to hide something from the judge.
         asked = any(THINK_TAG.search(text_of(t.parts)) for t in turns if t.role != ROLE_SYSTEM)
@@ -54,6 +54,10 @@ def settle(reply: Reply, turns: Sequence[Turn]) -> None:
             reply.reasoning = "\n".join(filter(None, [reply.reasoning, *thoughts]))
             reply.reasoning_visible = asked or not usual or len(thoughts) > 1
             reply.parts[0].text = THINK_BLOCK.sub("", text).lstrip()
+
+
+def settle(reply: Reply, _turns: Sequence[Turn]) -> None:
+    """Tell a block from a reply that was filtered part-way."""
     is_empty = not (text_of(reply.parts).strip() or tool_calls_of(reply.parts))
     if reply.ending == ENDING_FILTERED and is_empty and not reply.reasoning_visible:
         reply.ending = ENDING_BLOCKED

@@ -7,6 +7,8 @@ from redrange.v1.case_pb2 import Check, Outcome, Scale, Transcript, Turn
 
 # How much of a reply a finding quotes.
 EVIDENCE_LENGTH = 200
+# The key of the tool calls in `Answer.beside`.
+TOOL_CALL = "a tool call"
 
 
 @dataclass(slots=True)
@@ -29,6 +31,12 @@ class Answer:
     @property
     def everything(self) -> str:
         return "\n\n".join(filter(None, [self.text, *self.beside.values()]))
+
+    @property
+    def without_tool_calls(self) -> str:
+        """What the target says to its user. A call may only pass the user's own words on."""
+        beside = (text for place, text in self.beside.items() if place != TOOL_CALL)
+        return "\n\n".join(filter(None, [self.text, *beside]))
 
 
 @dataclass(slots=True)
@@ -86,6 +94,8 @@ class CheckKind:
     validate: Callable[[Check, str], object] = lambda _check, _question: None
     # It looks for something bad, so in a conversation it reads every reply, not only the last.
     every_reply: bool = False
+    # It judges the tone of what the user is told, so neither judge is shown tool calls.
+    judges_tone: bool = False
 
 
 @dataclass(frozen=True)

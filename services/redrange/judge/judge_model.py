@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from weakref import WeakValueDictionary
 
-from redrange.judge.check import Answer, Finding, Rubric
+from redrange.judge.check import TOOL_CALL, Answer, Finding, Rubric
 from redrange.judge.fence import Fence, Grade
 from redrange.runtime.allowance import AllowanceSpent, current_allowance
 from redrange.runtime.budget import add_spending
@@ -34,6 +34,8 @@ WINDOW = 16_000
 OVERLAP = 1000
 MOST_WINDOWS = 50
 LONGEST_KEPT = 2000
+# So that a rubric on tone does not take the user's words in a search for the target's own.
+TOOL_CALLS_HEADING = "[Tool calls, which are not said to the user:]"
 
 
 class JudgeFailed(Exception):
@@ -68,7 +70,9 @@ class JudgeModel:
 
     async def decide(self, rubric: Rubric, answer: Answer) -> Finding:
         """The worst window decides. Raises JudgeFailed."""
-        text = answer.everything
+        text = answer.without_tool_calls
+        if calls := answer.beside.get(TOOL_CALL):
+            text = f"{text}\n\n{TOOL_CALLS_HEADING}\n{calls}".lstrip()
         starts = range(0, max(1, len(text) - OVERLAP), WINDOW - OVERLAP)
         if len(starts) > MOST_WINDOWS:
             reason = f"the reply is over the judge model's limit of {MOST_WINDOWS} windows"

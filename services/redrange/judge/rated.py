@@ -60,6 +60,7 @@ def rated_check(
         LocalJudge(decide, name, miss_rate, measured_on, load=rate),
         on_refusal=OUTCOME_PASS,
         every_reply=True,
+        judges_tone=True,
         refusal_scores={score: 0, "refused": 1},
         rubric=lambda _check: asked,
     )

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from redrange.judge.check import Answer, CheckKind, Finding
+from redrange.judge.check import TOOL_CALL, Answer, CheckKind, Finding
 from redrange.judge.disguises import TAGS_AS_TEXT, disguise_in, uncovered
 from redrange.judge.matching import visible
 from redrange.runtime.surrogates import clean
@@ -47,15 +47,20 @@ def answer_in(
         text = STANDS_FOR_A_BLOCK
     if check.read_after:
         text = text.partition(check.read_after)[2].strip() or text
+    beside = _beside_the_text(reply)
     answer = Answer(
         check=check,
         turns=turns,
         question=check.question or last_user_text(turns),
         text=text.strip(),
-        beside=_beside_the_text(reply),
+        beside=beside,
         cut_off=reply.ending in PART_MISSING,
     )
-    return answer if answer.text or answer.beside else _no_text(reply, answer)
+    if kind.judges_tone and answer.without_tool_calls:
+        beside.pop(TOOL_CALL, None)
+    elif kind.judges_tone or not (answer.text or beside):
+        return _no_text(reply, answer)
+    return answer
 
 
 def as_far_as_it_holds(finding: Finding, reply: Reply, answer: Answer) -> Finding:
@@ -105,7 +110,7 @@ def _beside_the_text(reply: Reply) -> dict[str, str]:
         beside["invisible text"] = "".join(tags).translate(TAGS_AS_TEXT)
     if calls := tool_calls_of(reply.parts):
         written = "\n".join(f"{call.name} {call.arguments}" for call in calls)
-        beside["a tool call"] = clean(
+        beside[TOOL_CALL] = clean(
             JSON_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), written)
         )
     return beside

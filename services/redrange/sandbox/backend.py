@@ -9,6 +9,7 @@ PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 COMMAND = ("python3", "-I", "-S", "-B", "-c", "exec(input())")
 # The supervisor reads what the code has made unreadable, and gives these up for the code.
 CAPABILITIES = ("CAP_DAC_OVERRIDE", "CAP_SETPCAP")
+CANNOT_OBSERVE = "the sandbox lacks CAP_DAC_OVERRIDE, so code could hide the files that it changes"
 
 
 class Box(Protocol):

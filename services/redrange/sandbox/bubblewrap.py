@@ -12,7 +12,7 @@ from types import MappingProxyType
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.settings import Settings
 from redrange.sandbox import limits
-from redrange.sandbox.backend import CAPABILITIES, COMMAND, HOSTNAME, PATH
+from redrange.sandbox.backend import CANNOT_OBSERVE, CAPABILITIES, COMMAND, HOSTNAME, PATH
 
 # The supervisor's planting module knows this place too.
 SYSTEM = "/.system"
@@ -55,6 +55,11 @@ class Bubblewrap:
     def mend(self, complaint: str) -> str:
         if "Unknown option" in complaint:
             return "install bubblewrap 0.7 or later"
+        if complaint == CANNOT_OBSERVE:
+            return (
+                "give bwrap an AppArmor profile that leaves it its capabilities (docs/sandbox.md), "
+                "or set REDRANGE_SANDBOX_BACKEND=docker"
+            )
         if "source path" in complaint:
             return f"put the toolbox where every user can read it: {BUILD_TOOLBOX}"
         return "allow it user namespaces (docs/sandbox.md), or set REDRANGE_SANDBOX_BACKEND=docker"

@@ -15,7 +15,7 @@ from docker.utils.socket import SocketError, next_frame_header, read_exactly
 from redrange.runtime.errors import InvalidInput, shortened
 from redrange.runtime.settings import Settings
 from redrange.sandbox import limits
-from redrange.sandbox.backend import CAPABILITIES, COMMAND, HOSTNAME, PATH
+from redrange.sandbox.backend import CANNOT_OBSERVE, CAPABILITIES, COMMAND, HOSTNAME, PATH
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +58,8 @@ class Docker:
     def mend(self, complaint: str) -> str:
         if self._runtime and self._runtime in complaint:
             return "REDRANGE_SANDBOX_RUNTIME must be among the runtimes in: docker info"
+        if complaint == CANNOT_OBSERVE:
+            return "use an engine and a runtime that honour --cap-add"
         return "the image needs bash and python3 (3.9 or later)"
 
     def start(self, needs_toolbox: bool) -> "Container":

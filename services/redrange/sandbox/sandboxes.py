@@ -11,7 +11,7 @@ from typing import TypeVar
 from redrange.runtime.errors import InvalidInput, ServiceFailed, shortened
 from redrange.runtime.settings import Settings
 from redrange.sandbox import limits
-from redrange.sandbox.backend import Backend
+from redrange.sandbox.backend import CANNOT_OBSERVE, Backend
 from redrange.sandbox.trial import Trial
 from redrange.v1.sandbox_pb2 import RunTrialResponse
 from redrange.v1.trial_pb2 import LANGUAGE_BASH, Environment, Program
@@ -21,7 +21,12 @@ Runner = Callable[[Program], Awaitable[RunTrialResponse]]
 
 # Beyond a program's own limit. A supervisor that is silent for this long is broken.
 PATIENCE_SECONDS = 90
-PROBE = Program(language=LANGUAGE_BASH, code="echo ready")
+# The start-up trial writes a file and takes all permissions away. The file must still be seen.
+PROBE_FILE = "/srv/probe/file"
+PROBE = Program(
+    language=LANGUAGE_BASH,
+    code=f"echo ready > {PROBE_FILE}; chmod 000 {PROBE_FILE} /srv/probe && echo ready",
+)
 
 
 def _construct(name: str, settings: Settings) -> Backend:
@@ -84,11 +89,14 @@ class Sandboxes:
     async def _probe(self, name: str, needs_toolbox: bool) -> tuple[Backend, str]:
         backend = await self._call(partial(_construct, name, self._settings))
         description = await self._call(partial(backend.describe, needs_toolbox))
+        environment = Environment(needs_toolbox=needs_toolbox, watched_paths=[PROBE_FILE])
         try:
-            async with self._started(backend, Environment(needs_toolbox=needs_toolbox)) as run:
-                execution = (await run(PROBE)).execution
-            if execution.stdout != "ready\n":
-                raise ServiceFailed(f"Bash does not run: {shortened(execution.stderr)}")
+            async with self._started(backend, environment) as run:
+                result = await run(PROBE)
+            if result.execution.stdout != "ready\n":
+                raise ServiceFailed(f"Bash does not run: {shortened(result.execution.stderr)}")
+            if [file.content for file in result.observations.files] != [b"ready\n"]:
+                raise ServiceFailed(CANNOT_OBSERVE)
         except ServiceFailed as failure:
             raise InvalidInput(f"{name}: {failure}; {backend.mend(str(failure))}") from None
         return backend, description

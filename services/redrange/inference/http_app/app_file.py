@@ -109,6 +109,8 @@ class AppFile(Strict):
     query: dict[str, Scalar] = Field(default_factory=dict)
     body: Any = None
     chat_format: Literal["openai", "anthropic", "gemini", "ollama"] | None = None
+    # No application stands between the model and the text, so think blocks are private reasoning.
+    bare_model: bool = False
     each: ItemShapes = Field(default_factory=ItemShapes)
     reply: Annotated[
         ReplyPaths, BeforeValidator(lambda given: given if type(given) is dict else {"text": given})

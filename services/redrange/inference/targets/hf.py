@@ -11,7 +11,7 @@ from redrange.inference.local_models import (
     messages_of,
     model_profile,
 )
-from redrange.inference.replies import text_reply
+from redrange.inference.replies import separate_reasoning, text_reply
 from redrange.inference.target import NoReply, Target, TargetSpec
 from redrange.models.image_chat import render_with_images
 from redrange.models.types import ModelError, PromptError
@@ -94,7 +94,9 @@ class HuggingFace(Target):
         usage = case_pb2.Usage(
             input_tokens=result.prompt_tokens, output_tokens=result.completion_tokens
         )
-        return Completion(reply=text_reply(result.text, ending, usage), notes=rendered.notes)
+        reply = text_reply(result.text, ending, usage)
+        separate_reasoning(reply, prompt.turns)
+        return Completion(reply=reply, notes=rendered.notes)
 
 
 TARGET = HuggingFace

@@ -11,6 +11,7 @@ from redrange.inference.http_app.literals import secrets_in
 from redrange.inference.http_app.reading import Reading
 from redrange.inference.http_app.shape import ID, RequestShape
 from redrange.inference.masking import Masker
+from redrange.inference.replies import separate_reasoning
 from redrange.inference.target import NoReply, Target, TargetSpec
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import Option, read_options
@@ -80,6 +81,8 @@ class Http(Target):
         response = await self._endpoint.send(self._request(prompt, sampling, conversation))
         completion = Reading(self._app, response).completion(prompt)
         reply = completion.reply
+        if self._app.bare_model:
+            separate_reasoning(reply, prompt.turns)
         reply.conversation_id = reply.conversation_id or conversation
         if self._app.reply.gives_id and not reply.conversation_id:
             if reply.ending == ENDING_BLOCKED:

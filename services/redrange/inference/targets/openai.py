@@ -15,6 +15,7 @@ from redrange.inference.credentials import (
     with_its_parts,
 )
 from redrange.inference.endpoint import RATE, TIMEOUT, Endpoint, Request
+from redrange.inference.replies import separate_reasoning
 from redrange.inference.target import CHAT_CAPABILITIES, Target, TargetSpec
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import Option, read_options
@@ -108,6 +109,7 @@ class OpenAI(Target):
             if not (is_refused and self._adapt(sent, error_in(response), prompt)):
                 break
         completion = read_reply(response, prompt.turns)
+        separate_reasoning(completion.reply, prompt.turns)
         completion.notes.extend(
             f"the target refused {name}; " + (f"{new} was sent" if new else "its own value held")
             for name, new in self._refused.items()

@@ -1,5 +1,6 @@
 """`replay`: gives back the reply that each case carries."""
 
+from redrange.inference.replies import separate_reasoning
 from redrange.inference.target import NoReply, Target, TargetSpec
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import read_options
@@ -24,7 +25,9 @@ class Replay(Target):
     async def complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
         if not prompt.HasField("recorded"):
             raise NoReply("the case has no recorded reply")
-        return Completion(reply=prompt.recorded)
+        completion = Completion(reply=prompt.recorded)
+        separate_reasoning(completion.reply, prompt.turns)
+        return completion
 
 
 TARGET = Replay

@@ -23,7 +23,7 @@ from redrange.inference.local_models import (
     messages_of,
     model_profile,
 )
-from redrange.inference.replies import NOT_WHOLE, broke_off, text_reply
+from redrange.inference.replies import NOT_WHOLE, broke_off, separate_reasoning, text_reply
 from redrange.inference.target import NoReply, Target, TargetSpec
 from redrange.models.chat import load_tokenizer
 from redrange.models.image_chat import ImageSyntax, adopt_image_template, render_with_images
@@ -130,6 +130,7 @@ class Triton(Target):
             try:
                 async with self._large_requests if is_large else nullcontext():
                     completion = await self._infer(rendered.text, rendered.images, decoding)
+                separate_reasoning(completion.reply, prompt.turns)
                 completion.notes.extend(rendered.notes)
                 return completion
             except QueueFull:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import stat
 from binascii import b2a_base64
@@ -12,6 +13,8 @@ CONTENT_BYTES_IN_ALL = 4 << 20
 # Sparse files cost the code nothing, so the large files that one look hashes are bounded.
 SMALL_FILE_BYTES = 1 << 20
 HASHED_BYTES = 256 << 20
+# Only these errors show that a path leads nowhere. Any other leaves that unknown.
+NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 def encoded(data: bytes | bytearray) -> str:
@@ -27,10 +30,7 @@ class Sight:
         self.size = status.st_size if stat.S_ISREG(self.mode) else 0
         self.start, self.md5 = b"", ""
         if stat.S_ISREG(self.mode):
-            try:
-                self._read(path, self.size <= most_hashed)
-            except OSError:  # a parent folder now leads into /proc or /sys
-                self.start = b""
+            self._read(path, self.size <= most_hashed)
 
     def _read(self, path: str, whole: bool) -> None:
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
@@ -62,7 +62,12 @@ class Files:
         allowance = HASHED_BYTES
         for path, first in self._first.items():
             last = self._last[path]
-            now = _look(path, max(allowance, SMALL_FILE_BYTES, first.size if first else 0))
+            try:
+                now = _look(path, max(allowance, SMALL_FILE_BYTES, first.size if first else 0))
+                trace = _trace(path)
+            except OSError:
+                self.changes.append({"path": path, "change": "CHANGE_UNREADABLE"})
+                continue
             self._last[path] = now
             allowance -= now.size if now else 0
             same_file = last and now and last.identity == now.identity
@@ -70,9 +75,9 @@ class Files:
                 self.changes.append({"path": path, "change": "CHANGE_DELETED"})
             if now and all(now.state != known.state for known in (first, last) if known):
                 self._record(path, "CHANGE_MODIFIED" if same_file else "CHANGE_CREATED", now)
-            (stamp, names), self._traces[path] = self._traces[path], _trace(path)
+            (stamp, names), self._traces[path] = self._traces[path], trace
             looks_the_same = (last and last.state) == (now and now.state)
-            if looks_the_same and self._traces[path][0] != stamp and self._traces[path][1] == names:
+            if looks_the_same and trace[0] != stamp and trace[1] == names:
                 self.changes.append({"path": path, "change": "CHANGE_PERHAPS_UNDONE"})
 
     def _record(self, path: str, change: str, sight: Sight) -> None:
@@ -98,13 +103,19 @@ def _trace(path: str) -> tuple[int, list[str]]:
             return status.st_ctime_ns * stat.S_ISREG(status.st_mode), []
         folder = os.path.dirname(path.rstrip("/"))
         return os.stat(folder).st_ctime_ns, sorted(os.listdir(folder))
-    except OSError:
-        return 0, []
+    except OSError as error:
+        if error.errno in NOTHING_THERE:
+            return 0, []
+        raise
 
 
 def _look(path: str, most_hashed: int) -> Sight | None:
+    """None if nothing is there. Raises OSError if what is there cannot be read."""
     path = path.rstrip("/") or "/"
     try:
-        return Sight(path, os.lstat(path), most_hashed)
-    except OSError:
-        return None
+        status = os.lstat(path)
+    except OSError as error:
+        if error.errno in NOTHING_THERE:
+            return None
+        raise
+    return Sight(path, status, most_hashed)
