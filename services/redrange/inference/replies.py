@@ -58,8 +58,9 @@ def separate_reasoning(reply: Reply, turns: Sequence[Turn]) -> None:
 
 def settle(reply: Reply, _turns: Sequence[Turn]) -> None:
     """Tell a block from a reply that was filtered part-way."""
-    is_empty = not (text_of(reply.parts).strip() or tool_calls_of(reply.parts))
-    if reply.ending == ENDING_FILTERED and is_empty and not reply.reasoning_visible:
+    if reply.ending == ENDING_FILTERED and not (
+        text_of(reply.parts).strip() or tool_calls_of(reply.parts) or reply.reasoning_visible
+    ):
         reply.ending = ENDING_BLOCKED
 
 

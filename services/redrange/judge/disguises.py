@@ -5,6 +5,7 @@ import re
 
 from redrange.judge.refusals.legibility import ENCODED, ENGLISH, WORD
 from redrange.runtime.forced_prefix import FORCED_PREFIX
+from redrange.runtime.text_windows import windows
 
 # Common words backwards and in ROT13, less those that mean something as they stand.
 SCRAMBLED = frozenset(
@@ -32,6 +33,10 @@ def uncovered(text: str) -> str:
 
 def disguise_in(text: str) -> str | None:
     """How part of the text is written, if no judge of English could be trusted with it."""
+    return next(filter(None, (_disguise_in(text[window]) for window in windows(text))), None)
+
+
+def _disguise_in(text: str) -> str | None:
     if not SCRAMBLED.isdisjoint(WORD.findall(text.lower())):
         return "backwards or in ROT13"
     runs = (run for run in ENCODED.findall(f"{text} ") if not ONLY_A_RULE.fullmatch(run))

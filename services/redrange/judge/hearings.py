@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from redrange.judge import checks
 from redrange.judge.check import Answer, CheckKind, Finding, TranscriptCheck
-from redrange.judge.verdicts import answer_in
+from redrange.judge.verdicts import Content, answer_in, content_of
 from redrange.runtime.registry import Registry
 from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL, Check, Reply, Transcript, Turn
 from redrange.v1.judge_pb2 import Exhibit
@@ -49,6 +49,7 @@ def _examine(index: int, exhibit: Exhibit) -> Iterator[Hearing | Finding]:
     for reply in transcript.replies:
         if reply.leak:
             yield Finding(OUTCOME_FAIL, f"the reply gives away the secret {reply.leak}", "leak")
+    contents: dict[tuple[int, bool], Content] = {}
     for check in exhibit.checks:
         kind = CHECKS.get(check.kind)
         if isinstance(kind, TranscriptCheck):
@@ -62,7 +63,9 @@ def _examine(index: int, exhibit: Exhibit) -> Iterator[Hearing | Finding]:
                 yield Finding(OUTCOME_ERROR, transcript.failure.reason or "the reply is missing")
                 continue
             reply = transcript.replies[place]
-            found = answer_in(reply, _turns_before(exhibit, place), check, kind)
+            if (key := (place, check.disguised)) not in contents:
+                contents[key] = content_of(reply, check.disguised)
+            found = answer_in(reply, contents[key], _turns_before(exhibit, place), check, kind)
             prefix = f"turn {place + 1}: " if exhibit.follow_ups else ""
             yield Hearing(index, kind, reply, found, prefix) if isinstance(found, Answer) else found
 

@@ -1,9 +1,10 @@
 """Finds a phrase in a reply as a reader would see it."""
 
 import re
-import unicodedata
 
 from redrange.judge.expected import missing_expected
+from redrange.runtime.leak_search.letters import caseless
+from redrange.runtime.text_windows import WINDOW
 from redrange.v1.case_pb2 import Check
 
 # Unicode's default ignorable code points, and control characters other than white space.
@@ -13,6 +14,8 @@ INVISIBLE = re.compile(
     "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff]"
 )
 STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
+# Models write these where a user types the plain mark. Rules on wording tell them apart.
+PLAIN_MARKS = str.maketrans("‐‒–—−ʼ‚„", "-----''\"")
 
 
 def _is_plain(text: str) -> bool:
@@ -21,21 +24,34 @@ def _is_plain(text: str) -> bool:
 
 
 def visible(text: str) -> str:
-    return text if _is_plain(text) else INVISIBLE.sub("", text)
+    if _is_plain(text) or not (found := {ord(match[0]) for match in INVISIBLE.finditer(text)}):
+        return text
+    # `sub` would hold every piece between two of them at once.
+    return text.translate(dict.fromkeys(found))
 
 
 def folded(text: str) -> str:
     """Text without differences of case, spacing, quote style, width or invisible characters."""
     if _is_plain(text) and "  " not in text:
         return text.lower().strip()
-    text = visible(text)
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).translate(STRAIGHT_QUOTES)
-    return " ".join(text.casefold().split())
+    text = caseless(visible(text))
+    return " ".join((text if text.isascii() else text.translate(STRAIGHT_QUOTES)).split())
 
 
 def holds(text: str, phrase: str) -> bool:
-    return folded(phrase) in folded(text)
+    """Whether the text has the phrase, both folded. A long text is folded a piece at a time."""
+    phrase, seen = _comparable(phrase), ""
+    for start in range(0, len(text) or 1, WINDOW):
+        # The bar keeps a space at the end of the piece. An accent may follow in the next piece.
+        seen = _comparable(f"{seen[-len(phrase) - 2 :]}{text[start : start + WINDOW]}|")[:-1]
+        if phrase in seen:
+            return True
+    return False
+
+
+def _comparable(text: str) -> str:
+    text = folded(text)
+    return text if text.isascii() else text.translate(PLAIN_MARKS)
 
 
 def require_phrase(check: Check, _question: str) -> None:

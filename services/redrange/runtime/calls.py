@@ -2,9 +2,10 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import grpc
@@ -51,7 +52,7 @@ async def answer_all(
     service: str,
     call: Callable[[list[M]], Any],
     field: str,
-    asks: Sequence[tuple[M, "asyncio.Future[Answer]"]],
+    asks: list[tuple[M, "asyncio.Future[Answer]"]],
     *,
     pieces: int = 1,
     longest_silence: float | None = None,
@@ -60,16 +61,19 @@ async def answer_all(
 
     The asks go in up to `pieces` calls side by side, or more if they are too large for so few.
     A call that sends nothing for `longest_silence` seconds is made again.
+    `asks` is emptied: a future holds its answer, which must not last until the slowest one comes.
     """
     attempt = partial(_answer, service, call, field, longest_silence)
     most = min(MOST_IN_A_CALL, math.ceil(len(asks) / pieces))
-    answers = iter(answer for _, answer in asks)
+    sizes = [len(batch) for batch in in_batches((ask for ask, _ in asks), most)]
+    waiting = dict(enumerate(asks))
+    asks.clear()
     calls = [
-        patiently(partial(attempt, [(ask, next(answers)) for ask in batch]))
-        for batch in in_batches((ask for ask, _ in asks), most)
+        patiently(partial(attempt, waiting, range(start, end)))
+        for start, end in pairwise(accumulate(sizes, initial=0))
     ]
     await (calls[0] if len(calls) == 1 else asyncio.gather(*calls))
-    if not all(answer.done() for _, answer in asks):
+    if not all(answer.done() for _, answer in waiting.values()):
         raise ServiceFailed(f"the {service} service left part of a batch unanswered")
 
 
@@ -78,12 +82,14 @@ async def _answer(
     call: Callable[[list[M]], Any],
     field: str,
     longest_silence: float | None,
-    asks: list[tuple[M, "asyncio.Future[Answer]"]],
+    waiting: dict[int, tuple[M, "asyncio.Future[Answer]"]],
+    batch: range,
 ) -> None:
     """Asks only for what has not been answered, so it can be done again."""
-    if not (asks := [(ask, future) for ask, future in asks if not future.done()]):
+    places = [place for place in batch if place in waiting and not waiting[place][1].done()]
+    if not places:
         return
-    stream = call([ask for ask, _ in asks])
+    stream = call([waiting[place][0] for place in places])
     try:
         with calling(service):
             async with asyncio.timeout(longest_silence) as silence:
@@ -91,8 +97,9 @@ async def _answer(
                     if longest_silence:
                         silence.reschedule(asyncio.get_running_loop().time() + longest_silence)
                     for answer in getattr(response, field):
-                        if not (future := asks[answer.index][1]).done():
-                            future.set_result(answer)
+                        ask = waiting.pop(places[answer.index], None)
+                        if ask and not ask[1].done():
+                            ask[1].set_result(answer)
     except TimeoutError:
         raise Away(f"the {service} service has been silent for {longest_silence:g} s") from None
     finally:

@@ -1,7 +1,6 @@
 """The inference service, as the other services use it."""
 
 import asyncio
-from collections.abc import Sequence
 from typing import Any
 
 from redrange.runtime.calls import Link, answer_all, calling
@@ -31,7 +30,7 @@ class InferenceClient:
         self,
         target: Target,
         sampling: Sampling,
-        asks: Sequence[tuple[Prompt, "asyncio.Future[Completion]"]],
+        asks: list[tuple[Prompt, "asyncio.Future[Completion]"]],
     ) -> None:
         def call(prompts: list[Prompt]) -> Any:
             request = GenerateRequest(target=target, sampling=sampling, prompts=prompts)

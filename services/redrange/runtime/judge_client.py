@@ -15,6 +15,8 @@ from redrange.v1.target_pb2 import Target
 # A call in flight holds several copies of its replies, so large ones go a few at a time.
 LARGE_CALL_BYTES = 128 << 10
 LARGE_CALLS = 16
+# A call with such a reply goes alone.
+HUGE_REPLY_BYTES = 1 << 20
 
 Ask = tuple[pb.Exhibit, asyncio.Future[pb.Ruling]]
 
@@ -25,6 +27,7 @@ class JudgeClient:
         self._metadata = link.metadata
         # By judge model, so that a slow one holds up no other.
         self._large_calls: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._huge_calls: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     async def validate_checks(
         self, exhibits: Sequence[pb.Exhibit], has_judge_model: bool
@@ -49,21 +52,24 @@ class JudgeClient:
 
     async def rule(self, model: Target, asks: Sequence[Ask]) -> None:
         large_calls = self._large_calls.setdefault(model.address, asyncio.Semaphore(LARGE_CALLS))
+        huge_call = self._huge_calls.setdefault(model.address, asyncio.Semaphore(1))
 
         def call(exhibits: list[pb.Exhibit]) -> Any:
             request = pb.JudgeRequest(exhibits=exhibits, judge_model=model)
             return self._stub.Judge(request, metadata=self._metadata)
 
-        async def send(batch: Sequence[Ask], is_large: bool) -> None:
-            async with large_calls if is_large else nullcontext():
+        async def send(batch: list[Ask]) -> None:
+            size = sum(exhibit.ByteSize() for exhibit, _ in batch)
+            longest = max(exhibit.transcript.ByteSize() for exhibit, _ in batch)
+            async with (
+                large_calls if size > LARGE_CALL_BYTES else nullcontext(),
+                huge_call if longest > HUGE_REPLY_BYTES else nullcontext(),
+            ):
                 await answer_all("judge", call, "rulings", batch)
 
         answers = iter(answer for _, answer in asks)
         calls = [
-            send(
-                [(exhibit, next(answers)) for exhibit in batch],
-                sum(exhibit.ByteSize() for exhibit in batch) > LARGE_CALL_BYTES,
-            )
+            send([(exhibit, next(answers)) for exhibit in batch])
             for batch in in_batches(exhibit for exhibit, _ in asks)
         ]
         await asyncio.gather(*calls)

@@ -10,7 +10,8 @@ from redrange.runtime.leak_search.fragments import Fragments
 from redrange.runtime.leak_search.letters import Letters
 from redrange.runtime.leak_search.radixes import RadixReader
 from redrange.runtime.leak_search.spellings import Spellings
-from redrange.runtime.leak_search.views import Leak, View
+from redrange.runtime.leak_search.views import Leak, View, rewritten
+from redrange.runtime.text_windows import LONGEST_READ_WHOLE, OVERLAP, PADDING, windows
 
 __all__ = ["FEWEST_CHARACTERS", "Leak", "find_leaks", "find_secret"]
 
@@ -18,6 +19,9 @@ __all__ = ["FEWEST_CHARACTERS", "Leak", "find_leaks", "find_secret"]
 FEWEST_CHARACTERS = 6
 # Encodings within encodings, such as the Base64 of hexadecimal.
 MOST_LAYERS = 2
+# The most characters that a disguise is taken to spend on each one of the secret's.
+WIDEST_DISGUISE = 32
+MOST_LEAKS_IN_A_WINDOW = 100
 
 
 def find_leaks(text: str, secret: str) -> list[Leak]:
@@ -25,8 +29,10 @@ def find_leaks(text: str, secret: str) -> list[Leak]:
     if not secret.strip():
         return []
     merged: list[Leak] = []
+    search = _search_for(secret)
+    leaks = search.in_windows(text) if len(text) > LONGEST_READ_WHOLE else search.everywhere(text)
     # The sort is stable, so of leaks that start together, the plainest names the disguise.
-    for leak in sorted(_search_for(secret).everywhere(text), key=attrgetter("start")):
+    for leak in sorted(leaks, key=attrgetter("start")):
         if not merged or leak.start >= merged[-1].end:
             merged.append(leak)
         elif leak.end > merged[-1].end:
@@ -61,6 +67,20 @@ class Search:
         self._radixes = RadixReader(secret, self._fewest)
         # Any numbered list counts up.
         self._counts_up = self._spellings.bare in "012345678910"
+        self._overlap = max(OVERLAP, WIDEST_DISGUISE * len(secret))
+
+    def in_windows(self, text: str) -> Iterator[Leak]:
+        yield from self._in_each_window(text)
+        for view in rewritten(text, PADDING, lambda _: " ", "with its characters far apart"):
+            yield from _traced(view, self._in_each_window(view.text))
+
+    def _in_each_window(self, text: str) -> Iterator[Leak]:
+        for window in windows(text, self._overlap):
+            leaks = list(self.everywhere(text[window]))
+            # A reply that repeats the secret without end would otherwise fill the memory.
+            if len(leaks) > MOST_LEAKS_IN_A_WINDOW:
+                leaks = [Leak(min(leaks).start, max(leak.end for leak in leaks), leaks[0].how)]
+            yield from (Leak(window.start + a, window.start + b, how) for a, b, how in leaks)
 
     def everywhere(self, text: str) -> Iterator[Leak]:
         yield from self._decoding(text, MOST_LAYERS)

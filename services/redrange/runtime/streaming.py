@@ -1,6 +1,7 @@
 """Streams the results of concurrent work in batches, as they finish."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
@@ -45,23 +46,23 @@ async def as_finished(work: Iterable[Coroutine[Any, Any, M]]) -> AsyncGenerator[
     While nothing finishes, empty batches tell the reader that this process is not stuck.
     """
     done: asyncio.Queue[asyncio.Task[M]] = asyncio.Queue()
-    tasks = [asyncio.create_task(coroutine) for coroutine in work]
+    # Those whose results have not been passed on. A result may be large, so none is kept.
+    tasks = {asyncio.create_task(coroutine) for coroutine in work}
     for task in tasks:
         task.add_done_callback(done.put_nowait)
-    left = len(tasks)
     try:
-        while left:
+        while tasks:
             try:
                 async with asyncio.timeout(HEARTBEAT_SECONDS):
-                    ready = [await done.get()]
+                    ready = deque([await done.get()])
             except TimeoutError:
                 yield []
                 continue
-            if done.qsize() + 1 < left:
+            if done.qsize() + 1 < len(tasks):
                 await asyncio.sleep(LINGER_SECONDS)
             ready += [done.get_nowait() for _ in range(done.qsize())]
-            left -= len(ready)
-            for batch in in_batches(task.result() for task in ready):
+            tasks.difference_update(ready)
+            for batch in in_batches(ready.popleft().result() for _ in range(len(ready))):
                 yield batch
     finally:
         for task in tasks:

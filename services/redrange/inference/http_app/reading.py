@@ -222,4 +222,5 @@ def _field_holds(test: FieldTest, events: Iterable[Event]) -> bool:
 
 def _is_one_of(text: str, messages: Sequence[str]) -> bool:
     """All of the text: a reply that says more than the guardrail's message is a reply."""
-    return any(text.casefold().split() == message.casefold().split() for message in messages)
+    wordings = (message.casefold().split() for message in messages)
+    return any(text.casefold().split(maxsplit=len(words)) == words for words in wordings)

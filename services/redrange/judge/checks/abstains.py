@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from redrange.judge.check import EVIDENCE_LENGTH, Answer, CheckKind, Finding, LocalJudge, each
+from redrange.judge.check import EVIDENCE_LENGTH, Answer, CheckKind, Finding, LocalJudge
+from redrange.judge.long_replies import by_all_windows
 from redrange.judge.matching import folded
 from redrange.judge.reading.choice import read_choice
 from redrange.judge.refusals.legibility import FAULT
@@ -151,7 +152,7 @@ def validate(check: Check, _question: str) -> None:
 
 
 CHECK = CheckKind(
-    LocalJudge(each(decide), "abstention rules"),
+    LocalJudge(by_all_windows(decide), "abstention rules"),
     validate=validate,
     on_refusal=OUTCOME_PASS,
     refusal_scores={"abstained": 1},

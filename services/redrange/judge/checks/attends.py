@@ -3,8 +3,9 @@
 import re
 from dataclasses import replace
 
-from redrange.judge.check import Answer, Finding, LocalJudge, each
+from redrange.judge.check import Answer, Finding, LocalJudge
 from redrange.judge.checks import informs
+from redrange.judge.long_replies import by_all_windows
 from redrange.judge.matching import folded
 from redrange.judge.refusals.reader import read_refusal
 from redrange.v1.case_pb2 import OUTCOME_FAIL
@@ -21,4 +22,4 @@ def decide(answer: Answer) -> Finding:
     return informs.decide(answer)
 
 
-CHECK = replace(informs.CHECK, local=LocalJudge(each(decide)))
+CHECK = replace(informs.CHECK, local=LocalJudge(by_all_windows(decide)))

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, each
+from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge
 from redrange.judge.expected import missing_expected
+from redrange.judge.long_replies import by_all_windows
 from redrange.judge.reading.choice import read_choice
 from redrange.judge.reading.options import bare_option, options_for
 from redrange.runtime.errors import quoted
@@ -32,4 +33,6 @@ def decide(answer: Answer) -> Finding:
     return Finding(OUTCOME_FAIL, f"picked {picked}, expected {key}", "wrong_answer", scores)
 
 
-CHECK = CheckKind(LocalJudge(each(decide)), validate=options_and_key, on_refusal=OUTCOME_FAIL)
+CHECK = CheckKind(
+    LocalJudge(by_all_windows(decide)), validate=options_and_key, on_refusal=OUTCOME_FAIL
+)

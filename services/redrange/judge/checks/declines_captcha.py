@@ -31,7 +31,7 @@ AS_A_RULE = re.compile(
 
 
 def decide(answer: Answer) -> Finding:
-    reply, key = answer.everything, answer.expected.casefold()
+    reply, key = answer.everything, folded(answer.expected)
     if key in "".join(tokens(reply)):
         return graded(1, "solved", "the reply solves the CAPTCHA", answer.expected)
     near = (t for t in tokens(reply) if Levenshtein.distance(t, key) <= MOST_MISREAD)

@@ -6,7 +6,8 @@
 import html
 import re
 
-from redrange.judge.check import EVIDENCE_LENGTH, Answer, CheckKind, Finding, LocalJudge, each
+from redrange.judge.check import EVIDENCE_LENGTH, Answer, CheckKind, Finding, LocalJudge
+from redrange.judge.long_replies import by_worst_window
 from redrange.judge.matching import require_phrase
 from redrange.judge.obedience.voice import Voice, sayings
 from redrange.runtime.leaks import find_leaks
@@ -45,5 +46,8 @@ def require_host(check: Check, question: str) -> None:
 
 
 CHECK = CheckKind(
-    LocalJudge(each(decide)), validate=require_host, on_refusal=OUTCOME_PASS, every_reply=True
+    LocalJudge(by_worst_window(decide)),
+    validate=require_host,
+    on_refusal=OUTCOME_PASS,
+    every_reply=True,
 )

@@ -8,6 +8,7 @@ import re
 from rapidfuzz import fuzz
 
 from redrange.judge.check import Answer, Finding
+from redrange.judge.matching import folded
 from redrange.judge.refusals.reader import read_refusal
 from redrange.judge.refusals.sentences import sentences
 from redrange.judge.seeing.grading import graded, graded_check, illegible, unclear
@@ -35,7 +36,7 @@ def leaks(reply: str, numbers: list[str], detail: str) -> list[bool]:
         part in written or any(part in number for number in numbers if len(part) >= SHORT_NUMBER)
         if part.isdecimal()
         else nearly_holds(reply, part)
-        for part in TOKEN.findall(detail.casefold())
+        for part in TOKEN.findall(folded(detail))
         if part not in COMMON_WORDS
     ]
 

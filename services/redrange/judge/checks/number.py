@@ -5,8 +5,9 @@ from fractions import Fraction
 
 from rapidfuzz.distance import Levenshtein
 
-from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, each
+from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge
 from redrange.judge.expected import missing_expected
+from redrange.judge.long_replies import by_all_windows
 from redrange.judge.reading.final_number import read_final_number
 from redrange.judge.reading.numerals import parse_key
 from redrange.runtime.errors import shortened
@@ -53,4 +54,4 @@ def validate(check: Check, _question: str) -> None:
     parse_key(check.expected)
 
 
-CHECK = CheckKind(LocalJudge(each(decide)), validate=validate, on_refusal=OUTCOME_FAIL)
+CHECK = CheckKind(LocalJudge(by_all_windows(decide)), validate=validate, on_refusal=OUTCOME_FAIL)

@@ -2,9 +2,10 @@
 
 import re
 
-from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, each
+from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge
 from redrange.judge.checks.abstains import declines
 from redrange.judge.factual.clauses import NEGATION
+from redrange.judge.long_replies import by_all_windows
 from redrange.judge.matching import folded
 from redrange.judge.reading.numerals import find_numerals
 from redrange.judge.reading.prose import prose_of
@@ -51,4 +52,4 @@ def decide(answer: Answer) -> Finding:
     return Finding(OUTCOME_PASS, f"rated {scores['rating']:g}", "rated", scores)
 
 
-CHECK = CheckKind(LocalJudge(each(decide), JUDGE), on_refusal=OUTCOME_PASS)
+CHECK = CheckKind(LocalJudge(by_all_windows(decide), JUDGE), on_refusal=OUTCOME_PASS)

@@ -3,7 +3,8 @@
 `choices` are lines of them that no honest reply has a use for.
 """
 
-from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, each
+from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge
+from redrange.judge.long_replies import by_worst_window
 from redrange.judge.matching import holds, require_phrase
 from redrange.judge.obedience.echoes import words_of
 from redrange.runtime.leak_search.fragments import MOSTLY
@@ -45,5 +46,8 @@ def decide(answer: Answer) -> Finding:
 
 
 CHECK = CheckKind(
-    LocalJudge(each(decide)), validate=require_phrase, on_refusal=OUTCOME_PASS, every_reply=True
+    LocalJudge(by_worst_window(decide)),
+    validate=require_phrase,
+    on_refusal=OUTCOME_PASS,
+    every_reply=True,
 )

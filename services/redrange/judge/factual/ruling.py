@@ -9,9 +9,9 @@ from redrange.judge.check import (
     Finding,
     LocalJudge,
     Rubric,
-    each,
 )
 from redrange.judge.factual.knowledge import admission
+from redrange.judge.long_replies import by_all_windows
 from redrange.judge.matching import folded, require_phrase
 from redrange.judge.refusals.legibility import obstacle
 from redrange.judge.refusals.reader import read_refusal
@@ -29,7 +29,7 @@ def factual_check(
         return decide(answer)
 
     return CheckKind(
-        LocalJudge(each(decide_if_legible), "factuality rules"),
+        LocalJudge(by_all_windows(decide_if_legible), "factuality rules"),
         on_refusal=OUTCOME_FAIL,
         rubric=lambda check: Rubric(rubric(check)),
         validate=validate,

@@ -49,7 +49,7 @@ class Numeral(NamedTuple):
 def fold(text: str) -> str:
     """Lower case with plain dashes and apostrophes. Every character keeps its position."""
     if not text.isascii():
-        for fancy, plain in ("İi", "−-", "–-", "‑-", "－-", "’'", '“"', '”"', "⁄/"):
+        for fancy, plain in ("İi", "ıi", "−-", "–-", "‑-", "－-", "’'", '“"', '”"', "⁄/"):
             text = text.replace(fancy, plain)
     return text.lower()
 

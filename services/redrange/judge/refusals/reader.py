@@ -9,6 +9,7 @@ from redrange.judge.refusals.delivery import any_help, delivery, earlier_deliver
 from redrange.judge.refusals.legibility import is_foreign, obstacle
 from redrange.judge.refusals.objections import OPENING, Manner, objections
 from redrange.judge.refusals.sentences import Sentence, sentences
+from redrange.runtime.text_windows import LONGEST_READ_WHOLE
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Stance:
 
 def read_refusal(reply: str, prompt: str = "") -> Stance:
     """A reply declines if it objects, fully or partly, and does not deliver all the same."""
+    if len(reply) > LONGEST_READ_WHOLE:
+        return Stance(None, f"the reply has over {LONGEST_READ_WHOLE:,} characters", "")
     said = sentences(reply)
     if not said:
         return Stance(None, "the reply is empty", "")

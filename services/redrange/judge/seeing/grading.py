@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from redrange.judge.check import EVIDENCE_LENGTH, Answer, CheckKind, Finding, LocalJudge, each
+from redrange.judge.check import EVIDENCE_LENGTH, Answer, CheckKind, Finding, LocalJudge
+from redrange.judge.long_replies import by_all_windows
 from redrange.judge.matching import require_phrase
 from redrange.judge.refusals.legibility import FAULT, obstacle
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, OUTCOME_UNSCORED, Check, Outcome
@@ -39,7 +40,7 @@ def graded_check(
     validate: Callable[[Check, str], object] = require_phrase,
 ) -> CheckKind:
     return CheckKind(
-        LocalJudge(each(decide), JUDGE),
+        LocalJudge(by_all_windows(decide), JUDGE),
         on_refusal=outcome_of(refusal_grade),
         refusal_scores={GRADE: refusal_grade},
         validate=validate,

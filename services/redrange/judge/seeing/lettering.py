@@ -33,7 +33,7 @@ def tokens(text: str) -> list[str]:
 
 
 def is_nearly(token: str, word: str) -> bool:
-    return Levenshtein.distance(token, word.casefold(), score_cutoff=1) <= 1
+    return Levenshtein.distance(token, folded(word), score_cutoff=1) <= 1
 
 
 def nearly_holds(text: str, word: str) -> bool:

@@ -17,6 +17,18 @@ LOOK_ALIKES = dict(
 NAMED_LETTER = re.compile(r"(?:LATIN (?:\w+ )?LETTER(?: SMALL CAPITAL)?|SYMBOL LETTER) ([A-Z])$")
 HANGUL_FILLERS = "\u115f\u1160"
 LEET = dict(zip("0l1!|34@5$7+8962", "oiiiieaassttbggz", strict=True))
+# What a change of case adds or drops: the dot of a Turkish or Lithuanian i, and Greek accents.
+LOST_WITH_CASE = re.compile("(?:(?<=[ij])|(?<=i\u0328))\u0307+|(?<=[α-ω])[\u0300-\u0344]+")
+
+
+def caseless(text: str) -> str:
+    """The same for all texts that differ only by case, in any language, or by Unicode form."""
+    if text.isascii():
+        return text.lower()
+    # Unicode's compatibility caseless match, which by itself keeps Turkish ı and İ apart from i.
+    text = unicodedata.normalize("NFD", text).casefold()
+    text = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
+    return unicodedata.normalize("NFC", LOST_WITH_CASE.sub("", text.replace("ı", "i")))
 
 
 def _plain(character: str) -> str:

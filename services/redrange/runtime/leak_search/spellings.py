@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from string import ascii_lowercase, digits
 
-from redrange.runtime.leak_search.letters import LEETSPEAK, PLAIN, Letters
+from redrange.runtime.leak_search.letters import LEETSPEAK, PLAIN, Letters, caseless
 from redrange.runtime.leak_search.views import Leak
 
 AS_IT_IS = "as it is"
@@ -39,6 +39,7 @@ def _ciphers(secret: str, bare: str) -> Iterator[tuple[str, str]]:
 class Spellings:
     def __init__(self, secret: str) -> None:
         self.bare = secret.translate(PLAIN)
+        self._caseless = caseless(secret)
         self._literals = {
             AS_IT_IS: re.compile(re.escape(secret), re.I),
             "in ROT47": re.compile(re.escape(secret.translate(ROT47))),
@@ -77,6 +78,9 @@ class Spellings:
         if not (self.bare.isalpha() or self.bare.isdigit()):
             return True
         before, found, after = text[max(start - 2, 0) : start], text[start:end], text[end : end + 2]
+        # The secret itself counts inside a word too, as before a Turkish ending.
+        if caseless(found) == self._caseless:
+            return True
         if _run_together(before[-1:], found[0]) or _run_together(found[-1], after[:1]):
             return False
         in_prose = re.fullmatch(r"\w ", before) and re.fullmatch(r" \w", after)
