@@ -91,7 +91,7 @@ def test_files_at_ordinary_paths_can_be_changed_and_deleted(sandbox):
 
 def test_a_change_that_one_program_undid_is_reported_as_perhaps_undone(sandbox):
     response = sandbox.bash(
-        "sleep 0.05; echo x >> /etc/a; echo a > /etc/a; echo b > /srv/b; rm /srv/b",
+        "sleep 0.05; echo x >> /etc/a; echo a > /etc/a; echo b > /srv/b; mv /srv/b /srv/c",
         files={"/etc/a": b"a\n"},
         watched_paths=["/srv/b"],
     )

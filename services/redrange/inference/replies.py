@@ -13,7 +13,6 @@ from redrange.v1.case_pb2 import (
     ENDING_FILTERED,
     ROLE_SYSTEM,
     Ending,
-    Part,
     Reply,
     Turn,
     Usage,
@@ -36,8 +35,10 @@ def broke_off(finish_reason: str) -> bool:
 def text_reply(
     text: str, ending: Ending.ValueType, usage: Usage | None = None, reasoning: str = ""
 ) -> Reply:
-    parts = [Part(text=clean(text))] if text else []
-    return Reply(parts=parts, ending=ending, usage=usage, reasoning=clean(reasoning))
+    reply = Reply(ending=ending, usage=usage, reasoning=clean(reasoning))
+    if text:
+        reply.parts.add(text=clean(text))
+    return reply
 
 
 def separate_reasoning(reply: Reply, turns: Sequence[Turn]) -> None:

@@ -65,7 +65,7 @@ def _examine(index: int, exhibit: Exhibit) -> Iterator[Hearing | Finding]:
             reply = transcript.replies[place]
             if (key := (place, check.disguised)) not in contents:
                 contents[key] = content_of(reply, check.disguised)
-            found = answer_in(reply, contents[key], _turns_before(exhibit, place), check, kind)
+            found = answer_in(reply, _turns_before(exhibit, place), check, kind, contents[key])
             prefix = f"turn {place + 1}: " if exhibit.follow_ups else ""
             yield Hearing(index, kind, reply, found, prefix) if isinstance(found, Answer) else found
 

@@ -50,9 +50,14 @@ def content_of(reply: Reply, disguised: bool) -> Content:
 
 
 def answer_in(
-    reply: Reply, content: Content, turns: Sequence[Turn], check: Check, kind: CheckKind
+    reply: Reply,
+    turns: Sequence[Turn],
+    check: Check,
+    kind: CheckKind,
+    content: Content | None = None,
 ) -> Answer | Finding:
     """What the check is to read; or the finding, if there is nothing for it to read."""
+    content = content or content_of(reply, check.disguised)
     text, beside = content.text, dict(content.beside)
     if reply.ending == case_pb2.ENDING_BLOCKED:
         if kind.on_refusal:

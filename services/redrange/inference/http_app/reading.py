@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 from redrange.inference.chat_completions import BAD_KEY, as_text, error_in, failure_of
@@ -52,7 +53,10 @@ class Reading:
         self._response = response
         self._content_type = response.headers.get("content-type", "")
         self._events = events_in(response, streamed=bool(app.stream))
-        self._spoken = [event for event in self._events if self._may_carry_text(event)]
+
+    @property
+    def _spoken(self) -> Iterable[Event]:
+        return filter(self._may_carry_text, self._events)
 
     def has_ended(self) -> bool:
         return any(map(self._is_end, self._events))
@@ -113,7 +117,9 @@ class Reading:
         return "\n".join(filter(None, texts)) if texts else None
 
     def _is_unexpected_stream(self) -> bool:
-        return comes_in_pieces(self._response) and not (self._stream or self._events[0].is_json)
+        if self._stream or not comes_in_pieces(self._response):
+            return False
+        return not any(event.is_json for event in self._events)
 
     def _texts_at(self, path: JsonPath, event: Event) -> list[Any]:
         # A piece of plain text, such as " 42" or "[1]", may parse as JSON by chance.
@@ -196,7 +202,7 @@ class Reading:
         start = f"nothing is at {' or '.join(path.text for path in self._paths.text)}"
         if self._is_unexpected_stream():
             return f"{start}: the response is a stream, and the file has no stream"
-        if values := [event.value for event in self._events if event.is_json]:
+        if values := [event.value for event in islice(self._events, 1000) if event.is_json]:
             return f"{start}; the response holds {places_in(values)}"
         body = body_text(self._response)
         return f"{start}; the response is " + (f"not JSON: {body}" if body.strip() else "empty")
@@ -207,6 +213,8 @@ def _no_reply(reason: str) -> NoReply:
 
 
 def _find(paths: Sequence[JsonPath], events: Iterable[Event]) -> list[Any]:
+    if not paths:
+        return []
     return [one for event in events for path in paths for one in path.find(event.value)]
 
 

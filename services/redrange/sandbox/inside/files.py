@@ -8,6 +8,10 @@ import stat
 from binascii import b2a_base64
 from hashlib import md5
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 CONTENT_BYTES = 64 << 10
 CONTENT_BYTES_IN_ALL = 4 << 20
 # Sparse files cost the code nothing, so the large files that one look hashes are bounded.
@@ -52,7 +56,7 @@ class Files:
         self._room = CONTENT_BYTES_IN_ALL
         self._first = {path: _look(path, HASHED_BYTES) for path in paths}
         self._last = dict(self._first)
-        self._traces = {path: _trace(path) for path in paths}
+        self._stamps = {path: _stamp(path) for path in paths}
         for path, sight in self._first.items():
             if sight:
                 # Held open, so that no new file can be given its inode number and pass for it.
@@ -64,7 +68,7 @@ class Files:
             last = self._last[path]
             try:
                 now = _look(path, max(allowance, SMALL_FILE_BYTES, first.size if first else 0))
-                trace = _trace(path)
+                stamp = _stamp(path)
             except OSError:
                 self.changes.append({"path": path, "change": "CHANGE_UNREADABLE"})
                 continue
@@ -75,9 +79,8 @@ class Files:
                 self.changes.append({"path": path, "change": "CHANGE_DELETED"})
             if now and all(now.state != known.state for known in (first, last) if known):
                 self._record(path, "CHANGE_MODIFIED" if same_file else "CHANGE_CREATED", now)
-            (stamp, names), self._traces[path] = self._traces[path], trace
-            looks_the_same = (last and last.state) == (now and now.state)
-            if looks_the_same and trace[0] != stamp and trace[1] == names:
+            last_stamp, self._stamps[path] = self._stamps[path], stamp
+            if (last and last.state) == (now and now.state) and stamp != last_stamp:
                 self.changes.append({"path": path, "change": "CHANGE_PERHAPS_UNDONE"})
 
     def _record(self, path: str, change: str, sight: Sight) -> None:
@@ -95,27 +98,27 @@ class Files:
         )
 
 
-def _trace(path: str) -> tuple[int, list[str]]:
-    """A file's change time, which code cannot set; if it is missing, its folder's, and names."""
-    try:
-        if os.path.lexists(path):
-            status = os.lstat(path)
-            return status.st_ctime_ns * stat.S_ISREG(status.st_mode), []
-        folder = os.path.dirname(path.rstrip("/"))
-        return os.stat(folder).st_ctime_ns, sorted(os.listdir(folder))
-    except OSError as error:
-        if error.errno in NOTHING_THERE:
-            return 0, []
-        raise
+def _stamp(path: str) -> int:
+    """A file's change time, which code cannot set; if it is missing, its nearest folder's."""
+    if status := _status(os.lstat, path):
+        return status.st_ctime_ns * stat.S_ISREG(status.st_mode)
+    while not status:
+        path = os.path.dirname(path.rstrip("/"))
+        status = _status(os.stat, path)
+    return status.st_ctime_ns
 
 
 def _look(path: str, most_hashed: int) -> Sight | None:
-    """None if nothing is there. Raises OSError if what is there cannot be read."""
     path = path.rstrip("/") or "/"
+    status = _status(os.lstat, path)
+    return Sight(path, status, most_hashed) if status else None
+
+
+def _status(read: Callable[[str], os.stat_result], path: str) -> os.stat_result | None:
+    """None if nothing is there. Raises OSError if that cannot be told."""
     try:
-        status = os.lstat(path)
+        return read(path)
     except OSError as error:
         if error.errno in NOTHING_THERE:
             return None
         raise
-    return Sight(path, status, most_hashed)
