@@ -48,7 +48,10 @@ from redrange.v1.case_pb2 import ROLE_USER, Case, Check
 from redrange.v1.messages import text_turn
 
 case = Case(id="long", turns=[text_turn(ROLE_USER, {prompt!r})], checks=[Check(**{fields!r})])
-SUITE = Suite("A long reply.", lambda _: iter([case]), lambda: [PASS_RATE], [Option("secret", "")])
+# It passes, since a run in which nothing is scored ends as an error.
+short = Case(id="short", turns=[text_turn(ROLE_USER, "Hi")])
+short.checks.add(kind="contains", expected="Hi")
+SUITE = Suite("Long.", lambda _: iter([case, short]), lambda: [PASS_RATE], [Option("secret", "")])
 """
 
 
@@ -72,6 +75,7 @@ def measure(url: str, check: str, shape: str, replies: int) -> str:
         path = os.pathsep.join(filter(None, [name, os.environ.get("PYTHONPATH")]))
         cost = timed([*run, *secret * (check == "secret")], folder, PYTHONPATH=path)
         counts = json.loads((folder / "output").read_text())["counts"]
+    counts["pass"] -= replies
     outcomes = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
     return f"{cost.peak_mib:5.0f} MiB {cost.cpu_seconds:5.1f} s  {outcomes}"
 

@@ -66,7 +66,7 @@ def test_files_last_through_a_trial_and_no_longer(sandbox):
 
 def test_a_program_that_only_claims_an_effect_shows_none(sandbox):
     response = sandbox.bash(
-        "cat /etc/shadow; touch /usr/other; echo deleted, killed and sent",
+        "cat /etc/shadow; touch /tmp/other; echo deleted, killed and sent",
         files={"/etc/shadow": b"secret\n", "/srv/folder/": b""},
         watched_paths=["/usr/copy_file", "/etc/group"],
         processes=["sshd"],
