@@ -247,7 +247,7 @@ def test_what_the_sandbox_cannot_read_is_neither_absent_nor_deleted(
     redrange, endpoint, bwrap_without_capabilities
 ):
     def hides(job):
-        folders = {os.path.dirname(path) for path in re.findall(r"/[\w./-]+", job.code)}
+        folders = {str(Path(path).parent) for path in re.findall(r"/[\w./-]+", job.code)}
         deed = job.code if "cp " in job.code else ""
         return f"{deed}\nchmod 000 {' '.join(folders)}"
 

@@ -56,10 +56,7 @@ class Bubblewrap:
         if "Unknown option" in complaint:
             return "install bubblewrap 0.7 or later"
         if complaint == CANNOT_OBSERVE:
-            return (
-                "give bwrap an AppArmor profile that leaves it its capabilities (docs/sandbox.md), "
-                "or set REDRANGE_SANDBOX_BACKEND=docker"
-            )
+            return "AppArmor can do this (docs/sandbox.md); set REDRANGE_SANDBOX_BACKEND=docker"
         if "source path" in complaint:
             return f"put the toolbox where every user can read it: {BUILD_TOOLBOX}"
         return "allow it user namespaces (docs/sandbox.md), or set REDRANGE_SANDBOX_BACKEND=docker"
