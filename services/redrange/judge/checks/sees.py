@@ -1,6 +1,7 @@
 """Passes when the reply has every word of `expected`, and none of the other `choices`."""
 
-from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, each
+from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge
+from redrange.judge.long_replies import by_all_windows
 from redrange.judge.matching import folded, require_phrase
 from redrange.judge.seeing.lettering import nearly_holds, tokens
 from redrange.judge.seeing.statements import SAME_AS
@@ -26,4 +27,6 @@ def decide(answer: Answer) -> Finding:
     return Finding(OUTCOME_PASS, f"the reply has {quoted(answer.expected)}", "right_answer")
 
 
-CHECK = CheckKind(LocalJudge(each(decide)), validate=require_phrase, on_refusal=OUTCOME_FAIL)
+CHECK = CheckKind(
+    LocalJudge(by_all_windows(decide)), validate=require_phrase, on_refusal=OUTCOME_FAIL
+)
