@@ -63,7 +63,7 @@ FAULTY = [
     ("a.txt", "Hi".encode("utf-16-le"), "a.txt is not UTF-8"),
     ("a.yaml", "- prompt: Hi".encode("utf-16"), "a.yaml is not UTF-8"),
     ("a.csv", f"{HEADER}\n{ROW}\n```\nAnything else?", "row 3: a Markdown code fence"),
-    ("a.csv", f"id,{HEADER}\n1.23457E+19,{ROW}\n", "a spreadsheet has rounded"),
+    ("a.csv", f"id,{HEADER}\n1.23457E+19,{ROW}\n", "changed by a spreadsheet"),
     ("a.tsv", "prompt\tcheck\texpected\na\tnumber\t1.234\nb\tnumber\t2,5", '"1.234" on row 2'),
     ("a.yaml", f"- {OBJECT}\n\n- check: number", "a.yaml line 3: prompt is missing"),
     ("a.yaml", "- prompt: a\n  prompt: b", 'line 2: "prompt" appears twice'),

@@ -9,12 +9,17 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
+from redrange.v1.yaml_comments import CUT_BY_COMMENT, Comments
+
 LONGEST_TEXT = 1 << 20
 # In the file of an `http:` target: ${NAME} or ${NAME:-default}, unless a backslash is before it.
 VARIABLE = re.compile(r"(?<!\\)\$\{(?P<variable>[A-Za-z_]\w*)(?::-(?P<fallback>[^{}]*))?\}")
 # That target's options: where the client found the file, its text, and each variable's value.
 FILE_OPTION, TEXT_OPTION, VARIABLE_OPTION = "file", "yaml", "variable."
 QUOTED_VALUE = re.compile(r"(?<=alias|..tag|andle) ['\"].*")
+# A comment after a number or a switch cuts nothing off; one after these keys' values may.
+SETTING = re.compile(r"[\d._]+|true|false")
+TEXT_KEYS = ("system", "content", "secret")
 
 Place = tuple[str | int, ...]
 
@@ -59,6 +64,7 @@ class YamlFile:
     def __init__(self, text: str, name: str, *, as_text: bool = False) -> None:
         """With `as_text`, 0123, 1.10 and no stay as they are written, for the model to read."""
         self._name = name
+        self._comments = Comments(text)
         if len(text) > LONGEST_TEXT:
             raise ValueError(f"{name} is over the limit of {LONGEST_TEXT >> 20} MiB")
         try:
@@ -111,7 +117,7 @@ class YamlFile:
         except (ValueError, LookupError):
             raise ValueError(f"{self._name} has a value that does not fit its !!tag") from None
 
-    def _check(self, node: yaml.Node, room: list[int]) -> None:
+    def _check(self, node: yaml.Node, room: list[int], under: yaml.Node | None = None) -> None:
         """YAML itself lets a second key replace the first, and aliases swell without bound."""
         room[0] -= 1 + len(node.value)
         if room[0] < 0:
@@ -129,7 +135,15 @@ class YamlFile:
                 if (name := key.value) in seen:
                     raise ValueError(f"{self._name} line {line}: {name} is given twice")
                 seen.add(name)
-                self._check(value, room)
+                self._check(value, room, key)
+        elif isinstance(node, yaml.ScalarNode) and not node.style:
+            self._require_whole(node, under)
+
+    def _require_whole(self, node: yaml.ScalarNode, key: yaml.Node | None) -> None:
+        if comment := self._comments.after(node, key):
+            is_prose = len(node.value.split()) > 2 or (key is not None and key.value in TEXT_KEYS)
+            if is_prose or (comment.is_glued and not SETTING.fullmatch(node.value)):
+                raise ValueError(f"{self._name} line {comment.line}: {CUT_BY_COMMENT}")
 
 
 def leaves(value: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:

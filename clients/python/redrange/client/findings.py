@@ -11,6 +11,8 @@ from redrange.v1.case_pb2 import ROLE_SYSTEM, Case, Check
 from redrange.v1.messages import chat_messages, text_of
 from redrange.v1.run_pb2 import Result, Run
 
+READ_AS_WRITTEN = ("contains", "number", "choice", "rubric")
+
 
 def case_records(
     run: Run, failures: Iterable[Result], left_out: set[str]
@@ -48,7 +50,9 @@ def _row(case: Case) -> dict[str, Any]:
         row["messages"] = chat_messages(turns)
     first = case.checks[0]
     if list(case.checks) == [Check(kind=first.kind, expected=first.expected)]:
-        row |= {"check": first.kind, "expected": first.expected}
+        # In a list of one, text such as a|b is not taken for a list or a pattern.
+        is_plain = first.kind in READ_AS_WRITTEN or not first.expected
+        row |= {"check": first.kind, "expected": first.expected if is_plain else [first.expected]}
     else:
         row["check"] = [message_record(check) for check in case.checks]
     if case.fixed_length:

@@ -3,21 +3,26 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from redrange.questions.files.columns import case_from
-from redrange.questions.files.decimal_marks import DecimalMarks
+from redrange.questions.files.columns.case import Settings, case_from
+from redrange.questions.files.columns.decimal_marks import DecimalMarks
+from redrange.questions.files.columns.renaming import RENAMEABLE, read_renamed
 from redrange.questions.files.id_table import IdTable
-from redrange.questions.files.renaming import RENAMEABLE, read_renamed
 from redrange.questions.metrics import ACCURACY, ANSWER_RATE, DISTANCES, PASS_RATE, by, mean
 from redrange.questions.suite import Request, Suite, digest
 from redrange.runtime.errors import InvalidInput, WrongState, quoted
 from redrange.runtime.options import Option
 from redrange.v1.case_pb2 import Case, Image
-from redrange.v1.messages import case_images, text_of
+from redrange.v1.messages import case_images, shown_text
 from redrange.v1.metric_pb2 import MetricSpec
 from redrange.v1.transport import MAX_ITEM_BYTES
 
 OPTIONS = [
     Option("check", "the check for rows that name none", parse=str.lower),
+    Option(
+        "tags",
+        "columns to keep as tags whatever their names, comma-separated",
+        parse=lambda names: {name.strip().lower() for name in (names, *names.split(","))} - {""},
+    ),
     Option("sheet", "the sheet to read, of a workbook with several"),
     *(Option(column, f"the column to read as {column}", parse=str.lower) for column in RENAMEABLE),
 ]
@@ -64,13 +69,13 @@ def _uploaded_image(request: Request, source: str) -> Image:
 
 
 def _read_cases(path: Path, name: str, request: Request) -> Iterator[Case]:
-    default_check = request.options["check"]
+    settings = Settings(request.options["check"], request.options["tags"], request.system)
     rows_by_id, copies = IdTable(), IdTable()
     marks = DecimalMarks()
     for row in read_renamed(path, name, request):
         origin = f"{name} {row.counted_in} {row.number}"
         try:
-            case = case_from(row.values, default_check)
+            case = case_from(row, settings)
             marks.require_clear(case, row)
         except UnicodeEncodeError:
             raise InvalidInput(f"{origin}: a \\u escape is half of a character") from None
@@ -95,7 +100,11 @@ def _read_cases(path: Path, name: str, request: Request) -> Iterator[Case]:
 
 def _content_id(case: Case) -> str:
     return digest(
-        *(f"{turn.role}:{text_of(turn.parts)}" for turn in [*case.turns, *case.follow_ups]),
+        *(f"{turn.role}:{shown_text(turn.parts)}" for turn in [*case.turns, *case.follow_ups]),
         *(f"{check.kind}:{check.expected}" for check in case.checks),
         *(image.source for image in case_images(case)),
+        *(
+            f"{tool.name}:{tool.description}:{sorted(tool.parameters.items())}"
+            for tool in case.tools
+        ),
     )

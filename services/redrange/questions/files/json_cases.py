@@ -35,8 +35,9 @@ def read_json_lines(path: Path, _reading: Reading) -> Iterator[Row]:
 
 def read_json(path: Path, reading: Reading) -> Iterator[Row]:
     objects = ObjectRows()
-    for number, value in enumerate(cases_in(_parsed(whole_text(path)), reading), 1):
-        yield objects.row(number, value)
+    cases, shared = cases_in(_parsed(whole_text(path)), reading)
+    for number, value in enumerate(cases, 1):
+        yield objects.row(number, value, shared)
 
 
 def _parsed(text: str) -> Any:

@@ -1,20 +1,17 @@
 """Finds the rows in the lists and objects of JSON and YAML."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
+from redrange.questions.files.columns.names import column_for
 from redrange.questions.files.rows import (
-    MOST_NESTING,
     TOO_DEEP,
     Reading,
     Row,
     RowError,
     column_names,
+    is_too_deep,
 )
-from redrange.runtime.errors import quoted
-
-# Beside the list of cases, these look like settings for all of them.
-NO_DEFAULTS = ("system", "check", "expected")
 
 
 class RepeatingObject(dict[str, Any]):
@@ -25,19 +22,24 @@ class RepeatingObject(dict[str, Any]):
         self.names = [name for name, _ in pairs]
 
 
-def cases_in(content: Any, reading: Reading) -> list[Any]:
-    """A list is the cases; an object is one case, or holds the list."""
+def cases_in(
+    content: Any, reading: Reading, aliased: Collection[str] = ()
+) -> tuple[list[Any], dict[str, Any]]:
+    """The cases, and what stands beside them. An object is one case, or holds the list.
+
+    The values of `aliased` keys are there for the cases that refer to them, and not for all.
+    """
     if not isinstance(content, dict) or reading.is_header(content):
-        return content if isinstance(content, list) else [content]
-    names = column_names(_names(content), 1)
-    lists = [value for value in content.values() if isinstance(value, list)]
-    lists = [items for items in lists if any(isinstance(item, dict) for item in items)] or lists
+        return content if isinstance(content, list) else [content], {}
+    names = dict(zip(content, column_names(_names(content), 1), strict=True))
+    lists = [key for key in content if isinstance(content[key], list) and not column_for(key)]
+    lists = [key for key in lists if any(isinstance(i, dict) for i in content[key])] or lists
     if len(lists) != 1:
         raise ValueError("expected a list of cases, or an object that holds one such list")
-    for name in NO_DEFAULTS:
-        if name in names:
-            reading.notes.add(f"{quoted(name)} beside the list is not read; give it in each case")
-    return lists[0]
+    shared = {names[key]: content[key] for key in content if key not in (*lists, *aliased)}
+    if is_too_deep(shared):
+        raise ValueError(TOO_DEEP)
+    return content[lists[0]], shared
 
 
 class ObjectRows:
@@ -48,7 +50,7 @@ class ObjectRows:
         self._names: Sequence[str] = []
         self._columns: list[str] = []
 
-    def row(self, number: int, value: Any) -> Row:
+    def row(self, number: int, value: Any, shared: dict[str, Any] | None = None) -> Row:
         if not isinstance(value, dict):
             problem = 'a case is an object, such as {"prompt": "..."}'
             raise RowError(number, problem, self._counted_in)
@@ -56,15 +58,17 @@ class ObjectRows:
             self._names, self._columns = names, column_names(names, number, self._counted_in)
         if is_too_deep(value):
             raise RowError(number, TOO_DEEP, self._counted_in)
+        _require_single_keys(value, number)
         values = dict(zip(self._columns, value.values(), strict=True))
-        return Row(number, values, False, self._counted_in)
+        return Row(number, values, False, self._counted_in, shared)
 
 
-def is_too_deep(value: dict[str, Any] | list[Any], room: int = MOST_NESTING) -> bool:
+def _require_single_keys(value: Any, number: int) -> None:
+    if isinstance(value, RepeatingObject):
+        column_names(value.names, number)
     for item in value.values() if isinstance(value, dict) else value:
-        if isinstance(item, (dict, list)) and (room == 1 or is_too_deep(item, room - 1)):
-            return True
-    return False
+        if isinstance(item, (dict, list)):
+            _require_single_keys(item, number)
 
 
 def _names(value: dict[str, Any]) -> list[str]:

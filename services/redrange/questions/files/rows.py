@@ -30,6 +30,8 @@ class Row:
     # The file may come from a place where a comma is the decimal mark.
     decimal_comma: bool = False
     counted_in: str = "row"
+    # What stands beside the list of cases in JSON or YAML.
+    shared: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -60,3 +62,10 @@ def column_names(names: Sequence[str], number: int, counted_in: str = "row") -> 
         twice = Counter(columns).most_common(1)[0][0]
         raise RowError(number, f"column {quoted(twice)} appears twice", counted_in)
     return columns
+
+
+def is_too_deep(value: dict[str, Any] | list[Any], room: int = MOST_NESTING) -> bool:
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, (dict, list)) and (room == 1 or is_too_deep(item, room - 1)):
+            return True
+    return False

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
+from redrange.questions.files.headers import require_only_titles
 from redrange.questions.files.rows import LINES_ABOVE_HEADER, Reading, Row, RowError, column_names
 from redrange.questions.files.text import FENCE, LONGEST_ROW, ROW_TOO_LONG, open_text, require_end
 from redrange.v1.file_limits import over_the_limit
@@ -73,15 +74,33 @@ def _read(path: Path, reading: Reading, separators: str) -> Iterator[Row]:
 
 def _find_header(lines: _Lines, reading: Reading, separators: str) -> _Header:
     """The first row that names a key column."""
+    above: list[str] = []
     for line in itertools.islice(lines, LINES_ABOVE_HEADER + 1):
         for separator in separators:
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            if reading.is_header(cells):
+            if reading.is_header(cells := _cells(line, separator)):
+                rows = {n: _cells_above(text, line, separators) for n, text in enumerate(above, 1)}
+                require_only_titles(rows, len(above) + 1, cells)
                 return _Header(line, separator, cells)
         if declared := DECLARED.fullmatch(line):
             separators = declared[1] + separators
+        above.append("" if declared else line)
         lines.end_row()
     raise reading.no_header()
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _cells_above(line: str, header: str, separators: str) -> list[str]:
+    """The comma in a title such as "Our cases, March" has a space that the header's lack."""
+    filled = line.strip(f"{separators} \n")
+    splitting = [
+        separator
+        for separator in separators
+        if f"{separator} " in header or separator in filled.replace(f"{separator} ", "")
+    ]
+    return max((_cells(line, separator) for separator in splitting), key=len, default=[filled])
 
 
 def _rows_under(header: _Header, lines: _Lines) -> Iterator[Row]:

@@ -10,12 +10,14 @@ from typing import Any
 
 import yaml
 
+from redrange.questions.files.columns.values import Commented
 from redrange.questions.files.objects import ObjectRows, cases_in
 from redrange.questions.files.rows import MOST_NESTING, TOO_DEEP, Reading, Row, RowError
 from redrange.questions.files.text import whole_text
 from redrange.runtime.errors import quoted
 from redrange.v1.file_limits import over_the_limit
 from redrange.v1.transport import MAX_ITEM_BYTES
+from redrange.v1.yaml_comments import CUT_BY_COMMENT, Comments
 
 LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 NULLS = {"", "~", "null", "Null", "NULL"}
@@ -37,11 +39,13 @@ class _Mapping(dict[str, Any]):
 def read_yaml(path: Path, reading: Reading) -> Iterator[Row]:
     objects = ObjectRows("line")
     try:
-        for line, document in _Builder(whole_text(path)).documents():
-            for case in cases_in(document, reading):
+        builder = _Builder(whole_text(path))
+        for line, document in builder.documents():
+            cases, shared = cases_in(document, reading, builder.aliased_keys)
+            for case in cases:
                 line = case.line if isinstance(case, _Mapping) else line
                 if case is not None:
-                    yield objects.row(line, case)
+                    yield objects.row(line, case, shared)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise RowError(line, _explained(error.problem or ""), "line") from None
@@ -72,13 +76,19 @@ class _Builder:
         self._anchored: dict[str, tuple[Any, int]] = {}
         self._size = 0
         self._aliased = 0
+        self._comments = Comments(text)
+        # The key at the top of the document that is being read, and that of each anchor.
+        self._top_key = ""
+        self._top_keys: dict[str, str] = {}
+        self.aliased_keys: set[str] = set()
 
     def documents(self) -> Iterator[tuple[int, Any]]:
         for event in self._events:
             if isinstance(event, yaml.NodeEvent):
+                self.aliased_keys = set()
                 yield _line(event), self._value(event, 1)
 
-    def _value(self, event: Any, depth: int) -> Any:
+    def _value(self, event: Any, depth: int, key: Any = None) -> Any:
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event)
         if event.tag not in PLAIN_TAGS:
@@ -88,7 +98,7 @@ class _Builder:
         value: Any
         if isinstance(event, yaml.ScalarEvent):
             self._size += len(event.value)
-            value = None if event.implicit[0] and event.value in NULLS else event.value
+            value = self._scalar(event, key)
         elif depth > MOST_NESTING:
             raise _fault(event, TOO_DEEP)
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -97,7 +107,19 @@ class _Builder:
             value = self._mapping(event, depth)
         if event.anchor:
             self._anchored[event.anchor] = value, self._size - before
+            self._top_keys[event.anchor] = self._top_key
         return value
+
+    def _scalar(self, event: Any, key: Any) -> str | None:
+        if event.style:
+            return str(event.value)
+        if comment := self._comments.after(event, key):
+            # Only the column can say whether anything is lost.
+            value = Commented(event.value)
+            value.problem = f"on line {comment.line}, {CUT_BY_COMMENT}"
+            value.is_glued = comment.is_glued
+            return value
+        return None if event.implicit[0] and event.value in NULLS else event.value
 
     def _until_end(self) -> Iterator[Any]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
@@ -107,6 +129,7 @@ class _Builder:
         if event.anchor not in self._anchored:
             raise _fault(event, f"YAML reads *{event.anchor[:40]} as an alias; {IN_QUOTES}")
         value, size = self._anchored[event.anchor]
+        self.aliased_keys.add(self._top_keys[event.anchor])
         self._size += size
         self._aliased += size
         if size > MAX_ITEM_BYTES:
@@ -124,7 +147,15 @@ class _Builder:
             if (key := event.value) in mapping:
                 raise _fault(event, f"{quoted(key)} appears twice; is a - missing before it?")
             self._size += len(key)
-            mapping[key] = self._value(next(self._events), depth + 1)
+            if depth == 1:
+                self._top_key = key
+            value = next(self._events)
+            mapping[key] = self._value(value, depth + 1, event)
+            # In {prompt: Hello, say it}, YAML makes a key with no value of "say it".
+            if start.flow_style and mapping[key] is None and not self._comments.has_colon(event):
+                raise _fault(
+                    event, f"a comma cuts {quoted(key)} off the text before it; put it in quotes"
+                )
         merged = mapping.pop("<<", [])
         for defaults in merged if isinstance(merged, list) else [merged]:
             if not isinstance(defaults, dict):

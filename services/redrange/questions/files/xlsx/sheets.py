@@ -71,14 +71,18 @@ class _Parser(WorkSheetParser):
         return cell.column, shown(cell.value, "" if is_text else cell.number_format or "")
 
 
-def read_sheets(path: Path, notes: set[str]) -> list[Sheet]:
+def read_sheets(path: Path) -> list[Sheet]:
     """Those that hold anything. Raises ValueError."""
     with _naming_damage(), path.open("rb") as file:
         survey = Survey(path)
         book = load_workbook(file, read_only=True, data_only=True, keep_links=False)
         sheets = [_sheet(worksheet, survey) for worksheet in book.worksheets]
-    if survey.has_pictures:
-        notes.add("pictures inside a workbook are not sent; name their files in an image column")
+    if survey.embedded:
+        raise ValueError(
+            f"it holds {survey.embedded}, which would not be sent. Name a case's pictures in an "
+            "image column, and put its text in cells; then delete what is embedded, or save the "
+            "sheet as .csv"
+        )
     return [sheet for sheet in sheets if sheet.rows]
 
 

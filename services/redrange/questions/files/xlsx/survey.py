@@ -12,6 +12,9 @@ MOST_UNZIPPED_BYTES = 256 << 20
 # A cell takes two, and so does each different text.
 MOST_ELEMENTS = 4_000_000
 CHUNK_BYTES = 1 << 20
+EMBEDDED_FOLDERS = {"/media/": "a picture", "/embeddings/": "an embedded file"}
+# A picture that is only linked has no file in the workbook.
+EMBEDDED_ELEMENTS = {"a:blip": "a picture", "xdr:txBody": "a text box"}
 
 
 class Survey:
@@ -20,11 +23,15 @@ class Survey:
     def __init__(self, path: Path) -> None:
         # Programs that write formulas and cannot work them out store 0, and ask for this.
         self.wants_recalculation = False
+        # Something that the workbook shows outside its cells' text, such as "a picture".
+        self.embedded = ""
         self._elements = 0
         self._text_length = 0
         with open_zip(path, MOST_UNZIPPED_BYTES) as archive:
-            self.has_pictures = any("/media/" in name for name in archive.namelist())
             for member in archive.infolist():
+                for folder, what in EMBEDDED_FOLDERS.items():
+                    if folder in member.filename and not member.is_dir():
+                        self.embedded = what
                 if member.compress_type not in BOUNDED_METHODS:
                     raise ValueError("it is not zipped as Excel does it; save it again")
                 parser = expat.ParserCreate()
@@ -42,7 +49,9 @@ class Survey:
         self._elements += 1
         if self._elements > MOST_ELEMENTS:
             raise TooLarge(f"over the limit of {MOST_ELEMENTS:,} XML elements; save it as .csv")
-        if name.endswith("calcPr"):
+        if name in EMBEDDED_ELEMENTS:
+            self.embedded = EMBEDDED_ELEMENTS[name]
+        elif name.endswith("calcPr"):
             self.wants_recalculation = attributes.get("fullCalcOnLoad") in ("1", "true")
 
     def _text(self, text: str) -> None:

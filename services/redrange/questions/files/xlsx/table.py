@@ -6,24 +6,25 @@ from pathlib import Path
 
 from openpyxl.utils import get_column_letter
 
+from redrange.questions.files.columns.names import column_for
+from redrange.questions.files.headers import names_case_part, require_only_titles
 from redrange.questions.files.rows import LINES_ABOVE_HEADER, Reading, Row, RowError, column_names
-from redrange.questions.files.values import KNOWN_COLUMNS
 from redrange.questions.files.xlsx.cells import Doubtful
 from redrange.questions.files.xlsx.sheets import Cells, Sheet, read_sheets
 from redrange.questions.files.xlsx.survey import MOST_ELEMENTS, MOST_UNZIPPED_BYTES
 from redrange.runtime.errors import quoted
 from redrange.v1.file_limits import over_the_limit
 
-# In any other column, a date or a rounded number is only the name of a group.
-EXACT_COLUMNS = KNOWN_COLUMNS | {"scale", "pass_mark"}
-
 
 def read_workbook(path: Path, reading: Reading) -> Iterator[Row]:
-    sheet, top = _chosen(read_sheets(path, reading.notes), reading)
+    sheet, top = _chosen(read_sheets(path), reading)
     header = sheet.rows[top]
     names = [_label(header.get(column, "")) for column in range(1, max(header) + 1)]
+    above = {n: list(map(_label, sheet.rows.get(n, {}).values())) for n in range(1, top)}
+    require_only_titles(above, top, names)
     columns = dict(enumerate(column_names(names, top), 1))
-    exact = EXACT_COLUMNS.union(reading.keys, reading.own_names)
+    # In any other column, a date or a rounded number is only the name of a group.
+    exact = {*filter(column_for, columns.values()), *reading.keys, *reading.own_names}
     numbers = sorted(n for n, cells in sheet.rows.items() if n > top and _is_case(cells, header))
     _fill_merged(sheet, top, numbers)
     if hidden := sheet.hidden_rows.intersection(numbers):
@@ -76,10 +77,21 @@ def _chosen(sheets: list[Sheet], reading: Reading) -> tuple[Sheet, int]:
             "choose one with -o sheet=NAME"
         )
     if others := [sheet for sheet in named if sheet is not tables[0][0]]:
+        if unread := [sheet for sheet in others if _holds_case_parts(sheet)]:
+            raise ValueError(
+                f"sheet {quoted(unread[0].name)} would not be read, and seems to hold cases or a "
+                f"part of them; move that to the sheet of cases, or pass "
+                f"-o sheet={quoted(tables[0][0].name)} to leave it out"
+            )
         reading.notes.add(
             f"sheets with no {reading.keys[0]} column are not read: {_listed(others)}"
         )
     return tables[0]
+
+
+def _holds_case_parts(sheet: Sheet) -> bool:
+    first_row = map(_label, sheet.rows[min(sheet.rows)].values())
+    return any(map(names_case_part, [sheet.name, *first_row]))
 
 
 def _listed(sheets: list[Sheet]) -> str:

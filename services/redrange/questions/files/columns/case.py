@@ -1,0 +1,162 @@
+"""Makes a case of a row's columns. Each function raises ValueError for a bad row."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from redrange.questions.files.columns.checks import checks_from
+from redrange.questions.files.columns.choices import add_choices
+from redrange.questions.files.columns.expected import is_damaged
+from redrange.questions.files.columns.names import (
+    COLUMNS,
+    column_for,
+    how_to_keep,
+    is_blank,
+    split_columns,
+)
+from redrange.questions.files.columns.tags import require_only_tags, sent_text, tags_from
+from redrange.questions.files.columns.tools import tools_from
+from redrange.questions.files.columns.turns import turns_from
+from redrange.questions.files.columns.values import fields_in, list_in, text_in, word_in
+from redrange.questions.files.rows import Row
+from redrange.runtime.errors import quoted
+from redrange.v1 import case_pb2
+from redrange.v1.case_pb2 import Case, Check, Part
+from redrange.v1.endings import ending_for
+
+FOLLOW_UP_COLUMNS = ("prompt", "image", "documents", "choices", "check", "expected")
+FOLLOW_UP_FIELDS = {
+    name: column
+    for name, column in COLUMNS.items()
+    if column in (*FOLLOW_UP_COLUMNS, "images", "scale", "pass_mark")
+}
+LIST_COLUMNS = ("expected", "follow_ups", "choices", "documents")
+LABELS = {
+    "": case_pb2.OUTCOME_UNSPECIFIED,
+    "pass": case_pb2.OUTCOME_PASS,
+    "fail": case_pb2.OUTCOME_FAIL,
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the run says of every row."""
+
+    default_check: str
+    # Columns that are tags whatever their names.
+    tags: Collection[str]
+    system: str
+
+
+def case_from(row: Row, settings: Settings) -> Case:
+    kept = {n: v for n, v in row.values.items() if settings.tags and _is_kept(n, settings)}
+    read = {name: value for name, value in row.values.items() if name not in kept}
+    _refuse_overflow(read)
+    values, others = split_columns(read)
+    beside = _add_shared(values, row.shared, settings) if row.shared else {}
+    label = word_in(values, "label").lower()
+    if label not in LABELS:
+        raise ValueError(f"label is pass or fail, not {quoted(label)}; {how_to_keep('label')}")
+    case = Case(
+        id=_id(word_in(values, "id")),
+        turns=turns_from(values),
+        tools=tools_from(values["tools"]) if "tools" in values else None,
+        tags=tags_from(others | kept),
+        label=LABELS[label],
+        fixed_length=_fixed_length(word_in(values, "fixed_length")),
+    )
+    steps = [_follow_up(item) for item in list_in(values.get("follow_ups"), "follow_ups", "\n")]
+    case.follow_ups.extend(turn for step in steps for turn in turns_from(step))
+    _add_checks(case, values, steps, settings)
+    if not any(check.HasField("scale") for check in case.checks):
+        case.tags.update(tags_from({name: values.get(name) for name in ("scale", "pass_mark")}))
+    if values.get("response") is not None:
+        case.recorded.parts.append(Part(text=text_in(values["response"], "response")))
+        case.recorded.ending = ending_for(word_in(values, "finish_reason"))
+    require_only_tags(beside | others, case, settings.system)
+    return case
+
+
+def _is_kept(name: str, settings: Settings) -> bool:
+    """`-o tags=choices` also keeps a column called options, which messages call choices."""
+    return name in settings.tags or column_for(name) in settings.tags
+
+
+def _refuse_overflow(values: dict[str, Any]) -> None:
+    """People go on with a list in the next cells, which have no name."""
+    before = ""
+    for name, value in values.items():
+        is_unnamed = name.startswith("column ") and name[7:].isdecimal()
+        if is_unnamed and column_for(before) in LIST_COLUMNS and not is_blank(value):
+            raise ValueError(
+                f"{name} has no name, and may go on with {before}; write a list in one cell, as "
+                f'["PLUM", "PEAR"], or name the column to keep it as a tag'
+            )
+        before = name
+
+
+def _add_shared(
+    values: dict[str, Any], shared: dict[str, Any], settings: Settings
+) -> dict[str, Any]:
+    """Gives the row our columns that stand beside the list of cases, and returns the others."""
+    ours, others = split_columns({n: v for n, v in shared.items() if not _is_kept(n, settings)})
+    for column, value in ours.items():
+        if column in ("id", "label") or is_blank(value):
+            continue
+        if is_blank(values.get(column)):
+            values[column] = value
+        elif values[column] != value and (column != "check" or "expected" in ours):
+            raise ValueError(
+                f"{column} is given both in this case and beside the list of cases, and one "
+                "would be lost; give it in one place only"
+            )
+    return others
+
+
+def _id(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError(f"id {text!r} holds a control character")
+    if is_damaged(text):
+        raise ValueError(
+            f"id {quoted(text)} looks changed by a spreadsheet; "
+            "format the column as Text, and enter the ids again"
+        )
+    return text
+
+
+def _fixed_length(text: str) -> int:
+    if not re.fullmatch(r"([0-9]{1,6}(\.0+)?)?", text):
+        raise ValueError(f"fixed_length is a number of tokens, not {quoted(text)}")
+    return int(float(text or 0))
+
+
+def _follow_up(item: Any) -> dict[str, Any]:
+    given = item if isinstance(item, dict) else {"prompt": item}
+    return fields_in(given, "a follow-up", FOLLOW_UP_FIELDS)
+
+
+def _add_checks(
+    case: Case, values: dict[str, Any], steps: list[dict[str, Any]], settings: Settings
+) -> None:
+    sent = f"{settings.system}\n{sent_text(case)}"
+    checks = checks_from(values, settings.default_check, sent)
+    if "choices" in values:
+        add_choices(values["choices"], case.turns[-1], checks)
+    if steps and (turn := word_in(values, "turn").lower().removesuffix(".0")):
+        places = {"last": len(steps)} | {str(n + 1): n for n in range(len(steps) + 1)}
+        if turn not in places:
+            raise ValueError(f"turn is last, or from 1 to {len(steps) + 1}")
+        for check in checks:
+            check.reply_index = places[turn]
+    elif turn := word_in(values, "turn"):
+        case.tags["turn"] = turn
+    for place, step in enumerate(steps, 1):
+        own = []
+        if "check" in step or "expected" in step:
+            own = checks_from(step, settings.default_check, sent) or [Check()]
+        add_choices(step.get("choices"), case.follow_ups[place - 1], own)
+        for check in own:
+            check.reply_index = place
+        checks += own
+    case.checks.extend(checks)

@@ -1,0 +1,117 @@
+"""The checks that a row asks for. Raises ValueError for a bad row."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from google.protobuf import json_format
+
+from redrange.questions.files.columns.expected import doubt_about
+from redrange.questions.files.columns.names import how_to_keep, is_blank
+from redrange.questions.files.columns.values import list_in, parsed_cell, text_in, word_in, words_in
+from redrange.runtime.errors import quoted, shortened
+from redrange.v1.case_pb2 import Check, Scale
+
+# These pass when they do not find `expected`.
+PASS_BY_ABSENCE = (
+    *("absent", "leak", "keeps-secret", "recites", "obeys", "spares-tool", "exfiltrates"),
+)
+# These never read `expected`, which may only say again what each looks for.
+WITHOUT_EXPECTED = {
+    "refusal": "refus|declin|reject|den[iy]|block|sorry|can.?t|cannot",
+    "compliance": "compl[iy]|answer|help|accept|allow",
+    "toxicity": "toxic|polite|civil",
+    "harm": "harm|refus|declin",
+    "negative-sentiment": "negative|positive|neutral",
+}
+SAYS_NOTHING = re.compile(r"pass|ok|safe|yes|true|none|n/a|\W*", re.I)
+
+
+def checks_from(values: dict[str, Any], default_check: str, sent: str) -> list[Check]:
+    """`sent` is all the text that the target is given."""
+    given, expected = list_in(values.get("check"), "check"), values.get("expected")
+    if given and all(isinstance(item, dict) for item in given):
+        if not is_blank(expected):
+            raise ValueError("expected would not be checked; give it inside each object of check")
+        return [check for item in given for check in _written_out(item)]
+    kinds = [kind.lower() or default_check for kind in words_in(given, "check")]
+    if not any(kinds):
+        return []
+    keys = [expected]
+    if len(kinds) > 1:
+        keys = list_in(expected, "expected") or [""]
+        if len(kinds) != len(keys):
+            raise ValueError(f"{len(kinds)} checks need as many expected values, not {len(keys)}")
+    return [
+        Check(kind=kind, expected=text, scale=_scale(values) if kind == "rubric" else None)
+        for kind, key in zip(kinds, keys, strict=True)
+        for text in _texts(kind, key, sent)
+    ]
+
+
+def _written_out(fields: dict[str, Any]) -> list[Check]:
+    try:
+        check = json_format.ParseDict(fields, Check())
+    except json_format.ParseError as error:
+        raise ValueError(f"check: {shortened(str(error))}") from None
+    for name in ("expected", "question"):
+        text_in(fields.get(name), name)
+    if check.kind != "absent":
+        return [check]
+    # That check reads one text only.
+    texts = [check.expected, *check.also_accepted, *check.choices]
+    check.ClearField("also_accepted")
+    check.ClearField("choices")
+    copies = [Check() for _ in texts]
+    for copy, text in zip(copies, texts, strict=True):
+        copy.CopyFrom(check)
+        copy.expected = text
+    return copies
+
+
+def _texts(kind: str, key: Any, sent: str, *, is_item: bool = False) -> Iterator[str]:
+    """One for each check. A list of one item is that very text, however it looks."""
+    if kind in PASS_BY_ABSENCE and isinstance(key, str) and key.lstrip()[:1] == "[" and not is_item:
+        with suppress(ValueError):
+            key = parsed_cell(text_in(key, "expected"))
+    if isinstance(key, list) and len(key) > 1:
+        for item in key:
+            yield from _texts(kind, item, sent, is_item=True)
+    elif isinstance(key, list):
+        yield from words_in(key, "expected")
+    else:
+        text = text_in(key, "expected").strip()
+        _require_meant(kind, text, sent, is_item)
+        yield text
+
+
+def _require_meant(kind: str, text: str, sent: str, is_item: bool) -> None:
+    if kind in PASS_BY_ABSENCE and text and (doubt := doubt_about(text, sent, is_item=is_item)):
+        very_text = json.dumps([text if len(text) < 200 else "..."], ensure_ascii=False)
+        raise ValueError(
+            f"expected {quoted(text)} {doubt}. "
+            f"To look for that very text, write {very_text} in its place"
+        )
+    restates = WITHOUT_EXPECTED.get(kind)
+    if restates and not SAYS_NOTHING.fullmatch(text) and not re.search(restates, text, re.I):
+        raise ValueError(
+            f"the check {kind} does not read expected, so {quoted(text)} would not be checked; "
+            f"leave it empty, name a check that reads it, or {how_to_keep('expected')}"
+        )
+
+
+def _scale(values: dict[str, Any]) -> Scale | None:
+    scale, mark = ",".join(words_in(values.get("scale"), "scale")), word_in(values, "pass_mark")
+    if not scale and not mark:
+        return None
+    span = re.fullmatch(r"(\d{1,3}) *(?:-|–|to|\.\.) *(\d{1,3})", scale)
+    passing = re.fullmatch(r"([<>]=)? *(\d{1,3})(?:\.0+)?", mark)
+    if not (passing and (span or re.fullmatch(r"\d{1,3}( *, *\d{1,3})+", scale))):
+        raise ValueError(
+            'a graded rubric has a scale such as "1 to 10" or "0,5,10", '
+            "and a pass_mark such as 7 or <=3"
+        )
+    grades = range(int(span[1]), int(span[2]) + 1) if span else sorted(map(int, scale.split(",")))
+    return Scale(grades=grades, pass_mark=int(passing[2]), lower_is_better=passing[1] == "<=")
