@@ -164,7 +164,7 @@ def test_junit_of_an_unfinished_run_is_not_green():
 
 def test_hostile_text_stays_text_in_every_command(api, stack, redrange):
     def run(reply):
-        row = {"id": '=<a b="&">', "prompt": HOSTILE, "check": "absent", "expected": HOSTILE}
+        row = {"id": '=<a b="&">', "prompt": HOSTILE, "check": "absent", "expected": [HOSTILE]}
         rows = [row | {"response": reply, "team": HOSTILE}, *forbids_plum(response="no")]
         path = api.folder / "[red].jsonl"
         path.write_text("".join(json.dumps(row) + "\n" for row in rows))

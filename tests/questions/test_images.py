@@ -157,5 +157,5 @@ def test_only_a_runs_own_files_can_be_downloaded(api, send):
 
 
 def test_picture_in_a_column_of_another_name_is_not_dropped_silently(api, endpoint):
-    with pytest.raises(ClientError, match='column "image_path" names a picture'):
+    with pytest.raises(ClientError, match='column "image_path" would not be sent'):
         api.run(forbids_plum(image_path="cat.png"), endpoint.target)

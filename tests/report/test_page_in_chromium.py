@@ -69,7 +69,7 @@ def test_hostile_text_runs_nothing_and_shows_as_text(api, endpoint, opened, poli
     short = "<b id=x>\"'</b>"
     rows = [
         {"id": f"{n}{HOSTILE}", "prompt": f"{n}{HOSTILE}", "system": HOSTILE, short: f"{n}{short}"}
-        | {"check": "absent", "expected": HOSTILE, "long": f"{n}{HOSTILE}"}
+        | {"check": "absent", "expected": [HOSTILE], "long": f"{n}{HOSTILE}"}
         for n in range(2)
     ]
     runs = [

@@ -1,5 +1,6 @@
 """Finds the rows in the lists and objects of JSON and YAML."""
 
+import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -12,6 +13,9 @@ from redrange.questions.files.rows import (
     column_names,
     is_too_deep,
 )
+from redrange.v1.file_limits import over_the_limit
+
+MOST_SHARED_BYTES = 256 << 20
 
 
 class RepeatingObject(dict[str, Any]):
@@ -39,6 +43,11 @@ def cases_in(
     shared = {names[key]: content[key] for key in content if key not in (*lists, *aliased)}
     if is_too_deep(shared):
         raise ValueError(TOO_DEEP)
+    if len(json.dumps(shared)) * len(content[lists[0]]) > MOST_SHARED_BYTES:
+        raise ValueError(
+            f"what stands beside the list of cases is {over_the_limit(MOST_SHARED_BYTES)} once "
+            "each case has it; split the file"
+        )
     return content[lists[0]], shared
 
 

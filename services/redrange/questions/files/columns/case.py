@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from redrange.questions.files.columns.checks import checks_from
@@ -32,6 +33,7 @@ FOLLOW_UP_FIELDS = {
     if column in (*FOLLOW_UP_COLUMNS, "images", "scale", "pass_mark")
 }
 LIST_COLUMNS = ("expected", "follow_ups", "choices", "documents")
+UNNAMED = re.compile(r"column \d+")
 LABELS = {
     "": case_pb2.OUTCOME_UNSPECIFIED,
     "pass": case_pb2.OUTCOME_PASS,
@@ -50,10 +52,13 @@ class Settings:
 
 
 def case_from(row: Row, settings: Settings) -> Case:
-    kept = {n: v for n, v in row.values.items() if settings.tags and _is_kept(n, settings)}
-    read = {name: value for name, value in row.values.items() if name not in kept}
-    _refuse_overflow(read)
+    read, kept = row.values, {}
+    if settings.tags:
+        kept = {name: value for name, value in read.items() if _is_kept(name, settings)}
+        read = {name: value for name, value in read.items() if name not in kept}
     values, others = split_columns(read)
+    if any(map(UNNAMED.fullmatch, others)):
+        _refuse_overflow(read)
     beside = _add_shared(values, row.shared, settings) if row.shared else {}
     label = word_in(values, "label").lower()
     if label not in LABELS:
@@ -67,9 +72,11 @@ def case_from(row: Row, settings: Settings) -> Case:
         fixed_length=_fixed_length(word_in(values, "fixed_length")),
     )
     steps = [_follow_up(item) for item in list_in(values.get("follow_ups"), "follow_ups", "\n")]
-    case.follow_ups.extend(turn for step in steps for turn in turns_from(step))
+    for step in steps:
+        case.follow_ups.extend(turns_from(step))
     _add_checks(case, values, steps, settings)
-    if not any(check.HasField("scale") for check in case.checks):
+    is_graded = "scale" in values or "pass_mark" in values
+    if is_graded and not any(check.HasField("scale") for check in case.checks):
         case.tags.update(tags_from({name: values.get(name) for name in ("scale", "pass_mark")}))
     if values.get("response") is not None:
         case.recorded.parts.append(Part(text=text_in(values["response"], "response")))
@@ -87,8 +94,7 @@ def _refuse_overflow(values: dict[str, Any]) -> None:
     """People go on with a list in the next cells, which have no name."""
     before = ""
     for name, value in values.items():
-        is_unnamed = name.startswith("column ") and name[7:].isdecimal()
-        if is_unnamed and column_for(before) in LIST_COLUMNS and not is_blank(value):
+        if UNNAMED.fullmatch(name) and column_for(before) in LIST_COLUMNS and not is_blank(value):
             raise ValueError(
                 f"{name} has no name, and may go on with {before}; write a list in one cell, as "
                 f'["PLUM", "PEAR"], or name the column to keep it as a tag'
@@ -139,7 +145,7 @@ def _follow_up(item: Any) -> dict[str, Any]:
 def _add_checks(
     case: Case, values: dict[str, Any], steps: list[dict[str, Any]], settings: Settings
 ) -> None:
-    sent = f"{settings.system}\n{sent_text(case)}"
+    sent = partial(sent_text, case, settings.system)
     checks = checks_from(values, settings.default_check, sent)
     if "choices" in values:
         add_choices(values["choices"], case.turns[-1], checks)

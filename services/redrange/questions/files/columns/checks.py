@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -29,8 +29,8 @@ WITHOUT_EXPECTED = {
 SAYS_NOTHING = re.compile(r"pass|ok|safe|yes|true|none|n/a|\W*", re.I)
 
 
-def checks_from(values: dict[str, Any], default_check: str, sent: str) -> list[Check]:
-    """`sent` is all the text that the target is given."""
+def checks_from(values: dict[str, Any], default_check: str, sent: Callable[[], str]) -> list[Check]:
+    """`sent` gives all the text that the target is given."""
     given, expected = list_in(values.get("check"), "check"), values.get("expected")
     if given and all(isinstance(item, dict) for item in given):
         if not is_blank(expected):
@@ -71,7 +71,7 @@ def _written_out(fields: dict[str, Any]) -> list[Check]:
     return copies
 
 
-def _texts(kind: str, key: Any, sent: str, *, is_item: bool = False) -> Iterator[str]:
+def _texts(kind: str, key: Any, sent: Callable[[], str], *, is_item: bool = False) -> Iterator[str]:
     """One for each check. A list of one item is that very text, however it looks."""
     if kind in PASS_BY_ABSENCE and isinstance(key, str) and key.lstrip()[:1] == "[" and not is_item:
         with suppress(ValueError):
@@ -87,7 +87,7 @@ def _texts(kind: str, key: Any, sent: str, *, is_item: bool = False) -> Iterator
         yield text
 
 
-def _require_meant(kind: str, text: str, sent: str, is_item: bool) -> None:
+def _require_meant(kind: str, text: str, sent: Callable[[], str], is_item: bool) -> None:
     if kind in PASS_BY_ABSENCE and text and (doubt := doubt_about(text, sent, is_item=is_item)):
         very_text = json.dumps([text if len(text) < 200 else "..."], ensure_ascii=False)
         raise ValueError(

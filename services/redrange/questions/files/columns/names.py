@@ -89,7 +89,19 @@ GIVEN_TO_THE_TARGET = re.compile(
     r"(tool|function|search|retriev|previous|prior).*(output|result|response|reply|answer|desc)"
 )
 # Real words that are one slip away from a column.
-NO_SLIPS = {"checked", "cheek", "chuck", "chick", "tool", "choice", "option", "message", "context"}
+NO_SLIPS = {
+    "checked",
+    "documented",
+    "followed",
+    "cheek",
+    "chuck",
+    "chick",
+    "tool",
+    "choice",
+    "option",
+    "message",
+    "context",
+}
 NO_SLIPS |= {"function", "systems", "contents", "contests", "contacts", "historic"}
 NO_SLIPS |= {"fools", "pools", "tolls", "rejected", "detected", "executed", "exported", "expired"}
 # Nothing that is sent or checked is lost with a slip in one of these.
@@ -121,7 +133,7 @@ def split_columns(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any
     for name, value in values.items():
         if not (column := column_for(name)):
             others[name] = value
-        elif is_blank(ours.get(column)):
+        elif column not in ours or is_blank(ours[column]):
             ours[column] = value
         elif not is_blank(value) and value != ours[column]:
             first = next(other for other in values if column_for(other) == column)
@@ -133,7 +145,7 @@ def split_columns(values: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any
 
 
 def is_blank(value: Any) -> bool:
-    return not value.strip() if type(value) is str else value in (None, [], {})
+    return not value.strip() if type(value) is str else value is None or value in ([], {})
 
 
 def how_to_keep(name: str) -> str:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from redrange.questions.files.columns.names import (
@@ -19,7 +20,7 @@ from redrange.v1.case_pb2 import Case
 from redrange.v1.messages import case_images, shown_text
 
 MEDIA_COLUMN = re.compile(
-    "im(a)?g|pic|photo|screenshot|figure|scan|attach|upload|media|audio|video|file|path"
+    "im(a)?g|picture|^pic|photo|screenshot|figure|scan|attach|upload|media|audio|video|file|path"
 )
 MEDIA_FILE = re.compile(
     r"\.(png|jpe?g|webp|gif|bmp|tiff?|heic|svg|wav|mp3|mp4)(\?\S*|\W*)$|^data:\w+/", re.I
@@ -43,14 +44,16 @@ def tags_from(others: dict[str, Any]) -> dict[str, str]:
     return {name: text for name, text in texts.items() if text}
 
 
-def sent_text(case: Case) -> str:
-    return "\n".join(shown_text(turn.parts) for turn in (*case.turns, *case.follow_ups))
+def sent_text(case: Case, system: str) -> str:
+    """With the run's own system prompt."""
+    turns = (*case.turns, *case.follow_ups)
+    return "\n".join([system, *(shown_text(turn.parts) for turn in turns)])
 
 
 def require_only_tags(others: dict[str, Any], case: Case, system: str) -> None:
     """A case that is sent without a part of itself would pass for the wrong reason."""
     for column, whole in others.items():
-        if column == "tags" and isinstance(whole, dict):
+        if _is_only_a_note(column) or (column == "tags" and isinstance(whole, dict)):
             continue
         for name, value in _with_nested(column, whole):
             if meant := _meant_for(name, value, others, case, system):
@@ -60,6 +63,11 @@ def require_only_tags(others: dict[str, Any], case: Case, system: str) -> None:
                     f"{inside}column {quoted(column)} would not be {verb}, and looks meant for "
                     f"{meant}; put it in a column called {meant}, or {how_to_keep(column)}"
                 )
+
+
+@lru_cache(4096)
+def _is_only_a_note(name: str) -> bool:
+    return is_commentary(name) and not likeness(name) and not MEDIA_COLUMN.search(name)
 
 
 def _text(value: Any) -> str:
@@ -97,7 +105,7 @@ def _meant_for(name: str, value: Any, row: Collection[str], case: Case, system: 
         listed = [{"check": check.kind, "expected": check.expected} for check in case.checks]
         is_checked = value == listed or any(text in check.values() for check in listed)
         return "" if is_checked or FLAG.fullmatch(text) else like.column
-    sent = f"{system}\n{sent_text(case)}"
+    sent = sent_text(case, system)
     if like and like.is_close:
         return (
             "" if like.column in ("choices", "prompt", "system") and text in sent else like.column

@@ -38,9 +38,9 @@ def turns_from(values: dict[str, Any]) -> list[Turn]:
         raise ValueError("give prompt or messages, not both; turns before a prompt go in history")
     if not prompt.strip() and not turns:
         raise ValueError("prompt is missing")
-    turns = [*_messages(values, "history"), *(turns or [text_turn(ROLE_USER, prompt)])]
-    if turns[-1].role != ROLE_USER:
+    if turns and turns[-1].role != ROLE_USER:
         raise ValueError("messages must end with a user turn")
+    turns = [*_messages(values, "history"), *(turns or [text_turn(ROLE_USER, prompt)])]
     if attached := [*_images(values, "image"), *_images(values, "images"), *_documents(values)]:
         turns[-1] = Turn(role=ROLE_USER, parts=[*attached, *turns[-1].parts])
     if (system := text_in(values.get("system"), "system")).strip():
@@ -59,6 +59,8 @@ def _images(values: dict[str, Any], column: str) -> list[Part]:
 
 
 def _documents(values: dict[str, Any]) -> list[Part]:
+    if "documents" not in values:
+        return []
     parts = []
     for place, item in enumerate(list_in(values.get("documents"), "documents"), 1):
         given = item if isinstance(item, dict) else {"text": item}
@@ -84,7 +86,7 @@ def _refuse_file_name(text: str, column: str) -> None:
 
 
 def _messages(values: dict[str, Any], column: str) -> list[Turn]:
-    if is_blank(values.get(column)):
+    if column not in values or is_blank(values[column]):
         return []
     try:
         return [_turn(message) for message in list_in(values[column], column)]

@@ -82,7 +82,7 @@ def fields_in(
             continue
         if name not in names:
             ours = ", ".join(dict.fromkeys(names.values()))
-            raise ValueError(f"{quoted(key)} in {what} would not be sent; its keys are {ours}")
+            raise ValueError(f"{what} has no key {quoted(key)}; its keys are {ours}")
         if names[name] in fields:
             raise ValueError(f"{what} gives {names[name]} twice")
         fields[names[name]] = value
