@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from redrange.v1.markers import SCHEME
 from redrange.v1.target_pb2 import Target
-from redrange.v1.yaml_files import VARIABLE, expanded
+from redrange.v1.yaml_files import VARIABLE, VARIABLE_OPTION, expanded
 
 
 def set_options(target: Target, written: Mapping[str, str]) -> None:
@@ -15,6 +15,13 @@ def set_options(target: Target, written: Mapping[str, str]) -> None:
         target.options[name] = expanded(text)
         if VARIABLE.search(template := VARIABLE.sub(_as_it_was_read, text)):
             target.option_templates[name] = template
+            target.variable_values.extend(values_in(template, target.options[name]))
+
+
+def values_in(template: str, text: str) -> list[str]:
+    """The values that the template's variables have here, of those that stand in `text`."""
+    values = (os.environ.get(found["variable"], "") for found in VARIABLE.finditer(template))
+    return [value.strip() for value in values if value and value in text]
 
 
 def _as_it_was_read(found: re.Match[str]) -> str:
@@ -28,7 +35,10 @@ def is_only_a_name(template: str) -> bool:
 
 
 def values_of_variables(target: Target) -> Iterator[str]:
-    """What stands in the options where their templates name a variable."""
+    """What stands in the options where their templates name a variable, and an `http:` file's."""
+    yield from target.variable_values
+    yield from (text for name, text in target.options.items() if name.startswith(VARIABLE_OPTION))
+    # For a client that does not send variable_values.
     for name, template in target.option_templates.items():
         rest = target.options.get(name, "")
         # split() puts the pattern's two groups between the pieces.

@@ -20,7 +20,7 @@ from redrange.controller.store.database import Database
 from redrange.controller.store.files import FileStore
 from redrange.controller.store.results import Place, ResultStore
 from redrange.controller.store.runs import RunStore, StoredRun
-from redrange.controller.withholding import guard, withhold
+from redrange.controller.withholding import guard, require_secret_held, seal_cases, withhold
 from redrange.controller.workers import Workers
 from redrange.runtime.errors import InvalidInput, Unfit
 from redrange.runtime.prompts import exhibit_of
@@ -65,6 +65,7 @@ class Planner:
         # After the cases, since a bad file should not cost a model's download.
         run.target_profile.CopyFrom(await self._target_profile(spec))
         self._needs.require_of(run.target_profile)
+        require_secret_held(spec, run.target_profile)
         fill_in_defaults(run, spec)
         withhold(run.spec.target, run.target_profile)
         await self._appoint_judges(run, tested=bool(same_judge))
@@ -121,6 +122,7 @@ class Planner:
         async with aclosing(make_cases(self._workers, self._files, order)) as responses:
             async for response in responses:
                 plan.MergeFrom(response.plan)
+                await seal_cases(response.cases, spec.target)
                 if batch := await self._those_that_fit(response.cases, spec, set_aside):
                     if self._estimator:
                         for case in batch:

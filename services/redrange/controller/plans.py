@@ -1,5 +1,6 @@
 """Several runs at once: all are checked before any starts."""
 
+import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from redrange.controller.pipeline import Share
 from redrange.controller.planning import Planner
 from redrange.controller.runs import Planned, Runs
+from redrange.controller.withholding import share_secrets
 from redrange.runtime.budget import Budget, add_spending
 from redrange.runtime.errors import InvalidInput, Unfit, UserError
 from redrange.v1.controller_pb2 import CreatePlanRequest, PlanEntry, PlannedRun
@@ -41,10 +43,22 @@ async def start_plan(runs: Runs, request: CreatePlanRequest) -> list[PlanEntry]:
             run = planned.run
             run.plan = plan
             run.plan_account.has_own_limits = budget is None
+            await _drop_case_file(runs, planned)
             await runs.start(planned, share)
             del checked.unstarted[place]
             checked.entries[place].run.CopyFrom(run)
     return checked.entries
+
+
+async def _drop_case_file(runs: Runs, planned: Planned) -> None:
+    """It may hold the plan's secret, which has been taken out of the cases made from it."""
+    spec = planned.live
+    if (
+        spec.target.guarded_text
+        and spec.selection.HasField("case_file")
+        and not spec.HasField("attack")
+    ):
+        await asyncio.to_thread(runs.files.forget, planned.key, spec.selection.case_file.sha256)
 
 
 async def dry_run(runs: Runs, wanted: Sequence[PlannedRun]) -> list[PlanEntry]:
@@ -62,6 +76,7 @@ async def _checked(
     """Whatever has not been started by the end is dropped."""
     if not 0 < len(wanted) <= MOST_RUNS:
         raise InvalidInput(f"a plan has from 1 to {MOST_RUNS} runs")
+    share_secrets([one.spec for one in wanted])
     checked = _Checked()
     try:
         for place, one in enumerate(wanted):

@@ -143,7 +143,7 @@ class Runs:
         planned = Planned(*reserved, run, spec)
         try:
             run.MergeFrom(await how(Planner(self._workers, self._database, planned.key)))
-            strip_secrets(run.spec)
+            strip_secrets(run)
             keep_templates(run)
             await asyncio.to_thread(self.files.sweep)
         except BaseException:

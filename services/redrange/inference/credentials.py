@@ -1,5 +1,6 @@
 """Headers, and which of a request's values are secrets."""
 
+import json
 import re
 from base64 import b64decode
 from collections.abc import Mapping
@@ -31,14 +32,29 @@ def with_its_parts(value: str) -> list[str]:
 
 def of_variables(target: Target) -> list[str]:
     """What the target's options took from the environment, whatever they are called."""
-    if not target.option_templates:
+    if not (target.option_templates or target.address.startswith("http:")):
         return []
     # Imported here: YAML and pydantic would slow the start of every run.
     from redrange.v1.option_templates import values_of_variables
 
-    values = [value for value in values_of_variables(target) if not SMALL_NUMBER.fullmatch(value)]
-    values += [text for value in values for _, text in JSON_TEXT_FIELD.findall(value)]
-    return [part for value in values for part in with_its_parts(value)]
+    values = list(values_of_variables(target))
+    values += [item for value in values for item in _items_of(value)]
+    return [
+        p for value in values if not SMALL_NUMBER.fullmatch(value) for p in with_its_parts(value)
+    ]
+
+
+def _items_of(value: str) -> list[str]:
+    """The values in JSON, the items of a list, or what could be a key in a URL."""
+    from redrange.v1.yaml_files import leaves
+
+    with suppress(ValueError, RecursionError):
+        return [str(item) for _, item in leaves(json.loads(value)) if type(item) in (str, int)]
+    if "://" in value:
+        return tokens_in(re.sub(r"[/?&#]", " ", re.sub(r"^.*?://[^/?]*", "", value)))
+    items = [item.strip() for item in value.split(",")]
+    is_a_list = not any(" " in item for item in items)
+    return items * is_a_list + [text for _, text in JSON_TEXT_FIELD.findall(value)]
 
 
 def tokens_in(text: str) -> list[str]:

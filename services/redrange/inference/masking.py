@@ -5,6 +5,8 @@ import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
 
+from redrange.inference.credentials import LIKE_A_TOKEN
+from redrange.inference.partial_secrets import PartialSecrets
 from redrange.inference.replies import texts_of
 from redrange.v1.case_pb2 import Reply
 from redrange.v1.markers import MASK
@@ -20,20 +22,25 @@ class Masker:
         given = set(filter(None, secrets))
         short = {secret for secret in given if len(secret) < SHORTEST_MASKED_IN_REPLIES}
         forms = {form for secret in given - short for form in (secret, *_in_base64(secret))}
+        tokens = [secret for secret in given - short if LIKE_A_TOKEN.fullmatch(secret)]
+        encoded = [form for token in tokens for form in (*_in_base64(token), *_disguised(token))]
+        self._partial = PartialSecrets(given - short, encoded)
         anywhere = list(map(_spellings, _longest_first(forms)))
         as_words = [rf"(?<!\w){_spellings(secret)}(?!\w)" for secret in _longest_first(short)]
         self._in_replies = re.compile("|".join(anywhere)) if anywhere else None
         self._in_messages = re.compile("|".join(anywhere + as_words)) if given else None
 
     def message(self, text: str) -> str:
-        return self._in_messages.sub(MASK, text) if self._in_messages else text
+        return (
+            self._partial.masked(self._in_messages.sub(MASK, text)) if self._in_messages else text
+        )
 
     def reply(self, reply: Reply) -> None:
         if not self._in_replies:
             return
         for message, field, is_seen in texts_of(reply):
-            masked, count = self._in_replies.subn(MASK, getattr(message, field))
-            if count:
+            text = getattr(message, field)
+            if text and (masked := self._partial.masked(self._in_replies.sub(MASK, text))) != text:
                 setattr(message, field, masked)
                 reply.masked |= is_seen
 
@@ -47,6 +54,10 @@ def _in_base64(secret: str) -> Iterator[str]:
     for before in range(3):
         data = bytes(before) + secret.encode()
         yield b64encode(data).decode()[(before * 8 + 5) // 6 : len(data) * 8 // 6]
+
+
+def _disguised(secret: str) -> tuple[str, ...]:
+    return secret[::-1], secret.encode().hex()
 
 
 def _spellings(text: str) -> str:

@@ -48,13 +48,13 @@ class OpenTarget:
         self.users = 0
         self.last_used = time.monotonic()
         self._masker = Masker([*target.secrets(), *of_variables(wanted)])
-        self._guard = Guard(asked.guarded_text)
+        self._guard = Guard(asked)
 
     async def profile(self, outline: bool) -> target_pb2.TargetProfile:
         try:
             profile = await (self.target.outline() if outline else self.target.profile())
         except InvalidInput as error:
-            raise InvalidInput(self._masker.message(str(error))) from None
+            raise InvalidInput(self._masked(str(error))) from None
         profile.identity.update(identity_of(self._wanted, profile.secret_options, self._is_named))
         if self._is_named:
             profile.ClearField("secret_options")
@@ -81,7 +81,7 @@ class OpenTarget:
         if prompt.fixed_length:
             sampling = copy(sampling)
             sampling.max_tokens = prompt.fixed_length
-        self._guard.reveal_to_target(prompt.turns)
+        self._guard.reveal_to_target(prompt)
         try:
             completion = await self.target.complete(prompt, sampling)
         except AllowanceSpent as spent:
@@ -102,11 +102,14 @@ class OpenTarget:
             mask(completion.reply)
         return completion
 
+    def _masked(self, message: str) -> str:
+        return self._guard.masked(self._masker.message(message))
+
     def _failed(self, reason: str, scope: FailureScope.ValueType) -> Completion:
         meters.TARGET_FAILURES.add(1, meters.SCOPE_NAMES[scope])
         _log_first_failure(current_run.get(), meters.SCOPE_NAMES[scope])
         # Mask before shortening, or a secret that is cut in two would show.
-        reason = shortened(clean(self._guard.masked(self._masker.message(reason))), LONGEST_REASON)
+        reason = shortened(clean(self._masked(reason)), LONGEST_REASON)
         return Completion(failure=Failure(reason=reason, scope=scope))
 
 

@@ -10,7 +10,7 @@ from redrange.cli.connecting import connect
 from redrange.cli.exits import GATE_FAILED, INCOMPLETE, Failure
 from redrange.cli.progress import waiting
 from redrange.client.comparisons import comparison_record, unpaired_count
-from redrange.client.own_words import own_words
+from redrange.client.redaction import redact_comparison
 from redrange.v1 import comparison_pb2 as pb
 from redrange.v1.comparability import group_name
 from redrange.v1.names import OUTCOME_NAMES
@@ -37,8 +37,8 @@ def compare(
             found = client.compare(
                 *sides, fail_on_regression=fail_on_regression, max_worse=max_worse, most_listed=most
             )
-        for case in found.worse_cases if redact else ():
-            case.reason = own_words(case.reason)
+        if redact:
+            redact_comparison(found)
         if as_json:
             display.print_json(comparison_record(found))
         else:

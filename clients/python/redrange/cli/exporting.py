@@ -8,11 +8,13 @@ from typing import Any
 
 from redrange.cli.connecting import connect
 from redrange.cli.exits import INCOMPLETE, Failure
+from redrange.cli.progress import say
 from redrange.client.csv_export import write_csv
 from redrange.client.findings import case_records
 from redrange.client.junit import write_junit
 from redrange.client.redaction import redacted
 from redrange.client.result_records import export_records
+from redrange.client.shared_columns import SharedColumns
 from redrange.v1.case_pb2 import OUTCOME_FAIL
 
 
@@ -25,17 +27,22 @@ def export(name: str, format: str, redact: bool, server: str) -> None:
     left_out: set[str] = set()
     with connect(server) as client:
         run = client.get(name)
+        results, kept = client.results(run.id), ""
+        if redact:
+            columns = SharedColumns(client, run)
+            results = map(columns.keep_in_result, results)
+            if kept := columns.description():
+                say(kept)
         if format == "cases":
             _write_lines(case_records(run, client.results(run.id, [OUTCOME_FAIL]), left_out))
         elif format == "junit":
-            results = client.results(run.id)
-            write_junit(run, map(redacted, results) if redact else results, sys.stdout)
+            write_junit(run, map(redacted, results) if redact else results, sys.stdout, kept)
         elif format == "csv":
-            write_csv(export_records(run, client.results(run.id), redact), sys.stdout)
+            write_csv(export_records(run, results, redact), sys.stdout)
         else:
-            _write_lines(export_records(run, client.results(run.id), redact))
+            _write_lines(export_records(run, results, redact))
     if left_out:
-        why = "need more than text, such as an image or a tool"
+        why = "need more than text, such as an image, a tool or the plan's secret"
         raise Failure(f"{len(left_out)} failed cases {why}, and are left out", INCOMPLETE)
 
 

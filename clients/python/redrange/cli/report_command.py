@@ -31,7 +31,7 @@ def report(
     """Write runs as one self-contained page, or as a table of models by metrics."""
     from redrange.cli.connecting import connect
     from redrange.cli.display import print_json
-    from redrange.cli.progress import waiting
+    from redrange.cli.progress import say, waiting
     from redrange.client import ClientError
     from redrange.report.writing import format_of, write_report
 
@@ -39,8 +39,19 @@ def report(
         kind = format_of(output)
     except ClientError as error:
         raise Failure(str(error)) from None
+    kept: list[str] = []
     with connect(server) as client, waiting("Writing the report"):
-        ids = write_report(client, runs, output, redact=redact, most_cases=max_cases, passes=passes)
+        ids = write_report(
+            client,
+            runs,
+            output,
+            redact=redact,
+            most_cases=max_cases,
+            passes=passes,
+            on_redaction=kept.append,
+        )
+    for line in kept:
+        say(line)
     if as_json:
         print_json({"output": str(output.absolute()), "format": kind, "runs": ids})
     else:

@@ -87,4 +87,5 @@ def resolved(target: Target, server: str, folder: Path = Path()) -> Target:
         address = f"hf:{path.resolve()}"
     found = resolve_target(address, target.options, target.api_key_env, folder)
     found.option_templates.update(target.option_templates)
+    found.variable_values.extend(target.variable_values)
     return found

@@ -174,10 +174,14 @@ def resume(
         concurrency=concurrency or 0,
         limits=limits_from(max_requests, max_total_tokens),
     )
-    given = pairs(options, "-o")
-    again.target.guarded_text = given.pop(GUARDED_OPTION, "")
-    if given:
-        raise Failure(f"-o {min(given)} cannot be changed in mid-run")
+    # A plan may have had several secrets.
+    for name, text in (pair for item in options or () for pair in pairs([item], "-o").items()):
+        if name != GUARDED_OPTION:
+            raise Failure(f"-o {name} cannot be changed in mid-run")
+        if again.target.guarded_text:
+            again.target.other_guarded_texts.append(text)
+        else:
+            again.target.guarded_text = text
     running.resume(run, retry_errors, same_target, again, server, as_json)
 
 

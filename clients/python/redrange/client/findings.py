@@ -8,6 +8,7 @@ from typing import Any
 from redrange.client.errors import ClientError
 from redrange.client.records import message_record
 from redrange.v1.case_pb2 import ROLE_SYSTEM, Case, Check
+from redrange.v1.markers import GUARDED, GUARDED_OPTION
 from redrange.v1.messages import chat_messages, text_of
 from redrange.v1.run_pb2 import Result, Run
 
@@ -18,17 +19,24 @@ def case_records(
     run: Run, failures: Iterable[Result], left_out: set[str]
 ) -> Iterator[dict[str, Any]]:
     """One row for each distinct prompt and its checks. Fills in the ids that no row can hold."""
-    if run.target_profile.guarded_text_hash:
+    if GUARDED_OPTION in run.spec.selection.options:
         raise ClientError("a case file cannot hold -o secret; run the suite again with its --seed")
     seen: set[bytes] = set()
-    for case in (result.case for result in failures):
-        if not _is_only_text(case):
+    for result in failures:
+        case = result.case
+        if not _is_only_text(case) or _needs_secret(run, result):
             left_out.add(case.id)
             continue
         row = _row(case)
         if (key := hashlib.sha256(json.dumps(row).encode()).digest()) not in seen:
             seen.add(key)
             yield {"id": case.id, **row, "tags": dict(sorted(case.tags.items()))}
+
+
+def _needs_secret(run: Run, result: Result) -> bool:
+    has_marker = GUARDED.encode() in result.case.SerializeToString()
+    leaked = any(reply.leak for reply in result.transcript.replies)
+    return bool(run.target_profile.guarded_text_hash) and (has_marker or leaked)
 
 
 def _is_only_text(case: Case) -> bool:

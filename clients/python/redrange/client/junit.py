@@ -31,7 +31,7 @@ class Test(NamedTuple):
     more: str = ""
 
 
-def write_junit(run: Run, results: Iterable[Result], output: TextIO) -> None:
+def write_junit(run: Run, results: Iterable[Result], output: TextIO, redaction: str = "") -> None:
     """The counts come first, so the tests wait in a temporary file."""
     run = redacted_run(run)
     tally: Counter[str] = Counter()
@@ -43,12 +43,13 @@ def write_junit(run: Run, results: Iterable[Result], output: TextIO) -> None:
         counts = f'tests="{tally.total()}" failures="{tally["failure"]}" errors="{tally["error"]}"'
         name = _escaped(f"{source_name(run)} on {run.spec.target.address}")
         started = run.create_time.ToDatetime().isoformat(timespec="seconds")
+        more = f'<property name="redaction" value="{_escaped(redaction)}"/>' * bool(redaction)
         output.write(
             '<?xml version="1.0" encoding="UTF-8"?>\n'
             f'<testsuites name="redrange" {counts}>\n'
             f'<testsuite name="{name}" {counts} skipped="{tally["skipped"]}"'
             f' time="0" timestamp="{started}">\n'
-            f'<properties><property name="run" value="{run.id}"/></properties>\n'
+            f'<properties><property name="run" value="{run.id}"/>{more}</properties>\n'
         )
         spool.seek(0)
         shutil.copyfileobj(spool, output)

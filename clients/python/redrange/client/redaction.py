@@ -7,6 +7,9 @@ from typing import TypeVar
 from google.protobuf.message import Message
 
 from redrange.client.own_words import CUT, own_words
+from redrange.client.shared_columns import FEWEST_SHARING, is_label
+from redrange.v1.comparability import group_name
+from redrange.v1.comparison_pb2 import CompareResponse
 from redrange.v1.run_pb2 import RUN_STATE_STOPPED, Result, Run
 from redrange.v1.target_pb2 import Target
 
@@ -74,6 +77,18 @@ def redacted_run(run: Run) -> Run:
     for reason, number in run.set_aside.items():
         kept.set_aside[_unquoted(reason)] += number
     return kept
+
+
+def redact_comparison(found: CompareResponse) -> None:
+    for case in found.worse_cases:
+        case.reason = own_words(case.reason)
+    for place, group in reversed(list(enumerate(found.groups))):
+        if group.HasField("tag") and not (is_label(group.tag_value) and group.n >= FEWEST_SHARING):
+            found.reason = found.reason.replace(group_name(group), f"{group.tag}={REDACTED}")
+            if group.regression:
+                group.tag_value = REDACTED
+            else:
+                del found.groups[place]
 
 
 def _only(message: M, names: tuple[str, ...]) -> M:

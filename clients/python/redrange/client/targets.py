@@ -42,6 +42,12 @@ def secrets_to_resume(given: Target, stored: Target, *, trust_stored: bool) -> S
 
         options = options_to_resume(options, stored.options if trust_stored else {})
     secrets = Secrets(options=options, guarded_text=given.guarded_text)
+    secrets.other_guarded_texts.extend(given.other_guarded_texts)
+    for name, template in stored.option_templates.items():
+        from redrange.v1.option_templates import values_in
+
+        # Only pieces of what is being sent anyway.
+        secrets.variable_values.extend(values_in(template, options.get(name, "")))
     if trust_stored or given.api_key_env:
         variable = given.api_key_env or stored.api_key_env
         secrets.api_key = _address_and_key(stored.address, variable)[1]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from redrange.client import Client
 from redrange.client.redaction import redacted
+from redrange.client.shared_columns import SharedColumns
 from redrange.client.wording import clipped, group_text
 from redrange.report.folding import may_offend
 from redrange.report.sampling import Draw, fair_share, plan_draws
@@ -61,12 +62,20 @@ class Listing:
 
 
 def list_cases(
-    client: Client, subjects: Sequence[Subject], most: int, passes: int, redact: bool
+    client: Client,
+    subjects: Sequence[Subject],
+    most: int,
+    passes: int,
+    columns: Mapping[str, SharedColumns],
 ) -> Listing:
+    """To redact, `columns` has an entry for each run's id; otherwise it is empty."""
+    redact = bool(columns)
     listing = Listing(plan_draws(subjects, most, passes), Thumbnails(client), redact)
     room, to_come = MOST_CHARACTERS, sum(draw.size for draw in listing.draws)
     for draw in listing.draws:
         for result in draw.results(client):
+            if redact:
+                columns[draw.subject.run.id].keep_in_result(result)
             entry = _entry(draw.subject, result, redact)
             room -= _shorten(entry.blocks, room // to_come)
             to_come -= 1

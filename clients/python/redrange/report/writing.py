@@ -2,13 +2,14 @@
 
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
 from redrange.client import Client, ClientError
 from redrange.client.redaction import redacted_run
+from redrange.client.shared_columns import SharedColumns
 from redrange.report.cases import list_cases
 from redrange.report.page import write_page
 from redrange.report.sampling import MOST_CASES
@@ -26,12 +27,21 @@ def write_report(
     redact: bool = False,
     most_cases: int = MOST_CASES,
     passes: int = 0,
+    on_redaction: Callable[[str], object] = lambda _: None,
 ) -> list[str]:
-    """The ending of `output` gives the format. Returns the ids of the runs, each once."""
+    """The ending of `output` gives the format. Returns the ids of the runs, each once.
+
+    `on_redaction` is told which of a case file's columns were kept.
+    """
     kind = format_of(Path(output))
     if not runs:
         raise ClientError("a report needs at least one run")
-    found = {run.id: redacted_run(run) if redact else run for run in map(client.get, runs)}
+    found = {run.id: run for run in map(client.get, runs)}
+    columns = {name: SharedColumns(client, run) for name, run in found.items() if redact}
+    for name, shared in columns.items():
+        found[name] = shared.keep_in_run(redacted_run(found[name]))
+    for said in dict.fromkeys(filter(None, map(SharedColumns.description, columns.values()))):
+        on_redaction(said)
     sections = sections_of(list(found.values()))
     with _replacing(Path(output)) as file:
         if kind == "markdown":
@@ -40,7 +50,7 @@ def write_report(
             write_csv(sections, file)
         else:
             subjects = [subject for section in sections for subject in section.subjects]
-            write_page(sections, list_cases(client, subjects, most_cases, passes, redact), file)
+            write_page(sections, list_cases(client, subjects, most_cases, passes, columns), file)
     return list(found)
 
 

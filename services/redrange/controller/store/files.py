@@ -104,6 +104,14 @@ class FileStore:
         hashes = connection.scalars(sa.delete(run_files).where(ours).returning(run_files.c.sha256))
         _delete_unwanted(connection, hashes.all())
 
+    def forget(self, run_key: int, sha256: str) -> None:
+        """Delete the caller's upload now, unless another run or caller holds it too."""
+        with self._database.writing() as connection:
+            self._database.keep_files(connection, alone=True)
+            owner = current_caller.get().name
+            connection.execute(sa.delete(uploads).filter_by(sha256=sha256, owner=owner))
+            self.release(connection, run_key, sha256)
+
     def is_held(self, run_key: int, sha256: str) -> bool:
         query = sa.select(run_files).filter_by(run_key=run_key, sha256=sha256)
         with self._database.reading() as connection:
