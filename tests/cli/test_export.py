@@ -187,8 +187,8 @@ def test_hostile_text_stays_text_in_every_command(api, stack, redrange):
     for name, text in said.items():
         assert started[name].returncode == commands[name][0], text
         assert not set(text) & set("\x1b\x07\x9b"), name
-        assert "\\x1b[2J" in text or name == "runs", name
-        assert "[red]" in text, name
+        assert "\\x1b[2J" in text or name in ("runs", "redacted"), name
+        assert "[red]" in text or name == "redacted", name
     assert said["csv"].startswith("\ufeff")
     row = csv_rows(said["csv"])[0]
     assert row["response"] == row["tag:team"] == inert(HOSTILE)

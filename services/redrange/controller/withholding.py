@@ -6,6 +6,7 @@ import hmac
 import re
 import secrets as randomness
 from collections.abc import Iterator, Sequence
+from typing import Final
 
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.leaks import FEWEST_CHARACTERS, find_leaks
@@ -19,7 +20,13 @@ from redrange.v1.target_pb2 import CAPABILITY_OWN_INSTRUCTIONS, Secrets, Target,
 LONGEST_GUARDED = 4000
 MOST_SECRETS = 16
 BARE_KINDS = ("hf", "triton")
-IN_MEMORY_ONLY = ("api_key", "guarded_text", "other_guarded_texts", "variable_values", "reach")
+IN_MEMORY_ONLY: Final = (
+    "api_key",
+    "guarded_text",
+    "other_guarded_texts",
+    "variable_values",
+    "reach",
+)
 SALT_BYTES = 16
 # scrypt's cost. A target has several settings, and every run hashes them as it starts.
 SECRET_COST, SETTING_COST = 2**14, 2**11

@@ -11,6 +11,7 @@ LONG_WORDS, LONG_PROSE = 16, 48
 MOST = 2 / 3
 SPACES = " \n\r\t"
 WORD = re.compile(f"[^{SPACES}]+")
+LONG_WORD = re.compile(rf"(?<!\S)\S{{{LONG_WORDS}}}")
 NO_WORD = re.compile(r"\d|[a-z][A-Z]")
 ORDINARY_WORD = re.compile(r"\W*([^\W\d_]+)\W*")
 
@@ -21,14 +22,18 @@ class PartialSecrets:
     def __init__(self, secrets: Iterable[str], encoded: Iterable[str] = ()) -> None:
         """`encoded` are their forms in Base64 and the like, of which a longer piece is needed."""
         # An application's replies link to its own site, so the start of its URL proves nothing.
-        plain = [_Pieces(secret, _shortest(secret)) for secret in secrets if "://" not in secret]
-        self._all = [*plain, *(_Pieces(form, LONG_WORDS) for form in encoded)]
+        self._plain = [
+            _Pieces(secret, _shortest(secret)) for secret in secrets if "://" not in secret
+        ]
+        self._all = [*self._plain, *(_Pieces(form, LONG_WORDS) for form in encoded)]
 
     def masked(self, text: str) -> str:
         squeezed = _squeezed(text) if self._all else ""
+        # Most replies are prose, which need not be searched for the encoded forms.
+        sought = self._all if squeezed and LONG_WORD.search(text) else self._plain
         spans = [
             span
-            for pieces in self._all
+            for pieces in sought
             for span in _in_text(text, _merged(pieces.find(squeezed)))
             if pieces.is_telling(text, span)
         ]
