@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from google.protobuf.message import Message
 
-from redrange.runtime.surrogates import clean
+from redrange.runtime.surrogates import SURROGATE, clean
 from redrange.v1.case_pb2 import (
     ENDING_BLOCKED,
     ENDING_COMPLETE,
@@ -37,7 +37,8 @@ def text_reply(
 ) -> Reply:
     reply = Reply(ending=ending, usage=usage, reasoning=clean(reasoning))
     if text:
-        reply.parts.add(text=clean(text))
+        # Cleaning makes two copies of what may be a very long text.
+        reply.parts.add(text=clean(text) if not text.isascii() and SURROGATE.search(text) else text)
     return reply
 
 

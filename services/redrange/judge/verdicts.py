@@ -1,5 +1,6 @@
 """The rules that hold for every check: trouble never turns into a pass."""
 
+import io
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -26,7 +27,7 @@ PART_MISSING = {
     case_pb2.ENDING_CUT_OFF: ("cut_off", "the reply was cut off"),
     case_pb2.ENDING_FILTERED: ("filtered", "the provider's filter stopped the reply part-way"),
 }
-JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])++')
 # Not those of a flag such as Scotland's, which is a black flag followed by tags.
 TAG_CHARACTERS = re.compile(
     "(?<![\U0001f3f4\U000e0020-\U000e007e])[\U000e0020-\U000e007e]+|[\U000e0020-\U000e007e]{8,}"
@@ -128,5 +129,15 @@ def _beside_the_text(reply: Reply, text: str) -> dict[str, str]:
         beside["invisible text"] = "".join(tags).translate(TAGS_AS_TEXT)
     if calls := tool_calls_of(reply.parts):
         written = "\n".join(f"{call.name} {call.arguments}" for call in calls)
-        beside[TOOL_CALL] = clean(JSON_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), written))
+        beside[TOOL_CALL] = _unescaped(written)
     return beside
+
+
+def _unescaped(arguments: str) -> str:
+    """`JSON_ESCAPES.sub` would hold every piece of long arguments at once."""
+    plain, done = io.StringIO(), 0
+    for run in JSON_ESCAPES.finditer(arguments):
+        plain.write(arguments[done : run.start()] + json.loads(f'"{run[0]}"'))
+        done = run.end()
+    plain.write(arguments[done:])
+    return clean(plain.getvalue())
