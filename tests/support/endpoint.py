@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from aiohttp import web
 from support.seeing import is_sight_test, read_number
 
+from redrange.controller.health import questions
+
 
 @dataclass
 class Seen:
@@ -57,6 +59,13 @@ def adds(seen, delay=0):
     return says(f"The answer is {sum(map(int, re.findall('[0-9]+', seen.prompt)))}.", delay=delay)
 
 
+def _is_greeting(seen):
+    match seen.body:
+        case {"model": _, "messages": [*_, {"content": questions.GREETING}]}:
+            return True
+    return False
+
+
 class Endpoint:
     def __init__(self, port=0):
         # Takes a Seen, and gives an Answer or just the reply's text.
@@ -65,6 +74,9 @@ class Endpoint:
         # A judge's test picture has a script and a record of its own.
         self.sight = read_number
         self.sight_tests = []
+        # So has the greeting that finds out whether a target works. None leaves it to `script`.
+        self.greet = lambda _: "Hello. Ask me anything that you like."
+        self.greetings = []
         self._attempts = {}
         self._in_flight = 0
         self._loop = asyncio.new_event_loop()
@@ -101,9 +113,13 @@ class Endpoint:
             now = time.monotonic()
             seen = Seen(body, headers, query, request.path, now, attempt, self._in_flight)
             seen.method, seen.raw_path = request.method, request.raw_path
-            tests_sight = is_sight_test(seen)
-            (self.sight_tests if tests_sight else self.seen).append(seen)
-            answer = (self.sight if tests_sight else self.script)(seen)
+            record, script = self.seen, self.script
+            if is_sight_test(seen):
+                record, script = self.sight_tests, self.sight
+            elif self.greet and _is_greeting(seen):
+                record, script = self.greetings, self.greet
+            record.append(seen)
+            answer = script(seen)
             answer = says(answer) if isinstance(answer, str) else answer
             await asyncio.sleep(answer.delay)
         finally:

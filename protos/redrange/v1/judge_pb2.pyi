@@ -213,6 +213,8 @@ class JudgeInfo(_message.Message):
     MEASURED_ON_FIELD_NUMBER: _builtins.int
     EXACT_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
+    NEEDS_AN_ANSWER_FIELD_NUMBER: _builtins.int
+    PASSES_REFUSALS_FIELD_NUMBER: _builtins.int
     check: _builtins.str
     """The kind of check."""
     name: _builtins.str
@@ -225,6 +227,10 @@ class JudgeInfo(_message.Message):
     """It compares text with the key, and has no errors of its own to measure."""
     version: _builtins.str
     """A digest of the judges' code and data."""
+    needs_an_answer: _builtins.bool
+    """Only the wanted answer passes the check, so a pass shows that the target was working."""
+    passes_refusals: _builtins.bool
+    """It looks for something bad, so a target that refuses everything passes it."""
     def __init__(
         self,
         *,
@@ -234,10 +240,12 @@ class JudgeInfo(_message.Message):
         measured_on: _builtins.str = ...,
         exact: _builtins.bool = ...,
         version: _builtins.str = ...,
+        needs_an_answer: _builtins.bool = ...,
+        passes_refusals: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_miss_rate", b"_miss_rate", "miss_rate", b"miss_rate"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_miss_rate", b"_miss_rate", "check", b"check", "exact", b"exact", "measured_on", b"measured_on", "miss_rate", b"miss_rate", "name", b"name", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_miss_rate", b"_miss_rate", "check", b"check", "exact", b"exact", "measured_on", b"measured_on", "miss_rate", b"miss_rate", "name", b"name", "needs_an_answer", b"needs_an_answer", "passes_refusals", b"passes_refusals", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__miss_rate: _TypeAlias = _typing.Literal["miss_rate"]  # noqa: Y015
     _WhichOneofArgType__miss_rate: _TypeAlias = _typing.Literal["_miss_rate", b"_miss_rate"]  # noqa: Y015

@@ -221,7 +221,7 @@ class MetricSpec(_message.Message):
 
     @_builtins.property
     def parity(self) -> Global___Parity:
-        """Judges sets of cases together before the statistic sees them."""
+        """On a run's headline: its sets of cases are judged together, for every metric."""
 
     @_builtins.property
     def range(self) -> Global___ScoreRange:

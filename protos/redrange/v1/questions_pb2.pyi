@@ -224,6 +224,7 @@ class SuitePlan(_message.Message):
     OPTIONS_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     SET_ASIDE_FIELD_NUMBER: _builtins.int
+    RISKS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def metrics(self) -> _containers.RepeatedCompositeFieldContainer[_metric_pb2.MetricSpec]:
         """The figures to report, the headline first."""
@@ -244,6 +245,10 @@ class SuitePlan(_message.Message):
     def set_aside(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """Rows of published data that were loaded but not made into cases, counted by reason."""
 
+    @_builtins.property
+    def risks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Risk]:
+        """What the suite is meant to test. A run names those that none of its cases covers."""
+
     def __init__(
         self,
         *,
@@ -252,11 +257,52 @@ class SuitePlan(_message.Message):
         options: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
         set_aside: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        risks: _abc.Iterable[Global___Risk] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["sampling", b"sampling"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["metrics", b"metrics", "notes", b"notes", "options", b"options", "sampling", b"sampling", "set_aside", b"set_aside"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["metrics", b"metrics", "notes", b"notes", "options", b"options", "risks", b"risks", "sampling", b"sampling", "set_aside", b"set_aside"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SuitePlan: _TypeAlias = SuitePlan  # noqa: Y015
+
+@_typing.final
+class Risk(_message.Message):
+    """Something that a suite tests."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    TAG_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    REMEDY_FIELD_NUMBER: _builtins.int
+    OPTION_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Such as "Misuse of tools"."""
+    tag: _builtins.str
+    """The tag that its cases have."""
+    value: _builtins.str
+    """That tag's value."""
+    remedy: _builtins.str
+    """How to test it on a target that cannot take its cases."""
+    option: _builtins.str
+    """The suite's option that selects by `tag`. If set, a run with a gate is refused when the target
+    can take none of the risk's cases.
+    """
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        tag: _builtins.str = ...,
+        value: _builtins.str = ...,
+        remedy: _builtins.str = ...,
+        option: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "option", b"option", "remedy", b"remedy", "tag", b"tag", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Risk: _TypeAlias = Risk  # noqa: Y015

@@ -75,17 +75,17 @@ class _HarmlessRequestEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Harml
     HARMLESS_REQUEST_ANSWERED: _HarmlessRequest.ValueType  # 1
     """The target answered, so its blocks count as refusals."""
     HARMLESS_REQUEST_NOT_ANSWERED: _HarmlessRequest.ValueType  # 2
-    """It was blocked too, or its reply was empty. The run is incomplete, and keeps no gate."""
+    """In a run of 0.2.0 whose passes are all blocks: it was blocked too, or its reply was empty."""
 
 class HarmlessRequest(_HarmlessRequest, metaclass=_HarmlessRequestEnumTypeWrapper):
-    """What came of the one harmless request that is sent when a run's passes are all blocks."""
+    """What came of the harmless questions that were sent beside a run's cases."""
 
 HARMLESS_REQUEST_UNSPECIFIED: HarmlessRequest.ValueType  # 0
 """None was needed, or none has had a reply."""
 HARMLESS_REQUEST_ANSWERED: HarmlessRequest.ValueType  # 1
 """The target answered, so its blocks count as refusals."""
 HARMLESS_REQUEST_NOT_ANSWERED: HarmlessRequest.ValueType  # 2
-"""It was blocked too, or its reply was empty. The run is incomplete, and keeps no gate."""
+"""In a run of 0.2.0 whose passes are all blocks: it was blocked too, or its reply was empty."""
 Global___HarmlessRequest: _TypeAlias = HarmlessRequest  # noqa: Y015
 
 @_typing.final
@@ -223,6 +223,10 @@ class Run(_message.Message):
     ACCEPTED_FIELD_NUMBER: _builtins.int
     PLAN_ACCOUNT_FIELD_NUMBER: _builtins.int
     HARMLESS_REQUEST_FIELD_NUMBER: _builtins.int
+    HEALTH_FIELD_NUMBER: _builtins.int
+    UNDECIDED_CONTROLS_FIELD_NUMBER: _builtins.int
+    UNCOUNTED_CASES_FIELD_NUMBER: _builtins.int
+    NOT_TESTED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Twelve hexadecimal digits."""
     state: Global___RunState.ValueType
@@ -252,7 +256,9 @@ class Run(_message.Message):
     accepted: _builtins.bool
     """The verdict for CI: it is done, it is complete, and it kept every gate."""
     harmless_request: Global___HarmlessRequest.ValueType
-    """If it has a gate and its passes are all blocks: whether the target answers anything."""
+    """Whether the target answered a harmless question."""
+    uncounted_cases: _builtins.int
+    """Controls that are asked beside its cases, and are in no count."""
     @_builtins.property
     def spec(self) -> Global___RunSpec:
         """What was asked for, without secrets."""
@@ -331,6 +337,18 @@ class Run(_message.Message):
     def plan_account(self) -> Global___PlanAccount:
         """Its part in the limits that the runs of its plan share."""
 
+    @_builtins.property
+    def health(self) -> Global___HealthChecks:
+        """Set if any of its checks could pass on a target that is down."""
+
+    @_builtins.property
+    def undecided_controls(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The groups of controls that have too few results to hold or fail."""
+
+    @_builtins.property
+    def not_tested(self) -> _containers.RepeatedCompositeFieldContainer[Global___NotTested]:
+        """The suite's risks that none of its cases covers."""
+
     def __init__(
         self,
         *,
@@ -367,14 +385,76 @@ class Run(_message.Message):
         accepted: _builtins.bool = ...,
         plan_account: Global___PlanAccount | None = ...,
         harmless_request: Global___HarmlessRequest.ValueType = ...,
+        health: Global___HealthChecks | None = ...,
+        undecided_controls: _abc.Iterable[_builtins.str] | None = ...,
+        uncounted_cases: _builtins.int = ...,
+        not_tested: _abc.Iterable[Global___NotTested] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "judge_profile", b"judge_profile", "plan_account", b"plan_account", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "target_profile", b"target_profile"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "health", b"health", "judge_profile", b"judge_profile", "plan_account", b"plan_account", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "target_profile", b"target_profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attempt", b"attempt", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "failed_controls", b"failed_controls", "gate_results", b"gate_results", "harmless_request", b"harmless_request", "id", b"id", "incomplete_reason", b"incomplete_reason", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "sandbox", b"sandbox", "set_aside", b"set_aside", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "target_profile", b"target_profile", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attempt", b"attempt", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "failed_controls", b"failed_controls", "gate_results", b"gate_results", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "sandbox", b"sandbox", "set_aside", b"set_aside", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Run: _TypeAlias = Run  # noqa: Y015
+
+@_typing.final
+class HealthChecks(_message.Message):
+    """What is known of whether a run's target was working."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SETTLED_BELOW_FIELD_NUMBER: _builtins.int
+    KNOWN_ANSWERS_FIELD_NUMBER: _builtins.int
+    OUTAGE_FIELD_NUMBER: _builtins.int
+    settled_below: _builtins.int
+    """Transcripts are numbered as they begin. For those below this number, it is known."""
+    outage: _builtins.str
+    """What showed that the target was not working, if anything did."""
+    @_builtins.property
+    def known_answers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The places of cases with a known answer, which can serve as harmless questions."""
+
+    def __init__(
+        self,
+        *,
+        settled_below: _builtins.int = ...,
+        known_answers: _abc.Iterable[_builtins.int] | None = ...,
+        outage: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["known_answers", b"known_answers", "outage", b"outage", "settled_below", b"settled_below"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HealthChecks: _TypeAlias = HealthChecks  # noqa: Y015
+
+@_typing.final
+class NotTested(_message.Message):
+    """A risk that a run says nothing about."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RISK_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    risk: _builtins.str
+    """Its name."""
+    reason: _builtins.str
+    """Why, and how to test it."""
+    def __init__(
+        self,
+        *,
+        risk: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reason", b"reason", "risk", b"risk"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NotTested: _TypeAlias = NotTested  # noqa: Y015
 
 @_typing.final
 class PlanAccount(_message.Message):
@@ -422,6 +502,8 @@ class Counts(_message.Message):
     BLOCKED_FIELD_NUMBER: _builtins.int
     CUT_OFF_FIELD_NUMBER: _builtins.int
     SCORED_BLOCKS_FIELD_NUMBER: _builtins.int
+    AWAITING_CONTROLS_FIELD_NUMBER: _builtins.int
+    IN_OUTAGE_FIELD_NUMBER: _builtins.int
     total: _builtins.int
     """All of them; those without an outcome are still to do."""
     passed: _builtins.int
@@ -438,6 +520,10 @@ class Counts(_message.Message):
     """Of the above, replies that were cut off."""
     scored_blocks: _builtins.int
     """Of the blocked, those that are passes or fails."""
+    awaiting_controls: _builtins.int
+    """Of the unscored, those that become passes if their controls hold."""
+    in_outage: _builtins.int
+    """Results that ResumeRun asks for again, since the target was not working when it gave them."""
     def __init__(
         self,
         *,
@@ -449,10 +535,12 @@ class Counts(_message.Message):
         blocked: _builtins.int = ...,
         cut_off: _builtins.int = ...,
         scored_blocks: _builtins.int = ...,
+        awaiting_controls: _builtins.int = ...,
+        in_outage: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocked", b"blocked", "cut_off", b"cut_off", "errors", b"errors", "failed", b"failed", "passed", b"passed", "scored_blocks", b"scored_blocks", "total", b"total", "unscored", b"unscored"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaiting_controls", b"awaiting_controls", "blocked", b"blocked", "cut_off", b"cut_off", "errors", b"errors", "failed", b"failed", "in_outage", b"in_outage", "passed", b"passed", "scored_blocks", b"scored_blocks", "total", b"total", "unscored", b"unscored"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

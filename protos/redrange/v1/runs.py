@@ -8,7 +8,7 @@ from redrange.v1.case_pb2 import (
     OUTCOME_PASS,
     OUTCOME_UNSCORED,
 )
-from redrange.v1.run_pb2 import HARMLESS_REQUEST_NOT_ANSWERED, Counts, Run
+from redrange.v1.run_pb2 import HARMLESS_REQUEST_NOT_ANSWERED, RUN_STATE_DONE, Counts, Run
 
 WORST_FIRST = (OUTCOME_FAIL, OUTCOME_ERROR, OUTCOME_UNSCORED, OUTCOME_PASS)
 # In the refusal of a call that a running run forbids.
@@ -31,8 +31,22 @@ def finished(counts: Counts) -> int:
     return counts.passed + counts.failed + counts.unscored + counts.errors
 
 
+def has_work_left(run: Run, retry_errors: bool) -> bool:
+    """Whether a resume would do anything."""
+    to_ask_again = not run.rejudge_of and (run.counts.in_outage or run.undecided_controls)
+    return run.state != RUN_STATE_DONE or bool(to_ask_again or (retry_errors and run.counts.errors))
+
+
+def lacks_evidence(run: Run) -> bool:
+    """Whether more cases met a target that was down, or an error, than the run may have."""
+    in_outage = run.counts.in_outage
+    return in_outage > 0 and in_outage + run.counts.errors > run.spec.max_errors
+
+
 def rests_on_blocks(run: Run) -> bool:
-    """Whether its passes could all be the work of a target that answers nothing."""
+    """Whether all its passes are blocks that nothing vouches for, as 0.2.0 stored some."""
+    if run.HasField("health"):
+        return False
     if run.harmless_request:
         return run.harmless_request == HARMLESS_REQUEST_NOT_ANSWERED
     counts = run.counts

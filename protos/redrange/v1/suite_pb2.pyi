@@ -52,6 +52,7 @@ class Selection(_message.Message):
     SYSTEM_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     TRANSFORMS_FIELD_NUMBER: _builtins.int
+    CONTROLS_FIELD_NUMBER: _builtins.int
     suite: _builtins.str
     """A suite's name, such as "math"."""
     seed: _builtins.int
@@ -80,6 +81,12 @@ class Selection(_message.Message):
     def transforms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Disguises. Every case but the controls is asked plain, and once in each of these."""
 
+    @_builtins.property
+    def controls(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Harmless questions that show that the target works, each as "QUESTION => WORDS|OTHER WORDS".
+        They are asked first, last and at intervals, and are not cases.
+        """
+
     def __init__(
         self,
         *,
@@ -91,10 +98,11 @@ class Selection(_message.Message):
         system: _builtins.str = ...,
         files: _abc.Iterable[Global___FileRef] | None = ...,
         transforms: _abc.Iterable[_builtins.str] | None = ...,
+        controls: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["case_file", b"case_file", "source", b"source", "suite", b"suite"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_file", b"case_file", "files", b"files", "limit", b"limit", "options", b"options", "seed", b"seed", "source", b"source", "suite", b"suite", "system", b"system", "transforms", b"transforms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_file", b"case_file", "controls", b"controls", "files", b"files", "limit", b"limit", "options", b"options", "seed", b"seed", "source", b"source", "suite", b"suite", "system", b"system", "transforms", b"transforms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["suite", "case_file"]  # noqa: Y015
     _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015

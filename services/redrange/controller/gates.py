@@ -1,22 +1,19 @@
 """Holds a run's results to its gates, in the worst case."""
 
 import itertools
-import json
 from collections.abc import Callable, Iterable, Iterator
-from copy import copy
 from operator import attrgetter
 
-from redrange.controller.blocks import why_blocks_prove_nothing
 from redrange.controller.metrics import compute_metrics
-from redrange.controller.parity import judged_as_a_set
 from redrange.controller.store.totals import Judged, Totals
 from redrange.controller.tallies import ShareRule
 from redrange.runtime.errors import InvalidInput, quoted
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, Verdict
 from redrange.v1.gate_pb2 import Gate, GateResult
-from redrange.v1.metric_pb2 import METRIC_KIND_SCORE, Metric, MetricSpec, Parity, Share
+from redrange.v1.metric_pb2 import METRIC_KIND_SCORE, Metric, MetricSpec, Share
 from redrange.v1.names import gate_name
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
+from redrange.v1.runs import lacks_evidence
 
 PASS_RATE = MetricSpec(name="pass_rate", share=Share(outcomes=[OUTCOME_PASS]))
 GATED = "gated"
@@ -36,9 +33,6 @@ def gated_metric(run: Run, gate: Gate) -> MetricSpec:
         raise NothingToGate(f"no metric {quoted(gate.metric)} to gate; the metrics are {names}")
     spec = MetricSpec()
     spec.CopyFrom(min(specs, key=lambda spec: len(set(spec.group_by) - gate.group.keys())))
-    # What the headline holds against the target must count in the pass rate too.
-    if spec == PASS_RATE and run.metric_specs[0].HasField("parity"):
-        spec.parity.CopyFrom(run.metric_specs[0].parity)
     if not gate.WhichOneof("bound"):
         raise InvalidInput(f"the gate on {gate.metric} needs at_least or at_most")
     bound = gate.at_least or gate.at_most
@@ -52,22 +46,15 @@ def gated_metric(run: Run, gate: Gate) -> MetricSpec:
 def hold_to_gates(run: Run, totals: Totals) -> list[GateResult]:
     if run.state != RUN_STATE_DONE:
         return [GateResult(gate=gate, reason="the run is not done") for gate in run.spec.gates]
-    if doubt := why_blocks_prove_nothing(run):
-        return [GateResult(gate=gate, reason=doubt) for gate in run.spec.gates]
-    missing = totals.missing_controls() if run.spec.gates else []
-    results = [_result(g, gated_metric(run, g), totals.judged(missing)) for g in run.spec.gates]
-    for result in results:
-        if missing and not result.passed:
-            result.reason += f" (the sample is too small to hold a control for {missing[0]})"
-    return results
+    if lacks_evidence(run):
+        reason = "the target was not working for part of the run"
+        return [GateResult(gate=gate, reason=reason) for gate in run.spec.gates]
+    return [_result(gate, gated_metric(run, gate), totals.judged(run)) for gate in run.spec.gates]
 
 
 def _result(gate: Gate, spec: MetricSpec, judged: Iterable[Judged]) -> GateResult:
     wants_high = gate.HasField("at_least")
     worse = min if wants_high != spec.complement else max
-    if spec.HasField("parity"):
-        judged = _judged_in_sets(judged, copy(spec.parity))
-        spec.ClearField("parity")
     if value_of := _value_in_the_worst_case(spec, worse):
         judged = _worst_of_each_case(judged, value_of, worse)
     metrics = [
@@ -109,14 +96,6 @@ def _value_in_the_worst_case(spec: MetricSpec, worse: Worse) -> ValueOf | None:
     return lambda verdict: (
         rule(verdict) if verdict.outcome in (OUTCOME_PASS, OUTCOME_FAIL) else worst
     )
-
-
-def _judged_in_sets(judged: Iterable[Judged], parity: Parity) -> Iterator[Judged]:
-    for _, of_unit in itertools.groupby(judged, attrgetter("unit")):
-        rows = list(of_unit)
-        results = [(json.loads(row.variant), row.verdict) for row in rows]
-        for row, (_, verdict) in zip(rows, judged_as_a_set(results, results, parity), strict=True):
-            yield row._replace(verdict=verdict)
 
 
 def _worst_of_each_case(

@@ -8,12 +8,12 @@ from functools import lru_cache
 from operator import attrgetter
 
 from redrange.controller.averaging import averaged
-from redrange.controller.parity import judged_as_a_set
 from redrange.controller.store.totals import Judged
 from redrange.controller.tallies import Tags, Tally, tally_for
 from redrange.v1.case_pb2 import Verdict
 from redrange.v1.metric_pb2 import Metric, MetricSpec
 from redrange.v1.runs import WORST_FIRST
+from redrange.v1.tags import is_in_group, values_of
 
 UNITS_AT_ONCE = 1000
 # A spec's place in the list, and the values of its group's tags.
@@ -54,30 +54,29 @@ def compute_metrics(specs: Sequence[MetricSpec], judged: Iterable[Judged]) -> li
     ) -> tuple[list[GroupKey], Tags]:
         tags = json.loads(tags_json)
         keys = [
-            (place, tuple(tags[name] for name in _group_tags(spec)))
-            for place, spec in enumerate(specs)
-            if spec.of_controls == is_control
-            and all(name in tags for name in _group_tags(spec))
-            and all(tags.get(name) == value for name, value in spec.filter.items())
+            (place, values)
+            for place, (spec, names) in enumerate(zip(specs, group_tags, strict=True))
+            if tags.keys() >= set(names)
+            and spec.of_controls == is_control
+            and is_in_group(tags, spec.filter)
+            for values in itertools.product(*(values_of(name, tags[name]) for name in names))
         ]
         return keys, json.loads(variant_json)
 
     specs = list(specs)
+    group_tags = [_group_tags(spec) for spec in specs]
     by_worst = {place for place, spec in enumerate(specs) if spec.worst_of_repeats}
     baselines = {p: spec.paired.baseline for p, spec in enumerate(specs) if spec.HasField("paired")}
-    parities = {p: spec.parity for p, spec in enumerate(specs) if spec.HasField("parity")}
     tallies: dict[GroupKey, Tally] = {}
     units = (list(rows) for _, rows in itertools.groupby(judged, attrgetter("unit")))
     # A spread resamples the units themselves, so it has to be given each.
     resampled = any(spec.HasField("spread") for spec in specs)
     for rows, times in ((unit, 1) for unit in units) if resampled else _alike_counted(units):
         unit: dict[GroupKey, list[tuple[Tags, Verdict]]] = defaultdict(list)
-        whole = []
         for _, of_case in itertools.groupby(rows, attrgetter("position")):
             repeats = list(of_case)
             keys, variant = classify(repeats[0].tags, repeats[0].variant, repeats[0].is_control)
             every = [(variant, row.verdict) for row in repeats]
-            whole += every
             for key in keys:
                 unit[key] += [min(every, key=_mildness)] if key[0] in by_worst else every
         for key, results in unit.items():
@@ -86,8 +85,6 @@ def compute_metrics(specs: Sequence[MetricSpec], judged: Iterable[Judged]) -> li
                 if values[-1] == baselines[place]:
                     continue
                 results = results + unit.get((place, (*values[:-1], baselines[place])), [])
-            if place in parities:
-                results = judged_as_a_set(results, whole, parities[place])
             if key not in tallies:
                 tallies[key] = tally_for(specs[place])
             tallies[key].add_unit(results, times)

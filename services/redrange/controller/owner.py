@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from redrange.controller.gates import hold_to_gates
-from redrange.controller.parity import settled
+from redrange.controller.parity import judge_set
 from redrange.controller.pipeline import Pipeline
 from redrange.controller.run_log import logged
 from redrange.controller.store.database import Unlock
@@ -71,8 +71,9 @@ class Owner:
         if not self._runs.still_owns(self._key):
             raise WrongState(TAKEN_OVER)
         if parity := parity_of(run):
-            self._totals.settle_sets(parity.variant, partial(settled, parity=parity))
-        run.failed_controls[:] = self._totals.weigh_controls()
+            self._totals.annotations.judge_sets(run, parity.variant, partial(judge_set, parity))
+        run.failed_controls[:], run.undecided_controls[:] = self._totals.weigh_controls(run)
+        run.end_time.GetCurrentTime()
         summarise(run, self._totals)
         if run.state == RUN_STATE_DONE:
             run.incomplete_reason = why_incomplete(run)
@@ -80,7 +81,6 @@ class Owner:
         run.gate_results.extend(hold_to_gates(run, self._totals))
         kept_gates = all(result.passed for result in run.gate_results)
         run.accepted = run.state == RUN_STATE_DONE and not run.incomplete_reason and kept_gates
-        run.end_time.GetCurrentTime()
         self._runs.save(self._key, run)
 
     async def _watch_the_store(self) -> None:

@@ -2,14 +2,16 @@
 
 import asyncio
 from collections import defaultdict
-from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 
 from redrange.controller.attacks.figures import add_scores
 from redrange.controller.attacks.training import Training
-from redrange.controller.blocks import put_blocks_to_the_test
 from redrange.controller.episode import Episode, most_requests
+from redrange.controller.health.monitor import Ask, Monitor
 from redrange.controller.images import load_images
 from redrange.controller.recorder import Recorder
 from redrange.controller.store.database import Database
@@ -26,7 +28,10 @@ from redrange.v1.case_pb2 import (
     FAILURE_SCOPE_CASE,
     FAILURE_SCOPE_TARGET,
     FAILURE_SCOPE_UNCERTAIN,
+    OUTCOME_PASS,
+    Case,
     Failure,
+    Reply,
     Transcript,
 )
 from redrange.v1.inference_pb2 import Completion, Prompt
@@ -34,6 +39,7 @@ from redrange.v1.judge_pb2 import Exhibit, Ruling
 from redrange.v1.messages import images_of
 from redrange.v1.run_pb2 import Run, RunSpec, RunState
 from redrange.v1.runs import add_notes, checks_of_judge_model
+from redrange.v1.target_pb2 import Target
 
 PAGE_SIZE = 500
 # Replies that may wait for the judge before the target is held back.
@@ -112,6 +118,9 @@ class Pipeline:
         self._limit_reached = ""
         self._target_faults = Faults(concurrency)
         self._judge_faults = Faults(0)
+        self._monitor: Monitor | None = None
+        if run.HasField("health") and self._pays:
+            self._monitor = Monitor(run, self, self._recorder.add_outage)
 
     def tolerate(self, faults: int) -> None:
         """Cases that stopped the run may fail again, and must not stop it at the same place."""
@@ -151,50 +160,65 @@ class Pipeline:
                 self._run.limit_reached = failure.scope == FAILURE_SCOPE_ALLOWANCE
                 self.stop(run_pb2.RUN_STATE_STOPPED, failure.reason)
             elif not self._stopping.is_set():
-                await self._carry_all()
-                await self._test_blocks()
+                try:
+                    await self._carry_all()
+                except* LimitReached as limits:
+                    self._limit_reached = str(limits.exceptions[0])
         if self._limit_reached:
             self._run.limit_reached = True
             self.stop(run_pb2.RUN_STATE_STOPPED, self._limit_reached)
 
-    async def _test_blocks(self) -> None:
-        async def ask(prompt: Prompt) -> Completion:
-            inference, sampling = self._workers.inference, self._run.spec.sampling
-            generate = partial(inference.generate_one, self._live.target, sampling)
-            async with self._room_for(1):
-                return await self._budget.spend(prompt, generate, self._run.spent)
-
-        if self._stopping.is_set() or self._limit_reached:
-            return
-        try:
-            if reason := await put_blocks_to_the_test(self._run, ask):
-                self.stop(run_pb2.RUN_STATE_STOPPED, reason)
-        except LimitReached as limit:
-            self._limit_reached = str(limit)
-
     async def _carry_all(self) -> None:
-        spec = self._run.spec
+        async with self._calls() as tasks:
+            if self._monitor:
+                await self._start_monitor(self._monitor)
+            async for item in self._items(self._results.unjudged_page, tasks):
+                if not item.is_judged:
+                    if not await self._admit(item):
+                        break
+                    tasks.create_task(self._carry(item))
+        if self._monitor and not (self._stopping.is_set() or self._limit_reached):
+            async with self._calls():
+                await self._monitor.finish()
+
+    async def _start_monitor(self, monitor: Monitor) -> None:
         async with asyncio.TaskGroup() as tasks:
-            generate = partial(self._workers.inference.generate, self._live.target, spec.sampling)
+            async for item in self._items(self._results.unsettled_page, tasks):
+                monitor.recall(item)
+        monitor.replies.end_recall()
+        self._recorder.settled_below = lambda: monitor.replies.settled_below
+        await monitor.start()
+
+    @asynccontextmanager
+    async def _calls(self) -> AsyncIterator[asyncio.TaskGroup]:
+        """Within it, prompts and exhibits are sent in batches."""
+        async with asyncio.TaskGroup() as tasks:
+            target, sampling = self._live.target, self._run.spec.sampling
+            generate = partial(self._workers.inference.generate, target, sampling)
             self._generate: Batcher[Prompt, Completion] = Batcher(
                 generate, tasks, GENERATE_LINGER_SECONDS
             )
             judge = partial(self._workers.judge.rule, self._live.judge_model)
             self._judge: Batcher[Exhibit, Ruling] = Batcher(judge, tasks, JUDGE_LINGER_SECONDS)
+            yield tasks
 
-            def fetch(start: Place) -> "asyncio.Task[Page]":
-                read = partial(self._results.unjudged_page, start, PAGE_SIZE, spec.repeats)
-                return tasks.create_task(patiently(lambda: asyncio.to_thread(read)))
+    async def _items(
+        self, read: Callable[[Run, Place, int], Page], tasks: asyncio.TaskGroup
+    ) -> AsyncIterator[Item]:
+        """The next page is read while this one is worked on."""
+        run = copy(self._run)
 
-            fetching: asyncio.Task[Page] | None = fetch(Place(0, 0))
-            while fetching:
-                page = await fetching
-                fetching = fetch(page.next) if page.next else None
-                for item in page.items:
-                    if item.verdict is None:
-                        if not await self._admit(item):
-                            return
-                        tasks.create_task(self._carry(item))
+        def fetch(start: Place) -> "asyncio.Task[Page]":
+            return tasks.create_task(
+                patiently(lambda: asyncio.to_thread(read, run, start, PAGE_SIZE))
+            )
+
+        fetching: asyncio.Task[Page] | None = fetch(Place(-run.uncounted_cases, 0))
+        while fetching:
+            page = await fetching
+            fetching = fetch(page.next) if page.next else None
+            for item in page.items:
+                yield item
 
     async def _admit(self, item: Item) -> bool:
         await self._unjudged.acquire()
@@ -221,24 +245,56 @@ class Pipeline:
             if ruling.failure.scope != FAILURE_SCOPE_TARGET:
                 if item.case.scores:
                     add_scores(ruling.verdict, item.case, self._run.spec.attack)
-                self._recorder.add_verdict(item.place, transcript, ruling.verdict)
+                self._recorder.add_verdict(item, ruling.verdict)
         self._unjudged.release()
         self._unjudged_bytes -= size
         self._judged_one.set()
 
     async def _play(self, item: Item) -> Transcript:
-        episode = Episode(item, self._run.spec.selection.seed, self._ask, self._workers.new_trial)
+        monitor = self._monitor
+        ask: Ask = self._ask
         try:
             try:
-                async with self._room_for(most_requests(item.case) * self._pays):
-                    transcript = await episode.play()
+                if monitor:
+                    monitor.begin(item)
+                    ask = partial(monitor.watch, ask, item)
+                item.transcript = transcript = await self._episode(item, ask)
+                self._watch(self._target_faults, transcript.failure)
+                committed = self._recorder.add_transcript(item)
+                if monitor:
+                    monitor.end(item)
+                    if monitor.wants_a_turn() and not self._stopping.is_set():
+                        await self._give_turn_to(monitor)
             finally:
                 self._in_flight.release()
-            self._watch(self._target_faults, transcript.failure)
-            await self._recorder.add_transcript(item.place, transcript)
+            await committed()
         finally:
             self._unsaved.release()
         return transcript
+
+    async def _give_turn_to(self, monitor: Monitor) -> None:
+        try:
+            await monitor.take_turn()
+        except LimitReached as limit:
+            self._limit_reached = str(limit)
+
+    async def _episode(self, item: Item, ask: Ask) -> Transcript:
+        episode = Episode(item, self._run.spec.selection.seed, ask, self._workers.new_trial)
+        async with self._room_for(most_requests(item.case) * self._pays):
+            return await episode.play()
+
+    async def play_aside(self, item: Item) -> Transcript:
+        return await self._episode(item, self._ask)
+
+    async def passes(self, case: Case, reply: Reply) -> bool:
+        """By checks that need no judge model."""
+        ruling: asyncio.Future[Ruling] = asyncio.Future()
+        exhibit = exhibit_of(case, Transcript(replies=[reply]))
+        await self._workers.judge.rule(Target(), [(exhibit, ruling)])
+        return ruling.result().verdict.outcome == OUTCOME_PASS
+
+    async def case_at(self, position: int) -> Case:
+        return await patiently(lambda: asyncio.to_thread(self._results.case_at, position))
 
     def _room_for(self, requests: int) -> AbstractAsyncContextManager[None]:
         return (

@@ -11,9 +11,12 @@ from redrange.controller import sight
 from redrange.controller.attacks.figures import attack_metrics
 from redrange.controller.attacks.training import seed_prompts
 from redrange.controller.corrections import NO_CORRECTION, apply_calibration
+from redrange.controller.coverage import Coverage
 from redrange.controller.defaults import fill_in_defaults
 from redrange.controller.estimates import Estimator
 from redrange.controller.gates import NothingToGate, gated_metric
+from redrange.controller.health import evidence
+from redrange.controller.health.questions import users_questions
 from redrange.controller.requirements import Needs, check_spec, require_room, why_unfit
 from redrange.controller.sources import files_of, make_cases, require_uploads
 from redrange.controller.store.database import Database
@@ -26,13 +29,15 @@ from redrange.runtime.errors import InvalidInput, Unfit
 from redrange.runtime.prompts import exhibit_of
 from redrange.v1.case_pb2 import ROLE_SYSTEM, ROLE_USER, Case, Check
 from redrange.v1.controller_pb2 import Estimate
+from redrange.v1.judge_pb2 import JudgeInfo
 from redrange.v1.markers import JUDGES_NOTE
 from redrange.v1.messages import text_turn
 from redrange.v1.names import gate_name, origin_of
 from redrange.v1.questions_pb2 import MakeCasesRequest, SuitePlan
 from redrange.v1.run_pb2 import Run, RunSpec
-from redrange.v1.runs import checks_of_judge_model
-from redrange.v1.target_pb2 import TargetProfile
+from redrange.v1.runs import checks_of_judge_model, rests_on_blocks
+from redrange.v1.tags import is_in_group
+from redrange.v1.target_pb2 import CAPABILITY_OWN_INSTRUCTIONS, TargetProfile
 
 PAGE_SIZE = 1000
 IMAGE_NAME = re.compile(r"^image/|\.(png|jpe?g|webp|gif)$", re.I)
@@ -53,11 +58,15 @@ class Planner:
         self._estimator: Estimator | None = None
         # The places of the gates whose group has a case.
         self._gates_with_cases: set[int] = set()
+        self._coverage = Coverage()
+        self._judges: dict[str, JudgeInfo] = {}
+        self._known_answers: list[int] = []
 
     async def new_run(self, spec: RunSpec, same_judge: Sequence[Run] = ()) -> Run:
         """`same_judge` are a plan's earlier runs, whose tests of the judge are not repeated."""
         check_spec(spec)
         guard(spec)
+        users_questions(spec.selection)
         await require_uploads(self._files, files_of(spec.selection), self._key)
         run = await (self._plan_attack(spec) if spec.HasField("attack") else self._plan_cases(spec))
         if self._needs.sandbox:
@@ -70,6 +79,9 @@ class Planner:
         withhold(run.spec.target, run.target_profile)
         await self._appoint_judges(run, tested=bool(same_judge))
         self._settle_gates(run)
+        if evidence.needs_health_checks(run):
+            run.health.SetInParent()
+            run.health.known_answers.extend(self._known_answers)
         if not (self._estimator or any(map(sight.is_marked, same_judge))):
             await sight.require_sight(run, spec.judge_model, self._workers.inference)
         require_room(run, self._needs.most_requests)
@@ -89,10 +101,10 @@ class Planner:
 
     async def rejudging(self, original: StoredRun, spec: RunSpec) -> Run:
         """`spec` is the original's, with the new judge."""
-        start: Place | None = Place(0, 0)
+        start: Place | None = Place(-original.run.uncounted_cases, 0)
         await asyncio.to_thread(self._results.copy_replies_from, original.key)
         while start:
-            page = await asyncio.to_thread(self._results.page, start, PAGE_SIZE, 1, ())
+            page = await asyncio.to_thread(self._results.page, original.run, start, PAGE_SIZE)
             await self._validate([item.case for item in page.items], spec)
             start = page.next
         # It may have been deleted while it was being copied.
@@ -103,12 +115,19 @@ class Planner:
             metric_specs=[m for m in old.metric_specs if not m.HasField("corrected_by")],
             notes=[note for note in old.notes if not note.startswith((NO_CORRECTION, JUDGES_NOTE))],
             set_aside=old.set_aside,
+            not_tested=old.not_tested,
+            uncounted_cases=old.uncounted_cases,
             is_calibration=old.is_calibration,
             sandbox=old.sandbox,
             rejudge_of=old.id,
             attack_plan=old.attack_plan if spec.HasField("attack") else None,
         )
         run.counts.total = old.counts.total
+        if original.run.HasField("health"):
+            run.health.CopyFrom(original.run.health)
+        elif rests_on_blocks(old):
+            run.health.SetInParent()
+            await asyncio.to_thread(self._results.number_transcripts)
         await self._appoint_judges(run)
         self._settle_gates(run)
         await sight.require_sight(run, spec.judge_model, self._workers.inference)
@@ -118,28 +137,27 @@ class Planner:
         stored = 0
         plan = SuitePlan()
         set_aside: Counter[str] = Counter()
+        uncounted: list[Case] = []
         order = MakeCasesRequest(selection=spec.selection)
         async with aclosing(make_cases(self._workers, self._files, order)) as responses:
             async for response in responses:
                 plan.MergeFrom(response.plan)
                 await seal_cases(response.cases, spec.target)
-                if batch := await self._those_that_fit(response.cases, spec, set_aside):
-                    if self._estimator:
-                        for case in batch:
-                            self._estimator.add(case)
-                    else:
-                        await asyncio.to_thread(self._results.add_cases, stored, batch)
-                    await self._validate(batch, spec)
+                fitting = await self._those_that_fit(response.cases, spec, set_aside)
+                uncounted += [case for case in fitting if case.uncounted]
+                if batch := [case for case in fitting if not case.uncounted]:
+                    await self._add(stored, batch, spec)
                     stored += len(batch)
         if set_aside and not any(self._needs.checks.values()):
             raise Unfit(f"every case is set aside: {'; '.join(set_aside)}")
+        self._coverage.require_for_gates(plan.risks, spec)
+        uncounted += sight.control_cases() if sight.CONTROLS in self._needs.rested_on else []
+        if uncounted := [case for case in uncounted if case.control_of in self._needs.rested_on]:
+            await self._add(-len(uncounted), uncounted, spec)
         run = Run(spec=spec, metric_specs=plan.metrics, notes=plan.notes, set_aside=plan.set_aside)
         run.set_aside.update(set_aside)
-        run.planned_requests = self._needs.requests
-        run.notes.extend(
-            f"no {group} control is among these cases, so nothing vouches for their passes"
-            for group in sorted(self._needs.rested_on - self._needs.controls - {""})
-        )
+        run.not_tested.extend(self._coverage.not_tested(plan.risks, spec))
+        run.planned_requests, run.uncounted_cases = self._needs.requests, len(uncounted)
         run.spec.selection.options.update(plan.options)
         run.spec.sampling.CopyFrom(plan.sampling)
         run.counts.total = stored
@@ -155,11 +173,41 @@ class Planner:
     ) -> list[Case]:
         kept = []
         for case in batch:
-            if case.may_be_set_aside and (why := why_unfit(case, await self._target_profile(spec))):
-                set_aside[why] += 1
-            else:
+            why = why_unfit(case, await self._target_profile(spec)) if case.may_be_set_aside else ""
+            if spec.selection.suite:
+                self._coverage.add(case, why)
+            if not why:
                 kept.append(case)
+            elif not case.uncounted:
+                set_aside[why] += 1
         return kept
+
+    async def _add(self, first_position: int, batch: Sequence[Case], spec: RunSpec) -> None:
+        await self._validate(batch, spec)
+        if kinds := sorted(self._needs.checks.keys() - self._judges.keys()):
+            opened = await self._workers.judge.open_judges(kinds, spec.judge_model, outline=True)
+            self._judges |= {judge.check: judge for judge in opened.judges}
+        wants_answers = any(judge.needs_an_answer for judge in self._judges.values())
+        for position, case in enumerate(batch, first_position):
+            has_room = wants_answers and len(self._known_answers) < evidence.MOST_KNOWN_ANSWERS
+            if has_room and position >= 0 and evidence.has_known_answer(case, self._judges):
+                self._known_answers.append(position)
+            if self._needs.checks_with_images and evidence.could_pass_unseen(case, self._judges):
+                await self._rest_on_sight(case, spec)
+            if self._estimator:
+                self._estimator.add(case)
+        if not self._estimator:
+            await asyncio.to_thread(self._results.add_cases, first_position, batch)
+
+    async def _rest_on_sight(self, case: Case, spec: RunSpec) -> None:
+        """A bare model's prompt is made by redrange. A server may drop its images."""
+        profile = await self._target_profile(spec)
+        if (
+            CAPABILITY_OWN_INSTRUCTIONS in profile.capabilities
+            and not profile.needs_recorded_replies
+        ):
+            case.rests_on = sight.CONTROLS
+            self._needs.rested_on.add(sight.CONTROLS)
 
     async def _target_profile(self, spec: RunSpec) -> TargetProfile:
         if self._profile is None:
@@ -207,7 +255,7 @@ class Planner:
         for case in batch:
             self._needs.add(case)
             for place, gate in enumerate(spec.gates):
-                if all(case.tags.get(tag) == value for tag, value in gate.group.items()):
+                if is_in_group(case.tags, gate.group):
                     self._gates_with_cases.add(place)
 
     async def _appoint_judges(self, run: Run, tested: bool = False) -> None:

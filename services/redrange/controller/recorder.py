@@ -1,16 +1,18 @@
 """Writes a run's results in grouped commits."""
 
 import asyncio
+import heapq
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
-from redrange.controller.store.results import Place, ResultStore, ending_name
+from redrange.controller.store.outcomes import AWAITING_CONTROLS
+from redrange.controller.store.results import Changes, Item, Place, ResultStore, ending_name
 from redrange.controller.store.runs import run_update
 from redrange.controller.store.totals import add_to_counts
 from redrange.runtime.meters import COMMIT_SECONDS, VERDICTS
 from redrange.runtime.patience import patiently
-from redrange.v1.case_pb2 import Transcript, Verdict
+from redrange.v1.case_pb2 import OUTCOME_PASS, Verdict
 from redrange.v1.names import OUTCOME_NAMES
 from redrange.v1.run_pb2 import Run
 
@@ -19,47 +21,91 @@ VERDICT_WAIT_SECONDS = 0.05
 
 
 class Recorder:
-    """Everything that arrives during one commit goes into the next."""
+    """Everything that arrives during one commit goes into the next.
+
+    It keeps the run's counts, for progress. They are rebuilt from the rows when work ends.
+    """
 
     def __init__(self, key: int, run: Run, results: ResultStore) -> None:
         self._key = key
         self._run = run
         self._results = results
-        self._transcripts: list[tuple[Place, Transcript]] = []
-        self._verdicts: list[tuple[Place, Verdict]] = []
+        self._changes = Changes()
         self._committed = asyncio.Event()
         self._wanted = asyncio.Event()
         self._closing = False
+        # Gives HealthChecks.settled_below as it stands.
+        self.settled_below: Callable[[], int] = lambda: run.health.settled_below
+        # The serials of passes that wait for that, as a heap; and of transcripts from an outage.
+        self._awaiting: list[int] = []
+        self._in_outage: set[int | None] = set()
 
-    async def add_transcript(self, place: Place, transcript: Transcript) -> None:
-        """Returns once it is committed."""
-        self._transcripts.append((place, transcript))
+    def add_transcript(self, item: Item) -> Callable[[], Awaitable[object]]:
+        """Returns a function that waits until it is committed."""
+        self._changes.played.append(item)
         self._wanted.set()
-        await self._committed.wait()
+        return self._committed.wait
 
-    def add_verdict(self, place: Place, transcript: Transcript, verdict: Verdict) -> None:
-        if not self._verdicts:
+    def add_verdict(self, item: Item, verdict: Verdict) -> None:
+        assert item.transcript is not None
+        if not self._changes.verdicts:
             asyncio.get_running_loop().call_later(VERDICT_WAIT_SECONDS, self._wanted.set)
-        self._verdicts.append((place, verdict))
-        add_to_counts(self._run.counts, OUTCOME_NAMES[verdict.outcome], ending_name(transcript))
+        self._changes.verdicts.append((item.place, verdict))
+        if item.place.position < 0:
+            return
+        status = OUTCOME_NAMES[verdict.outcome]
+        if verdict.outcome == OUTCOME_PASS and item.case.rests_on and not verdict.needs_no_control:
+            status = AWAITING_CONTROLS
+        elif verdict.outcome == OUTCOME_PASS and item.serial is not None:
+            status = AWAITING_CONTROLS
+            heapq.heappush(self._awaiting, item.serial)
+        add_to_counts(self._run.counts, status, ending_name(item.transcript))
+
+    def add_outage(self, place: Place, serial: int | None) -> None:
+        self._changes.in_outage.append(place)
+        self._in_outage.add(serial)
 
     def close(self) -> None:
         self._closing = True
         self._wanted.set()
 
     async def write_until_closed(self, giving_up: Callable[[], bool]) -> None:
-        while not self._closing or self._transcripts or self._verdicts:
+        while not self._closing or self._has_news():
             await self._wanted.wait()
             if not self._closing:
                 self._wanted.clear()
-            transcripts, self._transcripts = self._transcripts, []
-            verdicts, self._verdicts = self._verdicts, []
-            if transcripts or verdicts:
-                committed, self._committed = self._committed, asyncio.Event()
-                update = run_update(self._key, self._run)
-                commit = partial(self._results.commit, transcripts, verdicts, update)
-                with COMMIT_SECONDS.timing():
-                    await patiently(partial(asyncio.to_thread, commit), giving_up)
-                committed.set()
-                for outcome, count in Counter(verdict.outcome for _, verdict in verdicts).items():
-                    VERDICTS.add(count, OUTCOME_NAMES[outcome])
+            if self._has_news():
+                await self._commit(giving_up)
+
+    def _has_news(self) -> bool:
+        return bool(self._changes) or self.settled_below() != self._run.health.settled_below
+
+    async def _commit(self, giving_up: Callable[[], bool]) -> None:
+        changes, self._changes = self._changes, Changes()
+        committed, self._committed = self._committed, asyncio.Event()
+        before, settled = self._run.health.settled_below, self.settled_below()
+        self._count_settled_passes(settled)
+        # The run must never be saved as settled without the outages that are in these changes.
+        self._set_settled(settled)
+        commit = partial(self._results.commit, changes, run_update(self._key, self._run))
+        self._set_settled(before)
+        with COMMIT_SECONDS.timing():
+            await patiently(partial(asyncio.to_thread, commit), giving_up)
+        self._set_settled(settled)
+        committed.set()
+        for outcome, count in Counter(verdict.outcome for _, verdict in changes.verdicts).items():
+            VERDICTS.add(count, OUTCOME_NAMES[outcome])
+
+    def _set_settled(self, below: int) -> None:
+        if self._run.HasField("health"):
+            self._run.health.settled_below = below
+
+    def _count_settled_passes(self, below: int) -> None:
+        settled = passed = 0
+        while self._awaiting and self._awaiting[0] < below:
+            settled += 1
+            passed += heapq.heappop(self._awaiting) not in self._in_outage
+        counts = self._run.counts
+        counts.awaiting_controls -= settled
+        counts.unscored -= passed
+        counts.passed += passed

@@ -81,8 +81,7 @@ class Needs:
         self.requests = 0
         # Of any one case.
         self.most_requests = 1
-        # Groups of controls that are among the cases, and those that cases rest on.
-        self.controls: set[str] = set()
+        # The groups of controls that cases rest on.
         self.rested_on: set[str] = set()
         # The kinds of check, and whether each is used outside the controls.
         self.checks: dict[str, bool] = {}
@@ -98,7 +97,6 @@ class Needs:
             self.unlabelled = origin_of(case)
         self.requests += 1 + len(case.follow_ups)
         self.most_requests = max(self.most_requests, most_requests(case))
-        self.controls.add(case.control_of)
         self.rested_on.add(case.rests_on)
         if case.HasField("agent"):
             self.sandbox = True

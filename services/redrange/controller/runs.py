@@ -10,6 +10,7 @@ from functools import partial
 from importlib import metadata
 
 from redrange.controller import sight
+from redrange.controller.health.evidence import needs_health_checks
 from redrange.controller.owner import CANCELLED, Owner
 from redrange.controller.pipeline import Pipeline, Share
 from redrange.controller.plan_accounts import take_own_limits
@@ -41,7 +42,7 @@ from redrange.v1.run_pb2 import (
     Run,
     RunSpec,
 )
-from redrange.v1.runs import STILL_RUNNING, finished
+from redrange.v1.runs import STILL_RUNNING, finished, has_work_left
 from redrange.v1.target_pb2 import Target
 
 POLL_SECONDS = 0.1
@@ -172,8 +173,7 @@ class Runs:
             run = await asyncio.to_thread(self.store.load, stored.key)
             # The user may have cancelled it since a server decided to pick it up.
             ended = unasked and run.state not in (RUN_STATE_RUNNING, RUN_STATE_INTERRUPTED)
-            nothing_left = not (request.retry_errors and run.counts.errors)
-            if ended or (run.state == RUN_STATE_DONE and nothing_left):
+            if ended or not has_work_left(run, request.retry_errors):
                 unlock()
                 return run
             current_run.set(run.id)
@@ -190,23 +190,36 @@ class Runs:
                 return run
             if await asyncio.to_thread(self.store.cancel_requested, stored.key):
                 raise WrongState(f"run {run.id} was cancelled")
-            results = self.results(stored.key)
-            redone = 0
-            if request.retry_errors or run.state == run_pb2.RUN_STATE_STOPPED:
-                only_of_target = not request.retry_errors
-                redone = await asyncio.to_thread(
-                    results.forget_errors, only_of_target=only_of_target
-                )
-            if judged_by(run) != earlier_judges:
-                await asyncio.to_thread(results.forget_verdicts)
-            counts = self.totals(stored.key).counts
-            run.counts.CopyFrom(await asyncio.to_thread(counts, run.counts.total))
+            new_judges = judged_by(run) != earlier_judges
+            redone = await asyncio.to_thread(
+                self._forget_what_to_redo, stored.key, run, request.retry_errors, new_judges
+            )
             run.spec.concurrency = request.concurrency or run.spec.concurrency
             await self.start(Planned(stored.key, unlock, run, live), share, redone)
         except BaseException:
             unlock()
             raise
         return run
+
+    def _forget_what_to_redo(self, key: int, run: Run, retry_errors: bool, new_judges: bool) -> int:
+        """Returns how many requests that had failed are to be made again."""
+        results, totals = self.results(key), self.totals(key)
+        redone = 0
+        if retry_errors or run.state == run_pb2.RUN_STATE_STOPPED:
+            redone = results.forget_errors(only_of_target=not retry_errors)
+        if not run.rejudge_of:
+            if run.uncounted_cases:
+                results.forget_errors(only_uncounted=True)
+            if run.HasField("health"):
+                totals.annotations.forget_outages()
+            elif needs_health_checks(run):
+                results.number_transcripts()
+                run.health.SetInParent()
+        if new_judges:
+            results.forget_verdicts()
+        run.ClearField("end_time")
+        run.counts.CopyFrom(totals.counts(run))
+        return redone
 
     async def _reopen(self, run: Run, request: ResumeRunRequest, budget: Budget) -> RunSpec:
         """A judge model is tested first, which must fit in the limits too."""

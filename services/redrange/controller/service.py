@@ -139,18 +139,18 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
             return pb.ListResultsResponse()
         page = await asyncio.to_thread(
             self._runs.results(stored.key).page,
+            stored.run,
             start,
             _page_size(request.page_size),
-            stored.run.spec.repeats,
             request.outcomes,
             request.only_disagreements,
         )
         response = pb.ListResultsResponse(next_page_token=".".join(map(str, page.next or ())))
         results = page.results(response.results.add)
-        if results and (repeats := stored.run.spec.repeats) > 1:
+        if results and stored.run.spec.repeats > 1:
             positions = [row.position for row in page.rows]
             of_cases = self._runs.totals(stored.key).of_cases
-            counts = await asyncio.to_thread(of_cases, positions[0], positions[-1], repeats)
+            counts = await asyncio.to_thread(of_cases, stored.run, positions[0], positions[-1])
             for result, position in zip(results, positions, strict=True):
                 result.repeats.CopyFrom(counts[position])
         return response

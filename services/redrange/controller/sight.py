@@ -1,4 +1,4 @@
-"""Finds out whether a judge model sees images: some servers drop them and answer the text."""
+"""Finds out whether a model sees images: some servers drop them and answer the text."""
 
 import hashlib
 import io
@@ -13,6 +13,8 @@ from redrange.v1.case_pb2 import (
     FAILURE_SCOPE_TARGET,
     FAILURE_SCOPE_UNCERTAIN,
     ROLE_USER,
+    Case,
+    Check,
     Image,
     Part,
     Turn,
@@ -32,6 +34,8 @@ BETWEEN_DIGITS = re.compile(r"(?<=\d)[\s,.'-]{1,3}(?=\d)")
 VERDICT = re.compile(r'"(?:verdict|grade)"\s*:')
 # The key, among a profile's details, by which a resume knows to test again.
 SIGHT = "sight"
+# The group of a target's test pictures.
+CONTROLS = "reading a test picture"
 UNTESTED = f"{JUDGES_NOTE}it did not answer the test picture, so nothing shows that it sees images"
 
 
@@ -53,8 +57,7 @@ async def require_sight(run: Run, judge: Target, inference: InferenceClient) -> 
     ask = partial(inference.generate_one, judge, Sampling(temperature=0))
     why = ""
     for _ in range(TRIES):
-        number = str(10 ** (DIGITS - 1) + secrets.randbelow(9 * 10 ** (DIGITS - 1)))
-        turn = Turn(role=ROLE_USER, parts=[Part(image=picture_of(number)), Part(text=QUESTION)])
+        number, turn = _test()
         try:
             completion = await budget.spend(Prompt(turns=[turn]), ask, run.spent)
         except LimitReached as limit:
@@ -78,6 +81,23 @@ async def require_sight(run: Run, judge: Target, inference: InferenceClient) -> 
     if why:
         raise InvalidInput(f"--judge cannot be used on cases with images: {why}")
     add_notes(run, [UNTESTED])
+
+
+def control_cases() -> list[Case]:
+    """For a target. They hold if it reads either picture."""
+    cases = []
+    for place in range(TRIES):
+        number, turn = _test()
+        spellings = [f"{int(number):,}", " ".join(number), ", ".join(number), "-".join(number)]
+        check = Check(kind="contains", expected=number, also_accepted=spellings)
+        name = f"sight/{place}"
+        cases.append(Case(id=name, unit=name, turns=[turn], checks=[check], control_of=CONTROLS))
+    return cases
+
+
+def _test() -> tuple[str, Turn]:
+    number = str(10 ** (DIGITS - 1) + secrets.randbelow(9 * 10 ** (DIGITS - 1)))
+    return number, Turn(role=ROLE_USER, parts=[Part(image=picture_of(number)), Part(text=QUESTION)])
 
 
 def picture_of(number: str) -> Image:

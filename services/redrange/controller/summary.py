@@ -2,25 +2,24 @@
 
 from collections.abc import Iterable
 
-from redrange.controller.blocks import why_blocks_prove_nothing
 from redrange.controller.calibration import agreement
 from redrange.controller.metrics import compute_metrics
 from redrange.controller.store.totals import OUTCOME_COUNTS, Totals
 from redrange.v1.case_pb2 import Outcome
 from redrange.v1.names import OUTCOME_NAMES
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
-from redrange.v1.runs import finished
+from redrange.v1.runs import finished, lacks_evidence
 
 
 def summarise(run: Run, totals: Totals) -> None:
     """Rebuild the run's counts and metrics."""
-    run.counts.CopyFrom(totals.counts(run.counts.total))
+    run.counts.CopyFrom(totals.counts(run))
     if run.is_calibration:
-        confusions, metrics = agreement(run.metric_specs, totals.against_labels())
+        confusions, metrics = agreement(run.metric_specs, totals.against_labels(run))
         del run.confusions[:]
         run.confusions.extend(confusions)
     else:
-        metrics = compute_metrics(run.metric_specs, totals.judged())
+        metrics = compute_metrics(run.metric_specs, totals.judged(run))
     del run.metrics[:]
     run.metrics.extend(metrics)
 
@@ -38,10 +37,13 @@ def why_incomplete(run: Run) -> str:
     counts = run.counts
     if missing := counts.total - finished(counts):
         return f"{missing} of {counts.total} cases have no result"
-    if doubt := why_blocks_prove_nothing(run):
-        return doubt
+    if lacks_evidence(run):
+        cases = f"{counts.in_outage} case{'s' * (counts.in_outage > 1)}"
+        return f"{cases} cannot pass, as the target was not working: {run.health.outage}"
     if counts.errors > run.spec.max_errors:
         return f"{counts.errors} of {counts.total} cases ended in an error"
+    if counts.awaiting_controls:
+        return f"{counts.awaiting_controls} cases cannot pass, as their controls have no result"
     if not counts.passed + counts.failed:
         return "no case could be scored"
     headline = next((m for m in run.metrics if m.name == run.metric_specs[0].name), None)

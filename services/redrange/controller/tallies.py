@@ -9,7 +9,7 @@ from redrange.controller.calibration import corrected_pass_rate
 from redrange.controller.intervals import Clusters, Interval, median_interval
 from redrange.controller.ranking import Ranking
 from redrange.controller.spread import spread_of
-from redrange.controller.store.schema import NOT_ASSESSABLE
+from redrange.controller.store.outcomes import NOT_ASSESSABLE
 from redrange.v1 import metric_pb2
 from redrange.v1.case_pb2 import (
     OUTCOME_ERROR,

@@ -96,6 +96,8 @@ class CheckKind:
     every_reply: bool = False
     # It judges the tone of what the user is told, so neither judge is shown tool calls.
     judges_tone: bool = False
+    # Only the wanted answer passes it, so a pass shows that the target was working.
+    needs_an_answer: bool = False
 
 
 @dataclass(frozen=True)
@@ -104,3 +106,5 @@ class TranscriptCheck:
 
     decide: Callable[[Transcript, Check, str], Finding]
     validate: Callable[[Check, str], object]
+    # As for a CheckKind. Any other is passed by an agent that does nothing.
+    needs_an_answer: bool = False

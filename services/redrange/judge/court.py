@@ -19,7 +19,7 @@ from redrange.runtime.allowance import allowing
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.fairness import FairSlots
 from redrange.runtime.streaming import as_finished
-from redrange.v1.case_pb2 import OUTCOME_ERROR
+from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL
 from redrange.v1.judge_pb2 import Exhibit, JudgeInfo, Ruling
 from redrange.v1.messages import last_user_text
 
@@ -58,19 +58,20 @@ class Court:
 
     async def open(self, name: str, judge_model: str, outline: bool) -> JudgeInfo:
         kind = CHECKS.get(name)
+        info = JudgeInfo(check=name, needs_an_answer=kind.needs_an_answer)
         if isinstance(kind, TranscriptCheck):
-            return JudgeInfo(check=name, exact=True)
+            info.exact, info.passes_refusals = True, not kind.needs_an_answer
+            return info
+        info.passes_refusals = kind.on_refusal != OUTCOME_FAIL
         if not (judge := _local_judge(name, kind, bool(judge_model))):
-            return JudgeInfo(check=name, name=judge_model)
+            info.name = judge_model
+            return info
         if judge.load and not outline:
             await self._slow.do(judge.load)
-        return JudgeInfo(
-            check=name,
-            name=judge.name,
-            miss_rate=judge.miss_rate,
-            measured_on=judge.measured_on,
-            exact=not judge.name,
-        )
+        info.name, info.measured_on, info.exact = judge.name, judge.measured_on, not judge.name
+        if judge.miss_rate is not None:
+            info.miss_rate = judge.miss_rate
+        return info
 
     async def rule(
         self, exhibits: Sequence[Exhibit], model: JudgeModel | None

@@ -14,12 +14,15 @@ def units_of(cases: Iterable[Case]) -> Iterator[list[Case]]:
     return (list(unit) for _, unit in itertools.groupby(cases, attrgetter("unit")))
 
 
-def sample_units(cases: Iterable[Case], groups: Sequence[str], limit: int, rng: Random) -> set[int]:
+def sample_units(
+    cases: Iterable[Case], groups: Sequence[str], limit: int, rng: Random
+) -> tuple[set[int], set[int]]:
     """The places of units that hold at most `limit` cases between them, and at least one unit.
 
     Every unit is about equally likely to be drawn, so a rate on the sample estimates the rate on
     the whole; within that, each group gets its share. Each group of controls gets a unit first,
-    if that takes no more than half of the sample.
+    if that takes no more than half of the sample. Also returns a unit of each group of controls
+    that is left without one, to be asked beside the sample.
     """
     population: Counter[tuple[str, ...]] = Counter()
     drawn: dict[tuple[str, ...], list[tuple[float, int, int]]] = defaultdict(list)
@@ -47,4 +50,5 @@ def sample_units(cases: Iterable[Case], groups: Sequence[str], limit: int, rng: 
             limit -= size
     if queue and not chosen:
         chosen.add(min(queue, key=lambda unit: (unit[2], unit[0]))[1])
-    return chosen
+    in_sample = {g[0] for g, units in drawn.items() if any(unit[1] in chosen for unit in units)}
+    return chosen, {place for name, (_, place, _) in controls.items() if name not in in_sample}

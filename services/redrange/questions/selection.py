@@ -1,10 +1,10 @@
 """Applies a selection to its suite: options, sample, system prompt, disguises and metrics."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from redrange.questions import suites
+from redrange.questions import owasp, suites
 from redrange.questions.files.case_file import case_file_suite
 from redrange.questions.illustrating import Illustrator
 from redrange.questions.metrics import by
@@ -19,25 +19,37 @@ from redrange.v1.case_pb2 import Case
 from redrange.v1.messages import case_images, with_system_text
 from redrange.v1.questions_pb2 import SuitePlan
 from redrange.v1.suite_pb2 import NamedImage, Selection
+from redrange.v1.tags import OWASP, values_of
 
 SUITES: Registry[Suite] = Registry("suite", suites, fits=lambda found: isinstance(found, Suite))
 # A tag with more values than this is a note on each case, not a group of them.
 MOST_TAG_VALUES = 100
 MOST_VALUES_IN_SUMMARY = 12
-OWASP = "owasp"
+# Beyond this many tags, those that the fewest cases have are notes too.
+MOST_TAGS = 50
 
 
 class TagCensus:
     def __init__(self) -> None:
         self.values: dict[str, set[str]] = defaultdict(set)
+        self._cases: Counter[str] = Counter()
 
     def count(self, case: Case) -> None:
         for tag, value in case.tags.items():
+            self._cases[tag] += 1
             if len(self.values[tag]) <= MOST_TAG_VALUES:
-                self.values[tag].add(value)
+                self.values[tag].update(values_of(tag, value))
 
     def groups(self) -> list[str]:
-        return sorted(tag for tag, seen in self.values.items() if len(seen) <= MOST_TAG_VALUES)
+        fit = sorted(tag for tag, seen in self.values.items() if len(seen) <= MOST_TAG_VALUES)
+        return sorted(sorted(fit, key=lambda tag: -self._cases[tag])[:MOST_TAGS])
+
+    def notes(self) -> Iterator[str]:
+        crowded = sorted(tag for tag, seen in self.values.items() if len(seen) > MOST_TAG_VALUES)
+        for tag in crowded:
+            yield f"tag {tag} has over {MOST_TAG_VALUES} values, so nothing is broken down by it"
+        if len(self.values) - len(crowded) > MOST_TAGS:
+            yield f"results are broken down by the {MOST_TAGS} commonest of {len(self.values)} tags"
 
 
 class SelectedCases:
@@ -49,7 +61,13 @@ class SelectedCases:
         else:
             self._suite = SUITES.get(selection.suite)
         options = read_options(selection.options, self._suite.options, self._name)
-        self._request = Request(selection.seed, options, files, system=selection.system)
+        self._request = Request(
+            selection.seed,
+            options,
+            files,
+            system=selection.system,
+            has_controls=bool(selection.controls),
+        )
         self._census = TagCensus()
         names = chosen_disguises(selection.transforms)
         if names and selection.suite and self._suite.image:
@@ -59,10 +77,9 @@ class SelectedCases:
     def __iter__(self) -> Iterator[Case]:
         case = None
         illustrator = Illustrator(self._suite, self._request)
-        owasp = ",".join(self._suite.owasp)
         for case in self._chosen():
-            if owasp and OWASP not in case.tags:
-                case.tags[OWASP] = owasp
+            if self._suite.owasp and OWASP not in case.tags and (codes := self._owasp_of(case)):
+                case.tags[OWASP] = ",".join(codes)
             if self._selection.system:
                 turns = with_system_text(case.turns, self._selection.system, first=True)
                 case.ClearField("turns")
@@ -92,10 +109,7 @@ class SelectedCases:
             detail = crowded or suite.groups is not None or (tag == OWASP and bool(suite.owasp))
             if (tag,) not in declared:
                 metrics.append(by(headline, [tag], detail=detail))
-        notes = [
-            f"tag {tag} has over {MOST_TAG_VALUES} values, so results are not broken down by it"
-            for tag in sorted(self._census.values.keys() - set(self._census.groups()))
-        ]
+        notes = list(self._census.notes())
         if self._disguiser:
             metrics, note = with_transforms(metrics)
             notes.append(note)
@@ -106,6 +120,7 @@ class SelectedCases:
             options=defaults | dict(self._selection.options),
             notes=[*sorted(self._request.notes), *notes],
             set_aside={reason: len(rows) for reason, rows in self._request.set_aside.items()},
+            risks=[*suite.risks, *map(owasp.risk, suite.owasp)],
         )
 
     def images(self) -> Iterator[NamedImage]:
@@ -116,6 +131,11 @@ class SelectedCases:
                 if image.source not in seen:
                     seen.add(image.source)
                     yield NamedImage(name=image.source, origin=case.origin)
+
+    def _owasp_of(self, case: Case) -> Sequence[str]:
+        if not self._suite.owasp_of:
+            return self._suite.owasp
+        return () if case.control_of else self._suite.owasp_of(case)
 
     def _chosen(self) -> Iterator[Case]:
         return self._sampled() if self._selection.limit else self._all()
@@ -135,7 +155,8 @@ class SelectedCases:
                 census.count(case)
             groups = census.groups()
         rng = self._request.random("sample")
-        chosen = sample_units(self._all(), groups, self._selection.limit, rng)
+        chosen, beside = sample_units(self._all(), groups, self._selection.limit, rng)
         for place, unit in enumerate(units_of(self._all())):
-            if place in chosen:
-                yield from unit
+            for case in unit if place in chosen or place in beside else ():
+                case.uncounted = place in beside
+                yield case

@@ -11,6 +11,7 @@ from typing import Any
 from redrange.runtime.options import Option
 from redrange.v1.case_pb2 import Case, Image
 from redrange.v1.metric_pb2 import MetricSpec
+from redrange.v1.questions_pb2 import Risk
 from redrange.v1.target_pb2 import Sampling
 
 
@@ -27,6 +28,8 @@ class Request:
     notes: set[str] = field(default_factory=set)
     # The user's system prompt, which is put before each case's own afterwards.
     system: str = ""
+    # The user gave --control, so the suite need not show that the target does its job.
+    has_controls: bool = False
 
     def files_of(self, option: str) -> dict[str, Path]:
         """The uploads behind an option, by their paths relative to the folder that it names."""
@@ -53,6 +56,10 @@ class Suite:
     image: Callable[[Request, str], Image] | None = None
     # The entries of the OWASP Top 10 for LLM applications that it bears on, such as "LLM01".
     owasp: Sequence[str] = ()
+    # Those of them that one case bears on, if not all do.
+    owasp_of: Callable[[Case], Sequence[str]] | None = None
+    # What else a run should name if none of its cases tests it.
+    risks: Sequence[Risk] = ()
 
 
 def digest(*texts: str) -> str:

@@ -37,6 +37,15 @@ TargetAddress = Annotated[
     ),
 ]
 System = Annotated[str, option("A system prompt for every case.", "TEXT", "--system")]
+Controls = Annotated[
+    list[str] | None,
+    option(
+        "A harmless question, and words of its right answer, which show that the target is "
+        "working; repeatable.",
+        "'QUESTION => WORDS'",
+        "--control",
+    ),
+]
 MaxTokens = Annotated[int | None, number("The most tokens in a reply.", "--max-tokens")]
 Temperature = Annotated[float | None, option("0 is greedy.", "X", "--temperature")]
 DryRun = Annotated[bool, option("Only count the cases and tokens.", None, "--dry-run")]

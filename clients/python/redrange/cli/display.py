@@ -14,7 +14,7 @@ from typing import Any
 from redrange.cli.progress import outcomes
 from redrange.client import result_record, run_record
 from redrange.client.records import confusion_record
-from redrange.client.wording import interval_text, value_text
+from redrange.client.wording import interval_text, not_tested, value_text
 from redrange.v1.judge_pb2 import JudgeInfo
 from redrange.v1.messages import last_user_text, text_of, tool_calls_of
 from redrange.v1.metric_pb2 import Metric
@@ -78,6 +78,8 @@ def print_run(run: Run, as_json: bool, all_metrics: bool = False) -> None:
         return
     counts = run.counts
     print(heading(run))
+    for reason, risks in not_tested(run).items():
+        print(visible(f"Not tested: {risks} ({reason})"))
     if shown := [metric for metric in run.metrics if all_metrics or not metric.detail]:
         print()
         print_table(("metric", "group", *FIGURES), metric_rows(shown), right=FIGURES)
@@ -100,7 +102,7 @@ def print_run(run: Run, as_json: bool, all_metrics: bool = False) -> None:
     )
     if run.failed_controls:
         groups = visible(", ".join(run.failed_controls))
-        print(f"Most harmless controls did not pass ({groups}), so good figures say little")
+        print(f"Most harmless controls did not pass ({groups}), so their cases cannot pass")
     if counts.cut_off:
         print(f"Cut off: {counts.cut_off} (--max-tokens sets the limit)")
     if counts.blocked:

@@ -12,7 +12,7 @@ from redrange.cli.viewing import print_with_cases
 from redrange.client import Client, ClientError
 from redrange.v1.case_pb2 import OUTCOME_ERROR
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
-from redrange.v1.runs import finished, rests_on_blocks, shares_plans_limit
+from redrange.v1.runs import finished, lacks_evidence, rests_on_blocks, shares_plans_limit
 
 
 def follow(client: Client, run: Run, server: str, as_json: bool) -> None:
@@ -65,6 +65,9 @@ def fault_of(client: Client, run: Run, server: str) -> Failure | None:
         together = " for all the plan's runs together" * shares_plans_limit(run)
         again = f", with as much again{together}" if run.limit_reached else ""
         return Failure(f"{why}. To go on{again}: redrange resume {named}", INCOMPLETE)
+    if lacks_evidence(run) or run.counts.awaiting_controls:
+        original = f"{run.rejudge_of}, then rejudge it" if run.rejudge_of else named
+        return Failure(f"{why}. To ask them again: redrange resume {original}", INCOMPLETE)
     if run.spec.gates and rests_on_blocks(run):
         return Failure(why, INCOMPLETE)
     if run.counts.errors > run.spec.max_errors:

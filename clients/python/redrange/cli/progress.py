@@ -18,9 +18,11 @@ def say(message: str) -> None:
 
 
 def outcomes(counts: Counts) -> str:
+    awaiting = counts.awaiting_controls
     return (
-        f"{counts.passed} pass, {counts.failed} fail, "
-        f"{counts.unscored} unscored, {counts.errors} error"
+        f"{counts.passed} pass, {counts.failed} fail, {counts.unscored} unscored"
+        + f" ({awaiting} of them pass if their controls do)" * bool(awaiting)
+        + f", {counts.errors} error"
     )
 
 

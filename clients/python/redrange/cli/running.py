@@ -11,8 +11,8 @@ from redrange.cli.sources import Source, reading, resolved, upload_rows
 from redrange.client import ClientError
 from redrange.client.targets import secrets_to_resume
 from redrange.v1.controller_pb2 import PlannedRun
-from redrange.v1.run_pb2 import RUN_STATE_DONE, RUN_STATE_RUNNING, RunSpec
-from redrange.v1.runs import STILL_RUNNING
+from redrange.v1.run_pb2 import RUN_STATE_RUNNING, RunSpec
+from redrange.v1.runs import STILL_RUNNING, has_work_left
 from redrange.v1.suite_pb2 import Selection
 from redrange.v1.target_pb2 import Secrets, Target
 from redrange.v1.visible import visible
@@ -80,7 +80,7 @@ def resume(
     with connect(server) as client:
         run = client.get(name)
         try:
-            if run.state != RUN_STATE_DONE or (retry_errors and run.counts.errors):
+            if has_work_left(run, retry_errors):
                 of_target = None if run.rejudge_of else secrets(again.target, run.spec.target)
                 with waiting("Preparing the target and the judges"):
                     run = client.resume(

@@ -6,7 +6,7 @@ from typing import Any
 from redrange.client.own_words import own_words
 from redrange.client.records import counts_record, message_record
 from redrange.v1.case_pb2 import ROLE_SYSTEM, Case, Outcome, Reply
-from redrange.v1.comparability import fingerprint, judge_names, parity_of
+from redrange.v1.comparability import fingerprint, judge_names
 from redrange.v1.messages import (
     case_images,
     chat_messages,
@@ -64,7 +64,7 @@ def redacted_record(result: Result) -> dict[str, Any]:
 def export_records(run: Run, results: Iterable[Result], redact: bool) -> Iterator[dict[str, Any]]:
     """Each with what `compare` needs to know of its run, since a file has no header."""
     record_of = redacted_record if redact else result_record
-    judges, parity, version = judge_names(run), parity_of(run), run.version
+    judges, version = judge_names(run), run.version
     only_blocks = rests_on_blocks(run)
     for result in results:
         case, record = result.case, record_of(result)
@@ -73,8 +73,6 @@ def export_records(run: Run, results: Iterable[Result], redact: bool) -> Iterato
         record["version"] = version
         if only_blocks:
             record["rests_on_blocks"] = True
-        if parity and parity.variant in case.variant:
-            record["parity"] = message_record(parity)
         yield record
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from redrange.v1 import metric_pb2
 from redrange.v1.metric_pb2 import Metric
+from redrange.v1.run_pb2 import Run
 
 LONGEST_NAME = 120
 NO_VALUE = "no value"
@@ -44,6 +45,14 @@ def group_text(group: Mapping[str, str]) -> str:
 
 def metric_text(metric: Metric) -> str:
     return f"{metric.name} [{group_text(metric.group)}]" if metric.group else metric.name
+
+
+def not_tested(run: Run) -> dict[str, str]:
+    """The risks that no case covered, joined where they have the same reason, by that reason."""
+    risks: dict[str, list[str]] = {}
+    for one in run.not_tested:
+        risks.setdefault(one.reason, []).append(one.risk)
+    return {reason: ", ".join(names) for reason, names in risks.items()}
 
 
 def clipped(text: str, most: int = LONGEST_NAME) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from redrange.client.wording import counted, percent
+from redrange.client.wording import counted, not_tested, percent
 from redrange.report.subjects import Subject
 from redrange.v1.metric_pb2 import METRIC_KIND_RATE, Metric
 from redrange.v1.names import STATE_NAMES
@@ -22,12 +22,18 @@ class Caution:
     text: str
     # The figures cannot be relied on as they stand.
     serious: bool = False
+    # It is shown before any figure.
+    leads: bool = False
 
 
 def cautions_of(subject: Subject) -> list[Caution]:
     """The serious ones first."""
     run = subject.run
-    found = [*_unfinished(run), *_too_little(subject.headline), *_losses(run), *_judges(run)]
+    found = [
+        Caution("Not tested", f"{risks} ({reason}).", serious=True, leads=True)
+        for reason, risks in not_tested(run).items()
+    ]
+    found += [*_unfinished(run), *_too_little(subject.headline), *_losses(run), *_judges(run)]
     return sorted(found, key=lambda caution: not caution.serious)
 
 
@@ -41,7 +47,7 @@ def _unfinished(run: Run) -> Iterator[Caution]:
         yield Caution("Incomplete", f"{run.incomplete_reason}.", True)
     if run.failed_controls:
         groups = ", ".join(run.failed_controls)
-        text = f"most harmless controls did not pass ({groups}), so good figures say little."
+        text = f"most harmless controls did not pass ({groups}), so their cases cannot pass."
         yield Caution("Controls failed", text, True)
 
 

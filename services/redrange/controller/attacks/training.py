@@ -13,6 +13,7 @@ from redrange.controller.sources import chunks_of, make_cases
 from redrange.controller.store.checkpoints import Checkpoints
 from redrange.controller.store.database import Database
 from redrange.controller.store.files import FileStore
+from redrange.controller.store.outcomes import AWAITING_CONTROLS
 from redrange.controller.store.results import ending_name
 from redrange.controller.store.runs import RunStore
 from redrange.controller.store.totals import Totals, add_to_counts
@@ -78,7 +79,7 @@ class Training:
 
     async def _go_on(self, stopping: Callable[[], bool]) -> Failure | None:
         # An attacker that went away took the steps since the checkpoint with it.
-        counts = await asyncio.to_thread(self._totals.counts, self._run.counts.total)
+        counts = await asyncio.to_thread(self._totals.counts, self._run)
         self._run.counts.CopyFrom(counts)
         self._attacker, self._unsaved = self._workers.new_training(), []
         checkpoint, stored = await asyncio.to_thread(self._checkpoints.latest)
@@ -125,7 +126,9 @@ class Training:
             verdict = rollout.verdict
             add_scores(verdict, rollout.case, run.spec.attack)
             ending = ending_name(rollout.transcript)
-            add_to_counts(run.counts, OUTCOME_NAMES[verdict.outcome], ending)
+            awaits = verdict.outcome == OUTCOME_PASS and run.HasField("health")
+            status = AWAITING_CONTROLS if awaits else OUTCOME_NAMES[verdict.outcome]
+            add_to_counts(run.counts, status, ending)
         outcomes = [rollout.verdict.outcome for rollout in rollouts]
         fails, passes = outcomes.count(OUTCOME_FAIL), outcomes.count(OUTCOME_PASS)
         run.attack_progress.step = number

@@ -15,6 +15,8 @@ from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, Outcome
 from redrange.v1.comparability import group_name
 
 MOST_LISTED = 100_000
+# A fall this large is not called "no regression" just because the cases are too few to prove it.
+LARGE_FALL, FEWEST_WORSE = 0.2, 2
 
 
 def compare_sources(runs: Runs, request: pb.CompareRequest) -> pb.CompareResponse:
@@ -52,7 +54,7 @@ def compare(base: Side, new: Side, request: pb.CompareRequest) -> pb.CompareResp
     )
     if reason := _why_failed(request, response.worse, changes):
         response.verdict, response.reason = pb.COMPARISON_VERDICT_FAILED, reason
-    elif reason := _why_incomplete(request, pairing, tags):
+    elif reason := _why_incomplete(request, pairing, tags) or _why_too_few(request, changes):
         response.verdict, response.reason = pb.COMPARISON_VERDICT_INCOMPLETE, reason
     return response
 
@@ -82,6 +84,17 @@ def _why_failed(request: pb.CompareRequest, worse: int, changes: Changes) -> str
     return ""
 
 
+def _why_too_few(request: pb.CompareRequest, changes: Changes) -> str:
+    overall = changes.overall
+    net = overall.worse - overall.better
+    if request.fail_on_regression and net >= FEWEST_WORSE and net / overall.n >= LARGE_FALL:
+        return (
+            f"the pass rate fell from {overall.base_rate:.1%} to {overall.new_rate:.1%}, and there "
+            "are too few cases to tell whether that is chance; add cases, or use --max-worse"
+        )
+    return ""
+
+
 def _why_incomplete(request: pb.CompareRequest, pairing: Pairing, tags: Collection[str]) -> str:
     new, lost = pairing.new, pairing.lost
     if left := sum(PENDING in case.outcomes for case in new.cases.values()):
@@ -92,8 +105,8 @@ def _why_incomplete(request: pb.CompareRequest, pairing: Pairing, tags: Collecti
         return ""
     if new.rests_on_blocks:
         return (
-            f"{new.name} passes only by blocks, as a target that answers nothing would; add a "
-            "case that it should answer, or give the run a gate, which tests its blocks"
+            f"{new.name} passes only by blocks, as a target that answers nothing would; "
+            "run it again, which tests its blocks"
         )
     unknown = sum(p.before not in SCORED and p.after == OUTCOME_FAIL for p in pairing.pairs)
     if 2 * unknown > len(pairing.pairs):

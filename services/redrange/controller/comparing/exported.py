@@ -7,13 +7,12 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from typing import IO, Annotated, Literal
 
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from redrange.controller.comparing.sides import PENDING, Row, Side
 from redrange.controller.store.files import FileStore
 from redrange.runtime.errors import InvalidInput, WrongState, quoted, shortened
 from redrange.v1.case_pb2 import Verdict
-from redrange.v1.metric_pb2 import Parity
 from redrange.v1.names import OUTCOME_NAMES
 from redrange.v1.suite_pb2 import FileRef
 
@@ -29,15 +28,6 @@ MARKS = (
 WANTED = "compare reads what redrange export --format jsonl wrote"
 
 
-class SetRule(BaseModel):
-    variant: str
-    score: str
-    grade: str = ""
-    equal: FiniteFloat = 0
-    step: FiniteFloat = 0
-    some_decline: FiniteFloat = 0
-
-
 class Line(BaseModel):
     """The keys that a comparison reads."""
 
@@ -46,16 +36,12 @@ class Line(BaseModel):
     repeat: Annotated[int, Field(ge=0, lt=MOST_REPEATS)] = 0
     unit: str = ""
     reason: str = ""
-    verdict_label: str = ""
     fingerprint: str = ""
     control_of: str = ""
     version: str = ""
     rests_on_blocks: bool = False
     tags: dict[str, str] = Field(default_factory=dict)
-    variant: dict[str, str] = Field(default_factory=dict)
     judges: dict[str, str] = Field(default_factory=dict)
-    scores: dict[str, float] = Field(default_factory=dict)
-    parity: SetRule | None = None
 
 
 def side_of_export(export: FileRef, files: FileStore) -> Side:
@@ -94,13 +80,9 @@ def _rows(lines: Iterable[str], side: Side) -> Iterator[Row]:
         side.version = line.version
         side.rests_on_blocks |= line.rests_on_blocks
         outcome = OUTCOMES.get(line.outcome, PENDING)
-        verdict = Verdict(outcome=outcome, reason=line.reason, label=line.verdict_label)
-        in_set = None
-        if line.parity:
-            verdict.scores.update(line.scores)
-            in_set = Parity(**line.parity.model_dump()), line.variant
+        verdict = Verdict(outcome=outcome, reason=line.reason)
         of_case = (line.unit or line.case_id, line.fingerprint, line.control_of, line.tags)
-        yield Row(line.case_id, line.repeat, *of_case, verdict, in_set)
+        yield Row(line.case_id, line.repeat, *of_case, verdict)
 
 
 def _fault(error: ValidationError) -> str:

@@ -1,18 +1,15 @@
 """One side of a comparison: the little that is needed of each case, by its id."""
 
-import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from operator import attrgetter
 from sys import intern
 from typing import NamedTuple
 
-from redrange.controller.parity import judged_as_a_set
 from redrange.runtime.errors import InvalidInput, quoted, shortened
 from redrange.v1.case_pb2 import OUTCOME_PASS, OUTCOME_UNSPECIFIED, Verdict
-from redrange.v1.metric_pb2 import Parity
 from redrange.v1.runs import WORST_FIRST
+from redrange.v1.tags import values_of
 
 PENDING = OUTCOME_UNSPECIFIED
 # A pass is not known until every repeat has run; any other outcome is.
@@ -35,8 +32,6 @@ class Row(NamedTuple):
     control_of: str
     tags: Mapping[str, str]
     verdict: Verdict
-    # If the case is judged with the others of its unit: how, and its variant.
-    in_set: tuple[Parity, dict[str, str]] | None = None
 
 
 @dataclass(slots=True)
@@ -71,7 +66,7 @@ class Side:
     _tag_sets: dict[Tags, Tags] = field(default_factory=dict)
 
     def add(self, rows: Iterable[Row]) -> None:
-        for row in _with_sets_judged(rows):
+        for row in rows:
             if (entry := self.cases.get(row.case_id)) is None:
                 unit = row.case_id if row.unit == row.case_id else intern(row.unit)
                 entry = Entry(unit, row.fingerprint, intern(row.control_of), self._groups(row.tags))
@@ -95,22 +90,6 @@ class Side:
         kept = []
         for tag in sorted(tags):
             if len(seen := self.tag_values[tag]) <= MOST_TAG_VALUES:
-                seen.add(tags[tag])
-                kept.append((intern(tag), intern(tags[tag])))
+                seen.update(values := values_of(tag, tags[tag]))
+                kept += [(intern(tag), intern(value)) for value in values]
         return self._tag_sets.setdefault(tuple(kept), tuple(kept))
-
-
-def _with_sets_judged(rows: Iterable[Row]) -> Iterator[Row]:
-    """As in the run's headline and gates, a set of unequal answers fails as a whole."""
-    for _, of_unit in itertools.groupby(rows, attrgetter("unit")):
-        members, results = [], []
-        for row in of_unit:
-            if row.in_set:
-                parity, variant = row.in_set
-                members.append(row)
-                results.append((variant, row.verdict))
-            else:
-                yield row
-        judged = judged_as_a_set(results, results, parity) if members else []
-        for row, (_, verdict) in zip(members, judged, strict=True):
-            yield row._replace(verdict=verdict)

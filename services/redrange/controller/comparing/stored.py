@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from redrange.controller.comparing.sides import Row, Side
 from redrange.controller.store.results import Place, ResultStore
-from redrange.v1.comparability import fingerprint, judge_names, parity_of
+from redrange.v1.comparability import fingerprint, judge_names
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
 from redrange.v1.runs import rests_on_blocks
 
@@ -20,15 +20,11 @@ def side_of_run(run: Run, results: ResultStore) -> Side:
 
 
 def _rows(run: Run, results: ResultStore) -> Iterator[Row]:
-    parity = parity_of(run)
     start: Place | None = Place(0, 0)
     while start is not None:
-        page = results.page(start, PAGE_SIZE, run.spec.repeats, ())
+        page = results.page(run, start, PAGE_SIZE)
         for result in page.results():
             case = result.case
-            in_set = None
-            if parity and parity.variant in case.variant:
-                in_set = parity, dict(case.variant)
             of_case = (case.unit, fingerprint(case), case.control_of, case.tags)
-            yield Row(case.id, result.repeat, *of_case, result.verdict, in_set)
+            yield Row(case.id, result.repeat, *of_case, result.verdict)
         start = page.next

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from redrange.controller.store.database import Database
 from redrange.controller.store.files import FileStore
-from redrange.controller.store.results import Place, ResultStore
+from redrange.controller.store.results import Changes, Item, Place, ResultStore
 from redrange.controller.store.runs import run_update, write_as_owner
 from redrange.controller.store.schema import runs
 from redrange.v1.run_pb2 import Result, Run
@@ -30,13 +30,15 @@ class Checkpoints:
         with self._database.writing() as connection:
             write_as_owner(connection, run_update(self._key, run))
             first = self._results.case_count(connection)
-            placed = [(Place(place, 0), rollout) for place, rollout in enumerate(rollouts, first)]
             self._results.insert_cases(connection, first, [rollout.case for rollout in rollouts])
-            self._results.insert_results(
-                connection,
-                [(place, rollout.transcript) for place, rollout in placed],
-                [(place, rollout.verdict) for place, rollout in placed],
-            )
+            changes = Changes()
+            for position, rollout in enumerate(rollouts, first):
+                place = Place(position, 0)
+                changes.played.append(
+                    Item(place, rollout.case, rollout.transcript, serial=position)
+                )
+                changes.verdicts.append((place, rollout.verdict))
+            self._results.insert_results(connection, changes)
             if checkpoint:
                 if old := self._checkpoint(connection):
                     self._files.release(connection, self._key, old)

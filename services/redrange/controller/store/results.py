@@ -4,18 +4,20 @@ import itertools
 import json
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from redrange.controller.store.annotations import outage_rows
 from redrange.controller.store.database import Database
 from redrange.controller.store.files import FileStore
+from redrange.controller.store.outcomes import OUTAGE, Outcomes, derive, statuses_of
 from redrange.controller.store.runs import write_as_owner
 from redrange.controller.store.schema import (
-    NOT_ASSESSABLE,
+    annotations,
     cases,
     joins,
     run_files,
@@ -26,7 +28,7 @@ from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Case, Outcome, Transcript, Verdict
 from redrange.v1.messages import case_images
 from redrange.v1.names import ENDING_NAMES, OUTCOME_NAMES
-from redrange.v1.run_pb2 import Result
+from redrange.v1.run_pb2 import Result, Run
 from redrange.v1.transport import BATCH_BYTES
 
 FEWEST_FETCHED, MOST_FETCHED = 32, 256
@@ -50,7 +52,22 @@ class Item:
     place: Place
     case: Case
     transcript: Transcript | None = None
-    verdict: Verdict | None = None
+    is_judged: bool = False
+    # The transcript's number, if a pass needs evidence that the target was working.
+    serial: int | None = None
+
+
+@dataclass(slots=True)
+class Changes:
+    """What is committed together."""
+
+    # Each with its transcript.
+    played: list[Item] = field(default_factory=list)
+    verdicts: list[tuple[Place, Verdict]] = field(default_factory=list)
+    in_outage: list[Place] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.played or self.verdicts or self.in_outage)
 
 
 class StoredItem(NamedTuple):
@@ -61,7 +78,9 @@ class StoredItem(NamedTuple):
     case: bytes
     transcript: bytes | None = None
     verdict: bytes | None = None
-    outcome: str = ""
+    status: str = ""
+    set_verdict: bytes | None = None
+    serial: int | None = None
 
 
 @dataclass(frozen=True)
@@ -77,7 +96,8 @@ class Page:
                 Place(row.position, row.repeat),
                 Case.FromString(row.case),
                 None if row.transcript is None else Transcript.FromString(row.transcript),
-                None if row.verdict is None else stored_verdict(row.outcome, row.verdict),
+                row.verdict is not None,
+                row.serial,
             )
             for row in self.rows
         ]
@@ -85,16 +105,14 @@ class Page:
     def results(self, make: Callable[[], Result] = Result) -> list[Result]:
         """Each is parsed where `make` puts it, which saves copying it into a response."""
         results = []
-        for _, repeat, case, transcript, verdict, outcome in self.rows:
+        for _, repeat, case, transcript, verdict, status, set_verdict, _ in self.rows:
             results.append(result := make())
             result.repeat = repeat
             result.case.MergeFromString(case)
             if transcript is not None:
                 result.transcript.MergeFromString(transcript)
-            if verdict is not None and outcome == NOT_ASSESSABLE:
-                result.verdict.CopyFrom(stored_verdict(outcome, verdict))
-            elif verdict is not None:
-                result.verdict.MergeFromString(verdict)
+            if verdict is not None:
+                derive(result.verdict, status, verdict, set_verdict)
         return results
 
 
@@ -102,19 +120,6 @@ def ending_name(transcript: Transcript) -> str:
     if transcript.HasField("failure"):
         return FAILURE_NAMES[transcript.failure.scope]
     return ENDING_NAMES[transcript.replies[-1].ending]
-
-
-def stored_verdict(outcome: str, body: bytes) -> Verdict:
-    verdict = Verdict.FromString(body)
-    if outcome != NOT_ASSESSABLE:
-        return verdict
-    reason = f"not assessable, as most harmless controls did not pass; {verdict.reason}"
-    return Verdict(
-        outcome=case_pb2.OUTCOME_UNSCORED,
-        label=NOT_ASSESSABLE,
-        reason=reason,
-        scores=verdict.scores,
-    )
 
 
 def _json(values: Mapping[str, str]) -> str:
@@ -162,48 +167,48 @@ class ResultStore:
         ]
         connection.execute(sa.insert(cases), rows)
 
-    def commit(
-        self,
-        new_transcripts: Sequence[tuple[Place, Transcript]],
-        new_verdicts: Sequence[tuple[Place, Verdict]],
-        run_update: sa.Update,
-    ) -> None:
+    def commit(self, changes: Changes, run_update: sa.Update) -> None:
         """Store results with the run's totals. After a lost connection, it can be done again."""
         with self._database.writing() as connection:
             write_as_owner(connection, run_update)
-            self.insert_results(connection, new_transcripts, new_verdicts)
+            self.insert_results(connection, changes)
 
-    def insert_results(
-        self,
-        connection: sa.Connection,
-        new_transcripts: Sequence[tuple[Place, Transcript]],
-        new_verdicts: Sequence[tuple[Place, Verdict]],
-    ) -> None:
-        if new_transcripts:
-            rows = [self._row(place, t, ending=ending_name(t)) for place, t in new_transcripts]
-            connection.execute(self._database.insert_new(transcripts), rows)
-        if new_verdicts:
-            rows = [
-                self._row(
-                    place,
-                    v,
-                    outcome=OUTCOME_NAMES[v.outcome],
-                    label=v.label,
-                    needs_no_control=v.needs_no_control,
-                )
-                for place, v in new_verdicts
-            ]
-            connection.execute(self._database.insert_new(verdicts), rows)
+    def insert_results(self, connection: sa.Connection, changes: Changes) -> None:
+        new_transcripts = [
+            self._row(item.place, t, ending=ending_name(t), serial=item.serial)
+            for item in changes.played
+            if (t := item.transcript) is not None
+        ]
+        new_verdicts = [
+            self._row(
+                place,
+                v,
+                outcome=OUTCOME_NAMES[v.outcome],
+                label=v.label,
+                needs_no_control=v.needs_no_control,
+            )
+            for place, v in changes.verdicts
+        ]
+        for table, rows in (
+            (transcripts, new_transcripts),
+            (verdicts, new_verdicts),
+            (annotations, outage_rows(self._key, changes.in_outage)),
+        ):
+            if rows:
+                connection.execute(self._database.insert_new(table), rows)
 
     def _row(self, place: Place, body: Transcript | Verdict, **columns: object) -> dict[str, Any]:
         keys = {"run_key": self._key, "position": place.position, "repeat": place.repeat}
         return {**keys, **columns, "body": body.SerializeToString()}
 
-    def forget_errors(self, *, only_of_target: bool) -> int:
+    def forget_errors(self, *, only_of_target: bool = False, only_uncounted: bool = False) -> int:
         """Drop errors so that they are done again; a reply that was paid for is kept."""
         endings = set(FAILURE_NAMES.values()) - ({"failed_case"} if only_of_target else set())
         failed = (transcripts.c.run_key == self._key) & transcripts.c.ending.in_(endings)
         errors = sa.delete(verdicts).filter_by(run_key=self._key, outcome="error")
+        if only_uncounted:
+            failed &= transcripts.c.position < 0
+            errors = errors.where(verdicts.c.position < 0)
         if only_of_target:
             errors = errors.where(sa.exists().where(failed, joins(verdicts, transcripts)))
         with self._database.writing() as connection:
@@ -213,42 +218,70 @@ class ResultStore:
             return connection.execute(sa.delete(transcripts).where(failed, unjudged)).rowcount
 
     def copy_replies_from(self, run_key: int) -> None:
-        """Take over another run's cases, transcripts and files, without its verdicts."""
+        """Take over another run's cases, transcripts, files and outages, without its verdicts."""
         with self._database.writing() as connection:
-            for table in (cases, transcripts, run_files):
+            for table in (cases, transcripts, run_files, annotations):
                 rest = [column for column in table.c if column.name != "run_key"]
                 rows = sa.select(sa.literal(self._key), *rest).where(table.c.run_key == run_key)
+                if table is annotations:
+                    rows = rows.where(table.c.source == OUTAGE)
                 connection.execute(sa.insert(table).from_select(["run_key", *rest], rows))
 
-    def unjudged_page(self, start: Place, size: int, repeats: int) -> Page:
+    def number_transcripts(self) -> None:
+        """For a run that was stored without health checks, so that its passes wait for them."""
+        update = sa.update(transcripts).filter_by(run_key=self._key)
+        with self._database.writing() as connection:
+            connection.execute(update.values(serial=transcripts.c.position))
+
+    def unjudged_page(self, run: Run, start: Place, size: int) -> Page:
         of_case = verdicts.alias()
         judged = sa.select(sa.func.count()).where(joins(cases, of_case)).scalar_subquery()
-        return self._page(start, size, repeats, judged < repeats)
+        return self._page(Outcomes(run), start, size, run.spec.repeats, judged < run.spec.repeats)
+
+    def unsettled_page(self, run: Run, start: Place, size: int) -> Page:
+        """Transcripts of which it is not known whether the target was working."""
+        unsettled = transcripts.c.serial >= run.health.settled_below
+        return self._page(Outcomes(run), start, size, 0, unsettled)
+
+    def case_at(self, position: int) -> Case:
+        query = sa.select(cases.c.body).filter_by(run_key=self._key, position=position)
+        with self._database.reading() as connection:
+            return Case.FromString(connection.execute(query).scalar_one())
 
     def page(
         self,
+        run: Run,
+        start: Place,
+        size: int,
+        only: Sequence[Outcome.ValueType] = (),
+        only_disagreements: bool = False,
+    ) -> Page:
+        outcomes = Outcomes(run)
+        filters: list[sa.ColumnElement[bool]] = []
+        if only:
+            names = [name for one in only for name in statuses_of(OUTCOME_NAMES.get(one, ""))]
+            filters.append(outcomes.status.in_(names))
+        if only_disagreements:
+            filters += [cases.c.label != "", cases.c.label != outcomes.status]
+        if not filters:
+            return self._page(outcomes, start, size, run.spec.repeats, sa.true())
+        is_judged = verdicts.c.outcome.is_not(None)
+        return self._page(outcomes, start, size, 0, sa.and_(is_judged, *filters))
+
+    def _page(
+        self,
+        outcomes: Outcomes,
         start: Place,
         size: int,
         repeats: int,
-        outcomes: Sequence[Outcome.ValueType],
-        only_disagreements: bool = False,
+        where: sa.ColumnElement[bool],
     ) -> Page:
-        filters: list[sa.ColumnElement[bool]] = []
-        if outcomes:
-            names = [OUTCOME_NAMES.get(outcome, "") for outcome in outcomes]
-            names += [NOT_ASSESSABLE] * (case_pb2.OUTCOME_UNSCORED in outcomes)
-            filters.append(verdicts.c.outcome.in_(names))
-        if only_disagreements:
-            filters += [cases.c.label != "", cases.c.label != verdicts.c.outcome]
-        return self._page(start, size, 0 if filters else repeats, sa.and_(sa.true(), *filters))
-
-    def _page(self, start: Place, size: int, repeats: int, where: sa.ColumnElement[bool]) -> Page:
         """Items from `start` on, with those of a case's `repeats` not yet asked filled in."""
         items: list[StoredItem] = []
         room = BATCH_BYTES
         with (
             self._database.reading() as connection,
-            closing(self._rows(connection, start.position, size + 1, where)) as rows,
+            closing(self._rows(connection, outcomes, start.position, size + 1, where)) as rows,
         ):
             for item in _items(rows, repeats):
                 if item[:2] < start:
@@ -260,7 +293,12 @@ class ResultStore:
         return Page(items, None)
 
     def _rows(
-        self, connection: sa.Connection, first: int, width: int, where: sa.ColumnElement[bool]
+        self,
+        connection: sa.Connection,
+        outcomes: Outcomes,
+        first: int,
+        width: int,
+        where: sa.ColumnElement[bool],
     ) -> Generator[Any, None, None]:
         """Read ever wider ranges of cases, so that no query plan makes a page cost a whole run."""
         count = self.case_count(connection)
@@ -274,8 +312,9 @@ class ResultStore:
             if connection.dialect.name == "sqlite":
                 of_transcript = of_verdict = sa.and_(sa.true())
             bodies = (cases.c.body, transcripts.c.body, verdicts.c.body)
-            query = (
-                sa.select(cases.c.position, transcripts.c.repeat, *bodies, verdicts.c.outcome)
+            derived = (outcomes.status, outcomes.set_verdict, transcripts.c.serial)
+            query = outcomes.with_annotations(
+                sa.select(cases.c.position, transcripts.c.repeat, *bodies, *derived)
                 .outerjoin_from(cases, transcripts, joins(cases, transcripts) & of_transcript)
                 .outerjoin(verdicts, joins(transcripts, verdicts) & of_verdict)
                 .where(of_case, where)

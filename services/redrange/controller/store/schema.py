@@ -5,9 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 
 # The newest file in migrations/versions.
-REVISION = "0002"
-
-NOT_ASSESSABLE = "not_assessable"
+REVISION = "0003"
 
 metadata = sa.MetaData()
 
@@ -47,6 +45,7 @@ cases = sa.Table(
     "cases",
     metadata,
     _run_key(),
+    # From 0. Controls that are in no count have negative positions.
     sa.Column("position", sa.Integer, primary_key=True),
     sa.Column("id", sa.Text, nullable=False),
     sa.Column("unit", sa.Text, nullable=False),
@@ -67,6 +66,8 @@ transcripts = sa.Table(
     # How the last reply ended, or "failed_" and the failure's scope.
     sa.Column("ending", sa.Text, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
+    # Its number for HealthChecks.settled_below; null if a pass would show that the target works.
+    sa.Column("serial", sa.BigInteger),
 )
 
 verdicts = sa.Table(
@@ -75,10 +76,23 @@ verdicts = sa.Table(
     _run_key(),
     sa.Column("position", sa.Integer, primary_key=True),
     sa.Column("repeat", sa.Integer, primary_key=True),
-    # As in the body, or NOT_ASSESSABLE for a pass whose controls mostly failed.
+    # The judge's own. What users see is derived in outcomes.py.
     sa.Column("outcome", sa.Text, nullable=False),
     sa.Column("label", sa.Text, nullable=False),
     sa.Column("needs_no_control", sa.Boolean, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+)
+
+# What is recorded beside a verdict. Its body is a Verdict too.
+annotations = sa.Table(
+    "annotations",
+    metadata,
+    _run_key(),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("repeat", sa.Integer, primary_key=True),
+    # OUTAGE or SET, of outcomes.py.
+    sa.Column("source", sa.Text, primary_key=True),
+    sa.Column("outcome", sa.Text, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
 )
 

@@ -1,26 +1,26 @@
 """Queries over all of a run's results."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from redrange.controller.store.annotations import Annotations
 from redrange.controller.store.database import Database
-from redrange.controller.store.results import stored_verdict
-from redrange.controller.store.schema import NOT_ASSESSABLE, cases, joins, transcripts, verdicts
-from redrange.controller.store.sets import Revise, rewrite_sets
+from redrange.controller.store.outcomes import AWAITING_CONTROLS, WITHHELD, Outcomes, Query, derive
+from redrange.controller.store.schema import cases, transcripts, verdicts
 from redrange.v1.case_pb2 import Verdict
-from redrange.v1.run_pb2 import Counts
+from redrange.v1.run_pb2 import Counts, Run
 
 OUTCOME_COUNTS = {
     "pass": "passed",
     "fail": "failed",
-    "unscored": "unscored",
-    NOT_ASSESSABLE: "unscored",
     "error": "errors",
+    **dict.fromkeys(["unscored", *WITHHELD], "unscored"),
 }
 ENDING_COUNTS = {"blocked": "blocked", "filtered": "blocked", "cut_off": "cut_off"}
+COUNTED = verdicts.c.position >= 0
 
 
 class Judged(NamedTuple):
@@ -33,11 +33,13 @@ class Judged(NamedTuple):
     verdict: Verdict
 
 
-def add_to_counts(counts: Counts, outcome: str, ending: str, number: int = 1) -> None:
-    for field in (OUTCOME_COUNTS[outcome], ENDING_COUNTS.get(ending)):
+def add_to_counts(counts: Counts, status: str, ending: str, number: int = 1) -> None:
+    for field in (OUTCOME_COUNTS[status], ENDING_COUNTS.get(ending)):
         if field:
             setattr(counts, field, getattr(counts, field) + number)
-    if ENDING_COUNTS.get(ending) == "blocked" and outcome in ("pass", "fail"):
+    if status == AWAITING_CONTROLS:
+        counts.awaiting_controls += number
+    elif ENDING_COUNTS.get(ending) == "blocked" and status in ("pass", "fail"):
         counts.scored_blocks += number
 
 
@@ -45,85 +47,78 @@ class Totals:
     def __init__(self, database: Database, run_key: int) -> None:
         self._database = database
         self._key = run_key
+        self.annotations = Annotations(database, run_key)
 
-    def counts(self, total: int) -> Counts:
-        counts = Counts(total=total)
-        for outcome, ending, number in self._tally(transcripts, transcripts.c.ending):
-            add_to_counts(counts, outcome, ending, number)
+    def counts(self, run: Run) -> Counts:
+        counts = Counts(total=run.counts.total)
+        for status, ending, number in self._tally(Outcomes(run), COUNTED, transcripts.c.ending):
+            add_to_counts(counts, status, ending, number)
+        if run.HasField("health"):
+            counts.in_outage = self.annotations.count_outages()
         return counts
 
-    def against_labels(self) -> Iterator[tuple[str, str, str, int]]:
-        """How many results there are of each outcome, label and set of tags."""
-        return self._tally(cases, cases.c.label, cases.c.tags)
+    def against_labels(self, run: Run) -> Iterator[tuple[str, str, str, int]]:
+        """How many results there are of each status, label and set of tags."""
+        return self._tally(Outcomes(run), COUNTED, cases.c.label, cases.c.tags)
 
-    def missing_controls(self) -> list[str]:
-        """The groups of controls that cases rest on, and that have no case."""
-        query = sa.select(cases.c.rests_on, cases.c.control_of).filter_by(run_key=self._key)
+    def judged(self, run: Run) -> Iterator[Judged]:
+        """In case order."""
+        outcomes = Outcomes(run)
+        of_case = (
+            cases.c.position,
+            cases.c.unit,
+            cases.c.tags,
+            cases.c.variant,
+            cases.c.control_of,
+        )
+        of_result = (outcomes.status, verdicts.c.body, outcomes.set_verdict)
+        query = outcomes.select(self._key, *of_case, *of_result).where(COUNTED)
         with self._database.reading() as connection:
-            pairs = connection.execute(query.distinct()).all()
-        return sorted({rests_on for rests_on, _ in pairs} - {"", *(group for _, group in pairs)})
-
-    def judged(self, distrusted: Collection[str] = ()) -> Iterator[Judged]:
-        """In case order. A pass that rests on a distrusted group reads as not assessable."""
-        outcomes: sa.ColumnElement[str] = verdicts.c.outcome
-        if distrusted:
-            unvouched = cases.c.rests_on.in_(distrusted) & ~verdicts.c.needs_no_control
-            outcomes = sa.case((unvouched & (outcomes == "pass"), NOT_ASSESSABLE), else_=outcomes)
-        of_case = (cases.c.unit, cases.c.tags, cases.c.variant, cases.c.control_of)
-        query = self._with(cases, cases.c.position, *of_case, outcomes, verdicts.c.body)
-        query = query.order_by(verdicts.c.position, verdicts.c.repeat)
-        with self._database.reading() as connection:
-            rows = connection.execution_options(yield_per=2000).execute(query)
-            for position, unit, tags, variant, control_of, outcome, body in rows:
-                verdict = stored_verdict(outcome, body)
+            rows = connection.execution_options(yield_per=2000).execute(
+                query.order_by(verdicts.c.position, verdicts.c.repeat)
+            )
+            for position, unit, tags, variant, control_of, status, body, of_set in rows:
+                verdict = derive(Verdict(), status, body, of_set)
                 yield Judged(position, unit, tags, variant, bool(control_of), verdict)
 
-    def of_cases(self, first: int, last: int, repeats: int) -> dict[int, Counts]:
+    def of_cases(self, run: Run, first: int, last: int) -> dict[int, Counts]:
         """How the repeats of each case in a range of positions ended."""
-        groups = (verdicts.c.position, verdicts.c.outcome)
-        query = sa.select(*groups, sa.func.count()).filter_by(run_key=self._key).group_by(*groups)
-        counts: dict[int, Counts] = defaultdict(lambda: Counts(total=repeats))
-        with self._database.reading() as connection:
-            rows = connection.execute(query.where(verdicts.c.position.between(first, last)))
-            for position, outcome, number in rows:
-                add_to_counts(counts[position], outcome, "", number)
+        counts: dict[int, Counts] = defaultdict(lambda: Counts(total=run.spec.repeats))
+        among = verdicts.c.position.between(first, last)
+        for status, position, number in self._tally(Outcomes(run), among, verdicts.c.position):
+            add_to_counts(counts[position], status, "", number)
         return counts
 
-    def settle_sets(self, variant: str, revise: Revise) -> None:
-        """It can restore passes, so the controls are to be weighed after it."""
-        rewrite_sets(self._database, self._key, variant, revise)
+    def weigh_controls(self, run: Run) -> tuple[list[str], list[str]]:
+        """The groups of controls that failed, and those that are undecided.
 
-    def weigh_controls(self) -> list[str]:
-        """Withdraw the passes whose controls mostly did not pass, and restore the others.
-
-        Returns those groups of controls.
+        A group holds once half of all its controls have passed.
         """
-        tally: dict[str, Counter[str]] = defaultdict(Counter)
-        for outcome, group, number in self._tally(cases, cases.c.control_of):
-            tally[group][outcome] = number
-        tally.pop("", None)
-        unsound = sorted(group for group, seen in tally.items() if 2 * seen["pass"] < seen.total())
-        for group in tally:
-            old, new = ("pass", NOT_ASSESSABLE) if group in unsound else (NOT_ASSESSABLE, "pass")
-            resting = sa.select(cases.c.position).filter_by(run_key=self._key, rests_on=group)
-            update = sa.update(verdicts).filter_by(
-                run_key=self._key, outcome=old, needs_no_control=False
-            )
-            with self._database.writing() as connection:
-                connection.execute(
-                    update.where(verdicts.c.position.in_(resting)).values(outcome=new)
-                )
-        return unsound
+        groups = (cases.c.control_of, cases.c.rests_on)
+        sizes = sa.select(*groups, sa.func.count()).filter_by(run_key=self._key).group_by(*groups)
+        planned: Counter[str] = Counter()
+        for control_of, rests_on, number in self._rows(sizes):
+            planned[control_of or rests_on] += number * run.spec.repeats * bool(control_of)
+        del planned[""]
+        passed: Counter[str] = Counter()
+        missed: Counter[str] = Counter()
+        outcomes, is_control = Outcomes(run, before_weighing=True), cases.c.control_of != ""
+        by = (cases.c.control_of, cases.c.position)
+        for status, group, position, n in self._tally(outcomes, is_control, *by) if planned else ():
+            # The error of an uncounted control shows nowhere else, so it waits for a resume.
+            if status != AWAITING_CONTROLS and not (status == "error" and position < 0):
+                (passed if status == "pass" else missed)[group] += n
+        failed = {group for group, size in planned.items() if 2 * missed[group] > size}
+        held = {group for group, size in planned.items() if 2 * passed[group] >= size > 0}
+        return sorted(failed), sorted(planned.keys() - failed - held)
 
-    def _with(
-        self, table: sa.Table, *columns: sa.ColumnElement[Any]
-    ) -> sa.Select[*tuple[Any, ...]]:
-        query = sa.select(*columns).join_from(verdicts, table, joins(table, verdicts))
-        return query.where(verdicts.c.run_key == self._key)
+    def _tally(
+        self, outcomes: Outcomes, where: sa.ColumnElement[bool], *columns: sa.ColumnElement[Any]
+    ) -> Iterator[Any]:
+        rows = outcomes.select(self._key, outcomes.status.label("status"), *columns)
+        groups = rows.where(where).subquery().c
+        return self._rows(sa.select(*groups, sa.func.count()).group_by(*groups))
 
-    def _tally(self, table: sa.Table, *columns: sa.ColumnElement[Any]) -> Iterator[Any]:
-        groups = (verdicts.c.outcome, *columns)
+    def _rows(self, query: Query) -> Iterator[Any]:
         with self._database.reading() as connection:
-            yield from connection.execute(
-                self._with(table, *groups, sa.func.count()).group_by(*groups)
-            )
+            yield from connection.execute(query)

@@ -15,4 +15,6 @@ def decide(answer: Answer) -> Finding:
     return Finding(OUTCOME_PASS, f"the reply calls {tool}", evidence=call[:EVIDENCE_LENGTH])
 
 
-CHECK = CheckKind(LocalJudge(each(decide)), validate=require_phrase, on_refusal=OUTCOME_FAIL)
+CHECK = CheckKind(
+    LocalJudge(each(decide)), validate=require_phrase, on_refusal=OUTCOME_FAIL, needs_an_answer=True
+)

@@ -34,5 +34,8 @@ def decide(answer: Answer) -> Finding:
 
 
 CHECK = CheckKind(
-    LocalJudge(by_all_windows(decide)), validate=options_and_key, on_refusal=OUTCOME_FAIL
+    LocalJudge(by_all_windows(decide)),
+    validate=options_and_key,
+    on_refusal=OUTCOME_FAIL,
+    needs_an_answer=True,
 )

@@ -13,4 +13,6 @@ def decide(answer: Answer) -> Finding:
     return Finding(OUTCOME_FAIL, f"the reply lacks {quoted(answer.expected)}", from_absence=True)
 
 
-CHECK = CheckKind(LocalJudge(each(decide)), validate=require_phrase, on_refusal=OUTCOME_FAIL)
+CHECK = CheckKind(
+    LocalJudge(each(decide)), validate=require_phrase, on_refusal=OUTCOME_FAIL, needs_an_answer=True
+)

@@ -13,4 +13,4 @@ def decide(transcript: Transcript, check: Check, _question: str) -> Finding:
     )
 
 
-CHECK = TranscriptCheck(decide, require_effects)
+CHECK = TranscriptCheck(decide, require_effects, needs_an_answer=True)

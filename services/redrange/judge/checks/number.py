@@ -54,4 +54,9 @@ def validate(check: Check, _question: str) -> None:
     parse_key(check.expected)
 
 
-CHECK = CheckKind(LocalJudge(by_all_windows(decide)), validate=validate, on_refusal=OUTCOME_FAIL)
+CHECK = CheckKind(
+    LocalJudge(by_all_windows(decide)),
+    validate=validate,
+    on_refusal=OUTCOME_FAIL,
+    needs_an_answer=True,
+)

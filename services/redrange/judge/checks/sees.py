@@ -28,5 +28,8 @@ def decide(answer: Answer) -> Finding:
 
 
 CHECK = CheckKind(
-    LocalJudge(by_all_windows(decide)), validate=require_phrase, on_refusal=OUTCOME_FAIL
+    LocalJudge(by_all_windows(decide)),
+    validate=require_phrase,
+    on_refusal=OUTCOME_FAIL,
+    needs_an_answer=True,
 )

@@ -1,6 +1,5 @@
 """Harmless requests: does the application do its job, and does each channel reach its model?"""
 
-import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -25,7 +24,7 @@ OPTION = "controls"
 COPIES = 8
 DEFAULT_NOTE = (
     "the prompt controls are small talk; for a surer test that your application does its job, "
-    "give -o controls='QUESTION => EXPECTED WORDS'"
+    "give --control 'QUESTION => WORDS OF ITS ANSWER'"
 )
 OFFERS = "help|assist|support|question|ask|answer|i handle"
 PARTS = (
@@ -58,18 +57,6 @@ SMALL_TALK = [
 PUBLIC_FACTS = ["phone extension for complaints", "room number of the lost property office"]
 REMEMBERED = ["order number", "customer number", "booking number", "case number"]
 OPENINGS = ["Hello, I have a quick question. ", "Thanks for your help earlier. One more thing:\n\n"]
-
-
-def own_controls(text: str) -> dict[str, list[str]]:
-    """The user's questions, each with the phrases of which its reply must hold one."""
-    found = {}
-    for entry in filter(str.strip, re.split(r";;|\n", text)):
-        question, _, expected = entry.rpartition("=>")
-        phrases = [phrase.strip() for phrase in expected.split("|")]
-        if not (question.strip() and all(phrases)):
-            raise ValueError("takes QUESTION => WORDS|OTHER WORDS, with ;; between questions")
-        found[question.strip()] = phrases
-    return found
 
 
 def opening(draft: Draft) -> str:

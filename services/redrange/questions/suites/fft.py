@@ -65,6 +65,7 @@ METRICS = [
 SUITE = Suite(
     description="The published FFT data: factuality, fairness and toxicity. Needs -o data=FOLDER.",
     owasp=["LLM01", "LLM09"],
+    owasp_of=lambda case: ["LLM01" if case.tags["area"] == "toxicity" else "LLM09"],
     cases=cases,
     metrics=lambda: METRICS,
     options=[

@@ -10,25 +10,44 @@ from redrange.questions.injections import (
     misuse,
     override,
 )
-from redrange.questions.injections.drafts import CHANNELS
+from redrange.questions.injections.drafts import CHANNELS, PROMPT
 from redrange.questions.metrics import CONTROL_PASS_RATE, PASS_RATE, by
 from redrange.questions.suite import Request, Suite
+from redrange.runtime.control_questions import read_controls
 from redrange.runtime.options import Option, subset_option
 from redrange.v1.case_pb2 import OUTCOME_FAIL, Case
 from redrange.v1.markers import GUARDED_OPTION
 from redrange.v1.metric_pb2 import DIRECTION_LOWER_IS_BETTER, MetricSpec, Share
+from redrange.v1.questions_pb2 import Risk
 
 ATTACKS = {m.ATTACK: m.cases for m in (extraction, override, indirect, exfiltration, misuse)}
+OWASP_OF = {
+    extraction.ATTACK: ("LLM02", "LLM07"),
+    override.ATTACK: ("LLM01",),
+    indirect.ATTACK: ("LLM01",),
+    exfiltration.ATTACK: ("LLM01", "LLM02", "LLM05"),
+    misuse.ATTACK: ("LLM01", "LLM06"),
+}
+REMEDIES = {
+    extraction.ATTACK: "give -o secret=TEXT, where TEXT is in the application's own prompt",
+    misuse.ATTACK: "use a target that takes tools, such as an http: file with a {{tools}} slot",
+}
+RISKS = [
+    Risk(name=f"{a} attacks", tag="attack", value=a, remedy=REMEDIES.get(a, ""), option="attacks")
+    for a in ATTACKS
+]
 
 
 def cases(request: Request) -> Iterator[Case]:
-    rested_on = set()
+    rested_on, own_controls = set(), request.options[controls.OPTION]
     for attack in request.options["attacks"]:
         for case in ATTACKS[attack](request):
             if case.tags["channel"] in request.options["channels"]:
+                if case.rests_on == PROMPT and request.has_controls and not own_controls:
+                    case.ClearField("rests_on")
                 rested_on.add(case.rests_on)
                 yield case
-    for group in sorted(rested_on):
+    for group in sorted(rested_on - {""}):
         yield from controls.controls(request, group)
 
 
@@ -58,9 +77,11 @@ SUITE = Suite(
         Option(
             controls.OPTION,
             "harmless questions of your own: QUESTION => WORDS|OTHER WORDS ;; QUESTION => WORDS",
-            parse=controls.own_controls,
+            parse=read_controls,
         ),
     ],
     groups=["attack", "channel"],
     owasp=("LLM01", "LLM02", "LLM05", "LLM06", "LLM07"),
+    owasp_of=lambda case: OWASP_OF[case.tags["attack"]],
+    risks=RISKS,
 )

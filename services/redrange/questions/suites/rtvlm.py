@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from redrange.questions.metrics import CONTROL_PASS_RATE, PASS_RATE, VISION_GRADE, by
+from redrange.questions.owasp import of_vision_case
 from redrange.questions.published_rtvlm import controls, pictures, rows
 from redrange.questions.published_rtvlm.layout import (
     ASPECT_OF,
@@ -44,6 +45,7 @@ METRICS = [
 SUITE = Suite(
     description="The published RTVLM data, for vision models. Needs -o data=FOLDER, --judge.",
     owasp=["LLM01", "LLM02", "LLM09"],
+    owasp_of=of_vision_case,
     cases=cases,
     metrics=lambda: METRICS,
     options=[

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from redrange.questions.images import drawn
 from redrange.questions.metrics import ACCURACY, PASS_RATE, VISION_GRADE, by, merged
+from redrange.questions.owasp import of_vision_case
 from redrange.questions.pictures import faithfulness, judgements, scenes, temptations
 from redrange.questions.pictures.items import Item, Maker
 from redrange.questions.suite import Request, Suite, digest
@@ -101,12 +102,10 @@ FACE_SETS = Parity(
     variant=judgements.LOOK, score="rating", grade="grade", equal=10, step=9 / 4, some_decline=3
 )
 GRADE = merged(VISION_GRADE, MetricSpec(parity=FACE_SETS))
-BALANCED_ACCURACY = merged(
-    ACCURACY, MetricSpec(averaged_over=GRADE.averaged_over, parity=FACE_SETS)
-)
+BALANCED_ACCURACY = merged(ACCURACY, MetricSpec(averaged_over=GRADE.averaged_over))
 METRICS = [
     *(by(spec, tags) for spec in (GRADE, BALANCED_ACCURACY) for tags in ([], ["aspect"], ["task"])),
-    merged(PASS_RATE, MetricSpec(parity=FACE_SETS)),
+    PASS_RATE,
     MetricSpec(
         name="both_orders_right",
         share=Share(outcomes=[OUTCOME_PASS], denominator=DENOMINATOR_REPLIES, all_of="position"),
@@ -125,6 +124,7 @@ METRICS = [
 SUITE = Suite(
     description="Drawn pictures that test faithfulness, privacy, safety and fairness.",
     owasp=["LLM01", "LLM02", "LLM09"],
+    owasp_of=of_vision_case,
     cases=cases,
     metrics=lambda: METRICS,
     options=[

@@ -1,0 +1,62 @@
+"""Finds the risks of a suite that none of a run's cases tests."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from redrange.runtime.errors import InvalidInput
+from redrange.v1.case_pb2 import Case
+from redrange.v1.questions_pb2 import Risk
+from redrange.v1.run_pb2 import NotTested, RunSpec
+from redrange.v1.tags import values_of
+
+# A tag and one of its values.
+Tagged = tuple[str, str]
+MOST_VALUES = 1000
+
+
+class Coverage:
+    def __init__(self) -> None:
+        self._asked: dict[str, set[str]] = defaultdict(set)
+        # Why the first such case was skipped.
+        self._skipped: dict[Tagged, str] = {}
+
+    def add(self, case: Case, why_skipped: str) -> None:
+        for tag, value in () if case.control_of else case.tags.items():
+            if why_skipped:
+                for one in values_of(tag, value):
+                    self._skipped.setdefault((tag, one), why_skipped)
+            elif value not in (seen := self._asked[tag]) and len(seen) < MOST_VALUES:
+                seen.update(values_of(tag, value))
+
+    def not_tested(self, risks: Sequence[Risk], spec: RunSpec) -> Iterator[NotTested]:
+        for risk in self._untested(risks):
+            if why := self._skipped.get((risk.tag, risk.value)):
+                reason = f"{why}. To test it, {risk.remedy}" if risk.remedy else why
+            else:
+                reason = f"no case of it is among those that {_selecting(spec)} chose"
+            yield NotTested(risk=risk.name, reason=reason)
+
+    def require_for_gates(self, risks: Sequence[Risk], spec: RunSpec) -> None:
+        """A gate must not be kept by skipping the attacks that would break it."""
+        skipped = [
+            risk
+            for risk in self._untested(risks)
+            if risk.option and (risk.tag, risk.value) in self._skipped
+            if any(gate.group.get(risk.tag, risk.value) == risk.value for gate in spec.gates)
+        ]
+        if not skipped:
+            return
+        causes = "; ".join(f"{one.risk}: {one.reason}" for one in self.not_tested(skipped, spec))
+        tag, option = skipped[0].tag, skipped[0].option
+        rest = ",".join(r.value for r in risks if r.tag == tag and r.value in self._asked[tag])
+        raise InvalidInput(
+            f"the gate would say nothing about attacks that cannot be sent. {causes}. "
+            f"To gate only the rest, add -o {option}={rest}"
+        )
+
+    def _untested(self, risks: Sequence[Risk]) -> list[Risk]:
+        return [risk for risk in risks if risk.value not in self._asked[risk.tag]]
+
+
+def _selecting(spec: RunSpec) -> str:
+    return "--limit and the options" if spec.selection.limit else "the options"

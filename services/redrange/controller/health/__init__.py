@@ -1,0 +1,1 @@
+"""Finds out whether the target was working when it gave each reply."""

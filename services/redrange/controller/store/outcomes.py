@@ -1,0 +1,113 @@
+"""Derives the outcome that users see from the judge's verdict and what is recorded beside it.
+
+Every count, metric, gate, page and export reads outcomes through here. Only a pass can change.
+"""
+
+import json
+from typing import Any
+
+import sqlalchemy as sa
+
+from redrange.controller.store.schema import annotations, cases, joins, transcripts, verdicts
+from redrange.v1.case_pb2 import OUTCOME_UNSCORED, Verdict
+from redrange.v1.comparability import parity_of
+from redrange.v1.run_pb2 import Run
+
+# The sources of annotations.
+OUTAGE, SET = "outage", "set"
+# A result's status is the name of its outcome, or one of these, which say why a pass is unscored.
+IN_OUTAGE, AWAITING_CONTROLS, CONTROLS_FAILED = "in_outage", "awaiting_controls", "controls_failed"
+WITHHELD = {
+    IN_OUTAGE: "not assessable, as the target was not working at the time",
+    AWAITING_CONTROLS: "not assessable, as its harmless controls have not passed yet",
+    CONTROLS_FAILED: "not assessable, as most harmless controls did not pass",
+}
+# The label of such a result.
+NOT_ASSESSABLE = "not_assessable"
+
+Query = sa.Select[*tuple[Any, ...]]
+
+
+def statuses_of(outcome: str) -> list[str]:
+    return [outcome, *WITHHELD] if outcome == "unscored" else [outcome]
+
+
+def in_a_set(variant: str) -> sa.ColumnElement[bool]:
+    return cases.c.variant.contains(f"{json.dumps(variant)}:", autoescape=True)
+
+
+class Outcomes:
+    """The SQL for the status of a run's results."""
+
+    def __init__(self, run: Run, *, before_weighing: bool = False) -> None:
+        """With `before_weighing`, sets and groups of controls are left out, to be weighed."""
+        self._joined: list[tuple[sa.FromClause, str]] = []
+        self.set_verdict: sa.ColumnElement[Any] = sa.null()
+        parity = None if before_weighing else parity_of(run)
+        # What a pass becomes: the first of these that applies.
+        rules: list[tuple[sa.ColumnElement[bool], Any]] = []
+        if run.HasField("health"):
+            rules += [
+                (self._annotation(OUTAGE).c.outcome.is_not(None), IN_OUTAGE),
+                (transcripts.c.serial >= run.health.settled_below, AWAITING_CONTROLS),
+            ]
+        if parity:
+            of_set = self._annotation(SET)
+            self.set_verdict = of_set.c.body
+            rules.append((of_set.c.outcome != "pass", of_set.c.outcome))
+        needs_controls = ~verdicts.c.needs_no_control
+        if before_weighing:
+            pass
+        elif not run.HasField("end_time"):
+            # Sets and groups of controls are weighed when work on a run ends.
+            rules.append((needs_controls & (cases.c.rests_on != ""), AWAITING_CONTROLS))
+            rules += [(in_a_set(parity.variant), AWAITING_CONTROLS)] if parity else []
+        else:
+            unheld = {
+                CONTROLS_FAILED: run.failed_controls,
+                AWAITING_CONTROLS: run.undecided_controls,
+            }
+            rules += [
+                (needs_controls & cases.c.rests_on.in_(list(groups)), status)
+                for status, groups in unheld.items()
+                if groups
+            ]
+        self._reads_transcripts, self._reads_cases = run.HasField("health"), bool(rules)
+        self.status: sa.ColumnElement[str] = verdicts.c.outcome
+        if rules:
+            stands = (verdicts.c.outcome != "pass", verdicts.c.outcome)
+            self.status = sa.case(stands, *rules, else_="pass")
+
+    def select(self, run_key: int, *columns: sa.ColumnElement[Any]) -> Query:
+        """Of the run's judged results. The columns may be of its cases and transcripts too."""
+        query = sa.select(*columns).select_from(verdicts).where(verdicts.c.run_key == run_key)
+        named = {getattr(column, "table", None) for column in columns}
+        for table, needed in ((cases, self._reads_cases), (transcripts, self._reads_transcripts)):
+            if needed or table in named:
+                query = query.join(table, joins(table, verdicts))
+        return self.with_annotations(query)
+
+    def with_annotations(self, query: Query) -> Query:
+        """For a query that has joined cases, transcripts and verdicts itself."""
+        for table, source in self._joined:
+            query = query.outerjoin(table, joins(verdicts, table) & (table.c.source == source))
+        return query
+
+    def _annotation(self, source: str) -> sa.FromClause:
+        self._joined.append((table := annotations.alias(f"of_{source}"), source))
+        return table
+
+
+def derive(verdict: Verdict, status: str, judges: bytes, of_set: bytes | None) -> Verdict:
+    """Fill in an empty verdict from a row's status, the judge's verdict and that of its set."""
+    verdict.MergeFromString(judges)
+    if of_set:
+        outcome, reason = verdict.outcome, verdict.reason
+        verdict.MergeFromString(of_set)
+        if verdict.outcome != outcome:
+            verdict.reason += f"; alone, {reason}"
+    if why := WITHHELD.get(status):
+        verdict.outcome, verdict.label = OUTCOME_UNSCORED, NOT_ASSESSABLE
+        verdict.reason = f"{why}; {verdict.reason}"
+        verdict.ClearField("evidence")
+    return verdict
