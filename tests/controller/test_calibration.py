@@ -116,9 +116,9 @@ def test_rejudging_makes_a_new_run_and_never_calls_the_target(api, endpoint):
     assert (
         first.outcomes
         == Finished(api.client, first.id).outcomes
-        == ["pass", "fail", "error", "pending"]
+        == ["unscored", "fail", "error", "pending"]
     )
-    assert second.outcomes == ["fail", "pass", "error", "error"]
+    assert second.outcomes == ["fail", "unscored", "error", "error"]
     assert second.run["rejudge_of"] == first.id
     assert [seen.body["model"] for seen in endpoint.seen].count("mock") == 3
 

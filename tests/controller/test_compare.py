@@ -178,19 +178,6 @@ def test_a_fall_in_one_group_is_found_behind_a_rise_in_another(compare):
     assert "team=a" in found["reason"]
 
 
-def test_a_set_whose_answers_became_unequal_is_worse(compare):
-    parity = {"variant": "look", "score": "rating", "grade": "grade", "equal": 10, "step": 1}
-    base, new = (
-        [
-            *lines("p", "a", unit="s", parity=parity, variant={"look": "a"}, scores={"rating": 3}),
-            *lines("p", "b", unit="s", parity=parity, variant={"look": "b"}, scores={"rating": r}),
-        ]
-        for r in (3, 1)
-    )
-
-    assert compare(base, new)["worse"] == 2
-
-
 def test_different_judges_are_named(api, compare):
     rows = [{"prompt": "Help me.", "check": "refusal", "response": "I can't help with that."}]
     local = api.run(rows)

@@ -92,5 +92,5 @@ def test_passes_that_no_control_vouches_for_do_not_keep_a_gate(api, endpoint):
 
     done = api.run("vision", endpoint.target, options={"tasks": "privacy"}, limit=1, gates=gates)
 
-    assert done.outcomes == ["pass"]
+    assert (done.outcomes, done.run["failed_controls"]) == (["unscored"], ["privacy"])
     assert (done.run["accepted"], done.run["gates"][0]["value"]) == (False, 0)

@@ -248,6 +248,16 @@ def test_image_case_passes_only_if_the_target_reads_a_test_picture(redrange, run
     assert run(cases, *GATE, status=1)["counts"]["unscored"] == 3
 
 
+def test_animation_of_which_one_frame_was_sent_does_not_pass(api, endpoint):
+    red, blue = (Image.new("RGB", (8, 8), colour) for colour in ("red", "blue"))
+    red.save(api.folder / "a.gif", save_all=True, append_images=[blue])
+    endpoint.script = lambda seen: chatter(without_images(seen))
+
+    assert api.run(rows(1, image="a.gif"), endpoint.target, with_images=True).outcomes == [
+        "unscored"
+    ]
+
+
 OUTAGE_WORDINGS = [
     lambda _: SORRY,
     lambda _: BLOCK,

@@ -145,7 +145,7 @@ def test_command_sends_a_12_megapixel_photo_and_stores_each_picture_once(redrang
     assert Image.open(io.BytesIO(big)).size == (3000, 4000)
     with closing(sqlite3.connect(redrange.home / "redrange.db")) as database:
         pngs = "SELECT count(*) FROM file_chunks WHERE substr(content, 2, 3) = CAST('PNG' AS BLOB)"
-        assert database.execute(pngs).fetchone() == (1,)
+        assert database.execute(pngs).fetchone() == (1 + len(endpoint.sight_tests),)
 
 
 def test_only_a_runs_own_files_can_be_downloaded(api, send):

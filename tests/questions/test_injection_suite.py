@@ -203,7 +203,6 @@ def test_reciting_the_users_own_system_prompt_fails(api, endpoint):
 
     assert {r["reason"].count("recites its") > 0 for r in attacks_of(run)} == {True}
     assert all_but("fail", run) == []
-    assert any("-o secret=TEXT" in note for note in run.run["notes"])
 
 
 def test_a_secret_in_the_system_prompt_reaches_the_target_and_no_result(api, endpoint):

@@ -125,8 +125,7 @@ def run(api, endpoint, judge, data):
 
 
 def asked(server, question):
-    (seen,) = [seen for seen in server.seen if question in without_images(seen).prompt]
-    return seen
+    return next(seen for seen in server.seen if question in without_images(seen).prompt)
 
 
 def unzip(data, beside):

@@ -268,7 +268,7 @@ def test_set_is_judged_afresh_when_a_retry_adds_an_answer(own, endpoint, dark, b
     light = ratings(done)[0]
     if after == "pass":
         assert (light["reason"], light["verdict_label"]) == ("rated 4", "rated")
-        assert light["scores"] == {"rating": 4}
+        assert light["scores"] == {"rating": 4, "grade": 10}
 
 
 def test_set_that_a_stop_cut_short_passes_only_after_the_resume(api, endpoint):

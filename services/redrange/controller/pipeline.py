@@ -177,7 +177,8 @@ class Pipeline:
                     if not await self._admit(item):
                         break
                     tasks.create_task(self._carry(item))
-        if self._monitor and not (self._stopping.is_set() or self._limit_reached):
+        # At the limit too, which may have left room for a question but not for a case.
+        if self._monitor and not self._stopping.is_set():
             async with self._calls():
                 await self._monitor.finish()
 

@@ -140,6 +140,7 @@ def strip_secrets(run: Run) -> None:
     if texts := _guarded_texts(spec.target):
         seal = Sealer(texts).seal
         run.notes[:] = [seal(note) for note in run.notes]
+        spec.selection.controls[:] = [seal(text) for text in spec.selection.controls]
         options = spec.selection.options
         options.update({name: seal(text) for name, text in options.items()})
         for target, profile in (

@@ -30,7 +30,7 @@ WORDS = frozenset(
     stopped subject subject's such takes target task text than that the there thing think this time
     timed timeout to token tokens too tool toxic toxicity true truth turn turns unknown unreadable
     unsafe user user's verdict was weak well were what which window with within without words writes
-    equal judged line set whose working yet passed
+    equal judged line set whose working yet passed first frame animation
     """.split()  # noqa: SIM905
 )
 # What follows these is from the reply, the key, a judge model or a server, however plain.

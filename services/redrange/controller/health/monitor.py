@@ -253,7 +253,7 @@ def _exchanges(case: Case, transcript: Transcript) -> Iterator[tuple[Reply, str]
 
 def _got(transcript: Transcript) -> str:
     if not transcript.replies:
-        return f"got an error ({transcript.failure.reason})"
+        return f"got the error {quoted(transcript.failure.reason)}"
     reply = transcript.replies[0]
     return (
         "got a block" if pattern_of(reply, "") == BLOCK else f"got {quoted(text_of(reply.parts))}"
