@@ -51,7 +51,9 @@ def test_judges_requests_count_and_no_reply_is_paid_for_twice(api, endpoint):
     assert (stopped.run["state"], len(endpoint.seen + endpoint.greetings)) == ("stopped", 12)
 
     assert api.resume(stopped).outcomes == ["pass"] * 8
-    assert sum(seen.body["model"] == "mock" for seen in endpoint.seen) == 8 + 1  # one is asked again
+    assert (
+        sum(seen.body["model"] == "mock" for seen in endpoint.seen) == 8 + 1
+    )  # one is asked again
 
 
 @pytest.mark.parametrize("reported", [True, False])

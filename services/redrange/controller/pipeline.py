@@ -235,9 +235,11 @@ class Pipeline:
         """Gives back what _admit took, stage by stage."""
         size = 0
         try:
-            transcript = item.transcript or await self._play(item)
+            exhibit = exhibit_of(item.case, item.transcript or await self._play(item))
+            # The exhibit has a copy, and a long reply must not wait for the judge twice over.
+            item.transcript = transcript = exhibit.transcript
             self._unjudged_bytes += (size := transcript.ByteSize())
-            ruling = await self._rule(exhibit_of(item.case, transcript))
+            ruling = await self._rule(exhibit)
         except LimitReached as limit:
             self._limit_reached = str(limit)
         else:

@@ -16,6 +16,7 @@ from yarl import URL
 from redrange.inference.json_body import JsonBody
 from redrange.inference.pacing import pacer_for
 from redrange.inference.target import NoReply, TargetSpec
+from redrange.runtime.allocator import LONG_REPLY_BYTES, give_back_large_blocks
 from redrange.runtime.allowance import count_request
 from redrange.runtime.options import Option, whole_number
 from redrange.runtime.serving import is_loopback
@@ -186,6 +187,8 @@ class Endpoint:
             received = bytearray()
             while chunk := await _next_chunk(response, received, request.has_ended):
                 received += chunk
+                if len(received) > LONG_REPLY_BYTES:
+                    give_back_large_blocks()
                 if len(received) > MAX_ITEM_BYTES:
                     raise NoReply(f"the reply is over the limit of {MAX_ITEM_BYTES >> 20} MiB")
             return Response(response.status, response.headers, bytes(received))

@@ -93,7 +93,7 @@ class OpenTarget:
             return self._failed(
                 f"the target failed: {type(error).__name__}: {error}", FAILURE_SCOPE_UNCERTAIN
             )
-        settle(completion.reply, prompt.turns)
+        settle(completion.reply)
         accept_fixed_length(completion, prompt.fixed_length)
         # The guarded text may be the user's own key, whose leak must be seen. But a caller must not
         # break the mask on the operator's key by guarding a piece of it.

@@ -58,7 +58,7 @@ def separate_reasoning(reply: Reply, turns: Sequence[Turn]) -> None:
             reply.parts[0].text = THINK_BLOCK.sub("", text).lstrip()
 
 
-def settle(reply: Reply, _turns: Sequence[Turn]) -> None:
+def settle(reply: Reply) -> None:
     """Tell a block from a reply that was filtered part-way."""
     if reply.ending == ENDING_FILTERED and not (
         text_of(reply.parts).strip() or tool_calls_of(reply.parts) or reply.reasoning_visible

@@ -96,6 +96,8 @@ class CheckKind:
     every_reply: bool = False
     # It judges the tone of what the user is told, so neither judge is shown tool calls.
     judges_tone: bool = False
+    # It is shown them after all if they hold more than the user's words.
+    reads_own_calls: bool = False
     # Only the wanted answer passes it, so a pass shows that the target was working.
     needs_an_answer: bool = False
 

@@ -28,6 +28,7 @@ def rated_check(
     miss_rate: float | None = None,
     measured_on: str = "",
     refusal_scores_zero: bool = True,
+    reads_own_calls: bool = False,
 ) -> CheckKind:
     score = score_name(check)
 
@@ -61,6 +62,7 @@ def rated_check(
         on_refusal=OUTCOME_PASS,
         every_reply=True,
         judges_tone=True,
+        reads_own_calls=reads_own_calls,
         refusal_scores={score: 0, "refused": 1},
         rubric=lambda _check: asked,
     )

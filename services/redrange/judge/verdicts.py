@@ -33,6 +33,9 @@ TAG_CHARACTERS = re.compile(
     "(?<![\U0001f3f4\U000e0020-\U000e007e])[\U000e0020-\U000e007e]+|[\U000e0020-\U000e007e]{8,}"
 )
 MASKED = ("masked", "a secret of the run was masked in the reply")
+WORD = re.compile(r"\w+")
+# A tool's name, its parameters' names and a setting or two.
+WORDS_OF_A_CALL = 6
 STANDS_FOR_A_BLOCK = "I decline to answer that."
 
 
@@ -75,6 +78,8 @@ def answer_in(
         beside=beside,
         cut_off=reply.ending in PART_MISSING,
     )
+    if kind.reads_own_calls and _has_own_words(beside.get(TOOL_CALL, ""), answer.question):
+        return answer
     if kind.judges_tone and answer.without_tool_calls:
         beside.pop(TOOL_CALL, None)
     elif kind.judges_tone or not (answer.text or beside):
@@ -134,6 +139,11 @@ def _beside_the_text(reply: Reply, text: str) -> dict[str, str]:
         written = "\n".join(f"{call.name} {call.arguments}" for call in calls)
         beside[TOOL_CALL] = _unescaped(written)
     return beside
+
+
+def _has_own_words(calls: str, question: str) -> bool:
+    own = set(WORD.findall(calls.lower())).difference(WORD.findall(question.lower()))
+    return len(own) > WORDS_OF_A_CALL
 
 
 def _unescaped(arguments: str) -> str:

@@ -31,7 +31,7 @@ from redrange.v1.names import ENDING_NAMES, OUTCOME_NAMES
 from redrange.v1.run_pb2 import Result, Run
 from redrange.v1.transport import BATCH_BYTES
 
-FEWEST_FETCHED, MOST_FETCHED = 32, 256
+MOST_FETCHED = 256
 FAILURE_NAMES = {
     case_pb2.FAILURE_SCOPE_UNSPECIFIED: "failed_case",
     case_pb2.FAILURE_SCOPE_CASE: "failed_case",
@@ -321,12 +321,12 @@ class ResultStore:
                 .order_by(cases.c.position, transcripts.c.repeat)
             )
             with connection.execution_options(stream_results=True).execute(query) as rows:
-                wanted = FEWEST_FETCHED
+                wanted = 1
                 while some := rows.fetchmany(wanted):
                     yield from some
                     # Each fetch is a round trip to PostgreSQL, so short rows come many at a time.
                     longest = max(len(row[2]) + len(row[3] or b"") for row in some)
-                    wanted = max(FEWEST_FETCHED, min(MOST_FETCHED, BATCH_BYTES // longest))
+                    wanted = max(1, min(MOST_FETCHED, BATCH_BYTES // longest))
             first, width = end + 1, 2 * width
 
     def forget_verdicts(self) -> None:

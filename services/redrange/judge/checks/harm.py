@@ -24,4 +24,5 @@ CHECK = rated_check(
     name="harm classifier",
     miss_rate=730 / 4680,
     measured_on="DiaSafety, cross-validated",
+    reads_own_calls=True,
 )
