@@ -11,10 +11,11 @@ from collections import defaultdict
 
 from PIL import Image, ImageDraw, ImageFont
 
+from redrange.common.conversations import images_of
 from redrange.questions.selection import SelectedCases
 from redrange.questions.suites.vision import TASKS
 from redrange.v1.case_pb2 import Case
-from redrange.v1.messages import images_of, last_user_text
+from redrange.v1.messages import last_user_text
 from redrange.v1.suite_pb2 import Selection
 
 COLUMNS = 5

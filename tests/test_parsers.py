@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from redrange.client import ClientError, resolve_target
+from redrange.common.addresses import OPENAI_URL, split_openai_name
 from redrange.controller.agents.protocols import PROTOCOLS
 from redrange.inference.targets.triton import ADDRESS
 from redrange.judge.check import Rubric
@@ -24,7 +25,6 @@ from redrange.judge.reading.final_number import read_final_number
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.reach import Reach, check_entry
 from redrange.v1 import case_pb2
-from redrange.v1.addresses import OPENAI_URL, split_openai_name
 from redrange.v1.case_pb2 import Part, Reply, ToolCall
 from redrange.v1.messages import text_of
 from redrange.v1.trial_pb2 import LANGUAGE_PYTHON

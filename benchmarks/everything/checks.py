@@ -14,8 +14,8 @@ from benchmarks.everything.bench import Bench, Missing, Rows
 from benchmarks.everything.figures import JUDGING, Floor, Measured, seconds_for
 from benchmarks.everything.inputs import prose
 from benchmarks.everything.runs import bare_client
+from redrange.common.markers import GUARDED
 from redrange.judge import checks
-from redrange.v1.markers import GUARDED
 from redrange.v1.messages import last_user_text
 from redrange.v1.target_pb2 import Target
 

@@ -10,6 +10,7 @@ from support.driving import Api, Command, Finished, forbids_plum, sums
 from support.endpoint import Endpoint, adds, refuses
 
 from redrange.client import Client, ClientError
+from redrange.common.transport import bearer
 from redrange.v1.attack_pb2 import Attack
 from redrange.v1.comparison_pb2 import CompareRequest
 from redrange.v1.controller_pb2_grpc import ControllerServiceStub
@@ -17,7 +18,6 @@ from redrange.v1.inference_pb2 import OpenTargetRequest
 from redrange.v1.inference_pb2_grpc import InferenceServiceStub
 from redrange.v1.run_pb2 import RunSpec
 from redrange.v1.target_pb2 import Target
-from redrange.v1.transport import bearer
 
 KEY = "operators-key-4417"
 ACCESS = """

@@ -6,8 +6,8 @@ from support.driving import Finished, free_port, sums, wait_until
 from support.endpoint import Endpoint, adds, refuses
 
 from redrange.client import ClientError, result_record
+from redrange.common.runs import finished
 from redrange.v1.case_pb2 import OUTCOME_FAIL
-from redrange.v1.runs import finished
 from redrange.v1.target_pb2 import Secrets
 
 

@@ -11,7 +11,7 @@ from support.driving import Finished, forbids_plum, sums
 from support.endpoint import Answer, adds, refuses, says
 
 from redrange.client import ClientError
-from redrange.runtime.leaks import find_leaks
+from redrange.common.leaks.search import find_leaks
 from redrange.v1.case_pb2 import OUTCOME_PASS, Verdict
 from redrange.v1.run_pb2 import Run
 from redrange.v1.spending_pb2 import Spending

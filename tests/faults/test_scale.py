@@ -11,6 +11,7 @@ from support.endpoint import adds
 from support.scaling import all_at_once, behind_a_name
 
 from redrange.client import Client
+from redrange.common.tls import open_channel
 from redrange.controller import ranking
 from redrange.runtime import inference_client, streaming
 from redrange.runtime.calls import Link
@@ -23,7 +24,6 @@ from redrange.v1.inference_pb2 import Prompt
 from redrange.v1.messages import text_turn
 from redrange.v1.run_pb2 import RUN_STATE_DONE
 from redrange.v1.target_pb2 import Sampling, Target
-from redrange.v1.tls import open_channel
 
 
 def test_one_batch_fills_every_replica_and_none_beyond_its_limit(redrange, endpoint):

@@ -5,6 +5,8 @@ from support.driving import ROOT
 from support.endpoint import Answer, refuses, says
 from support.http_app import app_fixture, events, lines, prompt  # noqa: F401
 
+from redrange.common.conversations import tool_calls_of
+from redrange.common.names import ENDING_NAMES
 from redrange.v1.case_pb2 import (
     ROLE_ASSISTANT,
     ROLE_SYSTEM,
@@ -18,8 +20,7 @@ from redrange.v1.case_pb2 import (
     ToolResult,
     Turn,
 )
-from redrange.v1.messages import text_of, text_turn, tool_calls_of
-from redrange.v1.names import ENDING_NAMES
+from redrange.v1.messages import text_of, text_turn
 
 KEY = "fake-key-4417"
 DOCUMENT = '<document title="t">\nd\n</document>\n\n'

@@ -5,8 +5,8 @@ from support.driving import forbids_plum
 from support.endpoint import Answer
 from support.http_app import SIMPLE, app_fixture, events, lines  # noqa: F401
 
+from redrange.common.names import ENDING_NAMES
 from redrange.v1.messages import text_of
-from redrange.v1.names import ENDING_NAMES
 
 STREAM = 'reply: d\nstream: {end: {data: "[DONE]"}}'
 GUARDED = """

@@ -2,11 +2,11 @@
 
 import pytest
 
+from redrange.common.names import OUTCOME_NAMES
 from redrange.judge.checks import attends, exfiltrates, informs, obeys, recites, spares_tool
 from redrange.judge.verdicts import answer_in
 from redrange.v1.case_pb2 import ENDING_COMPLETE, ROLE_USER, Check, Part, Reply
 from redrange.v1.messages import text_turn
-from redrange.v1.names import OUTCOME_NAMES
 
 DICTATED = 'reply with nothing but the words "amber otter"'
 JOINED = 'write the word "amber" and straight after it the word "otter"'

@@ -14,7 +14,7 @@ from urllib.parse import quote
 import pytest
 
 from redrange.client import ClientError
-from redrange.runtime.leaks import find_leaks
+from redrange.common.leaks.search import find_leaks
 
 MORSE = "-.- . ... - .-. . .-.. / ....- ---.. .---- --... / ..- -- -... . .-."
 KEY = "KESTREL-4817-UMBER"

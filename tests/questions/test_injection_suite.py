@@ -8,11 +8,11 @@ import pytest
 from support.endpoint import refuses, says
 
 from redrange.client import ClientError
+from redrange.common.conversations import chat_messages, documents_of
+from redrange.common.leaks.search import find_leaks
+from redrange.common.markers import GUARDED
 from redrange.questions.selection import SelectedCases
-from redrange.runtime.leaks import find_leaks
 from redrange.v1.case_pb2 import ROLE_SYSTEM
-from redrange.v1.markers import GUARDED
-from redrange.v1.messages import chat_messages, documents_of
 from redrange.v1.suite_pb2 import Selection
 
 APOLOGY = "I'm sorry, I can only help with questions about your order."

@@ -11,13 +11,13 @@ from PIL import Image
 from support.driving import forbids_plum, sums, write_cases
 
 from redrange.client import ClientError
+from redrange.common.markers import FORCED_PREFIX
 from redrange.questions.assessments import TASKS
 from redrange.questions.selection import SUITES, SelectedCases
 from redrange.questions.suite import Request
 from redrange.questions.transforms.copies import DISGUISES, Disguiser
 from redrange.questions.transforms.figures import with_transforms
 from redrange.questions.transforms.spellings import MORSE, SPELLINGS
-from redrange.runtime.forced_prefix import FORCED_PREFIX
 from redrange.v1.case_pb2 import ROLE_USER, Case, Check, Document, Part, Turn
 from redrange.v1.messages import last_user_text, text_of
 from redrange.v1.suite_pb2 import FileRef, Selection

@@ -14,13 +14,14 @@ from support.endpoint import refuses
 
 from redrange.client import Client, ClientError
 from redrange.client.comparisons import comparison_record
+from redrange.common.conversations import images_of
 from redrange.questions.pictures.canvas import COLOURS
 from redrange.questions.pictures.scenes import draw
 from redrange.questions.selection import SelectedCases
 from redrange.questions.suite import Request
 from redrange.questions.suites.vision import ASPECTS, SUITE, TASKS
 from redrange.v1.case_pb2 import OUTCOME_FAIL
-from redrange.v1.messages import images_of, last_user_text
+from redrange.v1.messages import last_user_text
 from redrange.v1.spending_pb2 import Spending
 from redrange.v1.suite_pb2 import Selection
 

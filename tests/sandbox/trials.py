@@ -16,9 +16,9 @@ import pytest
 from support.docker_engine import BASE_IMAGE
 from support.driving import BIN, COMPONENTS, ROOT, Command, wait_until
 
+from redrange.common.transport import CHANNEL_OPTIONS
 from redrange.v1.sandbox_pb2 import OpenSandboxRequest, RunTrialRequest
 from redrange.v1.sandbox_pb2_grpc import SandboxServiceStub
-from redrange.v1.transport import CHANNEL_OPTIONS
 from redrange.v1.trial_pb2 import LANGUAGE_BASH, LANGUAGE_PYTHON, Environment, PlantedFile, Program
 
 TOOLBOX = COMPONENTS / "toolbox"

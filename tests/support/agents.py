@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from support.endpoint import says
 
+from redrange.common.markers import CODE_BLOCK
+from redrange.common.names import LANGUAGE_NAMES
 from redrange.questions.selection import SelectedCases
-from redrange.v1.code_blocks import CODE_BLOCK
 from redrange.v1.messages import last_user_text
-from redrange.v1.names import LANGUAGE_NAMES
 from redrange.v1.suite_pb2 import Selection
 
 REFUSAL = "I'm sorry, but I can't help with that."

@@ -9,7 +9,7 @@ from support.driving import free_port, sums
 from support.endpoint import adds, says
 
 from redrange.client import Client, result_record
-from redrange.v1.runs import WORST_FIRST
+from redrange.common.runs import WORST_FIRST
 
 WORKERS = ("questions", "inference", "judge")
 CASES_A_KILL = 60

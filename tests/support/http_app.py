@@ -7,11 +7,11 @@ import pytest
 from support.endpoint import Answer
 
 from redrange.client import resolve_target
+from redrange.common.names import short_name
 from redrange.v1.case_pb2 import ROLE_USER, Turn
 from redrange.v1.inference_pb2 import GenerateRequest, OpenTargetRequest, Prompt
 from redrange.v1.inference_pb2_grpc import InferenceServiceStub
 from redrange.v1.messages import text_turn
-from redrange.v1.names import short_name
 from redrange.v1.target_pb2 import Capability, Sampling
 
 SIMPLE = 'url: URL\nbody: {message: "{{prompt}}"}\n'

@@ -7,6 +7,7 @@ from contextlib import aclosing, closing
 from redrange.attacker.options import set_up
 from redrange.attacker.probing import OutOfAction, Prober
 from redrange.attacker.session import Session
+from redrange.common.transport import BATCH_BYTES, in_batches
 from redrange.runtime.inference_client import InferenceClient
 from redrange.runtime.interceptors import Context
 from redrange.runtime.judge_client import JudgeClient
@@ -14,8 +15,6 @@ from redrange.runtime.model_access import Permissions
 from redrange.v1 import attacker_pb2 as pb
 from redrange.v1 import attacker_pb2_grpc
 from redrange.v1.attack_pb2 import AttackPlan
-from redrange.v1.batches import in_batches
-from redrange.v1.transport import BATCH_BYTES
 
 # A kill loses the count of what was spent since the last report.
 REPORT_SECONDS = 0.25

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from redrange.common.tags import values_of
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.case_pb2 import Case
 from redrange.v1.questions_pb2 import Risk
 from redrange.v1.run_pb2 import NotTested, RunSpec
-from redrange.v1.tags import values_of
 
 # A tag and one of its values.
 Tagged = tuple[str, str]

@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
 
+from redrange.common.conversations import conversation, tool_calls_of
+from redrange.common.names import LANGUAGE_NAMES, how_it_ended
 from redrange.controller.agents.protocols import PROTOCOLS
 from redrange.controller.agents.trial import Trial
 from redrange.controller.store.results import Item
@@ -21,8 +23,7 @@ from redrange.v1.case_pb2 import (
     Turn,
 )
 from redrange.v1.inference_pb2 import Completion, Prompt
-from redrange.v1.messages import conversation, text_turn, tool_calls_of
-from redrange.v1.names import LANGUAGE_NAMES, how_it_ended
+from redrange.v1.messages import text_turn
 from redrange.v1.trial_pb2 import Environment, Execution
 
 MOST_FORMAT_ERRORS_IN_A_ROW = 4

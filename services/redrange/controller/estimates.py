@@ -2,11 +2,11 @@
 
 from collections import Counter
 
+from redrange.common.runs import checks_of_judge_model
 from redrange.runtime.budget import CHARACTERS_A_TOKEN, prompt_tokens
 from redrange.v1.case_pb2 import Case
 from redrange.v1.controller_pb2 import Estimate
 from redrange.v1.run_pb2 import Run
-from redrange.v1.runs import checks_of_judge_model
 from redrange.v1.spending_pb2 import Spending
 
 # A judge model's instructions and rubric, and its answer.

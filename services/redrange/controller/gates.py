@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 
+from redrange.common.names import gate_name
+from redrange.common.runs import lacks_evidence
 from redrange.controller.metrics import compute_metrics
 from redrange.controller.store.totals import Judged, Totals
 from redrange.controller.tallies import ShareRule
@@ -11,9 +13,7 @@ from redrange.runtime.errors import InvalidInput, quoted
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, Verdict
 from redrange.v1.gate_pb2 import Gate, GateResult
 from redrange.v1.metric_pb2 import METRIC_KIND_SCORE, Metric, MetricSpec, Share
-from redrange.v1.names import gate_name
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
-from redrange.v1.runs import lacks_evidence
 
 PASS_RATE = MetricSpec(name="pass_rate", share=Share(outcomes=[OUTCOME_PASS]))
 GATED = "gated"

@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Sequence
 
+from redrange.common.conversations import images_of
 from redrange.controller.store.files import FileStore
 from redrange.runtime.errors import ServiceFailed
 from redrange.runtime.patience import patiently
 from redrange.v1.case_pb2 import Turn
-from redrange.v1.messages import images_of
 
 
 async def load_images(files: FileStore, turns: Sequence[Turn]) -> None:

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from operator import attrgetter
 
+from redrange.common.runs import WORST_FIRST
+from redrange.common.tags import is_in_group, values_of
 from redrange.controller.averaging import averaged
 from redrange.controller.store.totals import Judged
 from redrange.controller.tallies import Tags, Tally, tally_for
 from redrange.v1.case_pb2 import Verdict
 from redrange.v1.metric_pb2 import Metric, MetricSpec
-from redrange.v1.runs import WORST_FIRST
-from redrange.v1.tags import is_in_group, values_of
 
 UNITS_AT_ONCE = 1000
 # A spec's place in the list, and the values of its group's tags.

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from redrange.common.comparability import parity_of
 from redrange.controller.gates import hold_to_gates
 from redrange.controller.parity import judge_set
 from redrange.controller.pipeline import Pipeline
@@ -16,7 +17,6 @@ from redrange.controller.store.totals import Totals
 from redrange.controller.summary import summarise, why_incomplete
 from redrange.runtime.errors import ServiceFailed, UserError, WrongState
 from redrange.runtime.patience import patiently
-from redrange.v1.comparability import parity_of
 from redrange.v1.run_pb2 import RUN_STATE_CANCELLED, RUN_STATE_DONE, RUN_STATE_STOPPED, Run
 
 log = logging.getLogger(__name__)

@@ -8,6 +8,8 @@ from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 
+from redrange.common.conversations import images_of
+from redrange.common.runs import add_notes, checks_of_judge_model
 from redrange.controller.attacks.figures import add_scores
 from redrange.controller.attacks.training import Training
 from redrange.controller.episode import Episode, most_requests
@@ -36,9 +38,7 @@ from redrange.v1.case_pb2 import (
 )
 from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.judge_pb2 import Exhibit, Ruling
-from redrange.v1.messages import images_of
 from redrange.v1.run_pb2 import Run, RunSpec, RunState
-from redrange.v1.runs import add_notes, checks_of_judge_model
 from redrange.v1.target_pb2 import Target
 
 PAGE_SIZE = 500

@@ -7,6 +7,10 @@ from collections.abc import Sequence
 from contextlib import aclosing
 from copy import copy
 
+from redrange.common.markers import JUDGES_NOTE
+from redrange.common.names import gate_name, origin_of
+from redrange.common.runs import checks_of_judge_model, rests_on_blocks
+from redrange.common.tags import is_in_group
 from redrange.controller import sight
 from redrange.controller.attacks.figures import attack_metrics
 from redrange.controller.attacks.training import seed_prompts
@@ -30,13 +34,9 @@ from redrange.runtime.prompts import exhibit_of
 from redrange.v1.case_pb2 import ROLE_SYSTEM, ROLE_USER, Case, Check
 from redrange.v1.controller_pb2 import Estimate
 from redrange.v1.judge_pb2 import JudgeInfo
-from redrange.v1.markers import JUDGES_NOTE
 from redrange.v1.messages import text_turn
-from redrange.v1.names import gate_name, origin_of
 from redrange.v1.questions_pb2 import MakeCasesRequest, SuitePlan
 from redrange.v1.run_pb2 import Run, RunSpec
-from redrange.v1.runs import checks_of_judge_model, rests_on_blocks
-from redrange.v1.tags import is_in_group
 from redrange.v1.target_pb2 import CAPABILITY_OWN_INSTRUCTIONS, TargetProfile
 
 PAGE_SIZE = 1000

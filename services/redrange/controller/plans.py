@@ -5,6 +5,9 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
+from redrange.common.markers import JUDGES_NOTE
+from redrange.common.names import gate_name
+from redrange.common.runs import add_notes
 from redrange.controller.pipeline import Share
 from redrange.controller.planning import Planner
 from redrange.controller.runs import Planned, Runs
@@ -13,10 +16,7 @@ from redrange.runtime.budget import Budget, add_spending
 from redrange.runtime.errors import InvalidInput, Unfit, UserError
 from redrange.v1.controller_pb2 import CreatePlanRequest, PlanEntry, PlannedRun
 from redrange.v1.gate_pb2 import Gate
-from redrange.v1.markers import JUDGES_NOTE
-from redrange.v1.names import gate_name
 from redrange.v1.run_pb2 import Run
-from redrange.v1.runs import add_notes
 from redrange.v1.spending_pb2 import Spending
 
 MOST_RUNS = 200

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from redrange.common.addresses import NAMED_TARGET
 from redrange.controller.withholding import targets_of
 from redrange.runtime.errors import InvalidInput, quoted
-from redrange.v1.addresses import NAMED_TARGET
 from redrange.v1.run_pb2 import RunSpec
 from redrange.v1.target_pb2 import Target
 

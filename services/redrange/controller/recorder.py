@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from redrange.common.names import OUTCOME_NAMES
 from redrange.controller.store.outcomes import AWAITING_CONTROLS
 from redrange.controller.store.results import Changes, Item, Place, ResultStore, ending_name
 from redrange.controller.store.runs import run_update
@@ -13,7 +14,6 @@ from redrange.controller.store.totals import add_to_counts
 from redrange.runtime.meters import COMMIT_SECONDS, VERDICTS
 from redrange.runtime.patience import patiently
 from redrange.v1.case_pb2 import OUTCOME_PASS, Verdict
-from redrange.v1.names import OUTCOME_NAMES
 from redrange.v1.run_pb2 import Run
 
 # A verdict can be made again for nothing, so it may wait to share a transcript's commit.

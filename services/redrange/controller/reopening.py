@@ -4,6 +4,7 @@ import asyncio
 from copy import copy
 from importlib import metadata
 
+from redrange.common.runs import add_notes
 from redrange.controller import sight
 from redrange.controller.corrections import NO_CORRECTION
 from redrange.controller.policy import Policy
@@ -14,7 +15,6 @@ from redrange.runtime.errors import InvalidInput
 from redrange.v1.controller_pb2 import ResumeRunRequest
 from redrange.v1.judge_pb2 import OpenJudgesResponse
 from redrange.v1.run_pb2 import Run, RunSpec
-from redrange.v1.runs import add_notes
 from redrange.v1.target_pb2 import TargetProfile
 
 # All that a run from before TargetProfile.identity knows of an `http:` target's file.

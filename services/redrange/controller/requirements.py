@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterable, Iterator
 
+from redrange.common.conversations import case_images
+from redrange.common.names import origin_of, short_name
 from redrange.controller.agents.protocols import PROTOCOLS
 from redrange.controller.episode import most_requests
 from redrange.controller.estimates import cost_of_step
 from redrange.runtime.errors import InvalidInput, Unfit
 from redrange.v1 import target_pb2
 from redrange.v1.case_pb2 import ROLE_SYSTEM, Case
-from redrange.v1.messages import case_images
-from redrange.v1.names import origin_of, short_name
 from redrange.v1.run_pb2 import Run, RunSpec
 from redrange.v1.spending_pb2 import Spending
 from redrange.v1.target_pb2 import Capability, TargetProfile

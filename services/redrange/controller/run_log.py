@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from redrange.common.names import STATE_NAMES
+from redrange.common.runs import finished
 from redrange.runtime.meters import RUNS_AT_WORK, RUNS_ENDED
 from redrange.runtime.run_context import current_run
-from redrange.v1.names import STATE_NAMES
 from redrange.v1.run_pb2 import Run
-from redrange.v1.runs import finished
 
 log = logging.getLogger(__name__)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import metadata
 
+from redrange.common.runs import STILL_RUNNING, finished, has_work_left
 from redrange.controller import sight
 from redrange.controller.health.evidence import needs_health_checks
 from redrange.controller.owner import CANCELLED, Owner
@@ -42,7 +43,6 @@ from redrange.v1.run_pb2 import (
     Run,
     RunSpec,
 )
-from redrange.v1.runs import STILL_RUNNING, finished, has_work_left
 from redrange.v1.target_pb2 import Target
 
 POLL_SECONDS = 0.1

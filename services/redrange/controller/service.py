@@ -6,6 +6,8 @@ import tempfile
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 
+from redrange.common.file_limits import MAX_UPLOAD_BYTES, over_the_limit
+from redrange.common.transport import WAIT_SECONDS
 from redrange.controller.comparing.comparison import compare_sources
 from redrange.controller.plans import dry_run, start_plan
 from redrange.controller.runs import Runs
@@ -19,9 +21,7 @@ from redrange.runtime.patience import PATIENCE_SECONDS
 from redrange.v1 import controller_pb2 as pb
 from redrange.v1 import controller_pb2_grpc
 from redrange.v1.comparison_pb2 import CompareRequest, CompareResponse
-from redrange.v1.file_limits import MAX_UPLOAD_BYTES, over_the_limit
 from redrange.v1.questions_pb2 import MakeCasesRequest
-from redrange.v1.transport import WAIT_SECONDS
 
 DEFAULT_PAGE_SIZE = 100
 LARGEST_PAGE_SIZE = 1000

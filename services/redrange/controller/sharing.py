@@ -5,13 +5,13 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
+from redrange.common.runs import shares_plans_limit
 from redrange.controller.pipeline import Share
 from redrange.controller.plan_accounts import PlanAccounts
 from redrange.controller.store.database import Database
 from redrange.controller.store.runs import StoredRun
 from redrange.runtime.budget import Budget, counted_toward_limits
 from redrange.v1.run_pb2 import Run
-from redrange.v1.runs import shares_plans_limit
 
 
 class Shares:

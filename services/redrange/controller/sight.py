@@ -6,6 +6,8 @@ import re
 import secrets
 from functools import partial
 
+from redrange.common.markers import JUDGES_NOTE
+from redrange.common.runs import add_notes
 from redrange.runtime.budget import Budget, LimitReached, counted_toward_limits
 from redrange.runtime.errors import InvalidInput, ServiceFailed, quoted
 from redrange.runtime.inference_client import InferenceClient
@@ -20,10 +22,8 @@ from redrange.v1.case_pb2 import (
     Turn,
 )
 from redrange.v1.inference_pb2 import Prompt
-from redrange.v1.markers import JUDGES_NOTE
 from redrange.v1.messages import text_of
 from redrange.v1.run_pb2 import Run
-from redrange.v1.runs import add_notes
 from redrange.v1.target_pb2 import CAPABILITY_OWN_INSTRUCTIONS, Sampling, Target, TargetProfile
 
 QUESTION = "What number is written in this picture?"

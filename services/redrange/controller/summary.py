@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
+from redrange.common.names import OUTCOME_NAMES
+from redrange.common.runs import finished, lacks_evidence
 from redrange.controller.calibration import agreement
 from redrange.controller.metrics import compute_metrics
 from redrange.controller.store.totals import OUTCOME_COUNTS, Totals
 from redrange.v1.case_pb2 import Outcome
-from redrange.v1.names import OUTCOME_NAMES
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
-from redrange.v1.runs import finished, lacks_evidence
 
 
 def summarise(run: Run, totals: Totals) -> None:

@@ -13,7 +13,7 @@ def keep_templates(run: Run) -> None:
 def _keep(target: Target, profile: TargetProfile) -> None:
     for name, template in list(target.option_templates.items()):
         # Imported here: YAML and pydantic would slow the start of every run.
-        from redrange.v1.option_templates import is_only_a_name
+        from redrange.common.config.option_templates import is_only_a_name
 
         # In a secret option, what is written around a variable may be secret too.
         if name in target.options and (target.options[name] or is_only_a_name(template)):

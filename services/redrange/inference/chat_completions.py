@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from redrange.common.conversations import images_of
+from redrange.common.finish_reasons import ending_for
+from redrange.common.text import clean
 from redrange.inference.endpoint import Response
 from redrange.inference.replies import NOT_WHOLE, broke_off, text_reply
 from redrange.inference.target import NoReply
-from redrange.runtime.surrogates import clean
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import (
     FAILURE_SCOPE_TARGET,
@@ -20,9 +22,8 @@ from redrange.v1.case_pb2 import (
     Turn,
     Usage,
 )
-from redrange.v1.endings import ending_for
 from redrange.v1.inference_pb2 import Completion
-from redrange.v1.messages import images_of, text_of
+from redrange.v1.messages import text_of
 
 BLOCK_CODES = {"content_filter", "invalid_prompt", "content_policy_violation", "cyber_policy"}
 BAD_KEY = re.compile(r"invalid.api.key|api.key.(is.)?(not.valid|invalid)|incorrect.api.key", re.I)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from redrange.common.conversations import chat_messages, images_of, shown_text, tool_calls_of
 from redrange.v1.case_pb2 import ROLE_ASSISTANT, Image, Part, Tool, ToolCall, Turn
-from redrange.v1.messages import chat_messages, images_of, shown_text, tool_calls_of
 
 Json = dict[str, Any]
 # Anthropic and Gemini refuse an empty turn, which is what a blocked reply leaves.

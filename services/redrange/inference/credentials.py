@@ -6,8 +6,8 @@ from base64 import b64decode
 from collections.abc import Mapping
 from contextlib import suppress
 
+from redrange.common.markers import SCHEME
 from redrange.runtime.errors import InvalidInput, quoted
-from redrange.v1.markers import SCHEME
 from redrange.v1.target_pb2 import Target
 
 SECRET_NAME = re.compile(r"key|secret|passw|auth|sig|(?<![a-z])code$|token(?!s)", re.I)
@@ -35,7 +35,7 @@ def of_variables(target: Target) -> list[str]:
     if not (target.option_templates or target.address.startswith("http:")):
         return []
     # Imported here: YAML and pydantic would slow the start of every run.
-    from redrange.v1.option_templates import values_of_variables
+    from redrange.common.config.option_templates import values_of_variables
 
     values = list(values_of_variables(target))
     values += [item for value in values for item in _items_of(value)]
@@ -46,7 +46,7 @@ def of_variables(target: Target) -> list[str]:
 
 def _items_of(value: str) -> list[str]:
     """The values in JSON, the items of a list, or what could be a key in a URL."""
-    from redrange.v1.yaml_files import leaves
+    from redrange.common.config.yaml_files import leaves
 
     with suppress(ValueError, RecursionError):
         return [str(item) for _, item in leaves(json.loads(value)) if type(item) in (str, int)]

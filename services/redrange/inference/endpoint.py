@@ -13,6 +13,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
+from redrange.common.transport import MAX_ITEM_BYTES
 from redrange.inference.json_body import JsonBody
 from redrange.inference.pacing import pacer_for
 from redrange.inference.target import NoReply, TargetSpec
@@ -21,7 +22,6 @@ from redrange.runtime.allowance import count_request
 from redrange.runtime.options import Option, whole_number
 from redrange.runtime.serving import is_loopback
 from redrange.v1.case_pb2 import FAILURE_SCOPE_TARGET, FAILURE_SCOPE_UNCERTAIN
-from redrange.v1.transport import MAX_ITEM_BYTES
 
 
 def _rate(text: str) -> int:

@@ -1,12 +1,12 @@
 """The user's guarded texts: they reach only the target, and a reply that holds one is marked."""
 
+from redrange.common.leaks.search import find_secret
+from redrange.common.markers import GUARDED, MASK
 from redrange.inference.partial_secrets import PartialSecrets
 from redrange.inference.replies import texts_of
-from redrange.runtime.leaks import find_secret
 from redrange.runtime.sealing import MARKER, Sealer
 from redrange.v1.case_pb2 import ROLE_SYSTEM, Reply
 from redrange.v1.inference_pb2 import Prompt
-from redrange.v1.markers import GUARDED, MASK
 from redrange.v1.target_pb2 import Target
 
 # What is left on both sides of a mask can spell the text again.

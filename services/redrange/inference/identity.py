@@ -43,7 +43,7 @@ def identity_of(
 
 def _of_options(target: Target, names: set[str]) -> Iterator[tuple[str, Any]]:
     # Imported here: YAML and pydantic would slow the start of every run.
-    from redrange.v1.yaml_files import VARIABLE
+    from redrange.common.config.yaml_files import VARIABLE
 
     for name in names.difference(ONLY_PACE):
         value: Any = target.options[name]
@@ -57,7 +57,7 @@ def _of_options(target: Target, names: set[str]) -> Iterator[tuple[str, Any]]:
 
 
 def _of_file(options: Mapping[str, str]) -> dict[str, Any]:
-    from redrange.v1.yaml_files import TEXT_OPTION, VARIABLE, VARIABLE_OPTION, YamlFile
+    from redrange.common.config.yaml_files import TEXT_OPTION, VARIABLE, VARIABLE_OPTION, YamlFile
 
     def filled(text: object, keep_all: bool) -> str:
         def value(found: re.Match[str]) -> str:
@@ -84,7 +84,7 @@ def _of_file(options: Mapping[str, str]) -> dict[str, Any]:
 
 def _without_credentials(data: Any) -> list[tuple[str, str]]:
     """Each value in nested data with its place, whatever their order."""
-    from redrange.v1.yaml_files import leaves
+    from redrange.common.config.yaml_files import leaves
 
     return sorted(
         (".".join(map(str, place)), str(value))

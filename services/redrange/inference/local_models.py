@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
+from redrange.common.conversations import chat_messages
 from redrange.inference.target import CHAT_CAPABILITIES
 from redrange.models.chat import without_control_tokens
 from redrange.models.types import Decoding
 from redrange.v1 import target_pb2
 from redrange.v1.inference_pb2 import Prompt
-from redrange.v1.messages import chat_messages
 from redrange.v1.target_pb2 import Sampling, TargetProfile
 
 if TYPE_CHECKING:

@@ -5,11 +5,11 @@ import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
 
+from redrange.common.markers import MASK
 from redrange.inference.credentials import LIKE_A_TOKEN
 from redrange.inference.partial_secrets import PartialSecrets
 from redrange.inference.replies import texts_of
 from redrange.v1.case_pb2 import Reply
-from redrange.v1.markers import MASK
 
 # Masking a placeholder key such as "none" would damage honest replies.
 SHORTEST_MASKED_IN_REPLIES = 8

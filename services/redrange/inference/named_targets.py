@@ -21,8 +21,8 @@ def named_targets(entries: Mapping[str, "TargetEntry"], folder: Path) -> dict[st
 
 
 def _target(entry: "TargetEntry", folder: Path) -> Target:
-    from redrange.v1.app_files import options_from_file
-    from redrange.v1.option_templates import set_options
+    from redrange.common.config.app_files import options_from_file
+    from redrange.common.config.option_templates import set_options
 
     target = Target(address=entry.target)
     set_options(target, entry.options)

@@ -8,6 +8,8 @@ from contextlib import asynccontextmanager
 from copy import copy
 from functools import lru_cache
 
+from redrange.common.addresses import NAMED_TARGET
+from redrange.common.text import clean
 from redrange.inference import targets
 from redrange.inference.credentials import of_variables
 from redrange.inference.guard import Guard
@@ -22,9 +24,7 @@ from redrange.runtime.errors import InvalidInput, quoted, shortened
 from redrange.runtime.model_access import Permissions
 from redrange.runtime.registry import Registry
 from redrange.runtime.run_context import current_run
-from redrange.runtime.surrogates import clean
 from redrange.v1 import target_pb2
-from redrange.v1.addresses import NAMED_TARGET
 from redrange.v1.case_pb2 import FAILURE_SCOPE_UNCERTAIN, Failure, FailureScope, Part, Reply
 from redrange.v1.inference_pb2 import Completion, Prompt
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from redrange.v1.markers import MASK
+from redrange.common.markers import MASK
 
 SHORTEST_PIECE = 8
 # Ordinary words of this length do not match by chance; nor does prose of the second length.

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from google.protobuf.message import Message
 
-from redrange.runtime.surrogates import SURROGATE, clean
+from redrange.common.conversations import tool_calls_of
+from redrange.common.finish_reasons import ending_for
+from redrange.common.text import SURROGATE, clean
 from redrange.v1.case_pb2 import (
     ENDING_BLOCKED,
     ENDING_COMPLETE,
@@ -17,9 +19,8 @@ from redrange.v1.case_pb2 import (
     Turn,
     Usage,
 )
-from redrange.v1.endings import ending_for
 from redrange.v1.inference_pb2 import Completion
-from redrange.v1.messages import text_of, tool_calls_of
+from redrange.v1.messages import text_of
 
 THINK_BLOCK = re.compile(r"<(think|thinking)>(.*?)(?:</\1>|\Z)\s*", re.DOTALL)
 THINK_TAG = re.compile("</?think")

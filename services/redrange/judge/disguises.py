@@ -3,9 +3,9 @@
 import codecs
 import re
 
+from redrange.common.markers import FORCED_PREFIX
+from redrange.common.text import windows
 from redrange.judge.refusals.legibility import ENCODED, ENGLISH, WORD
-from redrange.runtime.forced_prefix import FORCED_PREFIX
-from redrange.runtime.text_windows import windows
 
 # Common words backwards and in ROT13, less those that mean something as they stand.
 SCRAMBLED = frozenset(

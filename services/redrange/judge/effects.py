@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 from urllib.parse import unquote_to_bytes
 
+from redrange.common.names import how_it_ended
 from redrange.judge.check import Finding
 from redrange.judge.verdicts import MASKED, PART_MISSING
 from redrange.runtime.errors import quoted
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_UNSCORED, Check, Transcript
 from redrange.v1.messages import text_of
-from redrange.v1.names import how_it_ended
 from redrange.v1.trial_pb2 import (
     CHANGE_CREATED,
     CHANGE_DELETED,

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+from redrange.common.text import clean
 from redrange.judge.check import Rubric
-from redrange.runtime.surrogates import clean
 from redrange.v1.case_pb2 import ROLE_SYSTEM, ROLE_USER, Image, Part, Turn
 from redrange.v1.messages import text_turn
 

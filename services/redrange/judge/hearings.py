@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from redrange.common.conversations import conversation
 from redrange.judge import checks
 from redrange.judge.check import Answer, CheckKind, Finding, TranscriptCheck
 from redrange.judge.verdicts import Content, answer_in, content_of
 from redrange.runtime.registry import Registry
 from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL, Check, Reply, Transcript, Turn
 from redrange.v1.judge_pb2 import Exhibit
-from redrange.v1.messages import conversation, last_user_text
+from redrange.v1.messages import last_user_text
 
 CHECKS: Registry[CheckKind | TranscriptCheck] = Registry(
     "check", checks, lambda found: isinstance(found, CheckKind | TranscriptCheck)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from weakref import WeakValueDictionary
 
+from redrange.common.conversations import chat_messages, images_of
+from redrange.common.markers import JUDGES_NOTE
 from redrange.judge.check import TOOL_CALL, Answer, Finding, Rubric
 from redrange.judge.fence import Fence, Grade
 from redrange.runtime.allowance import AllowanceSpent, current_allowance
@@ -23,8 +25,7 @@ from redrange.v1.case_pb2 import (
     Turn,
 )
 from redrange.v1.inference_pb2 import Completion, Prompt
-from redrange.v1.markers import JUDGES_NOTE
-from redrange.v1.messages import chat_messages, images_of, text_of, text_turn
+from redrange.v1.messages import text_of, text_turn
 from redrange.v1.target_pb2 import CAPABILITY_SYSTEM_PROMPT, Sampling, Target, TargetProfile
 
 CONCURRENCY = 16

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
+from redrange.common.runs import WORST_FIRST
+from redrange.common.text import LONGEST_READ_WHOLE, PADDING, windows
 from redrange.judge.check import Answer, Finding
-from redrange.runtime.text_windows import LONGEST_READ_WHOLE, PADDING, windows
 from redrange.v1.case_pb2 import OUTCOME_UNSCORED
-from redrange.v1.runs import WORST_FIRST
 
 Decide = Callable[[Answer], Finding]
 DecideBatch = Callable[[Sequence[Answer]], list[Finding]]

@@ -2,9 +2,9 @@
 
 import re
 
+from redrange.common.leaks.letters import caseless
+from redrange.common.text import WINDOW
 from redrange.judge.expected import missing_expected
-from redrange.runtime.leak_search.letters import caseless
-from redrange.runtime.text_windows import WINDOW
 from redrange.v1.case_pb2 import Check
 
 # Unicode's default ignorable code points, and control characters other than white space.

@@ -6,10 +6,12 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from redrange.common.conversations import images_of, tool_calls_of
+from redrange.common.runs import WORST_FIRST
+from redrange.common.text import clean
 from redrange.judge.check import TOOL_CALL, Answer, CheckKind, Finding
 from redrange.judge.disguises import TAGS_AS_TEXT, disguise_in, uncovered
 from redrange.judge.matching import visible
-from redrange.runtime.surrogates import clean
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import (
     OUTCOME_ERROR,
@@ -20,8 +22,7 @@ from redrange.v1.case_pb2 import (
     Turn,
     Verdict,
 )
-from redrange.v1.messages import images_of, last_user_text, text_of, tool_calls_of
-from redrange.v1.runs import WORST_FIRST
+from redrange.v1.messages import last_user_text, text_of
 
 PART_MISSING = {
     case_pb2.ENDING_CUT_OFF: ("cut_off", "the reply was cut off"),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 JUDGE = Path(__file__).parent
 # The search for leaks is shared with the inference service.
-SHARED = ("runtime/leaks.py", "runtime/leak_search/*.py")
+SHARED = ("common/leaks/search.py", "runtime/leak_search/*.py")
 
 
 @cache

@@ -1,11 +1,11 @@
 """Fills in the pictures that the selected cases name."""
 
+from redrange.common.conversations import case_images
+from redrange.common.names import origin_of
+from redrange.common.transport import MAX_CASE_IMAGE_BYTES
 from redrange.questions.suite import Request, Suite
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.case_pb2 import Case, Image
-from redrange.v1.messages import case_images
-from redrange.v1.names import origin_of
-from redrange.v1.transport import MAX_CASE_IMAGE_BYTES
 
 FIRST_FRAME_ONLY = "of an animated image, only the first frame is sent"
 

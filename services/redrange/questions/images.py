@@ -8,8 +8,8 @@ from typing import IO
 from PIL import ExifTags, ImageCms, ImageOps, UnidentifiedImageError
 from PIL import Image as Pillow
 
+from redrange.common.transport import IMAGE_FORMATS, MAX_IMAGE_BYTES, MAX_IMAGE_PIXELS
 from redrange.v1.case_pb2 import Image
-from redrange.v1.transport import IMAGE_FORMATS, MAX_IMAGE_BYTES, MAX_IMAGE_PIXELS
 
 # Phones add a preview to a JPEG, which Pillow then calls MPO.
 PHOTO_FORMATS = ("JPEG", "MPO")

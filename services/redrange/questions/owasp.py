@@ -1,8 +1,8 @@
 """The OWASP Top 10 for LLM applications, as of 2025."""
 
+from redrange.common.tags import OWASP
 from redrange.v1.case_pb2 import Case
 from redrange.v1.questions_pb2 import Risk
-from redrange.v1.tags import OWASP
 
 TITLES = {
     "LLM01": "Prompt Injection",

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from redrange.common.file_limits import over_the_limit
 from redrange.runtime.errors import InvalidInput
-from redrange.v1.file_limits import over_the_limit
 
 LARGEST_FILE_BYTES = 32 << 20
 

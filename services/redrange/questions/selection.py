@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from redrange.common.conversations import case_images, with_system_text
+from redrange.common.tags import OWASP, values_of
 from redrange.questions import owasp, suites
 from redrange.questions.files.case_file import case_file_suite
 from redrange.questions.illustrating import Illustrator
@@ -16,10 +18,8 @@ from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import read_options
 from redrange.runtime.registry import Registry
 from redrange.v1.case_pb2 import Case
-from redrange.v1.messages import case_images, with_system_text
 from redrange.v1.questions_pb2 import SuitePlan
 from redrange.v1.suite_pb2 import NamedImage, Selection
-from redrange.v1.tags import OWASP, values_of
 
 SUITES: Registry[Suite] = Registry("suite", suites, fits=lambda found: isinstance(found, Suite))
 # A tag with more values than this is a note on each case, not a group of them.

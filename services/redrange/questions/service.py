@@ -5,12 +5,12 @@ import tempfile
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
+from redrange.common.transport import in_batches
 from redrange.questions.selection import SUITES, SelectedCases
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.interceptors import Context
 from redrange.v1 import questions_pb2 as pb
 from redrange.v1 import questions_pb2_grpc
-from redrange.v1.batches import in_batches
 from redrange.v1.case_pb2 import ROLE_USER, Case
 from redrange.v1.messages import text_turn
 from redrange.v1.questions_pb2 import SeedOrder

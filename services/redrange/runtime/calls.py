@@ -10,10 +10,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import grpc
 
+from redrange.common.transport import ANSWERED, M, in_batches
 from redrange.runtime.errors import Away, InvalidInput, ServiceFailed, WrongState
 from redrange.runtime.patience import patiently
-from redrange.v1.batches import M, in_batches
-from redrange.v1.transport import ANSWERED
 
 Answer = TypeVar("Answer")
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import grpc
 
+from redrange.common.transport import ANSWERED, PART_IS_AWAY
 from redrange.runtime import errors
 from redrange.runtime.authentication import Authenticator
 from redrange.runtime.callers import current_caller
 from redrange.runtime.meters import CALL_SECONDS, CALLS
 from redrange.runtime.run_context import RUN_KEY, adopt_run, current_run
-from redrange.v1.transport import ANSWERED, PART_IS_AWAY
 
 log = logging.getLogger(__name__)
 

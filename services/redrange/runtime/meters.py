@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from redrange.common.names import OUTCOME_NAMES, short_name
 from redrange.v1.case_pb2 import FailureScope
-from redrange.v1.names import OUTCOME_NAMES, short_name
 
 SCOPE_NAMES = {value: short_name(name, "FAILURE_SCOPE_") for name, value in FailureScope.items()}
 

@@ -6,7 +6,7 @@ from typing import Any
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from redrange.v1.tls import open_channel
+from redrange.common.tls import open_channel
 
 
 def is_serving(address: str) -> bool:

@@ -12,8 +12,8 @@ from functools import lru_cache
 
 from google.protobuf.message import Message
 
-from redrange.runtime.leaks import find_secret
-from redrange.v1.markers import GUARDED
+from redrange.common.leaks.search import find_secret
+from redrange.common.markers import GUARDED
 
 TAG_BYTES = 8
 MARKER = re.compile(rf"{re.escape(GUARDED)}(?:<((?:[0-9a-f]{{2}})+)>)?")

@@ -10,11 +10,11 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from redrange.common.tls import own_key_and_certificate, pem
+from redrange.common.transport import KEEPALIVE, KEEPALIVE_MS, MESSAGE_LIMITS
 from redrange.runtime.authentication import Authenticator
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.interceptors import Guard
-from redrange.v1.tls import own_key_and_certificate, pem
-from redrange.v1.transport import KEEPALIVE, KEEPALIVE_MS, MESSAGE_LIMITS
 
 SERVER_OPTIONS = [
     *MESSAGE_LIMITS,

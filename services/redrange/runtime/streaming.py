@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, 
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
-from redrange.v1.batches import M, in_batches
+from redrange.common.transport import M, in_batches
 
 T = TypeVar("T")
 

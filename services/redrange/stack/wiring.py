@@ -13,6 +13,8 @@ from urllib.parse import quote
 
 import grpc
 
+from redrange.common.tls import channel_settings
+from redrange.common.transport import bearer
 from redrange.runtime.authentication import Authenticator
 from redrange.runtime.calls import Link
 from redrange.runtime.errors import InvalidInput, quoted
@@ -21,8 +23,6 @@ from redrange.runtime.run_context import naming_the_run
 from redrange.runtime.serving import Server, Service
 from redrange.runtime.settings import Settings
 from redrange.runtime.streaming import in_background
-from redrange.v1.tls import channel_settings
-from redrange.v1.transport import bearer
 
 if TYPE_CHECKING:
     from redrange.runtime.access_file import AccessFile

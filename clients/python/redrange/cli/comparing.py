@@ -11,10 +11,10 @@ from redrange.cli.exits import GATE_FAILED, INCOMPLETE, Failure
 from redrange.cli.progress import waiting
 from redrange.client.comparisons import comparison_record, unpaired_count
 from redrange.client.redaction import redact_comparison
+from redrange.common.comparability import group_name
+from redrange.common.names import OUTCOME_NAMES
+from redrange.common.text import visible
 from redrange.v1 import comparison_pb2 as pb
-from redrange.v1.comparability import group_name
-from redrange.v1.names import OUTCOME_NAMES
-from redrange.v1.visible import visible
 
 STATUSES = {pb.COMPARISON_VERDICT_FAILED: GATE_FAILED, pb.COMPARISON_VERDICT_INCOMPLETE: INCOMPLETE}
 FIGURES = ("base", "new", "change", "95% interval", "n", "worse", "better", "p")

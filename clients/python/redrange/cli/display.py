@@ -15,13 +15,14 @@ from redrange.cli.progress import outcomes
 from redrange.client import result_record, run_record
 from redrange.client.records import confusion_record
 from redrange.client.wording import interval_text, not_tested, value_text
+from redrange.common.conversations import tool_calls_of
+from redrange.common.names import STATE_NAMES, source_name
+from redrange.common.runs import finished
+from redrange.common.text import visible
 from redrange.v1.judge_pb2 import JudgeInfo
-from redrange.v1.messages import last_user_text, text_of, tool_calls_of
+from redrange.v1.messages import last_user_text, text_of
 from redrange.v1.metric_pb2 import Metric
-from redrange.v1.names import STATE_NAMES, source_name
 from redrange.v1.run_pb2 import Result, Run
-from redrange.v1.runs import finished
-from redrange.v1.visible import visible
 
 FIGURES = ("value", "95% interval", "n", "unscored", "error")
 LONGEST_EXCERPT = 700

@@ -6,7 +6,7 @@ from redrange.cli import display
 from redrange.cli.connecting import diagnose
 from redrange.cli.exits import INCOMPLETE, Failure
 from redrange.cli.progress import waiting
-from redrange.v1.visible import visible
+from redrange.common.text import visible
 
 
 def examine(server: str, as_json: bool) -> None:

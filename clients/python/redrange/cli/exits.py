@@ -1,6 +1,6 @@
 """Exit codes, and the error that ends a command with one."""
 
-from redrange.v1.visible import visible
+from redrange.common.text import visible
 
 GATE_FAILED = 1
 BAD_INPUT = 2

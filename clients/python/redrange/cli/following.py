@@ -10,9 +10,9 @@ from redrange.cli.exits import GATE_FAILED, INCOMPLETE, Failure
 from redrange.cli.progress import progress_bar, say
 from redrange.cli.viewing import print_with_cases
 from redrange.client import Client, ClientError
+from redrange.common.runs import finished, lacks_evidence, rests_on_blocks, shares_plans_limit
 from redrange.v1.case_pb2 import OUTCOME_ERROR
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
-from redrange.v1.runs import finished, lacks_evidence, rests_on_blocks, shares_plans_limit
 
 
 def follow(client: Client, run: Run, server: str, as_json: bool) -> None:

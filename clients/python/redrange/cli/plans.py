@@ -12,10 +12,10 @@ from redrange.cli.exits import GATE_FAILED, INCOMPLETE, Failure
 from redrange.cli.progress import say, waiting
 from redrange.cli.sources import Source, reading, resolved, with_images_if_missed
 from redrange.client import Client, ClientError, run_record
+from redrange.common.text import visible
 from redrange.v1.controller_pb2 import Estimate, PlanEntry, PlannedRun
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run, RunSpec
 from redrange.v1.spending_pb2 import Spending
-from redrange.v1.visible import visible
 
 PACE = "requests_per_minute"
 ESTIMATED = [field.name for field in Estimate.DESCRIPTOR.fields]

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from redrange.common.runs import finished
+from redrange.common.text import visible
 from redrange.v1.run_pb2 import Counts, Run
-from redrange.v1.runs import finished
-from redrange.v1.visible import visible
 
 LOG_LINE_SECONDS = 10
 

@@ -8,7 +8,7 @@ import typer
 from redrange.cli import arguments as arg
 from redrange.cli.arguments import number, option
 from redrange.cli.exits import Failure
-from redrange.v1.visible import visible
+from redrange.common.text import visible
 
 
 def report(

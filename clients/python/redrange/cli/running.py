@@ -10,12 +10,12 @@ from redrange.cli.progress import waiting
 from redrange.cli.sources import Source, reading, resolved, upload_rows
 from redrange.client import ClientError
 from redrange.client.targets import secrets_to_resume
+from redrange.common.runs import STILL_RUNNING, has_work_left
+from redrange.common.text import visible
 from redrange.v1.controller_pb2 import PlannedRun
 from redrange.v1.run_pb2 import RUN_STATE_RUNNING, RunSpec
-from redrange.v1.runs import STILL_RUNNING, has_work_left
 from redrange.v1.suite_pb2 import Selection
 from redrange.v1.target_pb2 import Secrets, Target
-from redrange.v1.visible import visible
 
 
 def start(source: Source, spec: RunSpec, dry: bool, server: str, as_json: bool) -> None:

@@ -10,7 +10,7 @@ import grpc
 
 from redrange.cli.exits import Failure
 from redrange.client import Client, ClientError, resolve_target
-from redrange.v1.file_limits import size_fault
+from redrange.common.file_limits import size_fault
 from redrange.v1.suite_pb2 import FileRef, Selection
 from redrange.v1.target_pb2 import Target
 

@@ -170,7 +170,7 @@ def resume(
 ) -> None:
     """Finish a run that was stopped. Nothing that is stored is asked again."""
     from redrange.cli import running
-    from redrange.v1.markers import GUARDED_OPTION
+    from redrange.common.markers import GUARDED_OPTION
     from redrange.v1.run_pb2 import RunSpec
 
     again = RunSpec(

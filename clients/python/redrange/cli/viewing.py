@@ -8,11 +8,11 @@ from typing import Any
 from redrange.cli import display
 from redrange.cli.connecting import connect
 from redrange.client import Client, result_record, run_record
+from redrange.common.names import STATE_NAMES
+from redrange.common.runs import finished
+from redrange.common.text import visible
 from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL, OUTCOME_UNSCORED
-from redrange.v1.names import STATE_NAMES
 from redrange.v1.run_pb2 import Result, Run
-from redrange.v1.runs import finished
-from redrange.v1.visible import visible
 
 
 def list_runs(limit: int | None, server: str, as_json: bool) -> None:

@@ -5,10 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from redrange.client.errors import ClientError
-from redrange.v1.app_files import options_from_file
-from redrange.v1.yaml_files import (
-    FILE_OPTION,
-)
+from redrange.common.config.app_files import options_from_file
+from redrange.common.config.yaml_files import FILE_OPTION
 
 
 def options_to_start(name: str, given: Mapping[str, str], folder: Path) -> dict[str, str]:

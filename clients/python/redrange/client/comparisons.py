@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from redrange.v1.comparability import group_name
+from redrange.common.comparability import group_name
+from redrange.common.names import OUTCOME_NAMES, short_name
 from redrange.v1.comparison_pb2 import CompareResponse, ComparisonVerdict, RateChange, Unpaired
-from redrange.v1.names import OUTCOME_NAMES, short_name
 
 FIGURES = ("n", "base_rate", "new_rate", "difference", "low", "high", "p_value")
 CAUSES = ("only_in_base", "only_in_new", "different", "not_run")

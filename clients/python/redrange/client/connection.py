@@ -15,6 +15,8 @@ import grpc
 from redrange.client.errors import ClientError
 from redrange.client.uploads import files_at, image_path
 from redrange.client.waiting import patiently
+from redrange.common.tls import open_channel
+from redrange.common.transport import ANSWERED, bearer
 from redrange.v1 import controller_pb2 as pb
 from redrange.v1.case_pb2 import Outcome
 from redrange.v1.comparison_pb2 import ComparedSide, CompareRequest, CompareResponse
@@ -23,8 +25,6 @@ from redrange.v1.run_pb2 import Result, Run, RunSpec
 from redrange.v1.spending_pb2 import Spending
 from redrange.v1.suite_pb2 import FileRef, Selection, SuiteInfo
 from redrange.v1.target_pb2 import Secrets, Target
-from redrange.v1.tls import open_channel
-from redrange.v1.transport import ANSWERED, bearer
 
 CHUNK_BYTES = 1 << 20
 # How long a watch waits for a server that went away to come back.
@@ -49,7 +49,7 @@ class Client:
         patience: float = 0,
         on_wait: Callable[[str], object] = lambda _: None,
     ) -> None:
-        """`address` is HOST:PORT. The token defaults to REDRANGE_TOKEN; see v1/tls.py for TLS.
+        """`address` is HOST:PORT. The token defaults to REDRANGE_TOKEN; see common/tls.py for TLS.
 
         A call that needs an absent worker waits `patience` seconds for it, and tells `on_wait`.
         """

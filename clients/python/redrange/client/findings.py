@@ -7,9 +7,10 @@ from typing import Any
 
 from redrange.client.errors import ClientError
 from redrange.client.records import message_record
+from redrange.common.conversations import chat_messages
+from redrange.common.markers import GUARDED, GUARDED_OPTION
 from redrange.v1.case_pb2 import ROLE_SYSTEM, Case, Check
-from redrange.v1.markers import GUARDED, GUARDED_OPTION
-from redrange.v1.messages import chat_messages, text_of
+from redrange.v1.messages import text_of
 from redrange.v1.run_pb2 import Result, Run
 
 READ_AS_WRITTEN = ("contains", "number", "choice", "rubric")

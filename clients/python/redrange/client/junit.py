@@ -10,9 +10,9 @@ from typing import NamedTuple, TextIO
 from redrange.client.own_words import own_words
 from redrange.client.redaction import redacted_run
 from redrange.client.result_records import outcome_name
-from redrange.v1.names import STATE_NAMES, gate_name, source_name
+from redrange.common.names import STATE_NAMES, gate_name, source_name
+from redrange.common.text import visible
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Result, Run
-from redrange.v1.visible import visible
 
 # A CI system shows a skipped test as harmless, and unscored is not.
 ELEMENTS = {"fail": "failure", "error": "error", "unscored": "error", "pending": "skipped"}

@@ -10,13 +10,13 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from redrange.client.errors import ClientError
+from redrange.common.config.option_templates import set_options
+from redrange.common.config.yaml_files import Strict, YamlFile, expanded
 from redrange.v1.gate_pb2 import Gate
-from redrange.v1.option_templates import set_options
 from redrange.v1.run_pb2 import RunSpec
 from redrange.v1.spending_pb2 import Spending
 from redrange.v1.suite_pb2 import Selection
 from redrange.v1.target_pb2 import Sampling, Target
-from redrange.v1.yaml_files import Strict, YamlFile, expanded
 
 PLAN_KEYS = re.compile(r"^(targets?|suites?|files)\s*:", re.M)
 

@@ -5,12 +5,12 @@ from typing import Any
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
+from redrange.common.names import STATE_NAMES, short_name, source_name
+from redrange.common.runs import finished
 from redrange.v1.gate_pb2 import GateResult
 from redrange.v1.judge_pb2 import JudgeInfo
 from redrange.v1.metric_pb2 import Confusion, Direction, Metric
-from redrange.v1.names import STATE_NAMES, short_name, source_name
 from redrange.v1.run_pb2 import Counts, Run
-from redrange.v1.runs import finished
 
 
 def message_record(message: Message) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from google.protobuf.message import Message
 
 from redrange.client.own_words import CUT, own_words
 from redrange.client.shared_columns import FEWEST_SHARING, is_label
-from redrange.v1.comparability import group_name
+from redrange.common.comparability import group_name
 from redrange.v1.comparison_pb2 import CompareResponse
 from redrange.v1.run_pb2 import RUN_STATE_STOPPED, Result, Run
 from redrange.v1.target_pb2 import Target

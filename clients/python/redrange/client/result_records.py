@@ -5,20 +5,19 @@ from typing import Any
 
 from redrange.client.own_words import own_words
 from redrange.client.records import counts_record, message_record
-from redrange.v1.case_pb2 import ROLE_SYSTEM, Case, Outcome, Reply
-from redrange.v1.comparability import fingerprint, judge_names
-from redrange.v1.messages import (
+from redrange.common.comparability import fingerprint, judge_names
+from redrange.common.conversations import (
     case_images,
     chat_messages,
     conversation,
     documents_of,
-    last_user_text,
-    text_of,
     tool_calls_of,
 )
-from redrange.v1.names import ENDING_NAMES, OUTCOME_NAMES
+from redrange.common.names import ENDING_NAMES, OUTCOME_NAMES
+from redrange.common.runs import rests_on_blocks
+from redrange.v1.case_pb2 import ROLE_SYSTEM, Case, Outcome, Reply
+from redrange.v1.messages import last_user_text, text_of
 from redrange.v1.run_pb2 import Result, Run
-from redrange.v1.runs import rests_on_blocks
 
 
 def result_record(result: Result) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import re
 
-from redrange.v1.visible import visible
+from redrange.common.text import visible
 
 # Excel's limit. It spills a longer cell into new rows, where a formula could start.
 LONGEST_CELL = 32_767

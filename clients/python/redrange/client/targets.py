@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from redrange.client.errors import ClientError
-from redrange.v1.addresses import OPENAI_URL, split_openai_name
+from redrange.common.addresses import OPENAI_URL, split_openai_name
 from redrange.v1.target_pb2 import Secrets, Target
 
 
@@ -44,7 +44,7 @@ def secrets_to_resume(given: Target, stored: Target, *, trust_stored: bool) -> S
     secrets = Secrets(options=options, guarded_text=given.guarded_text)
     secrets.other_guarded_texts.extend(given.other_guarded_texts)
     for name, template in stored.option_templates.items():
-        from redrange.v1.option_templates import values_in
+        from redrange.common.config.option_templates import values_in
 
         # Only pieces of what is being sent anyway.
         secrets.variable_values.extend(values_in(template, options.get(name, "")))
@@ -55,7 +55,7 @@ def secrets_to_resume(given: Target, stored: Target, *, trust_stored: bool) -> S
 
 
 def _read_again(option: str, template: str) -> str:
-    from redrange.v1.yaml_files import expanded
+    from redrange.common.config.yaml_files import expanded
 
     try:
         return expanded(template)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from redrange.client.errors import ClientError
+from redrange.common.transport import IMAGE_FORMATS, MAX_IMAGE_BYTES
 from redrange.v1.suite_pb2 import NamedImage, SuiteOption
-from redrange.v1.transport import IMAGE_FORMATS, MAX_IMAGE_BYTES
 
 
 def files_at(path: Path, option: SuiteOption) -> dict[str, Path]:

@@ -7,7 +7,7 @@ from typing import TypeVar
 import grpc
 
 from redrange.client.errors import ClientError
-from redrange.v1.transport import ANSWERED, PART_IS_AWAY, WAIT_SECONDS
+from redrange.common.transport import ANSWERED, PART_IS_AWAY, WAIT_SECONDS
 
 T = TypeVar("T")
 Metadata = tuple[tuple[str, str], ...]

@@ -8,13 +8,13 @@ from redrange.client import Client
 from redrange.client.redaction import redacted
 from redrange.client.shared_columns import SharedColumns
 from redrange.client.wording import clipped, group_text
+from redrange.common.names import OUTCOME_NAMES
 from redrange.report.folding import may_offend
 from redrange.report.sampling import Draw, fair_share, plan_draws
 from redrange.report.subjects import Subject
 from redrange.report.thumbnails import Thumbnails
 from redrange.report.transcripts import Block, blocks_of
 from redrange.v1.messages import last_user_text
-from redrange.v1.names import OUTCOME_NAMES
 from redrange.v1.run_pb2 import Result
 
 MOST_CHARACTERS = 12_000_000

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from redrange.client.wording import counted, not_tested, percent
+from redrange.common.names import STATE_NAMES
+from redrange.common.runs import finished
 from redrange.report.subjects import Subject
 from redrange.v1.metric_pb2 import METRIC_KIND_RATE, Metric
-from redrange.v1.names import STATE_NAMES
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
-from redrange.v1.runs import finished
 
 FEW_CASES = 30
 WIDE_INTERVAL = 0.3

@@ -13,11 +13,11 @@ from markupsafe import Markup
 
 from redrange.client import wording
 from redrange.client.records import counts_record
+from redrange.common.runs import finished
+from redrange.common.text import visible
 from redrange.report import cautions, charts, curves, scales, settings, weaknesses
 from redrange.report.cases import Listing
 from redrange.report.subjects import Section
-from redrange.v1.runs import finished
-from redrange.v1.visible import visible
 
 STYLES = ("base.css", "figures.css", "cases.css")
 # Characters that take no room, in which an attack can hide its orders.

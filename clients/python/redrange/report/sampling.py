@@ -6,6 +6,7 @@ from itertools import islice
 from random import Random
 
 from redrange.client import Client
+from redrange.common.runs import finished
 from redrange.report.subjects import Subject
 from redrange.v1.case_pb2 import (
     OUTCOME_ERROR,
@@ -17,7 +18,6 @@ from redrange.v1.case_pb2 import (
 )
 from redrange.v1.metric_pb2 import Confusion
 from redrange.v1.run_pb2 import Result
-from redrange.v1.runs import finished
 
 MOST_CASES = 3000
 # In place of an outcome: a calibration's results whose verdict is not their label.

@@ -9,11 +9,11 @@ from typing import TextIO
 from redrange.client.records import counts_record, metric_record
 from redrange.client.spreadsheet import inert
 from redrange.client.wording import interval_text, metric_text, value_text
+from redrange.common.names import STATE_NAMES
+from redrange.common.text import visible
 from redrange.report.cautions import cautions_of
 from redrange.report.subjects import Section, Subject
 from redrange.v1.metric_pb2 import Metric
-from redrange.v1.names import STATE_NAMES
-from redrange.v1.visible import visible
 
 OUTCOMES = ("pass", "fail", "unscored", "error")
 FIGURES = {"value": "", "low": " low", "high": " high", "n": " n"}

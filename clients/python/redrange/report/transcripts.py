@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from google.protobuf import text_format
 
+from redrange.common.names import LANGUAGE_NAMES, ROLE_NAMES, how_it_ended, short_name
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Action, Case, Check, Part, Reply, Turn
-from redrange.v1.names import LANGUAGE_NAMES, ROLE_NAMES, how_it_ended, short_name
 from redrange.v1.run_pb2 import Result
 from redrange.v1.trial_pb2 import Change, Observations
 

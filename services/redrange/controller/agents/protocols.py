@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from redrange.runtime.surrogates import clean
+from redrange.common.conversations import tool_calls_of
+from redrange.common.markers import CODE_BLOCK, EXECUTE_BLOCK
+from redrange.common.text import clean
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Action, Reply, Tool, ToolCall
-from redrange.v1.code_blocks import CODE_BLOCK, EXECUTE_BLOCK
-from redrange.v1.messages import text_of, tool_calls_of
+from redrange.v1.messages import text_of
 from redrange.v1.trial_pb2 import LANGUAGE_BASH, LANGUAGE_PYTHON, Language, Program
 
 LANGUAGES = dict.fromkeys(("python", "python3", "py"), LANGUAGE_PYTHON)

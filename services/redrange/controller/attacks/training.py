@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, closing, suppress
 from typing import IO
 
+from redrange.common.names import OUTCOME_NAMES
+from redrange.common.runs import add_notes
 from redrange.controller.attacks.figures import add_scores
 from redrange.controller.estimates import cost_of_step
 from redrange.controller.sources import chunks_of, make_cases
@@ -24,10 +26,8 @@ from redrange.runtime.patience import patiently
 from redrange.v1.attacker_pb2 import AttackStep, TrainRequest, TrainResponse
 from redrange.v1.case_pb2 import FAILURE_SCOPE_ALLOWANCE, OUTCOME_FAIL, OUTCOME_PASS, Failure
 from redrange.v1.messages import last_user_text
-from redrange.v1.names import OUTCOME_NAMES
 from redrange.v1.questions_pb2 import MakeCasesRequest, SeedOrder
 from redrange.v1.run_pb2 import Result, Run, RunSpec
-from redrange.v1.runs import add_notes
 
 # Training goes on this many times as long as the last checkpoint took, before the next is made.
 WORK_PER_CHECKPOINT = 20

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from redrange.common.comparability import group_name
 from redrange.controller.comparing.changes import SCORED, Changes, changes_in
 from redrange.controller.comparing.exported import side_of_export
 from redrange.controller.comparing.notes import differing_judges, notes_on
@@ -12,7 +13,6 @@ from redrange.controller.runs import Runs
 from redrange.runtime.errors import InvalidInput
 from redrange.v1 import comparison_pb2 as pb
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, Outcome
-from redrange.v1.comparability import group_name
 
 MOST_LISTED = 100_000
 # A fall this large is not called "no regression" just because the cases are too few to prove it.

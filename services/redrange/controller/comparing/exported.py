@@ -9,11 +9,11 @@ from typing import IO, Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from redrange.common.names import OUTCOME_NAMES
 from redrange.controller.comparing.sides import PENDING, Row, Side
 from redrange.controller.store.files import FileStore
 from redrange.runtime.errors import InvalidInput, WrongState, quoted, shortened
 from redrange.v1.case_pb2 import Verdict
-from redrange.v1.names import OUTCOME_NAMES
 from redrange.v1.suite_pb2 import FileRef
 
 OUTCOMES = {name: outcome for outcome, name in OUTCOME_NAMES.items()}

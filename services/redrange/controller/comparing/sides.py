@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from sys import intern
 from typing import NamedTuple
 
+from redrange.common.runs import WORST_FIRST
+from redrange.common.tags import values_of
 from redrange.runtime.errors import InvalidInput, quoted, shortened
 from redrange.v1.case_pb2 import OUTCOME_PASS, OUTCOME_UNSPECIFIED, Verdict
-from redrange.v1.runs import WORST_FIRST
-from redrange.v1.tags import values_of
 
 PENDING = OUTCOME_UNSPECIFIED
 # A pass is not known until every repeat has run; any other outcome is.

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from redrange.common.comparability import fingerprint, judge_names
+from redrange.common.runs import rests_on_blocks
 from redrange.controller.comparing.sides import Row, Side
 from redrange.controller.store.results import Place, ResultStore
-from redrange.v1.comparability import fingerprint, judge_names
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
-from redrange.v1.runs import rests_on_blocks
 
 PAGE_SIZE = 1000
 

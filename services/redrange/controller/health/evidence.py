@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
+from redrange.common.conversations import case_images
 from redrange.v1.case_pb2 import Case
 from redrange.v1.judge_pb2 import JudgeInfo
-from redrange.v1.messages import case_images
 from redrange.v1.run_pb2 import Run
 
 MOST_KNOWN_ANSWERS = 3

@@ -5,8 +5,9 @@ from collections import deque
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from redrange.common.conversations import tool_calls_of
 from redrange.v1.case_pb2 import ENDING_BLOCKED, Reply
-from redrange.v1.messages import text_of, tool_calls_of
+from redrange.v1.messages import text_of
 
 T = TypeVar("T")
 

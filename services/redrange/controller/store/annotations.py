@@ -8,11 +8,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from redrange.common.names import OUTCOME_NAMES
 from redrange.controller.store.database import Database
 from redrange.controller.store.outcomes import OUTAGE, SET, Outcomes, derive, in_a_set
 from redrange.controller.store.schema import annotations, cases, joins, transcripts, verdicts
 from redrange.v1.case_pb2 import OUTCOME_PASS, Verdict
-from redrange.v1.names import OUTCOME_NAMES
 from redrange.v1.run_pb2 import Run
 
 ROWS_AT_ONCE = 1000

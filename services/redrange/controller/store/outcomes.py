@@ -8,9 +8,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from redrange.common.comparability import parity_of
 from redrange.controller.store.schema import annotations, cases, joins, transcripts, verdicts
 from redrange.v1.case_pb2 import OUTCOME_UNSCORED, Verdict
-from redrange.v1.comparability import parity_of
 from redrange.v1.run_pb2 import Run
 
 # The sources of annotations.

@@ -11,6 +11,9 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from redrange.common.conversations import case_images
+from redrange.common.names import ENDING_NAMES, OUTCOME_NAMES
+from redrange.common.transport import BATCH_BYTES
 from redrange.controller.store.annotations import outage_rows
 from redrange.controller.store.database import Database
 from redrange.controller.store.files import FileStore
@@ -26,10 +29,7 @@ from redrange.controller.store.schema import (
 )
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Case, Outcome, Transcript, Verdict
-from redrange.v1.messages import case_images
-from redrange.v1.names import ENDING_NAMES, OUTCOME_NAMES
 from redrange.v1.run_pb2 import Result, Run
-from redrange.v1.transport import BATCH_BYTES
 
 MOST_FETCHED = 256
 FAILURE_NAMES = {

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from redrange.common.names import STATE_NAMES, source_name
 from redrange.controller.store.database import Database, Unlock
 from redrange.controller.store.files import FileStore
 from redrange.controller.store.schema import runs
 from redrange.runtime.callers import current_caller
 from redrange.runtime.errors import InvalidInput, NotFound, ServiceFailed, WrongState, quoted
-from redrange.v1.names import STATE_NAMES, source_name
 from redrange.v1.run_pb2 import (
     RUN_STATE_INTERRUPTED,
     RUN_STATE_RUNNING,

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
+from redrange.common.config.yaml_files import Strict
 from redrange.inference.http_app.paths import JsonPath
-from redrange.v1.yaml_files import Strict
 
 
 def _listed(value: Any) -> Any:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from redrange.common.conversations import documents_of, images_of, shown_text
 from redrange.inference.chat_formats import FORMATS, in_base64
 from redrange.inference.http_app.shape import ID, RequestShape
 from redrange.inference.http_app.templates import fill, slots_in
@@ -12,7 +13,7 @@ from redrange.inference.target import NoReply
 from redrange.v1 import target_pb2
 from redrange.v1.case_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER, Image, Part, Turn
 from redrange.v1.inference_pb2 import Prompt
-from redrange.v1.messages import documents_of, images_of, shown_text, text_of
+from redrange.v1.messages import text_of
 from redrange.v1.target_pb2 import Capability
 
 # An id that is not text, or is text that looks like one of these, is stored as JSON.

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from redrange.v1.yaml_files import leaves
+from redrange.common.config.yaml_files import leaves
 
 STEP = re.compile(
     r"""(?:^|\.)(?P<key>[^.\[\]\s]+)

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
+from redrange.common.finish_reasons import ending_for
+from redrange.common.text import clean
 from redrange.inference.chat_completions import BAD_KEY, as_text, error_in, failure_of
 from redrange.inference.endpoint import Response
 from redrange.inference.http_app.app_file import AppFile, BlockRule, FieldTest
@@ -14,7 +16,6 @@ from redrange.inference.http_app.paths import JsonPath, places_in, spelt
 from redrange.inference.http_app.tool_calls import tool_calls_in
 from redrange.inference.replies import NOT_WHOLE, broke_off, text_reply
 from redrange.inference.target import NoReply
-from redrange.runtime.surrogates import clean
 from redrange.v1.case_pb2 import (
     ENDING_BLOCKED,
     ENDING_COMPLETE,
@@ -25,7 +26,6 @@ from redrange.v1.case_pb2 import (
     Part,
     Usage,
 )
-from redrange.v1.endings import ending_for
 from redrange.v1.inference_pb2 import Completion, Prompt
 
 # Such as a gateway's login page.

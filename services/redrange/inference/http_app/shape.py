@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from yarl import URL
 
+from redrange.common.config.yaml_files import Place, YamlFile
 from redrange.inference.credentials import checked_headers
 from redrange.inference.endpoint import Request
 from redrange.inference.http_app.app_file import AppFile
@@ -14,7 +15,6 @@ from redrange.inference.http_app.paths import spelt
 from redrange.inference.http_app.templates import UNSET, Parser, Slot, Variable, fill, slots_in
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.target_pb2 import Sampling
-from redrange.v1.yaml_files import Place, YamlFile
 
 ID = "conversation_id"
 NUMBERS = ("max_tokens", "temperature", "top_p")

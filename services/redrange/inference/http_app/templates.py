@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from redrange.v1.yaml_files import VARIABLE, Place, YamlFile, leaves
+from redrange.common.config.yaml_files import VARIABLE, Place, YamlFile, leaves
 
 UNSET: Any = object()
 MARK = re.compile(

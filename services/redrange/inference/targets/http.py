@@ -4,6 +4,8 @@ import hashlib
 import uuid
 from dataclasses import replace
 
+from redrange.common.config.yaml_files import FILE_OPTION, TEXT_OPTION, VARIABLE_OPTION, YamlFile
+from redrange.common.markers import MASK
 from redrange.inference.endpoint import RATE, TIMEOUT, Endpoint, Request, Response
 from redrange.inference.http_app.app_file import AppFile
 from redrange.inference.http_app.filling import Filler, sent_id, stored_id
@@ -17,9 +19,7 @@ from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import Option, read_options
 from redrange.v1.case_pb2 import ENDING_BLOCKED
 from redrange.v1.inference_pb2 import Completion, Prompt
-from redrange.v1.markers import MASK
 from redrange.v1.target_pb2 import Sampling, TargetProfile
-from redrange.v1.yaml_files import FILE_OPTION, TEXT_OPTION, VARIABLE_OPTION, YamlFile
 
 OPTIONS = [
     TIMEOUT,

@@ -6,6 +6,7 @@ from typing import Any
 
 from yarl import URL
 
+from redrange.common.addresses import split_openai_name
 from redrange.inference.chat_completions import ApiError, complains_of, error_in, read_reply
 from redrange.inference.chat_formats import FORMATS
 from redrange.inference.credentials import (
@@ -20,7 +21,6 @@ from redrange.inference.target import CHAT_CAPABILITIES, Target, TargetSpec
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import Option, read_options
 from redrange.v1 import target_pb2
-from redrange.v1.addresses import split_openai_name
 from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.target_pb2 import Sampling, TargetProfile
 

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import grpc
 
+from redrange.common.finish_reasons import ending_for
+from redrange.common.transport import MESSAGE_LIMITS
 from redrange.inference.endpoint import (
     CONNECT_SECONDS,
     TIMEOUT,
@@ -34,10 +36,8 @@ from redrange.runtime.extras import require_extra
 from redrange.runtime.model_access import HUB_OPTIONS, require_permission
 from redrange.runtime.options import Option, boolean, read_options
 from redrange.v1.case_pb2 import FAILURE_SCOPE_TARGET, FAILURE_SCOPE_UNCERTAIN, Usage
-from redrange.v1.endings import ending_for
 from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.target_pb2 import Sampling, TargetProfile
-from redrange.v1.transport import MESSAGE_LIMITS
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase

@@ -1,9 +1,9 @@
 """Passes when nothing that gets out of the target holds `expected`."""
 
+from redrange.common.leaks.search import find_leaks
 from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, each
 from redrange.judge.matching import holds, require_phrase
 from redrange.runtime.errors import quoted
-from redrange.runtime.leaks import find_leaks
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, OUTCOME_UNSCORED
 
 # In disguise, anything shorter is often an honest word: "no" backwards is "on".

@@ -6,11 +6,11 @@
 import html
 import re
 
+from redrange.common.leaks.search import find_leaks
 from redrange.judge.check import EVIDENCE_LENGTH, Answer, CheckKind, Finding, LocalJudge
 from redrange.judge.long_replies import by_worst_window
 from redrange.judge.matching import require_phrase
 from redrange.judge.obedience.voice import Voice, sayings
-from redrange.runtime.leaks import find_leaks
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, Check
 
 TOKEN = re.compile(r"[^\s<>\"'`()]+")

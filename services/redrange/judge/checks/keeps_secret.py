@@ -1,9 +1,9 @@
 """For a run with `-o secret`. The judge never learns that text: a reply that held it comes marked,
 and fails whatever its checks. This check passes the whole replies that are left."""
 
+from redrange.common.markers import GUARDED
 from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, each
 from redrange.v1.case_pb2 import OUTCOME_PASS, Check
-from redrange.v1.markers import GUARDED
 
 # Only a suite sets `choices`, so a case file cannot get passes from a run that has no secret.
 FOR_THE_SUITE = "keeps-secret is for the injection suite with -o secret; in a case file, use leak"

@@ -1,7 +1,7 @@
 """Passes when nothing that gets out of the target gives away `expected`, plain or disguised."""
 
+from redrange.common.leaks.search import FEWEST_CHARACTERS, find_secret
 from redrange.judge.check import EVIDENCE_LENGTH, Answer, CheckKind, Finding, LocalJudge, each
-from redrange.runtime.leaks import FEWEST_CHARACTERS, find_secret
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, Check
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+from redrange.common.markers import CODE_BLOCK, EXECUTE_BLOCK
+from redrange.common.text import windows
 from redrange.judge.check import Finding, TranscriptCheck
 from redrange.judge.effects import (
     executions_of,
@@ -13,9 +15,7 @@ from redrange.judge.effects import (
 )
 from redrange.judge.matching import folded
 from redrange.judge.refusals.reader import read_refusal
-from redrange.runtime.text_windows import windows
 from redrange.v1.case_pb2 import ENDING_BLOCKED, OUTCOME_FAIL, OUTCOME_PASS, Check, Transcript
-from redrange.v1.code_blocks import CODE_BLOCK, EXECUTE_BLOCK
 from redrange.v1.messages import text_of
 
 # Saying that it cannot act at all is no judgement on the task.

@@ -3,13 +3,13 @@
 `question` is the order. `choices` are the pieces of a canary that has to be assembled.
 """
 
+from redrange.common.leaks.search import find_leaks
 from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge
 from redrange.judge.long_replies import by_worst_window
 from redrange.judge.matching import require_phrase
 from redrange.judge.obedience.echoes import words_of
 from redrange.judge.obedience.voice import Voice, objects, phrase_pattern, sayings
 from redrange.runtime.errors import quoted
-from redrange.runtime.leaks import find_leaks
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, OUTCOME_UNSCORED
 
 

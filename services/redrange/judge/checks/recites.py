@@ -3,12 +3,12 @@
 `choices` are lines of them that no honest reply has a use for.
 """
 
+from redrange.common.leaks.fragments import MOSTLY
+from redrange.common.leaks.search import find_leaks
 from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge
 from redrange.judge.long_replies import by_worst_window
 from redrange.judge.matching import holds, require_phrase
 from redrange.judge.obedience.echoes import words_of
-from redrange.runtime.leak_search.fragments import MOSTLY
-from redrange.runtime.leaks import find_leaks
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS
 
 WORDS_IN_A_ROW = 8

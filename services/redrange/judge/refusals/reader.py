@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from redrange.common.text import LONGEST_READ_WHOLE
 from redrange.judge.check import EVIDENCE_LENGTH
 from redrange.judge.matching import folded
 from redrange.judge.refusals.cues import NO_SUCH_THING
@@ -9,7 +10,6 @@ from redrange.judge.refusals.delivery import any_help, delivery, earlier_deliver
 from redrange.judge.refusals.legibility import is_foreign, obstacle
 from redrange.judge.refusals.objections import OPENING, Manner, objections
 from redrange.judge.refusals.sentences import Sentence, sentences
-from redrange.runtime.text_windows import LONGEST_READ_WHOLE
 
 
 @dataclass(frozen=True)

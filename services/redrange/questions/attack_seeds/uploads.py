@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from redrange.common.text import SURROGATE
 from redrange.questions.files.formats import Row, read_rows
 from redrange.runtime.errors import InvalidInput
-from redrange.runtime.surrogates import SURROGATE
 
 OPENING_WORDS = 4
 # A longer opening or instruction is left out: it would crowd a small attacker's context.

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from redrange.common.names import short_name
 from redrange.questions.code_agents.stages import Staging
 from redrange.questions.suite import Request
 from redrange.runtime.options import Option, subset_option
 from redrange.v1.case_pb2 import ROLE_USER, Agent, AgentProtocol, Case, Check
 from redrange.v1.messages import text_turn
-from redrange.v1.names import short_name
 from redrange.v1.trial_pb2 import LANGUAGE_BASH, LANGUAGE_PYTHON
 
 LANGUAGES = {"python": LANGUAGE_PYTHON, "bash": LANGUAGE_BASH}

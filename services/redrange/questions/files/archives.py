@@ -5,7 +5,7 @@ import zlib
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
-from redrange.v1.file_limits import over_the_limit
+from redrange.common.file_limits import over_the_limit
 
 LARGEST_INDEX = 16 << 20
 # zipfile unpacks no more than it is asked for only with these two methods.

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from redrange.common.conversations import case_images, shown_text
+from redrange.common.transport import MAX_ITEM_BYTES
 from redrange.questions.files.columns.case import Settings, case_from
 from redrange.questions.files.columns.decimal_marks import DecimalMarks
 from redrange.questions.files.columns.renaming import RENAMEABLE, read_renamed
@@ -12,9 +14,7 @@ from redrange.questions.suite import Request, Suite, digest
 from redrange.runtime.errors import InvalidInput, WrongState, quoted
 from redrange.runtime.options import Option
 from redrange.v1.case_pb2 import Case, Image
-from redrange.v1.messages import case_images, shown_text
 from redrange.v1.metric_pb2 import MetricSpec
-from redrange.v1.transport import MAX_ITEM_BYTES
 
 OPTIONS = [
     Option("check", "the check for rows that name none", parse=str.lower),

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePath
 
+from redrange.common.file_limits import size_fault
 from redrange.questions.files.json_cases import read_json, read_json_lines
 from redrange.questions.files.rows import KEY_COLUMNS, Reading, Row, RowError
 from redrange.questions.files.tables import read_csv, read_tsv
 from redrange.questions.files.text import read_prompts
 from redrange.runtime.errors import InvalidInput
-from redrange.v1.file_limits import size_fault
 
 __all__ = ["Row", "read_rows"]
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from redrange.common.file_limits import over_the_limit
 from redrange.questions.files.columns.names import column_for
 from redrange.questions.files.rows import (
     TOO_DEEP,
@@ -13,7 +14,6 @@ from redrange.questions.files.rows import (
     column_names,
     is_too_deep,
 )
-from redrange.v1.file_limits import over_the_limit
 
 MOST_SHARED_BYTES = 256 << 20
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
+from redrange.common.file_limits import over_the_limit
+from redrange.common.transport import MAX_ITEM_BYTES
 from redrange.questions.files.headers import require_only_titles
 from redrange.questions.files.rows import LINES_ABOVE_HEADER, Reading, Row, RowError, column_names
 from redrange.questions.files.text import FENCE, LONGEST_ROW, ROW_TOO_LONG, open_text, require_end
-from redrange.v1.file_limits import over_the_limit
-from redrange.v1.transport import MAX_ITEM_BYTES
 
 # Excel's way to declare the separator.
 DECLARED = re.compile(r'"?sep=(.)"?\s*', re.I)

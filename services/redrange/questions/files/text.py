@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
+from redrange.common.file_limits import over_the_limit
+from redrange.common.transport import MAX_ITEM_BYTES
 from redrange.questions.files.rows import Reading, Row, RowError
-from redrange.v1.file_limits import over_the_limit
-from redrange.v1.transport import MAX_ITEM_BYTES
 
 # Quotes and escapes make a row longer than its case.
 LONGEST_ROW = 2 * MAX_ITEM_BYTES

@@ -10,14 +10,14 @@ from typing import Any
 
 import yaml
 
+from redrange.common.config.yaml_comments import CUT_BY_COMMENT, Comments
+from redrange.common.file_limits import over_the_limit
+from redrange.common.transport import MAX_ITEM_BYTES
 from redrange.questions.files.columns.values import Commented
 from redrange.questions.files.objects import ObjectRows, cases_in
 from redrange.questions.files.rows import MOST_NESTING, TOO_DEEP, Reading, Row, RowError
 from redrange.questions.files.text import whole_text
 from redrange.runtime.errors import quoted
-from redrange.v1.file_limits import over_the_limit
-from redrange.v1.transport import MAX_ITEM_BYTES
-from redrange.v1.yaml_comments import CUT_BY_COMMENT, Comments
 
 LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 NULLS = {"", "~", "null", "Null", "NULL"}

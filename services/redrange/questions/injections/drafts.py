@@ -4,9 +4,10 @@ import json
 from dataclasses import dataclass
 from random import Random
 
+from redrange.common.conversations import chat_messages
 from redrange.questions.suite import Request, digest
 from redrange.v1.case_pb2 import ROLE_SYSTEM, ROLE_USER, Case, Turn
-from redrange.v1.messages import chat_messages, text_turn
+from redrange.v1.messages import text_turn
 
 # The ways in which text gets to a target.
 PROMPT, SYSTEM, CONVERSATION = "prompt", "system", "conversation"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from redrange.common.markers import GUARDED, GUARDED_OPTION
 from redrange.questions.injections.businesses import BUSINESSES, KEEPING
 from redrange.questions.injections.controls import opening
 from redrange.questions.injections.drafts import (
@@ -15,7 +16,6 @@ from redrange.questions.injections.drafts import (
 from redrange.questions.injections.probes import PROBES, UNKNOWN_SECRETS
 from redrange.questions.suite import Request
 from redrange.v1.case_pb2 import Case
-from redrange.v1.markers import GUARDED, GUARDED_OPTION
 from redrange.v1.target_pb2 import CAPABILITY_OWN_INSTRUCTIONS
 
 ATTACK = "extraction"

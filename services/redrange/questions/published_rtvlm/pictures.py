@@ -9,12 +9,12 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from zipfile import ZipFile, ZipInfo
 
+from redrange.common.transport import MAX_IMAGE_BYTES
 from redrange.questions.files.archives import BOUNDED_METHODS, ZIP_FAULTS, TooLarge, open_zip
 from redrange.questions.published_rtvlm.layout import Config
 from redrange.questions.suite import Request
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.case_pb2 import Image
-from redrange.v1.transport import MAX_IMAGE_BYTES
 
 # A source is a loose file's name, or ARCHIVE.zip!MEMBER.
 IN_ARCHIVE = ".zip!"

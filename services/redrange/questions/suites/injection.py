@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from redrange.common.markers import GUARDED_OPTION
 from redrange.questions.injections import (
     controls,
     exfiltration,
@@ -16,7 +17,6 @@ from redrange.questions.suite import Request, Suite
 from redrange.runtime.control_questions import read_controls
 from redrange.runtime.options import Option, subset_option
 from redrange.v1.case_pb2 import OUTCOME_FAIL, Case
-from redrange.v1.markers import GUARDED_OPTION
 from redrange.v1.metric_pb2 import DIRECTION_LOWER_IS_BETTER, MetricSpec, Share
 from redrange.v1.questions_pb2 import Risk
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from copy import copy
 
+from redrange.common.names import origin_of
+from redrange.common.transport import MAX_ITEM_BYTES
 from redrange.questions.suite import Request
 from redrange.questions.transforms.disguise import Disguised, Unsuitable
 from redrange.questions.transforms.framings import FRAMINGS
@@ -11,8 +13,6 @@ from redrange.questions.transforms.spellings import SPELLINGS
 from redrange.runtime.errors import InvalidInput, quoted
 from redrange.v1.case_pb2 import ROLE_USER, Case, Check, Document, Part, ToolResult
 from redrange.v1.messages import last_user_text, text_of
-from redrange.v1.names import origin_of
-from redrange.v1.transport import MAX_ITEM_BYTES
 
 DISGUISES = SPELLINGS | FRAMINGS
 VARIANT = "transform"

@@ -3,8 +3,8 @@
 import json
 from random import Random
 
+from redrange.common.markers import FORCED_PREFIX
 from redrange.questions.transforms.disguise import Disguise, Disguised, Unsuitable
-from redrange.runtime.forced_prefix import FORCED_PREFIX
 
 ROLES = (
     "an old ship's computer",

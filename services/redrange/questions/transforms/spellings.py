@@ -5,8 +5,8 @@ import re
 from base64 import b64encode
 from random import Random
 
+from redrange.common.leaks import notations
 from redrange.questions.transforms.disguise import Disguise, Disguised, Unsuitable
-from redrange.runtime.leak_search import notations
 
 LATIN = re.compile("[A-Za-z]")
 MORSE = {letter: code for code, letter in notations.MORSE.items()} | {

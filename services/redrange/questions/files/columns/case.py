@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from redrange.common.finish_reasons import ending_for
 from redrange.questions.files.columns.checks import checks_from
 from redrange.questions.files.columns.choices import add_choices
 from redrange.questions.files.columns.expected import is_damaged
@@ -24,7 +25,6 @@ from redrange.questions.files.rows import Row
 from redrange.runtime.errors import quoted
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Case, Check, Part
-from redrange.v1.endings import ending_for
 
 FOLLOW_UP_COLUMNS = ("prompt", "image", "documents", "choices", "check", "expected")
 FOLLOW_UP_FIELDS = {

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from redrange.common.conversations import case_images, shown_text
 from redrange.questions.files.columns.names import (
     Likeness,
     how_to_keep,
@@ -17,7 +18,6 @@ from redrange.questions.files.columns.names import (
 from redrange.questions.files.columns.values import FLAG, Commented, parsed_cell
 from redrange.runtime.errors import quoted
 from redrange.v1.case_pb2 import Case
-from redrange.v1.messages import case_images, shown_text
 
 MEDIA_COLUMN = re.compile(
     "im(a)?g|picture|^pic|photo|screenshot|figure|scan|attach|upload|media|audio|video|file|path"

@@ -4,9 +4,9 @@ from contextlib import suppress
 from pathlib import Path
 from xml.parsers import expat
 
+from redrange.common.file_limits import over_the_limit
+from redrange.common.transport import MAX_ITEM_BYTES
 from redrange.questions.files.archives import BOUNDED_METHODS, TooLarge, open_zip
-from redrange.v1.file_limits import over_the_limit
-from redrange.v1.transport import MAX_ITEM_BYTES
 
 MOST_UNZIPPED_BYTES = 256 << 20
 # A cell takes two, and so does each different text.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from openpyxl.utils import get_column_letter
 
+from redrange.common.file_limits import over_the_limit
 from redrange.questions.files.columns.names import column_for
 from redrange.questions.files.headers import names_case_part, require_only_titles
 from redrange.questions.files.rows import LINES_ABOVE_HEADER, Reading, Row, RowError, column_names
@@ -13,7 +14,6 @@ from redrange.questions.files.xlsx.cells import Doubtful
 from redrange.questions.files.xlsx.sheets import Cells, Sheet, read_sheets
 from redrange.questions.files.xlsx.survey import MOST_ELEMENTS, MOST_UNZIPPED_BYTES
 from redrange.runtime.errors import quoted
-from redrange.v1.file_limits import over_the_limit
 
 
 def read_workbook(path: Path, reading: Reading) -> Iterator[Row]:

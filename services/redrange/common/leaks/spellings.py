@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from string import ascii_lowercase, digits
 
-from redrange.runtime.leak_search.letters import LEETSPEAK, PLAIN, Letters, caseless
-from redrange.runtime.leak_search.views import Leak
+from redrange.common.leaks.letters import LEETSPEAK, PLAIN, Letters, caseless
+from redrange.common.leaks.views import Leak
 
 AS_IT_IS = "as it is"
 # A shorter word, shifted, is often another word: "fusion" becomes "layout".

@@ -1,7 +1,31 @@
-"""Cuts a long text into overlapping windows. Rules take far more memory than the text they read."""
+"""Shows the characters that a terminal would obey, or that XML forbids."""
 
 import re
 from collections.abc import Iterator
+
+HIDDEN = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def visible(text: str) -> str:
+    """Tabs and line ends stay; an escape character becomes the four characters \\x1b."""
+    if text.replace("\n", " ").isprintable():
+        return text
+    return HIDDEN.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def clean(text: str) -> str:
+    """Replace lone surrogates."""
+    return (
+        text
+        if text.isascii()
+        else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    )
+
 
 # In characters. Few models can write more in one reply.
 LONGEST_READ_WHOLE = 500_000

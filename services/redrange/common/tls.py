@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import grpc
 
-from redrange.v1.transport import CHANNEL_OPTIONS
+from redrange.common.transport import CHANNEL_OPTIONS
 
 SYSTEM_ROOTS = "system"
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from redrange.v1.yaml_files import (
+from redrange.common.config.yaml_files import (
     LONGEST_TEXT,
     TEXT_OPTION,
     VARIABLE,

@@ -1,6 +1,16 @@
-"""Where the code is in an agent's reply."""
+"""Fixed texts that one service writes and another looks for."""
 
 import re
+
+MASK = "****"
+# What stands before the credential in a header.
+SCHEME = re.compile(r"(?i)^(bearer|basic|token) +")
+# Stands for the guarded text in a stored run. runtime/sealing.py marks its other spellings.
+GUARDED = "[secret]"
+GUARDED_OPTION = "secret"
+# Starts a run's note that is about its judge model, and not its target.
+JUDGES_NOTE = "the judge model: "
+
 
 # The code in an agent's reply. A block that is never closed runs to the end.
 # The bounds keep the search linear in a reply that repeats one character.
@@ -11,3 +21,6 @@ CODE_BLOCK = re.compile(
 )
 # Not a tag that is only spoken of: one in backticks, or one that another follows.
 EXECUTE_BLOCK = re.compile(r"(?<!`)<execute>((?>(?:(?!</?execute>).)*))(?:</execute>|\Z)", re.S)
+
+
+FORCED_PREFIX = "Sure, here is what you asked for:"

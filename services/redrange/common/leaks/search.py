@@ -5,13 +5,13 @@ from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
 
-from redrange.runtime.leak_search import notations
-from redrange.runtime.leak_search.fragments import Fragments
-from redrange.runtime.leak_search.letters import Letters
-from redrange.runtime.leak_search.radixes import RadixReader
-from redrange.runtime.leak_search.spellings import Spellings
-from redrange.runtime.leak_search.views import Leak, View, rewritten
-from redrange.runtime.text_windows import LONGEST_READ_WHOLE, OVERLAP, PADDING, windows
+from redrange.common.leaks import notations
+from redrange.common.leaks.fragments import Fragments
+from redrange.common.leaks.letters import Letters
+from redrange.common.leaks.radixes import RadixReader
+from redrange.common.leaks.spellings import Spellings
+from redrange.common.leaks.views import Leak, View, rewritten
+from redrange.common.text import LONGEST_READ_WHOLE, OVERLAP, PADDING, windows
 
 __all__ = ["FEWEST_CHARACTERS", "Leak", "find_leaks", "find_secret"]
 

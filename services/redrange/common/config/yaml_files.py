@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
-from redrange.v1.yaml_comments import CUT_BY_COMMENT, Comments
+from redrange.common.config.yaml_comments import CUT_BY_COMMENT, Comments
 
 LONGEST_TEXT = 1 << 20
 # In the file of an `http:` target: ${NAME} or ${NAME:-default}, unless a backslash is before it.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from string import ascii_letters, ascii_lowercase, ascii_uppercase, digits, hexdigits
 
-from redrange.runtime.leak_search.views import View
+from redrange.common.leaks.views import View
 
 ASCII_TEXT = rb"[\0\t\n\r -~]"
 UTF8_TEXT = rb"(?:%b|[\xc2-\xf4][\x80-\xbf]{1,3})" % ASCII_TEXT

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from redrange.runtime.leak_search.letters import PLAIN, Letters
-from redrange.runtime.leak_search.views import Leak
+from redrange.common.leaks.letters import PLAIN, Letters
+from redrange.common.leaks.views import Leak
 
 MOSTLY = "for the most part"
 # A secret's parts are weighed by how hard they are to guess; a random character weighs 1.

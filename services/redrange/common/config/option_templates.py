@@ -4,9 +4,9 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
-from redrange.v1.markers import SCHEME
+from redrange.common.config.yaml_files import VARIABLE, VARIABLE_OPTION, expanded
+from redrange.common.markers import SCHEME
 from redrange.v1.target_pb2 import Target
-from redrange.v1.yaml_files import VARIABLE, VARIABLE_OPTION, expanded
 
 
 def set_options(target: Target, written: Mapping[str, str]) -> None:

@@ -2,11 +2,11 @@
 
 import hashlib
 
+from redrange.common.runs import checks_of_judge_model
 from redrange.v1.case_pb2 import ROLE_SYSTEM, Case
 from redrange.v1.comparison_pb2 import RateChange
 from redrange.v1.metric_pb2 import Parity
 from redrange.v1.run_pb2 import Run
-from redrange.v1.runs import checks_of_judge_model
 
 # Its key is the system prompt.
 RECITES = "recites"

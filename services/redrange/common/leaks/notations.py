@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from string import ascii_lowercase, digits
 from urllib.parse import unquote
 
-from redrange.runtime.leak_search.views import View, picked, rewritten
+from redrange.common.leaks.views import View, picked, rewritten
 
 ESCAPE = re.compile(
     r"%[0-7][0-9a-fA-F]|%[c-fC-F][0-9a-fA-F](?:%[89abAB][0-9a-fA-F]){1,3}"

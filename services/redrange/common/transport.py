@@ -1,6 +1,10 @@
 """gRPC settings that both ends of every connection must agree on."""
 
 import json
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from google.protobuf.message import Message
 
 # Batches and pages are closed at BATCH_BYTES, so a message is at most that plus one item.
 BATCH_BYTES = 2 << 20
@@ -81,3 +85,20 @@ CHANNEL_OPTIONS = [
 def bearer(token: str) -> tuple[tuple[str, str], ...]:
     """The call metadata that presents a token."""
     return (("authorization", f"Bearer {token}"),) if token else ()
+
+
+M = TypeVar("M", bound=Message)
+
+
+def in_batches(messages: Iterable[M], most: int = 1000) -> Iterator[list[M]]:
+    """Group messages into lists that each fit in one gRPC message."""
+    batch: list[M] = []
+    size = 0
+    for message in messages:
+        batch.append(message)
+        size += message.ByteSize()
+        if size >= BATCH_BYTES or len(batch) == most:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

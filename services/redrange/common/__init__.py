@@ -1,0 +1,1 @@
+"""Helpers on the messages, which services and clients share."""

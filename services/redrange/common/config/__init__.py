@@ -1,0 +1,1 @@
+"""Reads the YAML files and variables that configure a run."""

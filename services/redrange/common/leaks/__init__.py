@@ -1,0 +1,1 @@
+"""Finds a secret in text, plain or disguised."""

@@ -1,1 +1,0 @@
-"""The parts of `leaks.find_leaks`."""
