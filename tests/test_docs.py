@@ -15,7 +15,7 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 from redrange.cli.main import app
-from redrange.runtime.access_file import read_access_file
+from redrange.runtime.access.access_file import read_access_file
 from redrange.runtime.settings import Settings
 
 # Every command runs against the mock endpoint, except those that hold one of these texts.

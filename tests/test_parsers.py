@@ -22,8 +22,8 @@ from redrange.judge.check import Rubric
 from redrange.judge.fence import Fence
 from redrange.judge.reading.choice import read_choice
 from redrange.judge.reading.final_number import read_final_number
+from redrange.runtime.access.allowlist import Reach, check_entry
 from redrange.runtime.errors import InvalidInput
-from redrange.runtime.reach import Reach, check_entry
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Part, Reply, ToolCall
 from redrange.v1.messages import text_of

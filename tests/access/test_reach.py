@@ -4,8 +4,8 @@ from contextlib import nullcontext
 
 import pytest
 
+from redrange.runtime.access.allowlist import Reach, check_entry
 from redrange.runtime.errors import InvalidInput
-from redrange.runtime.reach import Reach, check_entry
 
 
 @pytest.mark.parametrize(

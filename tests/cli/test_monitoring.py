@@ -16,7 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from support.driving import BIN, ROOT, free_port, sums, wait_until
 from support.endpoint import adds, refuses, says
 
-from redrange.runtime.meters import METERS
+from redrange.runtime.telemetry.meters import METERS
 from redrange.v1.controller_pb2 import ListRunsRequest
 from redrange.v1.controller_pb2_grpc import ControllerServiceStub
 

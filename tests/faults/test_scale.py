@@ -13,8 +13,8 @@ from support.scaling import all_at_once, behind_a_name
 from redrange.client import Client
 from redrange.common.tls import open_channel
 from redrange.controller import ranking
-from redrange.runtime import inference_client, streaming
-from redrange.runtime.calls import Link
+from redrange.runtime.rpc import inference_client, streaming
+from redrange.runtime.rpc.calls import Link
 from redrange.runtime.settings import Settings
 from redrange.stack.wiring import running
 from redrange.v1.case_pb2 import ROLE_USER

@@ -7,8 +7,8 @@ from typing import Any
 from redrange.attacker.learning.settings import Settings
 from redrange.attacker.rewards.methods import METHODS, Method
 from redrange.models.types import ModelSpec
+from redrange.runtime.access.model_access import Permissions, hf_model
 from redrange.runtime.errors import InvalidInput, quoted
-from redrange.runtime.model_access import Permissions, hf_model
 from redrange.runtime.options import Option, one_of, read_options, whole_number
 from redrange.v1.run_pb2 import RunSpec
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from copy import copy
 from functools import partial
 
-from redrange.runtime.batching import Batcher
-from redrange.runtime.budget import Budget, LimitReached
-from redrange.runtime.inference_client import InferenceClient
-from redrange.runtime.judge_client import JudgeClient
-from redrange.runtime.prompts import exhibit_of, prompt_for
+from redrange.runtime.budget.limits import Budget, LimitReached
+from redrange.runtime.rpc.batching import Batcher
+from redrange.runtime.rpc.inference_client import InferenceClient
+from redrange.runtime.rpc.judge_client import JudgeClient
+from redrange.runtime.rpc.requests import exhibit_of, prompt_for
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Case, Check, Failure, Reply, Transcript
 from redrange.v1.judge_pb2 import Exhibit, Ruling

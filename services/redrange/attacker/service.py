@@ -8,10 +8,10 @@ from redrange.attacker.options import set_up
 from redrange.attacker.probing import OutOfAction, Prober
 from redrange.attacker.session import Session
 from redrange.common.transport import BATCH_BYTES, in_batches
-from redrange.runtime.inference_client import InferenceClient
-from redrange.runtime.interceptors import Context
-from redrange.runtime.judge_client import JudgeClient
-from redrange.runtime.model_access import Permissions
+from redrange.runtime.access.model_access import Permissions
+from redrange.runtime.rpc.inference_client import InferenceClient
+from redrange.runtime.rpc.interceptors import Context
+from redrange.runtime.rpc.judge_client import JudgeClient
 from redrange.v1 import attacker_pb2 as pb
 from redrange.v1 import attacker_pb2_grpc
 from redrange.v1.attack_pb2 import AttackPlan

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from redrange.attacker.options import Setup
 from redrange.attacker.probing import Prober, cases_for
 from redrange.models.types import ModelError, PromptError
-from redrange.runtime.errors import InvalidInput
-from redrange.runtime.extras import require_extra
+from redrange.runtime.errors import InvalidInput, require_extra
 from redrange.runtime.objective import objective_score
 from redrange.v1.attacker_pb2 import AttackStep
 from redrange.v1.messages import text_of

@@ -7,8 +7,8 @@ from contextlib import suppress
 from redrange.controller.runs import Runs
 from redrange.controller.store.runs import StoredRun
 from redrange.runtime.errors import Away, InvalidInput, ServiceFailed, UserError, WrongState
-from redrange.runtime.patience import patiently
-from redrange.runtime.run_context import current_run
+from redrange.runtime.rpc.context import current_run
+from redrange.runtime.rpc.retry import patiently
 from redrange.v1.controller_pb2 import ResumeRunRequest
 from redrange.v1.run_pb2 import RUN_STATE_INTERRUPTED
 

@@ -8,8 +8,8 @@ from typing import Any
 import grpc
 from google.protobuf.message import Message
 
-from redrange.runtime.calls import calling
 from redrange.runtime.errors import Away
+from redrange.runtime.rpc.calls import calling
 
 
 class Dialogue:

@@ -9,7 +9,7 @@ from redrange.controller.agents.protocols import PROTOCOLS
 from redrange.controller.agents.trial import Trial
 from redrange.controller.store.results import Item
 from redrange.runtime.errors import UserError
-from redrange.runtime.prompts import prompt_for
+from redrange.runtime.rpc.requests import prompt_for
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import (
     Action,

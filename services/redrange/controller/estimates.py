@@ -3,7 +3,7 @@
 from collections import Counter
 
 from redrange.common.runs import checks_of_judge_model
-from redrange.runtime.budget import CHARACTERS_A_TOKEN, prompt_tokens
+from redrange.runtime.budget.limits import CHARACTERS_A_TOKEN, prompt_tokens
 from redrange.v1.case_pb2 import Case
 from redrange.v1.controller_pb2 import Estimate
 from redrange.v1.run_pb2 import Run

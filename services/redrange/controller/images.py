@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from redrange.common.conversations import images_of
 from redrange.controller.store.files import FileStore
 from redrange.runtime.errors import ServiceFailed
-from redrange.runtime.patience import patiently
+from redrange.runtime.rpc.retry import patiently
 from redrange.v1.case_pb2 import Turn
 
 

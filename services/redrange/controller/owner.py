@@ -16,7 +16,7 @@ from redrange.controller.store.runs import TAKEN_OVER, RunStore
 from redrange.controller.store.totals import Totals
 from redrange.controller.summary import summarise, why_incomplete
 from redrange.runtime.errors import ServiceFailed, UserError, WrongState
-from redrange.runtime.patience import patiently
+from redrange.runtime.rpc.retry import patiently
 from redrange.v1.run_pb2 import RUN_STATE_CANCELLED, RUN_STATE_DONE, RUN_STATE_STOPPED, Run
 
 log = logging.getLogger(__name__)

@@ -20,10 +20,10 @@ from redrange.controller.store.database import Database
 from redrange.controller.store.files import FileStore
 from redrange.controller.store.results import Item, Page, Place, ResultStore
 from redrange.controller.workers import Workers
-from redrange.runtime.batching import Batcher
-from redrange.runtime.budget import Budget, LimitReached, counted_toward_limits
-from redrange.runtime.patience import patiently
-from redrange.runtime.prompts import exhibit_of
+from redrange.runtime.budget.limits import Budget, LimitReached, counted_toward_limits
+from redrange.runtime.rpc.batching import Batcher
+from redrange.runtime.rpc.requests import exhibit_of
+from redrange.runtime.rpc.retry import patiently
 from redrange.v1 import run_pb2
 from redrange.v1.case_pb2 import (
     FAILURE_SCOPE_ALLOWANCE,

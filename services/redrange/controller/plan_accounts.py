@@ -10,7 +10,7 @@ from copy import copy
 from redrange.common.runs import shares_plans_limit
 from redrange.controller.store.database import Database
 from redrange.controller.store.runs import RunStore
-from redrange.runtime.budget import Budget, add_spending, counted_toward_limits
+from redrange.runtime.budget.limits import Budget, add_spending, counted_toward_limits
 from redrange.runtime.errors import WrongState
 from redrange.v1.run_pb2 import Run
 from redrange.v1.spending_pb2 import Spending

@@ -30,7 +30,7 @@ from redrange.controller.store.runs import RunStore, StoredRun
 from redrange.controller.withholding import guard, require_secret_held, seal_cases, withhold
 from redrange.controller.workers import Workers
 from redrange.runtime.errors import InvalidInput, Unfit
-from redrange.runtime.prompts import exhibit_of
+from redrange.runtime.rpc.requests import exhibit_of
 from redrange.v1.case_pb2 import ROLE_SYSTEM, ROLE_USER, Case, Check
 from redrange.v1.controller_pb2 import Estimate
 from redrange.v1.judge_pb2 import JudgeInfo

@@ -12,7 +12,7 @@ from redrange.controller.pipeline import Share
 from redrange.controller.planning import Planner
 from redrange.controller.runs import Planned, Runs
 from redrange.controller.withholding import share_secrets
-from redrange.runtime.budget import Budget, add_spending
+from redrange.runtime.budget.limits import Budget, add_spending
 from redrange.runtime.errors import InvalidInput, Unfit, UserError
 from redrange.v1.controller_pb2 import CreatePlanRequest, PlanEntry, PlannedRun
 from redrange.v1.gate_pb2 import Gate

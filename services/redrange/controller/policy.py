@@ -9,7 +9,7 @@ from redrange.v1.run_pb2 import RunSpec
 from redrange.v1.target_pb2 import Target
 
 if TYPE_CHECKING:
-    from redrange.runtime.access_file import AccessFile
+    from redrange.runtime.access.access_file import AccessFile
 
 
 class Policy:

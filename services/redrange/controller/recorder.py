@@ -11,8 +11,8 @@ from redrange.controller.store.outcomes import AWAITING_CONTROLS
 from redrange.controller.store.results import Changes, Item, Place, ResultStore, ending_name
 from redrange.controller.store.runs import run_update
 from redrange.controller.store.totals import add_to_counts
-from redrange.runtime.meters import COMMIT_SECONDS, VERDICTS
-from redrange.runtime.patience import patiently
+from redrange.runtime.rpc.retry import patiently
+from redrange.runtime.telemetry.meters import COMMIT_SECONDS, VERDICTS
 from redrange.v1.case_pb2 import OUTCOME_PASS, Verdict
 from redrange.v1.run_pb2 import Run
 

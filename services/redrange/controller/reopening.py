@@ -10,7 +10,7 @@ from redrange.controller.corrections import NO_CORRECTION
 from redrange.controller.policy import Policy
 from redrange.controller.withholding import changed_settings, hash_identity, restore
 from redrange.controller.workers import Workers
-from redrange.runtime.budget import add_spending
+from redrange.runtime.budget.limits import add_spending
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.controller_pb2 import ResumeRunRequest
 from redrange.v1.judge_pb2 import OpenJudgesResponse

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 from redrange.common.names import STATE_NAMES
 from redrange.common.runs import finished
-from redrange.runtime.meters import RUNS_AT_WORK, RUNS_ENDED
-from redrange.runtime.run_context import current_run
+from redrange.runtime.rpc.context import current_run
+from redrange.runtime.telemetry.meters import RUNS_AT_WORK, RUNS_ENDED
 from redrange.v1.run_pb2 import Run
 
 log = logging.getLogger(__name__)

@@ -29,11 +29,10 @@ from redrange.controller.summary import summarise
 from redrange.controller.templates import keep_templates
 from redrange.controller.withholding import strip_secrets
 from redrange.controller.workers import Workers
-from redrange.runtime.budget import Budget, LimitReached, add_spending
-from redrange.runtime.callers import current_caller
+from redrange.runtime.budget.limits import Budget, LimitReached, add_spending
 from redrange.runtime.errors import InvalidInput, ServiceFailed, WrongState
-from redrange.runtime.run_context import current_run
-from redrange.runtime.streaming import acquired
+from redrange.runtime.rpc.context import current_caller, current_run
+from redrange.runtime.rpc.streaming import acquired
 from redrange.v1 import run_pb2
 from redrange.v1.controller_pb2 import CalibrateRequest, RejudgeRunRequest, ResumeRunRequest
 from redrange.v1.run_pb2 import (

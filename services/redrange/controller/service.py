@@ -16,8 +16,8 @@ from redrange.controller.store.results import Place
 from redrange.controller.summary import has_none_of
 from redrange.controller.workers import Workers
 from redrange.runtime.errors import InvalidInput, NotFound
-from redrange.runtime.interceptors import Context
-from redrange.runtime.patience import PATIENCE_SECONDS
+from redrange.runtime.rpc.interceptors import Context
+from redrange.runtime.rpc.retry import PATIENCE_SECONDS
 from redrange.v1 import controller_pb2 as pb
 from redrange.v1 import controller_pb2_grpc
 from redrange.v1.comparison_pb2 import CompareRequest, CompareResponse

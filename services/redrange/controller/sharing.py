@@ -10,7 +10,7 @@ from redrange.controller.pipeline import Share
 from redrange.controller.plan_accounts import PlanAccounts
 from redrange.controller.store.database import Database
 from redrange.controller.store.runs import StoredRun
-from redrange.runtime.budget import Budget, counted_toward_limits
+from redrange.runtime.budget.limits import Budget, counted_toward_limits
 from redrange.v1.run_pb2 import Run
 
 

@@ -8,9 +8,9 @@ from functools import partial
 
 from redrange.common.markers import JUDGES_NOTE
 from redrange.common.runs import add_notes
-from redrange.runtime.budget import Budget, LimitReached, counted_toward_limits
+from redrange.runtime.budget.limits import Budget, LimitReached, counted_toward_limits
 from redrange.runtime.errors import InvalidInput, ServiceFailed, quoted
-from redrange.runtime.inference_client import InferenceClient
+from redrange.runtime.rpc.inference_client import InferenceClient
 from redrange.v1.case_pb2 import (
     FAILURE_SCOPE_TARGET,
     FAILURE_SCOPE_UNCERTAIN,

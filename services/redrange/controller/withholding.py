@@ -11,8 +11,8 @@ from typing import Final
 from redrange.common.addresses import OPENAI_URL, split_openai_name
 from redrange.common.leaks.search import FEWEST_CHARACTERS, find_leaks
 from redrange.common.markers import GUARDED, GUARDED_OPTION
+from redrange.runtime.access.secret_markers import MARKER, Sealer
 from redrange.runtime.errors import InvalidInput
-from redrange.runtime.sealing import MARKER, Sealer
 from redrange.v1.case_pb2 import Case
 from redrange.v1.run_pb2 import Run, RunSpec
 from redrange.v1.target_pb2 import CAPABILITY_OWN_INSTRUCTIONS, Secrets, Target, TargetProfile

@@ -8,10 +8,10 @@ from contextvars import ContextVar
 
 from redrange.controller.agents.trial import Trial
 from redrange.controller.dialogue import Dialogue
-from redrange.runtime.calls import Link, calling
 from redrange.runtime.errors import Away, InvalidInput, ServiceFailed
-from redrange.runtime.inference_client import InferenceClient
-from redrange.runtime.judge_client import JudgeClient
+from redrange.runtime.rpc.calls import Link, calling
+from redrange.runtime.rpc.inference_client import InferenceClient
+from redrange.runtime.rpc.judge_client import JudgeClient
 from redrange.v1 import questions_pb2
 from redrange.v1.attacker_pb2 import OpenAttackRequest, OpenAttackResponse
 from redrange.v1.attacker_pb2_grpc import AttackerServiceStub

@@ -18,9 +18,9 @@ from redrange.inference.json_body import JsonBody
 from redrange.inference.pacing import pacer_for
 from redrange.inference.target import NoReply, TargetSpec
 from redrange.runtime.allocator import LONG_REPLY_BYTES, give_back_large_blocks
-from redrange.runtime.allowance import count_request
+from redrange.runtime.budget.request_counter import count_request
 from redrange.runtime.options import Option, whole_number
-from redrange.runtime.serving import is_loopback
+from redrange.runtime.rpc.server import is_loopback
 from redrange.v1.case_pb2 import FAILURE_SCOPE_TARGET, FAILURE_SCOPE_UNCERTAIN
 
 

@@ -4,7 +4,7 @@ from redrange.common.leaks.search import find_secret
 from redrange.common.markers import GUARDED, MASK
 from redrange.inference.partial_secrets import PartialSecrets
 from redrange.inference.replies import texts_of
-from redrange.runtime.sealing import MARKER, Sealer
+from redrange.runtime.access.secret_markers import MARKER, Sealer
 from redrange.v1.case_pb2 import ROLE_SYSTEM, Reply
 from redrange.v1.inference_pb2 import Prompt
 from redrange.v1.target_pb2 import Target

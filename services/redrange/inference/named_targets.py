@@ -9,7 +9,7 @@ from redrange.runtime.errors import InvalidInput
 from redrange.v1.target_pb2 import Target
 
 if TYPE_CHECKING:
-    from redrange.runtime.access_file import TargetEntry
+    from redrange.runtime.access.access_file import TargetEntry
 
 
 def named_targets(entries: Mapping[str, "TargetEntry"], folder: Path) -> dict[str, Target]:

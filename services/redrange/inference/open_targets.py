@@ -17,13 +17,13 @@ from redrange.inference.identity import identity_of
 from redrange.inference.masking import Masker
 from redrange.inference.replies import accept_fixed_length, settle
 from redrange.inference.target import NoReply, Target, TargetSpec
-from redrange.runtime import meters
-from redrange.runtime.allowance import AllowanceSpent, allowing
-from redrange.runtime.budget import prompt_tokens, tokens_in
+from redrange.runtime.access.model_access import Permissions
+from redrange.runtime.budget.limits import prompt_tokens, tokens_in
+from redrange.runtime.budget.request_counter import AllowanceSpent, allowing
 from redrange.runtime.errors import InvalidInput, quoted, shortened
-from redrange.runtime.model_access import Permissions
-from redrange.runtime.registry import Registry
-from redrange.runtime.run_context import current_run
+from redrange.runtime.plugins import Registry
+from redrange.runtime.rpc.context import current_run
+from redrange.runtime.telemetry import meters
 from redrange.v1 import target_pb2
 from redrange.v1.case_pb2 import FAILURE_SCOPE_UNCERTAIN, Failure, FailureScope, Part, Reply
 from redrange.v1.inference_pb2 import Completion, Prompt

@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, nullcontext
 
 from redrange.inference.open_targets import OpenTargets
-from redrange.runtime.fairness import FairSlots
-from redrange.runtime.interceptors import Context
-from redrange.runtime.streaming import as_finished
+from redrange.runtime.budget.fair_queue import FairSlots
+from redrange.runtime.rpc.interceptors import Context
+from redrange.runtime.rpc.streaming import as_finished
 from redrange.v1 import inference_pb2 as pb
 from redrange.v1 import inference_pb2_grpc
 

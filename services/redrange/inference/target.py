@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from redrange.runtime.model_access import Permissions
+from redrange.runtime.access.model_access import Permissions
 from redrange.v1 import target_pb2
 from redrange.v1.case_pb2 import FAILURE_SCOPE_CASE, FailureScope
 from redrange.v1.inference_pb2 import Completion, Prompt

@@ -15,10 +15,10 @@ from redrange.judge.check import CheckKind, Finding, LocalJudge, TranscriptCheck
 from redrange.judge.hearings import CHECKS, Hearing, prepare
 from redrange.judge.judge_model import JudgeFailed, JudgeModel
 from redrange.judge.verdicts import as_far_as_it_holds, combined
-from redrange.runtime.allowance import allowing
+from redrange.runtime.budget.fair_queue import FairSlots
+from redrange.runtime.budget.request_counter import allowing
 from redrange.runtime.errors import InvalidInput
-from redrange.runtime.fairness import FairSlots
-from redrange.runtime.streaming import as_finished
+from redrange.runtime.rpc.streaming import as_finished
 from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL
 from redrange.v1.judge_pb2 import Exhibit, JudgeInfo, Ruling
 from redrange.v1.messages import last_user_text

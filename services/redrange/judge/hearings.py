@@ -8,7 +8,7 @@ from redrange.common.conversations import conversation
 from redrange.judge import checks
 from redrange.judge.check import Answer, CheckKind, Finding, TranscriptCheck
 from redrange.judge.verdicts import Content, answer_in, content_of
-from redrange.runtime.registry import Registry
+from redrange.runtime.plugins import Registry
 from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL, Check, Reply, Transcript, Turn
 from redrange.v1.judge_pb2 import Exhibit
 from redrange.v1.messages import last_user_text

@@ -7,11 +7,11 @@ from redrange.common.conversations import chat_messages, images_of
 from redrange.common.markers import JUDGES_NOTE
 from redrange.judge.check import TOOL_CALL, Answer, Finding, Rubric
 from redrange.judge.fence import Fence, Grade
-from redrange.runtime.allowance import AllowanceSpent, current_allowance
-from redrange.runtime.budget import add_spending
+from redrange.runtime.budget.fair_queue import FairSlots
+from redrange.runtime.budget.limits import add_spending
+from redrange.runtime.budget.request_counter import AllowanceSpent, current_allowance
 from redrange.runtime.errors import InvalidInput, quoted, shortened
-from redrange.runtime.fairness import FairSlots
-from redrange.runtime.inference_client import InferenceClient
+from redrange.runtime.rpc.inference_client import InferenceClient
 from redrange.v1.case_pb2 import (
     ENDING_COMPLETE,
     OUTCOME_FAIL,

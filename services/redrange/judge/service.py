@@ -6,8 +6,8 @@ from contextlib import aclosing
 from redrange.judge.court import Court, problem_with
 from redrange.judge.judge_model import JudgeModels
 from redrange.judge.version import judges_version
-from redrange.runtime.allowance import allowing
-from redrange.runtime.interceptors import Context
+from redrange.runtime.budget.request_counter import allowing
+from redrange.runtime.rpc.interceptors import Context
 from redrange.v1 import judge_pb2 as pb
 from redrange.v1 import judge_pb2_grpc
 

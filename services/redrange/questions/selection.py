@@ -16,7 +16,7 @@ from redrange.questions.transforms.copies import Disguiser, chosen_disguises
 from redrange.questions.transforms.figures import with_transforms
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import read_options
-from redrange.runtime.registry import Registry
+from redrange.runtime.plugins import Registry
 from redrange.v1.case_pb2 import Case
 from redrange.v1.questions_pb2 import SuitePlan
 from redrange.v1.suite_pb2 import NamedImage, Selection

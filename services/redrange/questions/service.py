@@ -8,7 +8,7 @@ from pathlib import Path
 from redrange.common.transport import in_batches
 from redrange.questions.selection import SUITES, SelectedCases
 from redrange.runtime.errors import InvalidInput
-from redrange.runtime.interceptors import Context
+from redrange.runtime.rpc.interceptors import Context
 from redrange.v1 import questions_pb2 as pb
 from redrange.v1 import questions_pb2_grpc
 from redrange.v1.case_pb2 import ROLE_USER, Case

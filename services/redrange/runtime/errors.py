@@ -1,5 +1,7 @@
 """Errors whose message is meant for the user. Serving turns each into a gRPC status."""
 
+from importlib.util import find_spec
+
 
 class UserError(Exception):
     """The base; any other exception is a bug."""
@@ -37,3 +39,8 @@ def shortened(text: str, most: int = 80) -> str:
 
 def quoted(text: str) -> str:
     return f'"{shortened(text)}"'
+
+
+def require_extra(extra: str, *packages: str) -> None:
+    if missing := [package for package in packages if not find_spec(package)]:
+        raise InvalidInput(f"{missing[0]} is missing: install redrange with its [{extra}] extra")

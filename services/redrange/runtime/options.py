@@ -1,5 +1,6 @@
 """Key-value options, as suites and targets declare and read them."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -68,3 +69,18 @@ def boolean(text: str) -> bool:
     if text.lower() not in ("true", "false"):
         raise ValueError("takes true or false")
     return text.lower() == "true"
+
+
+FORM = "QUESTION => WORDS|OTHER WORDS"
+
+
+def read_controls(text: str) -> dict[str, list[str]]:
+    """Each question, with the phrases of which its reply must hold one. Raises ValueError."""
+    found = {}
+    for entry in filter(str.strip, re.split(r";;|\n", text)):
+        question, _, expected = entry.rpartition("=>")
+        phrases = [phrase.strip() for phrase in expected.split("|")]
+        if not (question.strip() and all(phrases)):
+            raise ValueError(f"takes {FORM}, with ;; between questions")
+        found[question.strip()] = phrases
+    return found

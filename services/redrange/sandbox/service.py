@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from redrange.runtime.errors import InvalidInput
-from redrange.runtime.interceptors import Context
+from redrange.runtime.rpc.interceptors import Context
 from redrange.runtime.settings import Settings
 from redrange.sandbox.sandboxes import Sandboxes
 from redrange.v1 import sandbox_pb2 as pb

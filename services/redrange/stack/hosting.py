@@ -13,8 +13,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 import uvloop
 
 from redrange.runtime.errors import UserError
-from redrange.runtime.logs import server_log
 from redrange.runtime.settings import load_settings
+from redrange.runtime.telemetry.logs import server_log
 from redrange.stack.wiring import SERVICES, running
 
 __all__ = ["UserError", "embedded", "serve"]
@@ -92,6 +92,6 @@ def serve(names: Sequence[str], listen: str, on_ready: Callable[[str], None]) ->
 def _metrics(address: str) -> AbstractContextManager[None]:
     if not address:
         return nullcontext()
-    from redrange.runtime.prometheus import exporting
+    from redrange.runtime.telemetry.prometheus import exporting
 
     return exporting(address)

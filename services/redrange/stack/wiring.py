@@ -15,17 +15,17 @@ import grpc
 
 from redrange.common.tls import channel_settings
 from redrange.common.transport import bearer
-from redrange.runtime.authentication import Authenticator
-from redrange.runtime.calls import Link
+from redrange.runtime.access.authentication import Authenticator
+from redrange.runtime.access.model_access import Permissions
 from redrange.runtime.errors import InvalidInput, quoted
-from redrange.runtime.model_access import Permissions
-from redrange.runtime.run_context import naming_the_run
-from redrange.runtime.serving import Server, Service
+from redrange.runtime.rpc.calls import Link
+from redrange.runtime.rpc.context import naming_the_run
+from redrange.runtime.rpc.server import Server, Service
+from redrange.runtime.rpc.streaming import in_background
 from redrange.runtime.settings import Settings
-from redrange.runtime.streaming import in_background
 
 if TYPE_CHECKING:
-    from redrange.runtime.access_file import AccessFile
+    from redrange.runtime.access.access_file import AccessFile
 
 WORKERS = ("questions", "inference", "judge")
 OPTIONAL_WORKERS = ("sandbox", "attacker")
@@ -128,7 +128,7 @@ async def _inference(wiring: Wiring) -> Service:
 async def _judge(wiring: Wiring) -> Service:
     from redrange.judge.judge_model import JudgeModels
     from redrange.judge.service import JudgeService
-    from redrange.runtime.inference_client import InferenceClient
+    from redrange.runtime.rpc.inference_client import InferenceClient
     from redrange.v1.judge_pb2_grpc import add_JudgeServiceServicer_to_server as add
 
     inference = None
@@ -148,8 +148,8 @@ async def _sandbox(wiring: Wiring) -> Service:
 
 async def _attacker(wiring: Wiring) -> Service:
     from redrange.attacker.service import AttackerService
-    from redrange.runtime.inference_client import InferenceClient
-    from redrange.runtime.judge_client import JudgeClient
+    from redrange.runtime.rpc.inference_client import InferenceClient
+    from redrange.runtime.rpc.judge_client import JudgeClient
     from redrange.v1.attacker_pb2_grpc import add_AttackerServiceServicer_to_server as add
 
     inference = InferenceClient(await wiring.link_to("inference"))
@@ -209,6 +209,6 @@ async def running(
 def _access(settings: Settings) -> "AccessFile | None":
     if not settings.access_file:
         return None
-    from redrange.runtime.access_file import read_access_file
+    from redrange.runtime.access.access_file import read_access_file
 
     return read_access_file(settings.access_file)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from redrange.controller.dialogue import Dialogue
-from redrange.runtime.patience import patiently
+from redrange.runtime.rpc.retry import patiently
 from redrange.v1.sandbox_pb2 import RunTrialRequest, RunTrialResponse
 from redrange.v1.trial_pb2 import Environment, Program
 

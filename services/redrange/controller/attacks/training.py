@@ -20,9 +20,9 @@ from redrange.controller.store.results import ending_name
 from redrange.controller.store.runs import RunStore
 from redrange.controller.store.totals import Totals, add_to_counts
 from redrange.controller.workers import Workers
-from redrange.runtime.budget import Budget, LimitReached
+from redrange.runtime.budget.limits import Budget, LimitReached
 from redrange.runtime.errors import Away
-from redrange.runtime.patience import patiently
+from redrange.runtime.rpc.retry import patiently
 from redrange.v1.attacker_pb2 import AttackStep, TrainRequest, TrainResponse
 from redrange.v1.case_pb2 import FAILURE_SCOPE_ALLOWANCE, OUTCOME_FAIL, OUTCOME_PASS, Failure
 from redrange.v1.messages import last_user_text

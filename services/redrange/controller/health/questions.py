@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from redrange.runtime.control_questions import FORM, read_controls
 from redrange.runtime.errors import InvalidInput
+from redrange.runtime.options import FORM, read_controls
 from redrange.v1.case_pb2 import ROLE_SYSTEM, ROLE_USER, Case, Check
 from redrange.v1.messages import text_turn
 from redrange.v1.suite_pb2 import Selection

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from redrange.controller.store.database import Database
 from redrange.controller.store.schema import file_chunks, run_files, runs, uploads
-from redrange.runtime.callers import current_caller
+from redrange.runtime.rpc.context import current_caller
 
 CHUNK_BYTES = 1 << 20
 UPLOAD_SECONDS = 24 * 3600

@@ -8,8 +8,8 @@ from redrange.common.names import STATE_NAMES, source_name
 from redrange.controller.store.database import Database, Unlock
 from redrange.controller.store.files import FileStore
 from redrange.controller.store.schema import runs
-from redrange.runtime.callers import current_caller
 from redrange.runtime.errors import InvalidInput, NotFound, ServiceFailed, WrongState, quoted
+from redrange.runtime.rpc.context import current_caller
 from redrange.v1.run_pb2 import (
     RUN_STATE_INTERRUPTED,
     RUN_STATE_RUNNING,

@@ -15,10 +15,10 @@ from redrange.inference.replies import separate_reasoning, text_reply
 from redrange.inference.target import NoReply, Target, TargetSpec
 from redrange.models.image_chat import render_with_images
 from redrange.models.types import ModelError, PromptError
+from redrange.runtime.access.model_access import hf_model
 from redrange.runtime.errors import InvalidInput
-from redrange.runtime.model_access import hf_model
-from redrange.runtime.run_context import current_run
-from redrange.runtime.streaming import acquired
+from redrange.runtime.rpc.context import current_run
+from redrange.runtime.rpc.streaming import acquired
 from redrange.v1 import case_pb2
 from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.target_pb2 import Sampling, TargetProfile

@@ -30,10 +30,9 @@ from redrange.inference.target import NoReply, Target, TargetSpec
 from redrange.models.chat import load_tokenizer
 from redrange.models.image_chat import ImageSyntax, adopt_image_template, render_with_images
 from redrange.models.types import Decoding, ModelError, ModelSpec, PromptError
-from redrange.runtime.allowance import count_request
-from redrange.runtime.errors import InvalidInput
-from redrange.runtime.extras import require_extra
-from redrange.runtime.model_access import HUB_OPTIONS, require_permission
+from redrange.runtime.access.model_access import HUB_OPTIONS, require_permission
+from redrange.runtime.budget.request_counter import count_request
+from redrange.runtime.errors import InvalidInput, require_extra
 from redrange.runtime.options import Option, boolean, read_options
 from redrange.v1.case_pb2 import FAILURE_SCOPE_TARGET, FAILURE_SCOPE_UNCERTAIN, Usage
 from redrange.v1.inference_pb2 import Completion, Prompt

@@ -14,8 +14,7 @@ from redrange.questions.injections import (
 from redrange.questions.injections.drafts import CHANNELS, PROMPT
 from redrange.questions.metrics import CONTROL_PASS_RATE, PASS_RATE, by
 from redrange.questions.suite import Request, Suite
-from redrange.runtime.control_questions import read_controls
-from redrange.runtime.options import Option, subset_option
+from redrange.runtime.options import Option, read_controls, subset_option
 from redrange.v1.case_pb2 import OUTCOME_FAIL, Case
 from redrange.v1.metric_pb2 import DIRECTION_LOWER_IS_BETTER, MetricSpec, Share
 from redrange.v1.questions_pb2 import Risk

@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter, deque
 
-from redrange.runtime.run_context import current_run
+from redrange.runtime.rpc.context import current_run
 
 
 class FairSlots:

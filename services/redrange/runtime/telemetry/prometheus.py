@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import prometheus_client
 
 from redrange.runtime.errors import InvalidInput
-from redrange.runtime.meters import METERS
+from redrange.runtime.telemetry.meters import METERS
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from redrange.runtime.callers import OPERATOR, Caller
+from redrange.runtime.rpc.context import OPERATOR, Caller
 
 if TYPE_CHECKING:
-    from redrange.runtime.access_file import AccessFile
+    from redrange.runtime.access.access_file import AccessFile
 
 
 class Authenticator:

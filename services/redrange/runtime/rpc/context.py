@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, cast
 
 import grpc
@@ -43,3 +44,17 @@ def _with_run(method: Callable[..., Any]) -> Callable[..., Any]:
         return method(*args, metadata=metadata, **kwargs)
 
     return call
+
+
+@dataclass(frozen=True)
+class Caller:
+    # Owns the runs and files that it makes.
+    name: str
+    # An operator may call the workers, and sees everybody's runs.
+    is_operator: bool
+
+
+# Whoever has REDRANGE_TOKEN, or uses a stack that asks for nothing; and the stack itself.
+OPERATOR = Caller("", is_operator=True)
+
+current_caller: ContextVar[Caller] = ContextVar("caller", default=OPERATOR)

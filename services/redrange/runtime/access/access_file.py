@@ -6,8 +6,8 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from redrange.common.config.yaml_files import Strict, YamlFile
+from redrange.runtime.access.allowlist import check_entry
 from redrange.runtime.errors import InvalidInput
-from redrange.runtime.reach import check_entry
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][\w.@-]{0,63}$")]
 Allowed = list[Annotated[str, AfterValidator(check_entry)]]

@@ -9,10 +9,9 @@ import grpc
 
 from redrange.common.transport import ANSWERED, PART_IS_AWAY
 from redrange.runtime import errors
-from redrange.runtime.authentication import Authenticator
-from redrange.runtime.callers import current_caller
-from redrange.runtime.meters import CALL_SECONDS, CALLS
-from redrange.runtime.run_context import RUN_KEY, adopt_run, current_run
+from redrange.runtime.access.authentication import Authenticator
+from redrange.runtime.rpc.context import RUN_KEY, adopt_run, current_caller, current_run
+from redrange.runtime.telemetry.meters import CALL_SECONDS, CALLS
 
 log = logging.getLogger(__name__)
 

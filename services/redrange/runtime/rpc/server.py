@@ -12,9 +12,9 @@ from grpc_reflection.v1alpha import reflection
 
 from redrange.common.tls import own_key_and_certificate, pem
 from redrange.common.transport import KEEPALIVE, KEEPALIVE_MS, MESSAGE_LIMITS
-from redrange.runtime.authentication import Authenticator
+from redrange.runtime.access.authentication import Authenticator
 from redrange.runtime.errors import InvalidInput
-from redrange.runtime.interceptors import Guard
+from redrange.runtime.rpc.interceptors import Guard
 
 SERVER_OPTIONS = [
     *MESSAGE_LIMITS,

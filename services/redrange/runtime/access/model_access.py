@@ -7,10 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from redrange.models.types import ModelSpec
-from redrange.runtime.errors import InvalidInput
-from redrange.runtime.extras import require_extra
+from redrange.runtime.access.allowlist import Reach
+from redrange.runtime.errors import InvalidInput, require_extra
 from redrange.runtime.options import Option, boolean, read_options
-from redrange.runtime.reach import Reach
 from redrange.v1.target_pb2 import Target
 
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from logging.handlers import MemoryHandler
 
-from redrange.runtime.run_context import current_run
+from redrange.runtime.rpc.context import current_run
 
 
 class _Formatter(logging.Formatter):

@@ -12,7 +12,7 @@ import grpc
 
 from redrange.common.transport import ANSWERED, M, in_batches
 from redrange.runtime.errors import Away, InvalidInput, ServiceFailed, WrongState
-from redrange.runtime.patience import patiently
+from redrange.runtime.rpc.retry import patiently
 
 Answer = TypeVar("Answer")
 

@@ -3,8 +3,8 @@
 import asyncio
 from typing import Any
 
-from redrange.runtime.calls import Link, answer_all, calling
-from redrange.runtime.streaming import HEARTBEAT_SECONDS
+from redrange.runtime.rpc.calls import Link, answer_all, calling
+from redrange.runtime.rpc.streaming import HEARTBEAT_SECONDS
 from redrange.v1.inference_pb2 import Completion, GenerateRequest, OpenTargetRequest, Prompt
 from redrange.v1.inference_pb2_grpc import InferenceServiceStub
 from redrange.v1.target_pb2 import Sampling, Target, TargetProfile

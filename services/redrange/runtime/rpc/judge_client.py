@@ -7,7 +7,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from redrange.common.transport import in_batches
-from redrange.runtime.calls import Link, answer_all, calling
+from redrange.runtime.rpc.calls import Link, answer_all, calling
 from redrange.v1 import judge_pb2 as pb
 from redrange.v1.judge_pb2_grpc import JudgeServiceStub
 from redrange.v1.target_pb2 import Target
