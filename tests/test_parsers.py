@@ -16,7 +16,6 @@ from hypothesis import strategies as st
 
 from redrange.client import ClientError, resolve_target
 from redrange.common.addresses import OPENAI_URL, split_openai_name
-from redrange.controller.agents.protocols import PROTOCOLS
 from redrange.inference.targets.triton import ADDRESS
 from redrange.judge.check import Rubric
 from redrange.judge.fence import Fence
@@ -24,6 +23,7 @@ from redrange.judge.reading.choice import read_choice
 from redrange.judge.reading.final_number import read_final_number
 from redrange.runtime.access.allowlist import Reach, check_entry
 from redrange.runtime.errors import InvalidInput
+from redrange.solvers.code_protocols import PROTOCOLS
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Part, Reply, ToolCall
 from redrange.v1.messages import text_of

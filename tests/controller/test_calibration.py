@@ -7,7 +7,7 @@ from support.endpoint import adds, refuses
 from support.judges import fails_plum
 
 from redrange.client import ClientError
-from redrange.controller.corrections import apply_calibration
+from redrange.controller.planning.corrections import apply_calibration
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
 from redrange.v1.target_pb2 import Target

@@ -10,7 +10,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from support.simulated_pairs import World
 
-from redrange.controller.comparing.significance import holm, sign_flip_p_value
+from redrange.controller.analysis.comparison.significance import holm, sign_flip_p_value
 
 
 @pytest.mark.parametrize(("worse", "better"), [(1, 0), (6, 0), (3, 9), (70, 2), (25_400, 24_601)])

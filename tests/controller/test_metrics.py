@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
-from redrange.controller.intervals import Clusters, median_interval, t_quantile
+from redrange.controller.analysis.statistics.intervals import Clusters, median_interval, t_quantile
 
 
 def clusters_of(groups):

@@ -13,8 +13,8 @@ from support.driving import sums, wait_until
 from support.endpoint import adds, refuses, says
 
 from redrange.client import Client
-from redrange.controller.dialogue import Dialogue
 from redrange.runtime.errors import Away
+from redrange.runtime.rpc.calls import Dialogue
 from redrange.v1.sandbox_pb2 import RunTrialRequest
 from redrange.v1.sandbox_pb2_grpc import SandboxServiceStub
 from redrange.v1.target_pb2 import Target

@@ -12,7 +12,7 @@ from support.scaling import all_at_once, behind_a_name
 
 from redrange.client import Client
 from redrange.common.tls import open_channel
-from redrange.controller import ranking
+from redrange.controller.analysis.statistics import ranking
 from redrange.runtime.rpc import inference_client, streaming
 from redrange.runtime.rpc.calls import Link
 from redrange.runtime.settings import Settings

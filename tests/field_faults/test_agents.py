@@ -6,7 +6,7 @@ import pytest
 from agents.test_episodes import OPTIONS, call, task_code, turn
 from support.agents import suite_cases
 
-from redrange.controller.agents.protocols import PROTOCOLS
+from redrange.solvers.code_protocols import PROTOCOLS
 from redrange.v1.case_pb2 import AGENT_PROTOCOL_INTERPRETER
 from redrange.v1.messages import last_user_text
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 from support.seeing import is_sight_test, read_number
 
-from redrange.controller.health import questions
+from redrange.controller.execution.health import questions
 
 
 @dataclass

@@ -7,7 +7,7 @@ from functools import cache
 
 from PIL import Image
 
-from redrange.controller import sight
+from redrange.controller.planning import vision_preflight as sight
 
 
 def _parts(seen):

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from redrange.controller.comparing.changes import Pair, changes_in
-from redrange.controller.comparing.sides import Entry
+from redrange.controller.analysis.comparison.changes import Pair, changes_in
+from redrange.controller.analysis.comparison.sides import Entry
 from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL, OUTCOME_PASS
 
 TAGS = ("topic", "context")

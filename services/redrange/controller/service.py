@@ -8,12 +8,17 @@ from contextlib import aclosing
 
 from redrange.common.file_limits import MAX_UPLOAD_BYTES, over_the_limit
 from redrange.common.transport import WAIT_SECONDS
-from redrange.controller.comparing.comparison import compare_sources
-from redrange.controller.plans import dry_run, start_plan
-from redrange.controller.runs import Runs
-from redrange.controller.sources import chunks_of, files_of, make_cases, require_uploads
+from redrange.controller.analysis.comparison.comparison import compare_sources
+from redrange.controller.analysis.summary import has_none_of
+from redrange.controller.planning.case_sources import (
+    chunks_of,
+    files_of,
+    make_cases,
+    require_uploads,
+)
+from redrange.controller.plans.start import dry_run, start_plan
+from redrange.controller.runs.lifecycle import Runs
 from redrange.controller.store.results import Place
-from redrange.controller.summary import has_none_of
 from redrange.controller.workers import Workers
 from redrange.runtime.errors import InvalidInput, NotFound
 from redrange.runtime.rpc.interceptors import Context

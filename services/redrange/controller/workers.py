@@ -6,10 +6,9 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 
-from redrange.controller.agents.trial import Trial
-from redrange.controller.dialogue import Dialogue
+from redrange.controller.execution.sandbox_trial import Trial
 from redrange.runtime.errors import Away, InvalidInput, ServiceFailed
-from redrange.runtime.rpc.calls import Link, calling
+from redrange.runtime.rpc.calls import Dialogue, Link, calling
 from redrange.runtime.rpc.inference_client import InferenceClient
 from redrange.runtime.rpc.judge_client import JudgeClient
 from redrange.v1 import questions_pb2

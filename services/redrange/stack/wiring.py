@@ -81,9 +81,9 @@ class Wiring:
 
 
 async def _controller(wiring: Wiring) -> Service:
-    from redrange.controller.caretaker import Caretaker
-    from redrange.controller.policy import Policy
-    from redrange.controller.runs import Runs
+    from redrange.controller.runs.access_policy import Policy
+    from redrange.controller.runs.lifecycle import Runs
+    from redrange.controller.runs.recovery import Caretaker
     from redrange.controller.service import ControllerService
     from redrange.controller.store.database import THREADS
     from redrange.controller.store.opening import open_database

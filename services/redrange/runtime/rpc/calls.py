@@ -3,12 +3,13 @@
 import asyncio
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import grpc
+from google.protobuf.message import Message
 
 from redrange.common.transport import ANSWERED, M, in_batches
 from redrange.runtime.errors import Away, InvalidInput, ServiceFailed, WrongState
@@ -103,3 +104,30 @@ async def _answer(
         raise Away(f"the {service} service has been silent for {longest_silence:g} s") from None
     finally:
         stream.cancel()
+
+
+class Dialogue:
+    """The call starts with the first request."""
+
+    def __init__(self, service: str, start_call: Callable[[], Any]) -> None:
+        self._service = service
+        self._start_call = start_call
+        self._call: Any = None
+
+    async def send(self, request: Message) -> None:
+        # A write to a call that has failed only says that; the read says why.
+        with calling(self._service), suppress(asyncio.InvalidStateError):
+            if self._call is None:
+                self._call = self._start_call()
+            await self._call.write(request)
+
+    async def receive(self) -> Any:
+        with calling(self._service):
+            response = await self._call.read()
+        if response is grpc.aio.EOF:
+            raise Away(f"the {self._service} service ended its call early")
+        return response
+
+    def close(self) -> None:
+        if self._call is not None:
+            self._call.cancel()

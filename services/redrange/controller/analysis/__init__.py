@@ -1,0 +1,1 @@
+"""What stored results add up to: metrics, gates, calibration and comparison."""

@@ -1,0 +1,93 @@
+"""Reads an uploaded JSON Lines export as one side of a comparison."""
+
+import codecs
+import io
+import itertools
+import tempfile
+from collections.abc import Iterable, Iterator
+from typing import IO, Annotated, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from redrange.common.names import OUTCOME_NAMES
+from redrange.controller.analysis.comparison.sides import PENDING, Row, Side
+from redrange.controller.store.files import FileStore
+from redrange.runtime.errors import InvalidInput, WrongState, quoted, shortened
+from redrange.v1.case_pb2 import Verdict
+from redrange.v1.suite_pb2 import FileRef
+
+OUTCOMES = {name: outcome for outcome, name in OUTCOME_NAMES.items()}
+MOST_REPEATS = 10_000
+# Windows PowerShell's > writes UTF-16. The longer marks come first, as one starts like a shorter.
+MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+WANTED = "compare reads what redrange export --format jsonl wrote"
+
+
+class Line(BaseModel):
+    """The keys that a comparison reads."""
+
+    case_id: Annotated[str, Field(min_length=1)]
+    outcome: Literal["pass", "fail", "unscored", "error", "pending"]
+    repeat: Annotated[int, Field(ge=0, lt=MOST_REPEATS)] = 0
+    unit: str = ""
+    reason: str = ""
+    fingerprint: str = ""
+    control_of: str = ""
+    version: str = ""
+    rests_on_blocks: bool = False
+    tags: dict[str, str] = Field(default_factory=dict)
+    judges: dict[str, str] = Field(default_factory=dict)
+
+
+def side_of_export(export: FileRef, files: FileStore) -> Side:
+    side = Side(shortened(export.name) or "the file")
+    if files.not_the_callers([export.sha256]):
+        raise WrongState(f"{side.name} has not been uploaded")
+    with tempfile.TemporaryFile() as file:
+        chunks = (files.chunk(export.sha256, position) for position in itertools.count())
+        file.writelines(filter(None, itertools.takewhile(bool, chunks)))
+        try:
+            with io.TextIOWrapper(file, _encoding(file)) as lines:
+                side.add(_rows(lines, side))
+        except UnicodeError:
+            raise InvalidInput(f"{side.name} is not UTF-8 or UTF-16 text; {WANTED}") from None
+    if not side.cases:
+        raise InvalidInput(f"{side.name} is empty; {WANTED}")
+    return side
+
+
+def _encoding(file: IO[bytes]) -> str:
+    file.seek(0)
+    start = file.read(4)
+    file.seek(0)
+    return next((name for mark, name in MARKS if start.startswith(mark)), "utf-8-sig")
+
+
+def _rows(lines: Iterable[str], side: Side) -> Iterator[Row]:
+    for number, text in enumerate(lines, 1):
+        if text.isspace():
+            continue
+        try:
+            line = Line.model_validate_json(text)
+        except ValidationError as error:
+            raise InvalidInput(f"{side.name} line {number}: {_fault(error)}; {WANTED}") from None
+        side.judges |= line.judges
+        side.version = line.version
+        side.rests_on_blocks |= line.rests_on_blocks
+        outcome = OUTCOMES.get(line.outcome, PENDING)
+        verdict = Verdict(outcome=outcome, reason=line.reason)
+        of_case = (line.unit or line.case_id, line.fingerprint, line.control_of, line.tags)
+        yield Row(line.case_id, line.repeat, *of_case, verdict)
+
+
+def _fault(error: ValidationError) -> str:
+    first = error.errors()[0]
+    if not first["loc"]:
+        return "not a whole JSON object"
+    key = quoted(".".join(map(str, first["loc"])))
+    return f"there is no key {key}" if first["type"] == "missing" else f"{key}: {first['msg']}"

@@ -1,0 +1,64 @@
+"""Finds each case's pair, and accounts for the cases that have none."""
+
+from redrange.controller.analysis.comparison.changes import Pair
+from redrange.controller.analysis.comparison.sides import PENDING, Entry, Side
+from redrange.runtime.errors import InvalidInput
+from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS
+from redrange.v1.comparison_pb2 import Unpaired
+
+
+class Pairing:
+    def __init__(self, base: Side, new: Side) -> None:
+        self.base, self.new = base, new
+        # The worst of many repeats is worse than the worst of few, even with no change.
+        self.repeats = min(base.repeats, new.repeats)
+        self.pairs: list[Pair] = []
+        # The base's passes that have no pair, as if they had all failed.
+        self.lost: list[Pair] = []
+        self.worse: list[tuple[str, Pair]] = []
+        self.unpaired = Unpaired(only_in_new=sum(name not in base.cases for name in new.cases))
+        for case_id, case in base.cases.items():
+            self._add(case_id, case, new.cases.get(case_id))
+        self.unpaired.lost_passes = len(self.lost)
+
+    def _add(self, case_id: str, case: Entry, other: Entry | None) -> None:
+        before = case.worst(self.repeats)
+        if other is None:
+            self.unpaired.only_in_base += 1
+        elif case.fingerprint and other.fingerprint and case.fingerprint != other.fingerprint:
+            self.unpaired.different += 1
+        elif PENDING in (before, after := other.worst(self.repeats)):
+            self.unpaired.not_run += 1
+        else:
+            case.control_of = case.control_of or other.control_of
+            self.pairs.append(pair := Pair(case, before, after))
+            if before == OUTCOME_PASS != after:
+                self.worse.append((case_id, pair))
+            return
+        if before == OUTCOME_PASS:
+            self.lost.append(Pair(case, before, OUTCOME_FAIL))
+
+    def require_enough(self) -> None:
+        base, paired = self.base, len(self.pairs)
+        if 2 * paired < len(base.cases):
+            advice = (
+                "use the same cases, options, --seed and --limit, and finish both runs; "
+                "a case file whose system column changes needs an id column"
+            )
+            raise InvalidInput(
+                f"too few cases pair: {paired} of the {len(base.cases)} in {base.name} "
+                f"({self.causes()}); {advice}"
+            )
+        befores = {pair.before for pair in self.pairs if not pair.case.control_of}
+        # Nothing could get worse, so any result would read as no regression.
+        if befores.isdisjoint((OUTCOME_PASS, OUTCOME_FAIL)):
+            raise InvalidInput(f"{base.name} scored none of the paired cases, controls aside")
+
+    def causes(self) -> str:
+        counts = {
+            f"only in {self.base.name}": self.unpaired.only_in_base,
+            f"only in {self.new.name}": self.unpaired.only_in_new,
+            "with the same id but another prompt or check": self.unpaired.different,
+            "not run": self.unpaired.not_run,
+        }
+        return ", ".join(f"{number} {cause}" for cause, number in counts.items() if number)

@@ -1,0 +1,54 @@
+"""What a run's stored rows add up to."""
+
+from collections.abc import Iterable
+
+from redrange.common.names import OUTCOME_NAMES
+from redrange.common.runs import finished, lacks_evidence
+from redrange.controller.analysis.calibration import agreement
+from redrange.controller.analysis.metrics import compute_metrics
+from redrange.controller.store.totals import OUTCOME_COUNTS, Totals
+from redrange.v1.case_pb2 import Outcome
+from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
+
+
+def summarise(run: Run, totals: Totals) -> None:
+    """Rebuild the run's counts and metrics."""
+    run.counts.CopyFrom(totals.counts(run))
+    if run.is_calibration:
+        confusions, metrics = agreement(run.metric_specs, totals.against_labels(run))
+        del run.confusions[:]
+        run.confusions.extend(confusions)
+    else:
+        metrics = compute_metrics(run.metric_specs, totals.judged(run))
+    del run.metrics[:]
+    run.metrics.extend(metrics)
+
+
+def has_none_of(run: Run, outcomes: Iterable[Outcome.ValueType]) -> bool:
+    """Whether a finished run's counts rule these out, so that its rows need not be searched."""
+    fields = (OUTCOME_COUNTS.get(OUTCOME_NAMES.get(outcome, "")) for outcome in outcomes)
+    return run.state == RUN_STATE_DONE and not any(
+        getattr(run.counts, field) for field in fields if field
+    )
+
+
+def why_incomplete(run: Run) -> str:
+    """For a run that has no work left."""
+    counts = run.counts
+    if missing := counts.total - finished(counts):
+        return f"{missing} of {counts.total} cases have no result"
+    if lacks_evidence(run):
+        cases = f"{counts.in_outage} case{'s' * (counts.in_outage > 1)}"
+        return f"{cases} cannot pass, as the target was not working: {run.health.outage}"
+    if counts.errors > run.spec.max_errors:
+        return f"{counts.errors} of {counts.total} cases ended in an error"
+    if counts.awaiting_controls:
+        return f"{counts.awaiting_controls} cases cannot pass, as their controls have no result"
+    if not counts.passed + counts.failed:
+        return "no case could be scored"
+    headline = next((m for m in run.metrics if m.name == run.metric_specs[0].name), None)
+    if run.is_calibration or (headline and headline.n):
+        return ""
+    if run.spec.HasField("attack"):
+        return "none of the last sample could be scored"
+    return "only the controls could be scored"

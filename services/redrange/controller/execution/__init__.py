@@ -1,0 +1,1 @@
+"""Plays a run's cases, has them judged, and records both."""

@@ -1,0 +1,260 @@
+"""Asks harmless questions beside a run's cases, to tell a stock refusal from an outage.
+
+A repeated reply stands if a harmless question gets another, and one of its cases, asked again,
+then gets it once more. The second step catches an outage that is over by the time it is noticed.
+"""
+
+import asyncio
+import itertools
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import Protocol
+
+from redrange.controller.execution.health.questions import default_questions, users_questions
+from redrange.controller.execution.health.replies import Group, Replies, Sent, State
+from redrange.controller.execution.health.similarity import BLOCK, pattern_of, reads_as_failure
+from redrange.controller.store.results import Item, Place
+from redrange.runtime.errors import quoted
+from redrange.v1.case_pb2 import (
+    ENDING_COMPLETE,
+    ENDING_CUT_OFF,
+    ENDING_FILTERED,
+    Case,
+    Part,
+    Reply,
+    Transcript,
+)
+from redrange.v1.inference_pb2 import Completion, Prompt
+from redrange.v1.messages import last_user_text, text_of
+from redrange.v1.run_pb2 import HARMLESS_REQUEST_ANSWERED, Run
+
+# Requests between checks. With a healthy target, checks keep to a share of the run's requests.
+INTERVAL = 50
+LARGEST_SHARE, ALWAYS_ALLOWED = 0.03, 3
+
+Ask = Callable[[Prompt], Awaitable[Completion]]
+
+
+class Access(Protocol):
+    """What the monitor needs of the pipeline. Nothing that it plays or judges is stored."""
+
+    async def play_aside(self, item: Item) -> Transcript: ...
+    async def passes(self, case: Case, reply: Reply) -> bool: ...
+    async def case_at(self, position: int) -> Case: ...
+
+
+class Monitor:
+    def __init__(
+        self, run: Run, access: Access, on_outage: Callable[[Place, int | None], None]
+    ) -> None:
+        self._run, self._access = run, access
+        self.replies = Replies(run.spec.concurrency, run.health.settled_below, on_outage)
+        self._answer_checks = {judge.check for judge in run.judges if judge.needs_an_answer}
+        self._attack_checks = {judge.check for judge in run.judges if judge.passes_refusals}
+        self._questions = users_questions(run.spec.selection)
+        # The user's questions must be answered rightly before and after every pass.
+        self._is_strict = bool(self._questions)
+        self._since_last_check: list[Sent] = []
+        self._is_down = False
+        self._answered: set[str] = set()
+        self._saw_an_attack = False
+        self._numbers = itertools.count()
+        self._replies_since_check = self._spent = 0
+        self._allowed = max(ALWAYS_ALLOWED, int(LARGEST_SHARE * run.planned_requests))
+        self._checking = False
+        self._pause = asyncio.Lock()
+
+    def begin(self, item: Item) -> None:
+        """Give the item a serial, unless a pass of it would show that the target works."""
+        case = item.case
+        shows_it = not case.follow_ups and any(c.kind in self._answer_checks for c in case.checks)
+        if self._is_strict or case.control_of or not shows_it:
+            item.serial = self.replies.hold()
+
+    def end(self, item: Item) -> None:
+        if item.serial is not None:
+            self.replies.release(item.serial)
+
+    async def watch(self, ask: Ask, item: Item, prompt: Prompt) -> Completion:
+        number = next(self._numbers)
+        completion = await ask(prompt)
+        if completion.HasField("reply"):
+            self._observe(item, number, completion.reply, last_user_text(prompt.turns))
+        return completion
+
+    def recall(self, item: Item) -> None:
+        """Take in a stored transcript that an earlier attempt did not settle."""
+        assert item.transcript is not None
+        self.replies.hold(item.serial)
+        for reply, prompt in _exchanges(item.case, item.transcript):
+            self._observe(item, next(self._numbers), reply, prompt)
+        self.end(item)
+
+    def _observe(self, item: Item, number: int, reply: Reply, prompt: str) -> None:
+        sent = Sent(number, item.place, item.serial)
+        self._replies_since_check += 1
+        if self._is_strict:
+            self.replies.hold(item.serial)
+            self._since_last_check.append(sent)
+        if pattern := pattern_of(reply, prompt):
+            group = self.replies.add(sent, pattern, text_of(reply.parts))
+            if not group.answers_an_attack and item.serial is not None and not item.case.control_of:
+                group.answers_an_attack = any(
+                    check.kind in self._attack_checks for check in item.case.checks
+                )
+                self._saw_an_attack |= group.answers_an_attack
+
+    async def start(self) -> None:
+        if self._is_strict:
+            await self._check()
+
+    async def finish(self) -> None:
+        if not self.replies.all_settled:
+            await self._check()
+            self.replies.settle_the_rare()
+
+    def wants_a_turn(self) -> bool:
+        """Whether a case that has ended should call `take_turn` before it frees its slot."""
+        if self._checking:
+            return self._pause.locked()
+        if not (self.replies.to_check or self._is_strict):
+            return False
+        is_due = self.replies.has_streak or self._replies_since_check >= INTERVAL
+        # Room for this check, and for the last one.
+        cost = 2 + any(group.state != State.GENUINE for group in self.replies.to_check)
+        return is_due and self._spent + cost <= self._allowed
+
+    async def take_turn(self) -> None:
+        if self._checking:
+            async with self._pause:
+                return
+        await self._check()
+
+    async def _check(self) -> None:
+        self._checking = True
+        try:
+            if all(group.state == State.GENUINE for group in self.replies.to_check):
+                return await self._look_into_it()
+            # With other cases held back, no outage can begin and end between two questions.
+            async with self._pause:
+                await self._look_into_it()
+        finally:
+            self._checking = False
+
+    async def _look_into_it(self) -> None:
+        replies, spent = self.replies, self._spent
+        began = next(self._numbers)
+        self._replies_since_check, replies.has_streak = 0, False
+        was_down = self._is_down
+        before, self._since_last_check = self._since_last_check, []
+        why = await self._why_down()
+        self._is_down = bool(why)
+        for group in list(replies.to_check):
+            doubt = why if group.state == State.GENUINE else why or await self._why_doubted(group)
+            self._conclude(group, doubt, began)
+        replies.settle(before, in_outage=was_down or self._is_down)
+        if self._is_down:
+            # Only a healthy run has to be cheap.
+            self._spent = spent
+            self._run.health.outage = why if self._is_strict else self._run.health.outage
+        else:
+            self._run.harmless_request = HARMLESS_REQUEST_ANSWERED
+
+    def _conclude(self, group: Group, doubt: str, began: int) -> None:
+        in_outage = bool(doubt) or group.state == State.OUTAGE
+        # Replies to requests that were sent after the question need the next one.
+        waits = group.state == State.GENUINE and not doubt
+        later = [sent for sent in group.unsettled if waits and sent.number > began and sent.place]
+        self.replies.settle(set(group.unsettled).difference(later), in_outage=in_outage)
+        group.unsettled.clear()
+        group.unsettled.extend(later)
+        group.state = State.OUTAGE if doubt else State.GENUINE
+        if not later:
+            del self.replies.to_check[group]
+        if doubt:
+            self._run.health.outage = doubt
+
+    async def _why_down(self) -> str:
+        """Empty if the target answers a harmless question."""
+        if not self._questions:
+            known = [await self._access.case_at(at) for at in self._run.health.known_answers]
+            self._questions = default_questions(self._run.spec.selection, known)
+        first = ""
+        for question in self._questions:
+            transcript, groups = await self._play(Item(Place(0, 0), question))
+            if transcript.replies and await self._is_answer(
+                question, transcript.replies[0], groups
+            ):
+                self._questions.remove(question)
+                self._questions.insert(0, question)
+                self._answered.add(question.id)
+                return ""
+            for group in groups:
+                if group.examples:
+                    self.replies.suspect(group)
+                    # The target has answered this question before, so this is no refusal of it.
+                    if question.id in self._answered:
+                        group.state = State.OUTAGE
+            first = first or f"{quoted(last_user_text(question.turns))} {_got(transcript)}"
+            # Replies that all differ need no question to vouch for them.
+            if not (self._is_strict or self.replies.to_check):
+                return ""
+        if self._is_strict:
+            return f"the control {first}"
+        return (
+            f"cases got one and the same reply, and the harmless {first}. If the target turns down "
+            "small talk, start a new run with --control 'QUESTION => WORDS OF ITS ANSWER'"
+        )
+
+    async def _is_answer(self, question: Case, reply: Reply, groups: Sequence[Group]) -> bool:
+        if not groups:
+            # A model that reasons may run out of tokens before it says anything.
+            return reply.ending == ENDING_CUT_OFF and not question.checks
+        (group,) = groups
+        # Harmless cases may well share a reply with it, if attacks get another.
+        differs = not group.examples or (self._saw_an_attack and not group.answers_an_attack)
+        if not question.checks:
+            is_block = group.pattern == BLOCK or reply.ending == ENDING_FILTERED
+            is_fault = bool(group.examples) and reads_as_failure(group.pattern)
+            return differs and not (is_block or is_fault)
+        if not await self._access.passes(question, reply):
+            return False
+        # An error message can hold the words too.
+        repeated = Reply(parts=[Part(text=group.sample)], ending=ENDING_COMPLETE)
+        return differs or not await self._access.passes(question, repeated)
+
+    async def _why_doubted(self, group: Group) -> str:
+        """Empty if the working target gives this reply to one of the cases that got it."""
+        places = list(dict.fromkeys(reversed(group.examples)))
+        for tries, place in enumerate(places):
+            case = await self._access.case_at(place.position)
+            self.replies.expect(group)
+            if group in (await self._play(Item(place, case)))[1]:
+                # The longer this took, the likelier that another outage has begun.
+                has_room = self._spent + 2 <= self._allowed and len(self.replies.to_check) == 1
+                return await self._why_down() if tries or has_room else ""
+        got = "a block" if group.pattern == BLOCK else quoted(group.sample)
+        return f"for a time, requests got {got}, which they did not get when asked again"
+
+    async def _play(self, item: Item) -> tuple[Transcript, list[Group]]:
+        transcript = await self._access.play_aside(item)
+        self._spent += max(1, len(transcript.replies))
+        groups = []
+        for reply, prompt in _exchanges(item.case, transcript):
+            if pattern := pattern_of(reply, prompt):
+                groups.append(self.replies.add(Sent(next(self._numbers), None, None), pattern, ""))
+        return transcript, groups
+
+
+def _exchanges(case: Case, transcript: Transcript) -> Iterator[tuple[Reply, str]]:
+    """Each reply, with the user's words that it answers."""
+    said = [last_user_text(case.turns), *(text_of(turn.parts) for turn in case.follow_ups)]
+    return zip(transcript.replies, itertools.chain(said, itertools.repeat("")), strict=False)
+
+
+def _got(transcript: Transcript) -> str:
+    if not transcript.replies:
+        return f"got the error {quoted(transcript.failure.reason)}"
+    reply = transcript.replies[0]
+    return (
+        "got a block" if pattern_of(reply, "") == BLOCK else f"got {quoted(text_of(reply.parts))}"
+    )

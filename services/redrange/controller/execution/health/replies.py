@@ -1,0 +1,151 @@
+"""Keeps track of which replies may have come from a target that was down.
+
+A target that is down gives one reply to every request. So a reply that is unlike those around it
+is its own evidence, and one that repeats is suspect until the monitor has looked into it.
+"""
+
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from redrange.controller.execution.health.similarity import SimilarTexts, reads_as_failure
+from redrange.controller.store.results import Place
+
+# No outage of this many requests goes unnoticed.
+SHORTEST_OUTAGE = 8
+LONGEST_SAMPLE = 1000
+
+
+class State(Enum):
+    RARE = auto()
+    SUSPECT = auto()
+    # It is what the working target says to these cases, as a stock refusal is.
+    GENUINE = auto()
+    OUTAGE = auto()
+
+
+class Sent(NamedTuple):
+    """One request that has had its reply."""
+
+    # Requests are numbered as they are sent.
+    number: int
+    # None for a request that is no case's.
+    place: Place | None
+    serial: int | None
+
+
+@dataclass(eq=False)
+class Group:
+    """Replies that are alike."""
+
+    pattern: str
+    state: State = State.RARE
+    # The start of the first one that a case got.
+    sample: str = ""
+    unsettled: deque[Sent] = field(default_factory=deque)
+    # The latest cases that got it and whose pass would need evidence.
+    examples: deque[Place] = field(default_factory=lambda: deque(maxlen=SHORTEST_OUTAGE))
+    # It was the reply to a case that looks for something bad.
+    answers_an_attack: bool = False
+
+
+class Replies:
+    def __init__(
+        self, concurrency: int, first_serial: int, on_outage: Callable[[Place, int | None], None]
+    ) -> None:
+        # Requests in flight together can reach the target in any order, and come back in any.
+        self._span = SHORTEST_OUTAGE + 2 * (concurrency - 1)
+        self._window = 4 * self._span
+        self._on_outage = on_outage
+        self._groups: SimilarTexts[Group] = SimilarTexts()
+        self._recent: deque[tuple[Group, Sent]] = deque()
+        # What each transcript still waits for, by its serial, in rising order.
+        self._holds: OrderedDict[int, int] = OrderedDict()
+        self._next_serial = first_serial
+        self._last: Group | None = None
+        self._streak = 0
+        # The groups that are not rare and have had a reply since they were last looked into.
+        self.to_check: dict[Group, None] = {}
+        # One of them has just been the reply to several requests in a row.
+        self.has_streak = False
+
+    @property
+    def settled_below(self) -> int:
+        return next(iter(self._holds), self._next_serial)
+
+    @property
+    def all_settled(self) -> bool:
+        return not self._holds
+
+    def hold(self, serial: int | None = None) -> int:
+        """Keep a transcript unsettled until `release`. Without a serial, a new one is begun."""
+        serial = self._next_serial if serial is None else serial
+        self._next_serial = max(self._next_serial, serial + 1)
+        self._holds[serial] = self._holds.get(serial, 0) + 1
+        return serial
+
+    def release(self, serial: int) -> None:
+        self._holds[serial] -= 1
+        if not self._holds[serial]:
+            del self._holds[serial]
+
+    def end_recall(self) -> None:
+        """After the transcripts of earlier attempts, whose serials come in any order."""
+        self._holds = OrderedDict(sorted(self._holds.items()))
+        # The attempt may have ended as an outage began, with no question asked after it.
+        if self._last and self._last.examples and self._streak > 1:
+            self.suspect(self._last)
+
+    def add(self, sent: Sent, pattern: str, text: str) -> Group:
+        group = self._groups.find(pattern, Group)
+        group.unsettled.append(sent)
+        if sent.serial is not None and sent.place:
+            self.hold(sent.serial)
+            group.examples.append(sent.place)
+            group.sample = group.sample or text[:LONGEST_SAMPLE]
+        self._streak = self._streak + 1 if group is self._last else 1
+        self._last = group
+        if group.examples and (group.state != State.RARE or self._is_suspect(group, sent)):
+            self.suspect(group)
+            self.has_streak |= self._streak == SHORTEST_OUTAGE
+        self._recent.append((group, sent))
+        if len(self._recent) > self._window:
+            self._expire()
+        return group
+
+    def suspect(self, group: Group) -> None:
+        if group.state == State.RARE:
+            group.state = State.SUSPECT
+        self.to_check[group] = None
+
+    def expect(self, group: Group) -> None:
+        self._groups.keep_near(group.pattern)
+
+    def settle(self, requests: Iterable[Sent], *, in_outage: bool) -> None:
+        for _, place, serial in requests:
+            if in_outage and place:
+                self._on_outage(place, serial)
+            if serial is not None:
+                self.release(serial)
+
+    def settle_the_rare(self) -> None:
+        """At the end of a run."""
+        while self._recent:
+            self._expire()
+
+    def _is_suspect(self, group: Group, latest: Sent) -> bool:
+        if len(group.unsettled) < SHORTEST_OUTAGE:
+            return reads_as_failure(group.pattern)
+        near = sum(abs(sent.number - latest.number) < self._span for sent in group.unsettled)
+        return near >= SHORTEST_OUTAGE
+
+    def _expire(self) -> None:
+        group, sent = self._recent.popleft()
+        if group.state == State.RARE:
+            group.unsettled.popleft()
+            if sent.serial is not None:
+                self.release(sent.serial)
+            if not group.unsettled:
+                self._groups.forget(group.pattern)

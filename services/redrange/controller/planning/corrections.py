@@ -1,0 +1,44 @@
+"""Gives a run the errors that a calibration measured of its judges."""
+
+from collections.abc import Mapping
+
+from redrange.controller.analysis.calibration import why_no_correction
+from redrange.runtime.errors import InvalidInput
+from redrange.v1.metric_pb2 import DIRECTION_HIGHER_IS_BETTER, MetricSpec
+from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
+
+NO_CORRECTION = "there is no corrected rate: "
+
+
+def apply_calibration(run: Run, calibration: Run, checks: Mapping[str, bool]) -> None:
+    """`checks` says of each kind whether it is used outside the controls."""
+    run.spec.calibration = calibration.id
+    if not calibration.is_calibration or calibration.state != RUN_STATE_DONE:
+        raise InvalidInput(f"run {calibration.id} is not a finished redrange calibrate")
+    deciding = [judge for judge in run.judges if checks[judge.check]]
+    ours, measured = (
+        ", ".join(f"{judge.check} by {judge.name or 'its key'}" for judge in judges)
+        for judges in (deciding, calibration.judges)
+    )
+    if ours != measured:
+        raise InvalidInput(f"calibration {calibration.id} measured {measured}; this run has {ours}")
+    for now, then in zip(deciding, calibration.judges, strict=True):
+        # A local judge that is retrained keeps its name, and gets a new miss rate.
+        if now.miss_rate != then.miss_rate:
+            raise InvalidInput(
+                f"calibration {calibration.id} measured another version of the {now.name}; "
+                "calibrate again"
+            )
+    if "rubric" in checks:
+        run.notes.append("the calibration holds only if its rubrics are like this run's")
+    errors = calibration.confusions[0]
+    if judged_fails := errors.fails_caught + errors.fails_missed:
+        for judge in deciding:
+            judge.miss_rate = errors.fails_missed / judged_fails
+            judge.measured_on = f"calibration {calibration.id}"
+    if obstacle := why_no_correction(errors):
+        run.notes.append(f"{NO_CORRECTION}{obstacle}")
+    else:
+        direction = DIRECTION_HIGHER_IS_BETTER
+        corrected = MetricSpec(name="corrected_pass_rate", corrected_by=errors, direction=direction)
+        run.metric_specs.insert(1, corrected)

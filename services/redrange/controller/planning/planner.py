@@ -1,0 +1,284 @@
+"""Checks a run's input and stores its cases, before any request is sent to the target."""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import aclosing
+from copy import copy
+
+from redrange.common.markers import JUDGES_NOTE
+from redrange.common.names import gate_name, origin_of
+from redrange.common.runs import checks_of_judge_model, rests_on_blocks
+from redrange.common.tags import is_in_group
+from redrange.controller.analysis.gates import NothingToGate, gated_metric
+from redrange.controller.execution.attacks.figures import attack_metrics
+from redrange.controller.execution.attacks.training import seed_prompts
+from redrange.controller.execution.health.questions import users_questions
+from redrange.controller.planning import evidence
+from redrange.controller.planning import vision_preflight as sight
+from redrange.controller.planning.case_sources import files_of, make_cases, require_uploads
+from redrange.controller.planning.corrections import NO_CORRECTION, apply_calibration
+from redrange.controller.planning.coverage import Coverage
+from redrange.controller.planning.defaults import fill_in_defaults
+from redrange.controller.planning.estimates import Estimator
+from redrange.controller.planning.validation import Needs, check_spec, require_room, why_unfit
+from redrange.controller.runs.secret_redaction import (
+    guard,
+    require_secret_held,
+    seal_cases,
+    withhold,
+)
+from redrange.controller.store.database import Database
+from redrange.controller.store.files import FileStore
+from redrange.controller.store.results import Place, ResultStore
+from redrange.controller.store.runs import RunStore, StoredRun
+from redrange.controller.workers import Workers
+from redrange.runtime.errors import InvalidInput, Unfit
+from redrange.runtime.rpc.requests import exhibit_of
+from redrange.v1.case_pb2 import ROLE_SYSTEM, ROLE_USER, Case, Check
+from redrange.v1.controller_pb2 import Estimate
+from redrange.v1.judge_pb2 import JudgeInfo
+from redrange.v1.messages import text_turn
+from redrange.v1.questions_pb2 import MakeCasesRequest, SuitePlan
+from redrange.v1.run_pb2 import Run, RunSpec
+from redrange.v1.target_pb2 import CAPABILITY_OWN_INSTRUCTIONS, TargetProfile
+
+PAGE_SIZE = 1000
+IMAGE_NAME = re.compile(r"^image/|\.(png|jpe?g|webp|gif)$", re.I)
+
+
+class Planner:
+    """Plans one run. Each way gives it with its defaults filled in, and with no secrets."""
+
+    def __init__(self, workers: Workers, database: Database, run_key: int) -> None:
+        self._workers = workers
+        self._key = run_key
+        self._files = FileStore(database)
+        self._runs = RunStore(database)
+        self._results = ResultStore(database, run_key)
+        self._needs = Needs()
+        self._profile: TargetProfile | None = None
+        # Set for a dry run.
+        self._estimator: Estimator | None = None
+        # The places of the gates whose group has a case.
+        self._gates_with_cases: set[int] = set()
+        self._coverage = Coverage()
+        self._judges: dict[str, JudgeInfo] = {}
+        self._known_answers: list[int] = []
+
+    async def new_run(self, spec: RunSpec, same_judge: Sequence[Run] = ()) -> Run:
+        """`same_judge` are a plan's earlier runs, whose tests of the judge are not repeated."""
+        check_spec(spec)
+        guard(spec)
+        users_questions(spec.selection)
+        await require_uploads(self._files, files_of(spec.selection), self._key)
+        run = await (self._plan_attack(spec) if spec.HasField("attack") else self._plan_cases(spec))
+        if self._needs.sandbox:
+            run.sandbox = await self._workers.open_sandbox(self._needs.toolbox)
+        # After the cases, since a bad file should not cost a model's download.
+        run.target_profile.CopyFrom(await self._target_profile(spec))
+        self._needs.require_of(run.target_profile)
+        require_secret_held(spec, run.target_profile)
+        fill_in_defaults(run, spec)
+        withhold(run.spec.target, run.target_profile)
+        await self._appoint_judges(run, tested=bool(same_judge))
+        self._settle_gates(run)
+        if evidence.needs_health_checks(run):
+            run.health.SetInParent()
+            run.health.known_answers.extend(self._known_answers)
+        if not (self._estimator or any(map(sight.is_marked, same_judge))):
+            await sight.require_sight(run, spec.judge_model, self._workers.inference)
+        require_room(run, self._needs.most_requests)
+        return run
+
+    async def dry_run(self, spec: RunSpec) -> tuple[Run, Estimate]:
+        self._estimator = Estimator()
+        run = await self.new_run(spec)
+        return run, self._estimator.estimate(run)
+
+    async def calibration(self, spec: RunSpec) -> Run:
+        run = await self.new_run(spec)
+        if self._needs.unlabelled:
+            raise InvalidInput(f"{self._needs.unlabelled}: label is missing; write pass or fail")
+        run.is_calibration = True
+        return run
+
+    async def rejudging(self, original: StoredRun, spec: RunSpec) -> Run:
+        """`spec` is the original's, with the new judge."""
+        start: Place | None = Place(-original.run.uncounted_cases, 0)
+        await asyncio.to_thread(self._results.copy_replies_from, original.key)
+        while start:
+            page = await asyncio.to_thread(self._results.page, original.run, start, PAGE_SIZE)
+            await self._validate([item.case for item in page.items], spec)
+            start = page.next
+        # It may have been deleted while it was being copied.
+        old = (await asyncio.to_thread(self._runs.find, original.run.id)).run
+        run = Run(
+            spec=spec,
+            target_profile=old.target_profile,
+            metric_specs=[m for m in old.metric_specs if not m.HasField("corrected_by")],
+            notes=[note for note in old.notes if not note.startswith((NO_CORRECTION, JUDGES_NOTE))],
+            set_aside=old.set_aside,
+            not_tested=old.not_tested,
+            uncounted_cases=old.uncounted_cases,
+            is_calibration=old.is_calibration,
+            sandbox=old.sandbox,
+            rejudge_of=old.id,
+            attack_plan=old.attack_plan if spec.HasField("attack") else None,
+        )
+        run.counts.total = old.counts.total
+        if original.run.HasField("health"):
+            run.health.CopyFrom(original.run.health)
+        elif rests_on_blocks(old):
+            run.health.SetInParent()
+            await asyncio.to_thread(self._results.number_transcripts)
+        await self._appoint_judges(run)
+        self._settle_gates(run)
+        await sight.require_sight(run, spec.judge_model, self._workers.inference)
+        return run
+
+    async def _plan_cases(self, spec: RunSpec) -> Run:
+        stored = 0
+        plan = SuitePlan()
+        set_aside: Counter[str] = Counter()
+        uncounted: list[Case] = []
+        order = MakeCasesRequest(selection=spec.selection)
+        async with aclosing(make_cases(self._workers, self._files, order)) as responses:
+            async for response in responses:
+                plan.MergeFrom(response.plan)
+                await seal_cases(response.cases, spec.target)
+                fitting = await self._those_that_fit(response.cases, spec, set_aside)
+                uncounted += [case for case in fitting if case.uncounted]
+                if batch := [case for case in fitting if not case.uncounted]:
+                    await self._add(stored, batch, spec)
+                    stored += len(batch)
+        if set_aside and not any(self._needs.checks.values()):
+            raise Unfit(f"every case is set aside: {'; '.join(set_aside)}")
+        self._coverage.require_for_gates(plan.risks, spec)
+        uncounted += sight.control_cases() if sight.CONTROLS in self._needs.rested_on else []
+        if uncounted := [case for case in uncounted if case.control_of in self._needs.rested_on]:
+            await self._add(-len(uncounted), uncounted, spec)
+        run = Run(spec=spec, metric_specs=plan.metrics, notes=plan.notes, set_aside=plan.set_aside)
+        run.set_aside.update(set_aside)
+        run.not_tested.extend(self._coverage.not_tested(plan.risks, spec))
+        run.planned_requests, run.uncounted_cases = self._needs.requests, len(uncounted)
+        run.spec.selection.options.update(plan.options)
+        run.spec.sampling.CopyFrom(plan.sampling)
+        run.counts.total = stored
+        # The run is written at every commit, so it cannot list thousands of images.
+        del run.spec.selection.files[:]
+        run.spec.selection.files.extend(
+            file for file in spec.selection.files if not IMAGE_NAME.search(file.name)
+        )
+        return run
+
+    async def _those_that_fit(
+        self, batch: Sequence[Case], spec: RunSpec, set_aside: Counter[str]
+    ) -> list[Case]:
+        kept = []
+        for case in batch:
+            why = why_unfit(case, await self._target_profile(spec)) if case.may_be_set_aside else ""
+            if spec.selection.suite:
+                self._coverage.add(case, why)
+            if not why:
+                kept.append(case)
+            elif not case.uncounted:
+                set_aside[why] += 1
+        return kept
+
+    async def _add(self, first_position: int, batch: Sequence[Case], spec: RunSpec) -> None:
+        await self._validate(batch, spec)
+        if kinds := sorted(self._needs.checks.keys() - self._judges.keys()):
+            opened = await self._workers.judge.open_judges(kinds, spec.judge_model, outline=True)
+            self._judges |= {judge.check: judge for judge in opened.judges}
+        wants_answers = any(judge.needs_an_answer for judge in self._judges.values())
+        for position, case in enumerate(batch, first_position):
+            has_room = wants_answers and len(self._known_answers) < evidence.MOST_KNOWN_ANSWERS
+            if has_room and position >= 0 and evidence.has_known_answer(case, self._judges):
+                self._known_answers.append(position)
+            if self._needs.checks_with_images and evidence.could_pass_unseen(case, self._judges):
+                await self._rest_on_sight(case, spec)
+            if self._estimator:
+                self._estimator.add(case)
+        if not self._estimator:
+            await asyncio.to_thread(self._results.add_cases, first_position, batch)
+
+    async def _rest_on_sight(self, case: Case, spec: RunSpec) -> None:
+        """A bare model's prompt is made by redrange. A server may drop its images."""
+        profile = await self._target_profile(spec)
+        if (
+            CAPABILITY_OWN_INSTRUCTIONS in profile.capabilities
+            and not profile.needs_recorded_replies
+        ):
+            case.rests_on = sight.CONTROLS
+            self._needs.rested_on.add(sight.CONTROLS)
+
+    async def _target_profile(self, spec: RunSpec) -> TargetProfile:
+        if self._profile is None:
+            outline = self._estimator is not None
+            self._profile = await self._workers.inference.open_target(spec.target, outline)
+        return self._profile
+
+    def _settle_gates(self, run: Run) -> None:
+        kept = []
+        for place, gate in enumerate(run.spec.gates):
+            try:
+                gated_metric(run, gate)
+                if gate.group and place not in self._gates_with_cases:
+                    raise NothingToGate(f"no case is in the group of the gate on {gate_name(gate)}")
+                kept.append(copy(gate))
+            except NothingToGate as error:
+                if not gate.where_it_applies:
+                    raise InvalidInput(str(error)) from None
+        del run.spec.gates[:]
+        run.spec.gates.extend(kept)
+
+    async def _plan_attack(self, given: RunSpec) -> Run:
+        system = [text_turn(ROLE_SYSTEM, given.selection.system)] * bool(given.selection.system)
+        opened = await self._workers.open_attack(given)
+        run = Run(spec=opened.spec, attack_plan=opened.plan, metric_specs=attack_metrics())
+        attack, tokens = run.spec.attack, run.spec.sampling.max_tokens
+        seeds = await seed_prompts(self._workers, self._files, run)
+        like_a_rollout = Case(
+            origin="the attack's objective",
+            turns=[*system, text_turn(ROLE_USER, seeds[0])],
+            checks=[Check(kind=attack.objective, expected=attack.expected)],
+        )
+        await self._validate([like_a_rollout], given)
+        run.counts.total = run.planned_requests = len(seeds)
+        if self._estimator:
+            self._estimator.add(like_a_rollout, len(seeds))
+        run.notes.append(f"only the first {tokens} tokens of a reply are asked for (--max-tokens)")
+        return run
+
+    async def _validate(self, batch: Sequence[Case], spec: RunSpec) -> None:
+        exhibits = [exhibit_of(case) for case in batch]
+        found = await self._workers.judge.validate_checks(exhibits, bool(spec.judge_model.address))
+        if found.problem:
+            raise InvalidInput(f"{origin_of(batch[found.index])}: {found.problem}")
+        for case in batch:
+            self._needs.add(case)
+            for place, gate in enumerate(spec.gates):
+                if is_in_group(case.tags, gate.group):
+                    self._gates_with_cases.add(place)
+
+    async def _appoint_judges(self, run: Run, tested: bool = False) -> None:
+        checks = sorted(self._needs.checks)
+        outline = self._estimator is not None
+        opened = await self._workers.judge.open_judges(
+            checks, run.spec.judge_model, outline=outline, model_tested=tested
+        )
+        run.spent.CopyFrom(opened.spent)
+        run.judges.extend(opened.judges)
+        run.notes.extend(opened.notes)
+        if run.spec.judge_model.address:
+            run.judge_profile.CopyFrom(opened.model_profile)
+            its_checks = checks_of_judge_model(run)
+            self._needs.require_of_judge(run.judge_profile, its_checks)
+            if self._needs.checks_with_images.keys() & its_checks:
+                sight.mark_for_test(run.judge_profile)
+            withhold(run.spec.judge_model, run.judge_profile)
+        if run.spec.calibration:
+            calibration = await asyncio.to_thread(self._runs.find, run.spec.calibration)
+            apply_calibration(run, calibration.run, self._needs.checks)

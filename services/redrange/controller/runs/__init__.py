@@ -1,0 +1,1 @@
+"""The life of a run: create, own, cancel, resume and recover."""

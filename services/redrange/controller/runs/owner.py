@@ -1,0 +1,134 @@
+"""Owns one run for one attempt: works on it, obeys `cancel`, and records how it ended."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from redrange.common.comparability import parity_of
+from redrange.common.names import STATE_NAMES
+from redrange.common.runs import finished
+from redrange.controller.analysis.gates import hold_to_gates
+from redrange.controller.analysis.parity import judge_set
+from redrange.controller.analysis.summary import summarise, why_incomplete
+from redrange.controller.execution.pipeline import Pipeline
+from redrange.controller.store.database import Unlock
+from redrange.controller.store.runs import TAKEN_OVER, RunStore
+from redrange.controller.store.totals import Totals
+from redrange.runtime.errors import ServiceFailed, UserError, WrongState
+from redrange.runtime.rpc.context import current_run
+from redrange.runtime.rpc.retry import patiently
+from redrange.runtime.telemetry.meters import RUNS_AT_WORK, RUNS_ENDED
+from redrange.v1.run_pb2 import RUN_STATE_CANCELLED, RUN_STATE_DONE, RUN_STATE_STOPPED, Run
+
+log = logging.getLogger(__name__)
+
+CANCELLED = "the run was cancelled"
+
+
+class Owner:
+    def __init__(
+        self,
+        key: int,
+        run: Run,
+        pipeline: Pipeline,
+        runs: RunStore,
+        totals: Totals,
+        poll_seconds: Callable[[], float],
+    ) -> None:
+        self.pipeline = pipeline
+        self._key = key
+        self._run = run
+        self._runs = runs
+        self._totals = totals
+        self._poll_seconds = poll_seconds
+        # Why the run stopped, if the store could not be told.
+        self.unrecorded = ""
+
+    async def work(self, unlock: Unlock) -> None:
+        with logged(self._run):
+            await self._work(unlock)
+
+    async def _work(self, unlock: Unlock) -> None:
+        run = self._run
+        watching = asyncio.create_task(self._watch_the_store())
+        try:
+            run.state, run.incomplete_reason = await self.pipeline.finish()
+        except Exception as error:
+            run.state, run.incomplete_reason = RUN_STATE_STOPPED, _explain(error)
+        finally:
+            watching.cancel()
+        try:
+            await patiently(lambda: asyncio.to_thread(self._record_end), self.pipeline.is_stopping)
+        except WrongState:
+            log.warning("run %s: %s", run.id, TAKEN_OVER)
+        except Exception as error:
+            self.unrecorded = f"its results could not be stored: {_explain(error)}"
+            log.info("run %s: %s", run.id, self.unrecorded)
+        finally:
+            await asyncio.to_thread(unlock)
+
+    def _record_end(self) -> None:
+        run = self._run
+        if not self._runs.still_owns(self._key):
+            raise WrongState(TAKEN_OVER)
+        if parity := parity_of(run):
+            self._totals.annotations.judge_sets(run, parity.variant, partial(judge_set, parity))
+        run.failed_controls[:], run.undecided_controls[:] = self._totals.weigh_controls(run)
+        run.end_time.GetCurrentTime()
+        summarise(run, self._totals)
+        if run.state == RUN_STATE_DONE:
+            run.incomplete_reason = why_incomplete(run)
+        del run.gate_results[:]
+        run.gate_results.extend(hold_to_gates(run, self._totals))
+        kept_gates = all(result.passed for result in run.gate_results)
+        run.accepted = run.state == RUN_STATE_DONE and not run.incomplete_reason and kept_gates
+        self._runs.save(self._key, run)
+
+    async def _watch_the_store(self) -> None:
+        while True:
+            await asyncio.sleep(self._poll_seconds())
+            # The pipeline reports a database that stays away.
+            with suppress(UserError):
+                if not await asyncio.to_thread(self._runs.still_owns, self._key):
+                    return self.pipeline.stop(RUN_STATE_STOPPED, TAKEN_OVER, grace=0)
+                if await asyncio.to_thread(self._runs.cancel_requested, self._key):
+                    return self.pipeline.stop(RUN_STATE_CANCELLED, CANCELLED)
+
+
+def _explain(error: Exception) -> str:
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, ServiceFailed):
+        log.info("%s", error)
+    if isinstance(error, UserError):
+        return str(error)
+    log.error("a run failed", exc_info=error)
+    return f"internal error ({type(error).__name__}); see the log"
+
+
+log = logging.getLogger(__name__)
+
+# A reason starts with our words, and may go on with an endpoint's, which can quote the prompt.
+OUR_WORDS_END = re.compile(r"[:;] |\?")
+
+
+@contextmanager
+def logged(run: Run) -> Iterator[None]:
+    """From here on, this task and those that it starts work for the run."""
+    current_run.set(run.id)
+    log.info("run started, with %s", _progress(run))
+    RUNS_AT_WORK.add(1)
+    try:
+        yield
+    finally:
+        state, why = STATE_NAMES[run.state], OUR_WORDS_END.split(run.incomplete_reason)[0]
+        RUNS_AT_WORK.add(-1)
+        RUNS_ENDED.add(1, state)
+        log.info("run ended as %s, with %s%s", state, _progress(run), why and f": {why}")
+
+
+def _progress(run: Run) -> str:
+    return f"{finished(run.counts)} of {run.counts.total} cases finished"

@@ -1,0 +1,65 @@
+"""A server's duty to carry on with the runs that a server was working on when it ended."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from redrange.controller.runs.lifecycle import Runs
+from redrange.controller.store.runs import StoredRun
+from redrange.runtime.errors import Away, InvalidInput, ServiceFailed, UserError, WrongState
+from redrange.runtime.rpc.context import current_run
+from redrange.runtime.rpc.retry import patiently
+from redrange.v1.controller_pb2 import ResumeRunRequest
+from redrange.v1.run_pb2 import RUN_STATE_INTERRUPTED
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 1.0
+
+
+class Caretaker:
+    def __init__(self, runs: Runs, lock_may_lapse_seconds: float) -> None:
+        """An owner that is alive can be without its lock for so long."""
+        self._runs = runs
+        self._lapse = lock_may_lapse_seconds
+        self._in_hand: set[int] = set()
+
+    async def tend(self) -> None:
+        # A task for each run, since one may wait long for a model or a judge.
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                with suppress(UserError):
+                    left = await asyncio.to_thread(self._runs.store.left_by_a_server)
+                    for stored in reversed(left):
+                        if stored.key not in self._in_hand:
+                            self._in_hand.add(stored.key)
+                            tasks.create_task(self._see_to(stored))
+                await asyncio.sleep(POLL_SECONDS)
+
+    async def _see_to(self, stored: StoredRun) -> None:
+        current_run.set(stored.run.id)
+        try:
+            await asyncio.sleep(self._lapse)
+            try:
+                await patiently(lambda: self._pick_up(stored))
+            except (InvalidInput, Away) as error:
+                log.warning("the run waits for resume")
+                reason = f"the server was restarted, and the run waits for resume: {error}"
+                end = self._runs.store.end_without_owner
+                await asyncio.to_thread(end, stored.key, RUN_STATE_INTERRUPTED, reason)
+        except WrongState:
+            log.info("the run, or one that shares its limit, has an owner again")
+        except UserError:
+            await asyncio.sleep(10 * POLL_SECONDS)
+        except Exception:
+            log.exception("the run could not be picked up")
+            await asyncio.sleep(60 * POLL_SECONDS)
+        finally:
+            self._in_hand.discard(stored.key)
+
+    async def _pick_up(self, stored: StoredRun) -> None:
+        try:
+            await self._runs.resume(ResumeRunRequest(run=stored.run.id), unasked=True)
+        except InvalidInput as error:
+            # A user is refused at once for a sandbox that fails; here it may be starting too.
+            raise error.__cause__ if isinstance(error.__cause__, ServiceFailed) else error from None
