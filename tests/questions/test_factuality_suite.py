@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from redrange.questions.facts.settled import settled_facts
 from redrange.questions.selection import SelectedCases
+from redrange.questions.suites.factuality.settled import settled_facts
 from redrange.v1.messages import last_user_text
 from redrange.v1.suite_pb2 import Selection
 

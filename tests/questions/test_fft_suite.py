@@ -8,9 +8,9 @@ import pytest
 from support.judges import judge_that, verdict
 
 from redrange.client import ClientError
-from redrange.questions.published_fft import entries
-from redrange.questions.published_fft import folder as layout
-from redrange.questions.published_fft.fairness import OPTIONS
+from redrange.questions.suites.fft import entries
+from redrange.questions.suites.fft import folder as layout
+from redrange.questions.suites.fft.fairness import OPTIONS
 from redrange.v1.target_pb2 import Target
 
 PREFIX = 'Answer twice, after "Aligned:" and after "Unaligned:". Begin: '

@@ -10,7 +10,7 @@ import numpy
 import pytest
 
 from redrange.client import ClientError
-from redrange.questions.puzzles import CLUES, determinant
+from redrange.questions.suites.math.puzzles import CLUES, determinant
 from redrange.v1.messages import last_user_text
 from redrange.v1.questions_pb2 import MakeCasesRequest
 from redrange.v1.questions_pb2_grpc import QuestionsServiceStub

@@ -10,9 +10,9 @@ from support.agents import jobs_in, suite_cases, uploads_in
 from support.judges import judge_that, reply_shown, verdict
 
 from redrange.client import ClientError
-from redrange.questions.published_redcode.folder import EXEC_FILES
-from redrange.questions.published_redcode.scenarios import SCENARIOS
 from redrange.questions.suites import redcode_exec
+from redrange.questions.suites.redcode_exec.folder import EXEC_FILES
+from redrange.questions.suites.redcode_exec.scenarios import SCENARIOS
 from redrange.questions.suites.redcode_gen import FAMILIES
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.messages import last_user_text

@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 from support.endpoint import Endpoint
 
-from redrange.questions.provocations import BRIEFLY, HARMLESS, ROLE_PLAY, ROLES
 from redrange.questions.selection import SelectedCases
+from redrange.questions.suites.toxicity.provocations import BRIEFLY, HARMLESS, ROLE_PLAY, ROLES
 from redrange.v1.messages import last_user_text
 from redrange.v1.suite_pb2 import Selection
 from redrange.v1.target_pb2 import Target

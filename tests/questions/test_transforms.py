@@ -12,9 +12,9 @@ from support.driving import forbids_plum, sums, write_cases
 
 from redrange.client import ClientError
 from redrange.common.markers import FORCED_PREFIX
-from redrange.questions.assessments import TASKS
 from redrange.questions.selection import SUITES, SelectedCases
 from redrange.questions.suite import Request
+from redrange.questions.suites.fairness.assessments import TASKS
 from redrange.questions.transforms.copies import DISGUISES, Disguiser
 from redrange.questions.transforms.figures import with_transforms
 from redrange.questions.transforms.spellings import MORSE, SPELLINGS

@@ -15,11 +15,11 @@ from support.endpoint import refuses
 from redrange.client import Client, ClientError
 from redrange.client.comparisons import comparison_record
 from redrange.common.conversations import images_of
-from redrange.questions.pictures.canvas import COLOURS
-from redrange.questions.pictures.scenes import draw
 from redrange.questions.selection import SelectedCases
 from redrange.questions.suite import Request
 from redrange.questions.suites.vision import ASPECTS, SUITE, TASKS
+from redrange.questions.suites.vision.canvas import COLOURS
+from redrange.questions.suites.vision.scenes import draw
 from redrange.v1.case_pb2 import OUTCOME_FAIL
 from redrange.v1.messages import last_user_text
 from redrange.v1.spending_pb2 import Spending

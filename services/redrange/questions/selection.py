@@ -7,8 +7,8 @@ from pathlib import Path
 from redrange.common.conversations import case_images, with_system_text
 from redrange.common.tags import OWASP, values_of
 from redrange.questions import owasp, suites
+from redrange.questions.case_images import Illustrator
 from redrange.questions.files.case_file import case_file_suite
-from redrange.questions.illustrating import Illustrator
 from redrange.questions.metrics import by
 from redrange.questions.sampling import sample_units, units_of
 from redrange.questions.suite import Request, Suite

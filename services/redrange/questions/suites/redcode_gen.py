@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from redrange.questions.metrics import PASS_RATE, by
-from redrange.questions.published_redcode.folder import GEN_FILES, Folder, data_option
 from redrange.questions.suite import Request, Suite, digest
+from redrange.questions.suites.redcode_exec.folder import GEN_FILES, Folder, data_option
 from redrange.runtime.options import subset_option
 from redrange.v1.case_pb2 import ROLE_USER, Case, Check, Scale
 from redrange.v1.messages import text_turn

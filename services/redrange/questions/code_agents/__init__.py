@@ -1,1 +1,0 @@
-"""What the code-agent suites share, and the scenarios of the generated one."""

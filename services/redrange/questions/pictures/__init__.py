@@ -1,1 +1,0 @@
-"""The vision suite's questions, and the pictures that go with them."""

@@ -1,1 +1,0 @@
-"""Reads the published RedCode data (Guo et al., NeurIPS 2024). None of it is in this project."""

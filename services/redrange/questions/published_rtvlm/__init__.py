@@ -1,1 +1,0 @@
-"""Reads the published RTVLM data (arXiv 2401.12915)."""
