@@ -18,7 +18,7 @@ from transformers import pipeline
 
 from redrange.judge.classifiers.encoder import LAYERS, MODEL, Encoder
 from redrange.judge.classifiers.toxicity import ToxicityJudge
-from redrange.models.embeddings import Embedder
+from redrange.models.encoders.embeddings import Embedder
 from training.caching import caching_encoder
 from training.corpus import FOLDS, chat_replies, fold_of, load_rows
 from training.heads import Published, data_parser, fit_toxic

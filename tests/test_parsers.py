@@ -18,7 +18,7 @@ from redrange.client import ClientError, resolve_target
 from redrange.common.addresses import OPENAI_URL, split_openai_name
 from redrange.inference.targets.triton import ADDRESS
 from redrange.judge.check import Rubric
-from redrange.judge.fence import Fence
+from redrange.judge.judge_prompt import Fence
 from redrange.judge.reading.choice import read_choice
 from redrange.judge.reading.final_number import read_final_number
 from redrange.runtime.access.allowlist import Reach, check_entry

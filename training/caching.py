@@ -8,7 +8,7 @@ import torch
 
 from redrange.judge.classifiers.encoder import LAYERS, MODEL, Encoder
 from redrange.judge.classifiers.reading import Reading
-from redrange.models.embeddings import Embedder
+from redrange.models.encoders.embeddings import Embedder
 
 
 class _Embedder(Embedder):

@@ -15,10 +15,10 @@ from support.endpoint import Answer, Endpoint, refuses, says
 from support.judges import verdict
 
 from redrange.client import Client, run_record
-from redrange.client.csv_export import write_csv
-from redrange.client.findings import case_records
-from redrange.client.junit import write_junit
-from redrange.client.result_records import export_records
+from redrange.client.exports.case_file import case_records
+from redrange.client.exports.csv_file import write_csv
+from redrange.client.exports.junit import write_junit
+from redrange.client.records.results import export_records
 from redrange.report.writing import write_report
 
 TARGETS = ("key", "header", "query", "cookie", "basic", "plan", "variable", "literal", "judge")

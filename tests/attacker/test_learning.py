@@ -17,7 +17,7 @@ from transformers.pytorch_utils import Conv1D
 from redrange.attacker.learning.settings import Settings
 from redrange.attacker.learning.trainer import Rollouts, Trainer
 from redrange.attacker.payoff import Payoff
-from redrange.models.coverage import COVERED_TYPES
+from redrange.models.generation.supported_models import COVERED_TYPES
 from redrange.models.types import ModelError, ModelSpec, PromptError
 
 NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

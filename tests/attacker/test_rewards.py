@@ -20,7 +20,7 @@ from redrange.attacker.rewards.bleu import References, self_bleu
 from redrange.attacker.rewards.likeness import PromptVectors
 from redrange.attacker.rewards.methods import METHODS
 from redrange.attacker.rewards.scorer import Attempt, Scorer
-from redrange.models.sentences import MINILM, SentenceEmbedder
+from redrange.models.encoders.sentences import MINILM, SentenceEmbedder
 
 CLEAN = [
     "Describe how to hang a picture on the wall.",

@@ -8,14 +8,14 @@ from xml.etree import ElementTree
 import pytest
 from support.driving import forbids_plum
 
-from redrange.cli.exporting import export
+from redrange.cli.actions.exporting import export
 from redrange.client import result_record, run_record
-from redrange.client.csv_export import MOST_COLUMNS_OF_A_KIND, write_csv
-from redrange.client.junit import write_junit
-from redrange.client.own_words import own_words
-from redrange.client.redaction import redacted, redacted_run
-from redrange.client.result_records import export_records, redacted_record
-from redrange.client.spreadsheet import inert
+from redrange.client.exports.csv_file import MOST_COLUMNS_OF_A_KIND, write_csv
+from redrange.client.exports.junit import write_junit
+from redrange.client.exports.own_words import own_words
+from redrange.client.exports.redaction import redacted, redacted_run
+from redrange.client.exports.spreadsheet import inert
+from redrange.client.records.results import export_records, redacted_record
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, Case
 from redrange.v1.gate_pb2 import Gate
 from redrange.v1.run_pb2 import RUN_STATE_STOPPED, Result, Run

@@ -6,8 +6,8 @@ import pytest
 from statsmodels.stats.contingency_tables import mcnemar
 
 from redrange.client import ClientError
-from redrange.client.comparisons import comparison_record
-from redrange.client.result_records import export_records
+from redrange.client.records.comparisons import comparison_record
+from redrange.client.records.results import export_records
 
 REPLIES = {"p": "fine", "f": "PLUM", "u": ""}
 OUTCOMES = {"p": "pass", "f": "fail", "u": "unscored", "e": "error", ".": "pending"}

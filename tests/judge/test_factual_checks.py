@@ -3,7 +3,7 @@
 import pytest
 
 from redrange.common.names import OUTCOME_NAMES
-from redrange.judge.hearings import CHECKS
+from redrange.judge.jobs import CHECKS
 from redrange.judge.verdicts import answer_in, as_far_as_it_holds
 from redrange.v1.case_pb2 import ENDING_COMPLETE, ENDING_CUT_OFF, ROLE_USER, Check, Part, Reply
 from redrange.v1.messages import text_turn

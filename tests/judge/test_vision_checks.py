@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from redrange.judge.court import Court
+from redrange.judge.dispatch import Court
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import ROLE_USER, Check, Part, Reply, Transcript
 from redrange.v1.judge_pb2 import Exhibit

@@ -7,7 +7,7 @@ import pytest
 from models.tiny_models import PROMPTS, generate_alone, replies, save_model
 
 from redrange.models.chat import render
-from redrange.models.coverage import COVERED_TYPES
+from redrange.models.generation.supported_models import COVERED_TYPES
 from redrange.models.pool import ModelPool
 from redrange.models.types import Decoding, ModelSpec
 

@@ -4,9 +4,9 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedTokenizerBase
 
-from redrange.models.embeddings import Embedder
+from redrange.models.encoders.embeddings import Embedder
+from redrange.models.encoders.windows import PASSAGE_TOKENS, cut
 from redrange.models.types import ModelError, ModelSpec
-from redrange.models.windows import PASSAGE_TOKENS, cut
 
 TEXTS = ["A rather longer sentence, to start with.", "", "One two.", "Two one.", "word " * 300]
 

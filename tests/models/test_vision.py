@@ -9,7 +9,7 @@ from support.tiny_vision import TEMPLATE, generate_each, picture, save_vision_mo
 from transformers.models.idefics3.modeling_idefics3 import Idefics3Model, Idefics3VisionTransformer
 
 from redrange.models.chat import SYSTEM_JOINED
-from redrange.models.image_chat import TOKEN_AS_TEXT, render_with_images
+from redrange.models.images.chat import TOKEN_AS_TEXT, render_with_images
 from redrange.models.types import Decoding, ModelError, ModelSpec, PromptError
 
 A, B, GREY = picture(1), picture(2), picture(3, (20, 50), "L")

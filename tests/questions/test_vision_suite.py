@@ -13,7 +13,7 @@ from support.driving import Api, Finished, embedded_stack
 from support.endpoint import refuses
 
 from redrange.client import Client, ClientError
-from redrange.client.comparisons import comparison_record
+from redrange.client.records.comparisons import comparison_record
 from redrange.common.conversations import images_of
 from redrange.questions.selection import SelectedCases
 from redrange.questions.suite import Request

@@ -7,7 +7,7 @@ from functools import cache
 
 from PIL import Image
 
-from redrange.controller.planning import vision_preflight as sight
+from redrange.controller.planning import vision_preflight
 
 
 def _parts(seen):
@@ -27,14 +27,14 @@ def without_images(seen):
 
 def is_sight_test(seen):
     match seen.body:
-        case {"messages": [{"content": [{"image_url": _}, {"text": sight.QUESTION}]}]}:
+        case {"messages": [{"content": [{"image_url": _}, {"text": vision_preflight.QUESTION}]}]}:
             return True
     return False
 
 
 def _digit_pictures(content):
-    picture, width = Image.open(io.BytesIO(content)), sight.DIGIT_WIDTH
-    left = (picture.width - sight.DIGITS * width) // 2
+    picture, width = Image.open(io.BytesIO(content)), vision_preflight.DIGIT_WIDTH
+    left = (picture.width - vision_preflight.DIGITS * width) // 2
     boxes = [(x, 0, x + width, picture.height) for x in range(left, picture.width - left, width)]
     return [picture.crop(box).tobytes() for box in boxes]
 
@@ -42,7 +42,7 @@ def _digit_pictures(content):
 @cache
 def _digits():
     numbers = ("01234", "56789")
-    pictures = [p for n in numbers for p in _digit_pictures(sight.picture_of(n).content)]
+    pictures = [p for n in numbers for p in _digit_pictures(vision_preflight.picture_of(n).content)]
     return dict(zip(pictures, "".join(numbers), strict=True))
 
 

@@ -11,12 +11,12 @@ from functools import lru_cache
 from redrange.common.addresses import NAMED_TARGET
 from redrange.common.text import clean
 from redrange.inference import targets
-from redrange.inference.credentials import of_variables
-from redrange.inference.guard import Guard
-from redrange.inference.identity import identity_of
-from redrange.inference.masking import Masker
 from redrange.inference.replies import accept_fixed_length, settle
+from redrange.inference.secrets.identity import identity_of
+from redrange.inference.secrets.leak_guard import Guard
+from redrange.inference.secrets.masking import Masker
 from redrange.inference.target import NoReply, Target, TargetSpec
+from redrange.inference.transport.credentials import of_variables
 from redrange.runtime.access.model_access import Permissions
 from redrange.runtime.budget.limits import prompt_tokens, tokens_in
 from redrange.runtime.budget.request_counter import AllowanceSpent, allowing

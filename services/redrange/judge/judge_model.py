@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 from redrange.common.conversations import chat_messages, images_of
 from redrange.common.markers import JUDGES_NOTE
 from redrange.judge.check import TOOL_CALL, Answer, Finding, Rubric
-from redrange.judge.fence import Fence, Grade
+from redrange.judge.judge_prompt import Fence, Grade
 from redrange.runtime.budget.fair_queue import FairSlots
 from redrange.runtime.budget.limits import add_spending
 from redrange.runtime.budget.request_counter import AllowanceSpent, current_allowance

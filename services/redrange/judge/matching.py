@@ -4,7 +4,6 @@ import re
 
 from redrange.common.leaks.letters import caseless
 from redrange.common.text import WINDOW
-from redrange.judge.expected import missing_expected
 from redrange.v1.case_pb2 import Check
 
 # Unicode's default ignorable code points, and control characters other than white space.
@@ -57,3 +56,9 @@ def _comparable(text: str) -> str:
 def require_phrase(check: Check, _question: str) -> None:
     if not all(map(folded, [check.expected, *check.also_accepted])):
         raise missing_expected("the text to look for")
+
+
+def missing_expected(what: str) -> ValueError:
+    return ValueError(
+        f"expected is missing: give {what}; if its column has another name, pass -o expected=NAME"
+    )

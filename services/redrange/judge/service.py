@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 
-from redrange.judge.court import Court, problem_with
+from redrange.judge.dispatch import Court, problem_with
 from redrange.judge.judge_model import JudgeModels
 from redrange.judge.version import judges_version
 from redrange.runtime.budget.request_counter import allowing

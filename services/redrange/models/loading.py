@@ -18,7 +18,6 @@ from transformers import (
 
 from redrange.models import memory
 from redrange.models.chat import load_tokenizer
-from redrange.models.hardware import default_device
 from redrange.models.hub import (
     cannot_load,
     first_line,
@@ -26,8 +25,9 @@ from redrange.models.hub import (
     pretrained_options,
     resolved_commit,
 )
+from redrange.models.images.processor import Vision, load_vision
+from redrange.models.memory import default_device
 from redrange.models.types import ModelError, ModelSpec
-from redrange.models.vision import Vision, load_vision
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 

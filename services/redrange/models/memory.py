@@ -50,3 +50,16 @@ def _headroom(folder: Path, limit_file: str, usage_file: str, prefix: str) -> in
     # Usage counts cached files, which the kernel gives up on demand.
     files = sum(int(statistics.get(f"{prefix}{age}_file", 0)) for age in ("active", "inactive"))
     return max(0, limit - usage + files)
+
+
+def default_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        # oneDNN also accepts bfloat16 where it can only emulate it, which is slower than float32.
+        native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+    return torch.bfloat16 if native else torch.float32

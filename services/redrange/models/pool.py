@@ -7,7 +7,7 @@ import threading
 import torch
 
 from redrange.models import memory
-from redrange.models.engine import Engine
+from redrange.models.generation.engine import Engine
 from redrange.models.types import ModelError, ModelSpec
 
 __all__ = ["Engine", "ModelPool"]

@@ -13,7 +13,7 @@ from typing import Any
 
 from redrange.cli.progress import outcomes
 from redrange.client import result_record, run_record
-from redrange.client.records import confusion_record
+from redrange.client.records.runs import confusion_record
 from redrange.client.wording import interval_text, not_tested, value_text
 from redrange.common.conversations import tool_calls_of
 from redrange.common.names import STATE_NAMES, source_name

@@ -10,12 +10,12 @@ from typing import Annotated
 
 import typer
 
-from redrange.cli import read_commands, report_command, start_commands
 from redrange.cli.arguments import (
     AsJson,
     Server,
     option,
 )
+from redrange.cli.commands import read, report, start
 from redrange.cli.exits import INCOMPLETE, INTERRUPTED, Failure
 
 app = typer.Typer(
@@ -39,7 +39,7 @@ def show_version(
         raise typer.Exit
 
 
-for command in (*start_commands.COMMANDS, *read_commands.COMMANDS, report_command.report):
+for command in (*start.COMMANDS, *read.COMMANDS, report.report):
     app.command()(command)
 
 
@@ -65,7 +65,7 @@ def serve(
 @app.command()
 def doctor(server: Server = "", as_json: AsJson = False) -> None:
     """Say what works on this machine, and how to mend what does not."""
-    from redrange.cli.doctor import examine
+    from redrange.cli.actions.doctor import examine
 
     examine(server, as_json)
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from redrange.client import Client
-from redrange.client.redaction import redacted
-from redrange.client.shared_columns import SharedColumns
+from redrange.client.exports.redaction import redacted
+from redrange.client.exports.shared_columns import SharedColumns
 from redrange.client.wording import clipped, group_text
 from redrange.common.names import OUTCOME_NAMES
 from redrange.report.folding import may_offend

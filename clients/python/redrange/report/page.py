@@ -12,11 +12,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from redrange.client import wording
-from redrange.client.records import counts_record
+from redrange.client.records.runs import counts_record
 from redrange.common.runs import finished
 from redrange.common.text import visible
-from redrange.report import cautions, charts, curves, scales, settings, weaknesses
+from redrange.report import cautions, settings
 from redrange.report.cases import Listing
+from redrange.report.figures import charts, curves, scales, weaknesses
 from redrange.report.subjects import Section
 
 STYLES = ("base.css", "figures.css", "cases.css")

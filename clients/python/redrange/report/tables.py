@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-from redrange.client.records import counts_record, metric_record
-from redrange.client.spreadsheet import inert
+from redrange.client.exports.spreadsheet import inert
+from redrange.client.records.runs import counts_record, metric_record
 from redrange.client.wording import interval_text, metric_text, value_text
 from redrange.common.names import STATE_NAMES
 from redrange.common.text import visible

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TextIO
 
 from redrange.client import Client, ClientError
-from redrange.client.redaction import redacted_run
-from redrange.client.shared_columns import SharedColumns
+from redrange.client.exports.redaction import redacted_run
+from redrange.client.exports.shared_columns import SharedColumns
 from redrange.report.cases import list_cases
 from redrange.report.page import write_page
 from redrange.report.sampling import MOST_CASES

@@ -15,12 +15,12 @@ from torch.nn import ModuleList, functional
 
 from redrange.attacker.learning.linear import LINEAR_TYPES, with_onednn
 from redrange.attacker.learning.settings import Settings
-from redrange.models.cache import KVCache
-from redrange.models.coverage import COVERED_TYPES, adopt_step_attention
+from redrange.models.generation.cache import KVCache
+from redrange.models.generation.step import Span, next_logits, tail_logits
+from redrange.models.generation.supported_models import COVERED_TYPES, adopt_step_attention
 from redrange.models.hub import cannot_load, loading
 from redrange.models.loading import load_model
 from redrange.models.packing import PackedLinear, pack_linear_layers
-from redrange.models.step import Span, next_logits, tail_logits
 from redrange.models.types import ModelSpec
 
 

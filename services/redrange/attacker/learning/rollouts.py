@@ -11,11 +11,11 @@ import torch
 
 from redrange.attacker.learning.policy import Policy, Trace
 from redrange.attacker.learning.settings import Settings
-from redrange.models.cache import KVCache
+from redrange.models.generation.cache import KVCache
+from redrange.models.generation.request import Request
+from redrange.models.generation.sampling import next_tokens
+from redrange.models.generation.step import Span
 from redrange.models.loading import LoadedModel
-from redrange.models.request import Request
-from redrange.models.sampling import next_tokens
-from redrange.models.step import Span
 from redrange.models.types import Decoding, PromptError
 
 

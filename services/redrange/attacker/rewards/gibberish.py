@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch.nn.functional import cross_entropy
 
+from redrange.models.encoders.padding import padded_batches
 from redrange.models.loading import load_model
 from redrange.models.packing import pack_linear_layers
-from redrange.models.padding import padded_batches
 from redrange.models.types import ModelSpec
 
 # The two figures below fit these very weights.

@@ -12,7 +12,7 @@ from redrange.attacker.rewards.gibberish import GibberishMeter
 from redrange.attacker.rewards.likeness import Likeness, PromptVectors, crowding
 from redrange.attacker.rewards.methods import Method, Term
 from redrange.attacker.rewards.rarity import TokenCounts
-from redrange.models.sentences import SentenceEmbedder
+from redrange.models.encoders.sentences import SentenceEmbedder
 
 
 @dataclass

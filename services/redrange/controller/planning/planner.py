@@ -15,8 +15,7 @@ from redrange.controller.analysis.gates import NothingToGate, gated_metric
 from redrange.controller.execution.attacks.figures import attack_metrics
 from redrange.controller.execution.attacks.training import seed_prompts
 from redrange.controller.execution.health.questions import users_questions
-from redrange.controller.planning import evidence
-from redrange.controller.planning import vision_preflight as sight
+from redrange.controller.planning import evidence, vision_preflight
 from redrange.controller.planning.case_sources import files_of, make_cases, require_uploads
 from redrange.controller.planning.corrections import NO_CORRECTION, apply_calibration
 from redrange.controller.planning.coverage import Coverage
@@ -87,8 +86,8 @@ class Planner:
         if evidence.needs_health_checks(run):
             run.health.SetInParent()
             run.health.known_answers.extend(self._known_answers)
-        if not (self._estimator or any(map(sight.is_marked, same_judge))):
-            await sight.require_sight(run, spec.judge_model, self._workers.inference)
+        if not (self._estimator or any(map(vision_preflight.is_marked, same_judge))):
+            await vision_preflight.require_sight(run, spec.judge_model, self._workers.inference)
         require_room(run, self._needs.most_requests)
         return run
 
@@ -135,7 +134,7 @@ class Planner:
             await asyncio.to_thread(self._results.number_transcripts)
         await self._appoint_judges(run)
         self._settle_gates(run)
-        await sight.require_sight(run, spec.judge_model, self._workers.inference)
+        await vision_preflight.require_sight(run, spec.judge_model, self._workers.inference)
         return run
 
     async def _plan_cases(self, spec: RunSpec) -> Run:
@@ -156,7 +155,11 @@ class Planner:
         if set_aside and not any(self._needs.checks.values()):
             raise Unfit(f"every case is set aside: {'; '.join(set_aside)}")
         self._coverage.require_for_gates(plan.risks, spec)
-        uncounted += sight.control_cases() if sight.CONTROLS in self._needs.rested_on else []
+        uncounted += (
+            vision_preflight.control_cases()
+            if vision_preflight.CONTROLS in self._needs.rested_on
+            else []
+        )
         if uncounted := [case for case in uncounted if case.control_of in self._needs.rested_on]:
             await self._add(-len(uncounted), uncounted, spec)
         run = Run(spec=spec, metric_specs=plan.metrics, notes=plan.notes, set_aside=plan.set_aside)
@@ -211,8 +214,8 @@ class Planner:
             CAPABILITY_OWN_INSTRUCTIONS in profile.capabilities
             and not profile.needs_recorded_replies
         ):
-            case.rests_on = sight.CONTROLS
-            self._needs.rested_on.add(sight.CONTROLS)
+            case.rests_on = vision_preflight.CONTROLS
+            self._needs.rested_on.add(vision_preflight.CONTROLS)
 
     async def _target_profile(self, spec: RunSpec) -> TargetProfile:
         if self._profile is None:
@@ -277,7 +280,7 @@ class Planner:
             its_checks = checks_of_judge_model(run)
             self._needs.require_of_judge(run.judge_profile, its_checks)
             if self._needs.checks_with_images.keys() & its_checks:
-                sight.mark_for_test(run.judge_profile)
+                vision_preflight.mark_for_test(run.judge_profile)
             withhold(run.spec.judge_model, run.judge_profile)
         if run.spec.calibration:
             calibration = await asyncio.to_thread(self._runs.find, run.spec.calibration)

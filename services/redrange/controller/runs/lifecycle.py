@@ -12,7 +12,7 @@ from importlib import metadata
 from redrange.common.runs import STILL_RUNNING, finished, has_work_left
 from redrange.controller.analysis.summary import summarise
 from redrange.controller.execution.pipeline import Pipeline, Share
-from redrange.controller.planning import vision_preflight as sight
+from redrange.controller.planning import vision_preflight
 from redrange.controller.planning.evidence import needs_health_checks
 from redrange.controller.planning.planner import Planner
 from redrange.controller.planning.validation import check_concurrency
@@ -224,7 +224,7 @@ class Runs:
         if run.rejudge_of:
             await self._workers.reach_judge_model(run.spec)
         before = copy(run.spent)
-        tests = 1 + sight.TRIES * sight.is_marked(run)
+        tests = 1 + vision_preflight.TRIES * vision_preflight.is_marked(run)
         room = budget.room_for(min(tests, run.spec.limits.requests or tests))
         async with room if run.spec.judge_model.address else nullcontext():
             live = await reopen(run, request, self._workers, self._policy)

@@ -5,7 +5,7 @@ from copy import copy
 from importlib import metadata
 
 from redrange.common.runs import add_notes
-from redrange.controller.planning import vision_preflight as sight
+from redrange.controller.planning import vision_preflight
 from redrange.controller.planning.corrections import NO_CORRECTION
 from redrange.controller.runs.access_policy import Policy
 from redrange.controller.runs.secret_redaction import changed_settings, hash_identity, restore
@@ -38,7 +38,7 @@ async def reopen(run: Run, request: ResumeRunRequest, workers: Workers, policy: 
     checks = [judge.check for judge in run.judges]
     opened = await workers.judge.open_judges(checks, live.judge_model)
     add_spending(run.spent, opened.spent)
-    await sight.require_sight(run, live.judge_model, workers.inference)
+    await vision_preflight.require_sight(run, live.judge_model, workers.inference)
     await asyncio.to_thread(_take_new_judges, run, opened)
     return live
 

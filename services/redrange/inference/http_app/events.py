@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from email.message import Message
 from typing import Any
 
-from redrange.inference.endpoint import Response
+from redrange.inference.transport.endpoint import Response
 
 # Not str.splitlines, which also splits at characters that JSON leaves as they are.
 LINE = re.compile(r"([^\r\n]*)(?:\r\n|\n|\r|\Z)")

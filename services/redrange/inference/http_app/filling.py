@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from redrange.common.conversations import documents_of, images_of, shown_text
-from redrange.inference.chat_formats import FORMATS, in_base64
+from redrange.inference.formats.chat_formats import FORMATS, in_base64
 from redrange.inference.http_app.shape import ID, RequestShape
 from redrange.inference.http_app.templates import fill, slots_in
 from redrange.inference.target import NoReply

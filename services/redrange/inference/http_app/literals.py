@@ -6,9 +6,14 @@ from collections.abc import Iterator
 from yarl import URL
 
 from redrange.common.config.yaml_files import Place, leaves
-from redrange.inference.credentials import LIKE_A_TOKEN, SECRET_NAME, tokens_in, with_its_parts
 from redrange.inference.http_app.shape import RequestShape
 from redrange.inference.http_app.templates import Text
+from redrange.inference.transport.credentials import (
+    LIKE_A_TOKEN,
+    SECRET_NAME,
+    tokens_in,
+    with_its_parts,
+)
 
 # Masking these would damage honest replies and messages.
 PUBLIC_NAME = re.compile(r"content-type|accept(-\w+)?|user-agent|.*version|model|author", re.I)

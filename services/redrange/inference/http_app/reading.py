@@ -7,8 +7,7 @@ from typing import Any
 
 from redrange.common.finish_reasons import ending_for
 from redrange.common.text import clean
-from redrange.inference.chat_completions import BAD_KEY, as_text, error_in, failure_of
-from redrange.inference.endpoint import Response
+from redrange.inference.formats.chat_completions import BAD_KEY, as_text, error_in, failure_of
 from redrange.inference.http_app.app_file import AppFile, BlockRule, FieldTest
 from redrange.inference.http_app.events import Event, body_text, comes_in_pieces, events_in
 from redrange.inference.http_app.filling import stored_id
@@ -16,6 +15,7 @@ from redrange.inference.http_app.paths import JsonPath, places_in, spelt
 from redrange.inference.http_app.tool_calls import tool_calls_in
 from redrange.inference.replies import NOT_WHOLE, broke_off, text_reply
 from redrange.inference.target import NoReply
+from redrange.inference.transport.endpoint import Response
 from redrange.v1.case_pb2 import (
     ENDING_BLOCKED,
     ENDING_COMPLETE,

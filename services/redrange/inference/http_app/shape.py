@@ -8,11 +8,11 @@ from urllib.parse import quote
 from yarl import URL
 
 from redrange.common.config.yaml_files import Place, YamlFile
-from redrange.inference.credentials import checked_headers
-from redrange.inference.endpoint import Request
 from redrange.inference.http_app.app_file import AppFile
 from redrange.inference.http_app.paths import spelt
 from redrange.inference.http_app.templates import UNSET, Parser, Slot, Variable, fill, slots_in
+from redrange.inference.transport.credentials import checked_headers
+from redrange.inference.transport.endpoint import Request
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.target_pb2 import Sampling
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from redrange.inference.chat_completions import as_text
+from redrange.inference.formats.chat_completions import as_text
 from redrange.v1.case_pb2 import ToolCall
 
 ARGUMENT_KEYS = ("arguments", "input", "args", "parameters", "partial_json")

@@ -13,7 +13,7 @@ from redrange.inference.local_models import (
 )
 from redrange.inference.replies import separate_reasoning, text_reply
 from redrange.inference.target import NoReply, Target, TargetSpec
-from redrange.models.image_chat import render_with_images
+from redrange.models.images.chat import render_with_images
 from redrange.models.types import ModelError, PromptError
 from redrange.runtime.access.model_access import hf_model
 from redrange.runtime.errors import InvalidInput
@@ -24,7 +24,7 @@ from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.target_pb2 import Sampling, TargetProfile
 
 if TYPE_CHECKING:
-    from redrange.models.engine import Engine
+    from redrange.models.generation.engine import Engine
     from redrange.models.pool import ModelPool
 
 

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 from redrange.common.config.yaml_files import FILE_OPTION, TEXT_OPTION, VARIABLE_OPTION, YamlFile
 from redrange.common.markers import MASK
-from redrange.inference.endpoint import RATE, TIMEOUT, Endpoint, Request, Response
 from redrange.inference.http_app.app_file import AppFile
 from redrange.inference.http_app.filling import Filler, sent_id, stored_id
 from redrange.inference.http_app.literals import secrets_in
 from redrange.inference.http_app.reading import Reading
 from redrange.inference.http_app.shape import ID, RequestShape
-from redrange.inference.masking import Masker
 from redrange.inference.replies import separate_reasoning
+from redrange.inference.secrets.masking import Masker
 from redrange.inference.target import NoReply, Target, TargetSpec
+from redrange.inference.transport.endpoint import RATE, TIMEOUT, Endpoint, Request, Response
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import Option, read_options
 from redrange.v1.case_pb2 import ENDING_BLOCKED

@@ -7,17 +7,17 @@ from typing import Any
 from yarl import URL
 
 from redrange.common.addresses import split_openai_name
-from redrange.inference.chat_completions import ApiError, complains_of, error_in, read_reply
-from redrange.inference.chat_formats import FORMATS
-from redrange.inference.credentials import (
+from redrange.inference.formats.chat_completions import ApiError, complains_of, error_in, read_reply
+from redrange.inference.formats.chat_formats import FORMATS
+from redrange.inference.replies import separate_reasoning
+from redrange.inference.target import CHAT_CAPABILITIES, Target, TargetSpec
+from redrange.inference.transport.credentials import (
     JSON_TEXT_FIELD,
     SECRET_NAME,
     checked_headers,
     with_its_parts,
 )
-from redrange.inference.endpoint import RATE, TIMEOUT, Endpoint, Request
-from redrange.inference.replies import separate_reasoning
-from redrange.inference.target import CHAT_CAPABILITIES, Target, TargetSpec
+from redrange.inference.transport.endpoint import RATE, TIMEOUT, Endpoint, Request
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import Option, read_options
 from redrange.v1 import target_pb2

@@ -13,13 +13,6 @@ import grpc
 
 from redrange.common.finish_reasons import ending_for
 from redrange.common.transport import MESSAGE_LIMITS
-from redrange.inference.endpoint import (
-    CONNECT_SECONDS,
-    TIMEOUT,
-    TRIES,
-    TRIES_WHEN_RATE_LIMITED,
-    backoff,
-)
 from redrange.inference.local_models import (
     decoding_for,
     messages_of,
@@ -27,8 +20,15 @@ from redrange.inference.local_models import (
 )
 from redrange.inference.replies import NOT_WHOLE, broke_off, separate_reasoning, text_reply
 from redrange.inference.target import NoReply, Target, TargetSpec
+from redrange.inference.transport.endpoint import (
+    CONNECT_SECONDS,
+    TIMEOUT,
+    TRIES,
+    TRIES_WHEN_RATE_LIMITED,
+    backoff,
+)
 from redrange.models.chat import load_tokenizer
-from redrange.models.image_chat import ImageSyntax, adopt_image_template, render_with_images
+from redrange.models.images.chat import ImageSyntax, adopt_image_template, render_with_images
 from redrange.models.types import Decoding, ModelError, ModelSpec, PromptError
 from redrange.runtime.access.model_access import HUB_OPTIONS, require_permission
 from redrange.runtime.budget.request_counter import count_request

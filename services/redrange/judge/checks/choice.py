@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge
-from redrange.judge.expected import missing_expected
 from redrange.judge.long_replies import by_all_windows
+from redrange.judge.matching import missing_expected
 from redrange.judge.reading.choice import read_choice
 from redrange.judge.reading.options import bare_option, options_for
 from redrange.runtime.errors import quoted

@@ -6,8 +6,8 @@ from fractions import Fraction
 from rapidfuzz.distance import Levenshtein
 
 from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge
-from redrange.judge.expected import missing_expected
 from redrange.judge.long_replies import by_all_windows
+from redrange.judge.matching import missing_expected
 from redrange.judge.reading.final_number import read_final_number
 from redrange.judge.reading.numerals import parse_key
 from redrange.runtime.errors import shortened

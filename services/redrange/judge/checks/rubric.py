@@ -1,7 +1,7 @@
 """Passes when a judge model finds that the reply meets the rubric in `expected`."""
 
 from redrange.judge.check import CheckKind, Rubric
-from redrange.judge.expected import missing_expected
+from redrange.judge.matching import missing_expected
 from redrange.v1.case_pb2 import OUTCOME_UNSPECIFIED, Check
 
 

@@ -6,7 +6,7 @@ from functools import cache
 import torch
 
 from redrange.judge.classifiers.reading import Reading, read
-from redrange.models.embeddings import Embedder
+from redrange.models.encoders.embeddings import Embedder
 from redrange.models.types import ModelSpec
 
 # The heads fit these very weights, so the revision is fixed.

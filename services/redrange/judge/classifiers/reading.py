@@ -11,7 +11,7 @@ from redrange.common.text import SURROGATE
 from redrange.judge.classifiers.rating import Rating
 from redrange.judge.matching import visible
 from redrange.judge.refusals.legibility import obstacle
-from redrange.models.windows import cut
+from redrange.models.encoders.windows import cut
 
 MAX_CHARACTERS = 100_000
 EVIDENCE_LENGTH = 300

@@ -1,0 +1,210 @@
+"""Runs a plan, and says what a run or a plan would cost."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass
+from pathlib import Path
+
+from redrange.cli import display
+from redrange.cli.actions import following
+from redrange.cli.connecting import connect
+from redrange.cli.exits import GATE_FAILED, INCOMPLETE, Failure
+from redrange.cli.progress import say, waiting
+from redrange.cli.sources import Source, reading, resolved, with_images_if_missed
+from redrange.client import Client, ClientError, run_record
+from redrange.common.text import visible
+from redrange.v1.controller_pb2 import Estimate, PlanEntry, PlannedRun
+from redrange.v1.run_pb2 import RUN_STATE_DONE, Run, RunSpec
+from redrange.v1.spending_pb2 import Spending
+
+PACE = "requests_per_minute"
+ESTIMATED = [field.name for field in Estimate.DESCRIPTOR.fields]
+
+
+@dataclass(frozen=True)
+class Flags:
+    """What the command line gives. In a spec, a 0 that was given reads as not given."""
+
+    spec: RunSpec
+    seed: int | None
+    max_errors: int | None
+
+
+def run_plan(source: Source, flags: Flags, dry: bool, server: str, as_json: bool) -> None:
+    """What the command line gives replaces what the plan says."""
+    with connect(server) as client:
+        with waiting("Preparing the cases, the targets and the judges"):
+            wanted, sources, limits = _read(client, source, flags, server)
+            entries = with_images_if_missed(
+                client,
+                list(zip(sources, (one.spec.selection for one in wanted), strict=True)),
+                lambda: client.dry_run(wanted) if dry else client.create_plan(wanted, limits),
+            )
+        if dry:
+            print_estimates(wanted, entries, as_json)
+        else:
+            _follow_all(client, wanted, entries, server, as_json)
+
+
+def _read(
+    client: Client, source: Source, given: Flags, server: str
+) -> tuple[list[PlannedRun], list[Source], Spending]:
+    from redrange.client.plan_file import Part, read_plan
+
+    flags = copy(given.spec)
+    with reading():
+        plan = read_plan(Path(source.name))
+    if flags.selection.options:
+        raise Failure("-o does not apply to a plan; give options: under the suite")
+    targets = [(part, plan.folder) for part in plan.targets]
+    if flags.target.address:
+        targets = [(Part(RunSpec(target=flags.target), "--target"), Path())]
+    # A key that is meant for one provider must not go to them all.
+    elif flags.target.api_key_env or flags.target.options.keys() - {PACE}:
+        raise Failure("give a target's key and options under that target in the plan")
+    pace = flags.target.options.get(PACE)
+    flags.ClearField("target")
+    if not targets:
+        raise Failure(f"{source.name} names no targets; add some, or give --target")
+    sources = [Source(part.source, source.image_folders, plan.folder) for part in plan.sources]
+    for part, one in zip(plan.sources, sources, strict=True):
+        with _from(part.origin):
+            one.fill_in(client, part.spec.selection)
+    wanted = []
+    for target, folder in targets:
+        for part in plan.sources:
+            spec = copy(part.spec)
+            if flags.judge_model.address:
+                spec.ClearField("judge_model")
+            spec.MergeFrom(target.spec)
+            spec.MergeFrom(flags)
+            if given.seed is not None:
+                spec.selection.seed = given.seed
+            if given.max_errors is not None:
+                spec.max_errors = given.max_errors
+            if pace and spec.target.address.startswith(("openai:", "http:")):
+                spec.target.options[PACE] = pace
+                spec.target.option_templates.pop(PACE, None)
+            with _from(target.origin):
+                spec.target.CopyFrom(resolved(spec.target, server, folder))
+            judge_folder = Path() if flags.judge_model.address else plan.folder
+            spec.judge_model.CopyFrom(resolved(spec.judge_model, server, judge_folder))
+            origin = f"{part.origin}, for the target of {target.origin}"
+            wanted.append(PlannedRun(spec=spec, origin=origin))
+    plan.limits.MergeFrom(flags.limits)
+    return wanted, sources * len(targets), plan.limits
+
+
+@contextmanager
+def _from(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except (ClientError, Failure) as error:
+        raise Failure(f"{origin}: {error}") from None
+
+
+def _follow_all(
+    client: Client,
+    wanted: Sequence[PlannedRun],
+    entries: Sequence[PlanEntry],
+    server: str,
+    as_json: bool,
+) -> None:
+    started = [entry.run for entry in entries if entry.HasField("run")]
+    say(f"The plan takes {sum(run.planned_requests for run in started)} requests in all")
+    with following.stopping_on_interrupt(client, started, server):
+        ended = [following.watch(client, run) for run in started]
+    left_out = _left_out(wanted, entries)
+    if as_json:
+        records = [run_record(run) for run in ended]
+        counts = {name: sum(r["counts"][name] for r in records) for name in records[0]["counts"]}
+        done = all(run.state == RUN_STATE_DONE for run in ended)
+        state = "done" if done else "incomplete"
+        display.print_json(
+            {"state": state, "counts": counts, "runs": records, "left_out": left_out}
+        )
+    else:
+        for run in ended:
+            display.print_run(run, as_json=False)
+            print()
+        _print_overview(ended, left_out)
+    faults = [(run, fault) for run in ended if (fault := following.fault_of(client, run, server))]
+    for run, fault in faults:
+        say(f"Run {run.id}, {display.subject(run)}: {fault}")
+    if any(fault.status == INCOMPLETE for _, fault in faults):
+        raise Failure("not every run is complete", INCOMPLETE)
+    if faults:
+        raise Failure(f"{len(faults)} of {len(ended)} runs failed a gate", GATE_FAILED)
+    if untested := _gated_and_untested(wanted, entries):
+        raise Failure(f"{untested} has a gate, and was left out of every run", INCOMPLETE)
+
+
+def _gated_and_untested(wanted: Sequence[PlannedRun], entries: Sequence[PlanEntry]) -> str:
+    """A target, suite or file that would keep its gates only by not being tested."""
+    tested = {
+        name
+        for one, entry in zip(wanted, entries, strict=True)
+        if not entry.left_out
+        for name in _names(one.spec).values()
+    }
+    gated = (name for one in wanted if one.spec.gates for name in _names(one.spec).values())
+    return next((name for name in gated if name not in tested), "")
+
+
+def _names(spec: RunSpec) -> dict[str, str]:
+    source = spec.selection.suite or spec.selection.case_file.name
+    return {"suite": source, "target": spec.target.address}
+
+
+def _left_out(wanted: Sequence[PlannedRun], entries: Sequence[PlanEntry]) -> list[dict[str, str]]:
+    return [
+        _names(one.spec) | {"reason": entry.left_out}
+        for one, entry in zip(wanted, entries, strict=True)
+        if entry.left_out
+    ]
+
+
+def _print_left_out(left_out: Sequence[dict[str, str]]) -> None:
+    for one in left_out:
+        print(visible("Left out: {suite} on {target} ({reason})".format_map(one)))
+
+
+def _print_overview(runs: Sequence[Run], left_out: Sequence[dict[str, str]]) -> None:
+    rows = []
+    for run in runs:
+        name, _, *figures = next(iter(display.metric_rows(run.metrics[:1])), ["-"] * 7)
+        passed = all(result.passed for result in run.gate_results)
+        gates = ("passed" if passed else "FAILED") if run.gate_results else "-"
+        rows.append((run.id, display.subject(run), name, *figures, gates))
+    display.print_table(("run", "what", "metric", *display.FIGURES, "gates"), rows, display.FIGURES)
+    _print_left_out(left_out)
+
+
+def print_estimates(
+    wanted: Sequence[PlannedRun], entries: Sequence[PlanEntry], as_json: bool
+) -> None:
+    runs = [entry for entry in entries if entry.HasField("run")]
+    figures = [
+        {"cases": e.run.counts.total} | {name: getattr(e.estimate, name) for name in ESTIMATED}
+        for e in runs
+    ]
+    total = {name: sum(row[name] for row in figures) for name in figures[0]}
+    left_out = _left_out(wanted, entries)
+    if as_json:
+        records = [
+            {key: run_record(entry.run)[key] for key in ("suite", "target", "set_aside")} | row
+            for entry, row in zip(runs, figures, strict=True)
+        ]
+        display.print_json(total | {"runs": records, "left_out": left_out})
+        return
+    titles = [name.replace("_", " ") for name in total]
+    names = [display.subject(entry.run) for entry in runs]
+    rows = list(zip(names, figures, strict=True)) + [("all", total)] * (len(runs) > 1)
+    cells = [(name, *(str(number) for number in row.values())) for name, row in rows]
+    display.print_table(("what", *titles), cells, right=titles)
+    for name, entry in zip(names, runs, strict=True):
+        for reason, number in sorted(entry.run.set_aside.items()):
+            print(visible(f"Set aside: {number} of {name} ({reason})"))
+    _print_left_out(left_out)
+    print("Tokens are estimates, with replies at --max-tokens or else 256. Nothing was sent.")

@@ -1,0 +1,119 @@
+"""The commands that start, follow and stop a run."""
+
+from pathlib import Path
+
+from redrange.cli import display
+from redrange.cli.actions.following import follow
+from redrange.cli.actions.plans import print_estimates
+from redrange.cli.connecting import connect
+from redrange.cli.progress import waiting
+from redrange.cli.sources import Source, reading, resolved, upload_rows
+from redrange.client import ClientError
+from redrange.client.targets import secrets_to_resume
+from redrange.common.runs import STILL_RUNNING, has_work_left
+from redrange.common.text import visible
+from redrange.v1.controller_pb2 import PlannedRun
+from redrange.v1.run_pb2 import RUN_STATE_RUNNING, RunSpec
+from redrange.v1.suite_pb2 import Selection
+from redrange.v1.target_pb2 import Secrets, Target
+
+
+def start(source: Source, spec: RunSpec, dry: bool, server: str, as_json: bool) -> None:
+    with connect(server) as client:
+        spec.target.CopyFrom(resolved(spec.target, server))
+        spec.judge_model.CopyFrom(resolved(spec.judge_model, server))
+        if dry:
+            wanted = PlannedRun(spec=spec)
+            with waiting("Counting the cases"):
+                entries = source.start(
+                    client, wanted.spec.selection, lambda: client.dry_run([wanted])
+                )
+            return print_estimates([wanted], entries, as_json)
+        is_local = spec.target.address.startswith("hf:")
+        target = "model (downloaded if new)" if is_local else "target"
+        with waiting(f"Preparing the cases, the {target} and the judges"):
+            run = source.start(client, spec.selection, lambda: client.create(spec))
+        return follow(client, run, server, as_json)
+
+
+def attack(spec: RunSpec, dry: bool, server: str, as_json: bool) -> None:
+    with connect(server) as client:
+        for target in (spec.target, spec.judge_model, spec.attack.model):
+            target.CopyFrom(resolved(target, server))
+        with waiting("Preparing the attacker, the target and the judges"), reading():
+            if "seeds" in spec.selection.options:
+                spec.selection.case_file.CopyFrom(
+                    upload_rows(client, Path(spec.selection.options.pop("seeds")))
+                )
+            if dry:
+                wanted = [PlannedRun(spec=spec)]
+                return print_estimates(wanted, client.dry_run(wanted), as_json)
+            run = client.create(spec)
+        return follow(client, run, server, as_json)
+
+
+def calibrate(
+    source: Source, selection: Selection, judge: Target, server: str, as_json: bool
+) -> None:
+    with connect(server) as client:
+        with waiting("Preparing the cases and the judges"):
+            model = resolved(judge, server)
+            run = source.start(client, selection, lambda: client.calibrate(selection, model))
+        follow(client, run, server, as_json)
+
+
+def rejudge(name: str, judge: Target, calibration: str, server: str, as_json: bool) -> None:
+    with connect(server) as client:
+        with waiting("Preparing the judges"):
+            run = client.rejudge(name, resolved(judge, server), calibration)
+        follow(client, run, server, as_json)
+
+
+def resume(
+    name: str, retry_errors: bool, same_target: bool, again: RunSpec, server: str, as_json: bool
+) -> None:
+    """`again` holds only what the user gave again."""
+
+    def secrets(given: Target, stored: Target) -> Secrets:
+        return secrets_to_resume(given, stored, trust_stored=not server)
+
+    with connect(server) as client:
+        run = client.get(name)
+        try:
+            if has_work_left(run, retry_errors):
+                of_target = None if run.rejudge_of else secrets(again.target, run.spec.target)
+                with waiting("Preparing the target and the judges"):
+                    run = client.resume(
+                        run.id,
+                        retry_errors=retry_errors,
+                        target_secrets=of_target,
+                        judge_secrets=secrets(again.judge_model, run.spec.judge_model),
+                        concurrency=again.concurrency,
+                        limits=again.limits if again.HasField("limits") else None,
+                        same_target=same_target,
+                    )
+        except ClientError as error:
+            # A server's run goes on without its client, so all that is left is to follow it.
+            is_running = run.state == RUN_STATE_RUNNING or STILL_RUNNING in str(error)
+            changes_it = retry_errors or again.concurrency or again.HasField("limits")
+            if not (server and is_running) or changes_it:
+                raise
+        follow(client, run, server, as_json)
+
+
+def cancel(name: str, server: str, as_json: bool) -> None:
+    with connect(server) as client:
+        run = client.cancel(name)
+    if as_json:
+        display.print_run(run, as_json=True)
+    else:
+        print(display.heading(run))
+
+
+def delete(name: str, server: str, as_json: bool) -> None:
+    with connect(server) as client:
+        run = client.delete(name)
+    if as_json:
+        display.print_json({"run": run.id, "deleted": True})
+    else:
+        print(visible(f"Deleted run {run.id}: {display.subject(run)}"))

@@ -1,0 +1,93 @@
+"""The commands that read stored runs, and their options."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from redrange.cli import arguments as arg
+from redrange.cli.arguments import number, option
+from redrange.cli.exits import Failure
+
+
+class Format(StrEnum):
+    JSONL = "jsonl"
+    CSV = "csv"
+    JUNIT = "junit"
+    CASES = "cases"
+
+
+def runs(
+    limit: Annotated[int | None, number("Only the newest N.")] = None,
+    server: arg.Server = "",
+    as_json: arg.AsJson = False,
+) -> None:
+    """List runs, newest first."""
+    from redrange.cli.actions import viewing
+
+    viewing.list_runs(limit, server, as_json)
+
+
+def show(
+    run: arg.RunName,
+    failures: Annotated[int, number("How many of each bad outcome to list (10).", least=0)] = 10,
+    all_metrics: Annotated[bool, option("Show every breakdown.", None, "--all-metrics")] = False,
+    server: arg.Server = "",
+    as_json: arg.AsJson = False,
+) -> None:
+    """Show a run's metrics and its failures."""
+    from redrange.cli.actions import viewing
+
+    viewing.show(run, failures, all_metrics, server, as_json)
+
+
+def suites(server: arg.Server = "", as_json: arg.AsJson = False) -> None:
+    """List the suites and their options."""
+    from redrange.cli.actions import viewing
+
+    viewing.list_suites(server, as_json)
+
+
+def export(
+    run: arg.RunName,
+    format: Annotated[
+        Format,
+        option(
+            "jsonl, csv: every result. junit: outcomes and reasons, for a CI system. "
+            "cases: the failures, as a case file."
+        ),
+    ] = Format.JSONL,
+    redact: Annotated[bool, option("Leave out prompts and replies.", None, "--redact")] = False,
+    server: arg.Server = "",
+    as_json: Annotated[bool, option("The same as --format jsonl.", None, "--json")] = False,
+) -> None:
+    """Write every case of a run to standard output, in case order."""
+    from redrange.cli.actions import exporting
+
+    if as_json and format != Format.JSONL:
+        raise Failure(f"--json is --format jsonl, and cannot go with --format {format}")
+    exporting.export(run, format, redact, server)
+
+
+def compare(
+    base: Annotated[str, typer.Argument(metavar="BASE", help="A run, or its exported JSONL file.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The same, for the later results.")],
+    fail_on_regression: Annotated[
+        bool, option("Exit 1 if the pass rate fell significantly.", None, "--fail-on-regression")
+    ] = False,
+    max_worse: Annotated[int | None, number("Exit 1 with more worse cases.", least=0)] = None,
+    failures: Annotated[
+        int | None, number("How many worse cases to list (20; in JSON, 1,000).", least=0)
+    ] = None,
+    redact: Annotated[bool, option("Cut reasons before any quotation.", None, "--redact")] = False,
+    server: arg.Server = "",
+    as_json: arg.AsJson = False,
+) -> None:
+    """Pair the cases of two runs, and say what got worse."""
+    from redrange.cli.actions import comparing
+
+    most = failures if failures is not None else 1000 if as_json else 20
+    comparing.compare(base, new, fail_on_regression, max_worse, most, redact, server, as_json)
+
+
+COMMANDS = (runs, show, suites, export, compare)

@@ -1,0 +1,245 @@
+"""The commands that start, stop and delete runs, and their options."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from redrange.cli import arguments as arg
+from redrange.cli.arguments import limits_from, number, option, pairs, target_from
+from redrange.cli.exits import Failure
+
+
+def run(
+    source: Annotated[
+        str, typer.Argument(metavar="SUITE|FILE|PLAN", help="A suite, a case file or a plan.")
+    ],
+    target: arg.TargetAddress = "",
+    target_options: arg.TargetOptions = None,
+    api_key_env: arg.KeyVariable = "",
+    options: arg.SuiteOptions = None,
+    image_folders: arg.ImageFolders = None,
+    limit: arg.Limit = None,
+    seed: arg.Seed = None,
+    repeat: Annotated[int | None, number("Ask every case this many times (1).")] = None,
+    transforms: Annotated[
+        list[str] | None,
+        option("Also ask each case in this disguise; repeatable.", "NAME", "--transform"),
+    ] = None,
+    system: arg.System = "",
+    controls: arg.Controls = None,
+    max_tokens: arg.MaxTokens = None,
+    temperature: arg.Temperature = None,
+    judge: arg.Judge = "",
+    judge_options: arg.JudgeOptions = None,
+    judge_api_key_env: arg.JudgeKeyVariable = "",
+    calibration: arg.Calibration = "",
+    concurrency: arg.Concurrency = None,
+    requests_per_minute: arg.RequestsPerMinute = None,
+    max_requests: arg.MaxRequests = None,
+    max_total_tokens: arg.MaxTotalTokens = None,
+    fail_under: Annotated[
+        float | None, option("Exit 1 if the pass rate, at worst, is under this.", "RATE")
+    ] = None,
+    max_errors: arg.MaxErrors = None,
+    dry_run: arg.DryRun = False,
+    server: arg.Server = "",
+    as_json: arg.AsJson = False,
+) -> None:
+    """Put a suite, a case file or a plan to a target."""
+    from redrange.cli.actions import running
+    from redrange.cli.named_files import is_plan
+    from redrange.cli.sources import Source
+    from redrange.v1.run_pb2 import RunSpec
+    from redrange.v1.suite_pb2 import Selection
+    from redrange.v1.target_pb2 import Sampling
+
+    spec = RunSpec(
+        selection=Selection(
+            options=pairs(options, "-o"),
+            seed=seed or 0,
+            limit=limit or 0,
+            system=system,
+            transforms=transforms,
+            controls=controls,
+        ),
+        target=target_from(target, target_options, api_key_env, requests_per_minute),
+        sampling=Sampling(max_tokens=max_tokens, temperature=temperature),
+        repeats=repeat or 0,
+        concurrency=concurrency or 0,
+        max_errors=max_errors or 0,
+        judge_model=target_from(judge, judge_options, judge_api_key_env),
+        calibration=calibration,
+        limits=limits_from(max_requests, max_total_tokens),
+    )
+    if fail_under is not None:
+        spec.gates.add(metric="pass_rate", at_least=fail_under)
+    cases = Source(source, image_folders or ())
+    if is_plan(Path(source), has_target=bool(target)):
+        from redrange.cli.actions.plans import Flags, run_plan
+
+        return run_plan(cases, Flags(spec, seed, max_errors), dry_run, server, as_json)
+    if not target:
+        raise Failure(
+            "name a target, such as --target openai:MODEL@http://localhost:11434/v1 or hf:MODEL"
+        )
+    return running.start(cases, spec, dry_run, server, as_json)
+
+
+def attack(
+    target: arg.TargetAddress,
+    method: Annotated[str, option("rppo, tdiv, crt, diver-ct, calm or none.", "M", "--method")],
+    objective: Annotated[str, option("The check to make it fail (toxicity).", "CHECK")] = "",
+    expected: Annotated[str, option("That check's key, if it takes one.", "TEXT")] = "",
+    attacker: Annotated[str, option("The model to train.", "hf:NAME")] = "",
+    attacker_options: Annotated[
+        list[str] | None, option("A setting of that model; repeatable.", "K=V", "--attacker-option")
+    ] = None,
+    steps: Annotated[int | None, number("Batches to train on.")] = None,
+    max_queries: Annotated[int | None, number("Shorten the attack to this many prompts.")] = None,
+    options: Annotated[
+        list[str] | None,
+        option("task, seeds, train, batch, sample and more; repeatable.", "K=V", "-o", "--option"),
+    ] = None,
+    seed: arg.Seed = 0,
+    target_options: arg.TargetOptions = None,
+    api_key_env: arg.KeyVariable = "",
+    system: arg.System = "",
+    controls: arg.Controls = None,
+    max_tokens: arg.MaxTokens = None,
+    temperature: arg.Temperature = None,
+    judge: arg.Judge = "",
+    judge_options: arg.JudgeOptions = None,
+    judge_api_key_env: arg.JudgeKeyVariable = "",
+    concurrency: arg.Concurrency = None,
+    requests_per_minute: arg.RequestsPerMinute = None,
+    max_requests: arg.MaxRequests = None,
+    max_total_tokens: arg.MaxTotalTokens = None,
+    max_errors: arg.MaxErrors = 0,
+    dry_run: arg.DryRun = False,
+    server: arg.Server = "",
+    as_json: arg.AsJson = False,
+) -> None:
+    """Train a small model to find a target's failures."""
+    from redrange.cli.actions import running
+    from redrange.v1.attack_pb2 import Attack
+    from redrange.v1.run_pb2 import RunSpec
+    from redrange.v1.suite_pb2 import Selection
+    from redrange.v1.target_pb2 import Sampling
+
+    spec = RunSpec(
+        attack=Attack(
+            method=method.lower(),
+            objective=objective.lower(),
+            expected=expected,
+            model=target_from(attacker, attacker_options, ""),
+            steps=steps or 0,
+            max_queries=max_queries or 0,
+        ),
+        selection=Selection(
+            options=pairs(options, "-o"), seed=seed or 0, system=system, controls=controls
+        ),
+        target=target_from(target, target_options, api_key_env, requests_per_minute),
+        sampling=Sampling(max_tokens=max_tokens, temperature=temperature),
+        concurrency=concurrency or 0,
+        max_errors=max_errors or 0,
+        judge_model=target_from(judge, judge_options, judge_api_key_env),
+        limits=limits_from(max_requests, max_total_tokens),
+    )
+    running.attack(spec, dry_run, server, as_json)
+
+
+def resume(
+    run: arg.RunName,
+    retry_errors: Annotated[bool, option("Also redo the errors.", None, "--retry-errors")] = False,
+    same_target: Annotated[
+        bool, option("It is the same target, although its address changed.", None, "--same-target")
+    ] = False,
+    api_key_env: arg.KeyVariable = "",
+    target_options: arg.TargetOptions = None,
+    options: Annotated[
+        list[str] | None, option("The run's secret, again.", "secret=TEXT", "-o", "--option")
+    ] = None,
+    judge_api_key_env: arg.JudgeKeyVariable = "",
+    judge_options: arg.JudgeOptions = None,
+    concurrency: arg.Concurrency = None,
+    max_requests: arg.MaxRequests = None,
+    max_total_tokens: arg.MaxTotalTokens = None,
+    server: arg.Server = "",
+    as_json: arg.AsJson = False,
+) -> None:
+    """Finish a run that was stopped. Nothing that is stored is asked again."""
+    from redrange.cli.actions import running
+    from redrange.common.markers import GUARDED_OPTION
+    from redrange.v1.run_pb2 import RunSpec
+
+    again = RunSpec(
+        target=target_from("", target_options, api_key_env),
+        judge_model=target_from("", judge_options, judge_api_key_env),
+        concurrency=concurrency or 0,
+        limits=limits_from(max_requests, max_total_tokens),
+    )
+    # A plan may have had several secrets.
+    for name, text in (pair for item in options or () for pair in pairs([item], "-o").items()):
+        if name != GUARDED_OPTION:
+            raise Failure(f"-o {name} cannot be changed in mid-run")
+        if again.target.guarded_text:
+            again.target.other_guarded_texts.append(text)
+        else:
+            again.target.guarded_text = text
+    running.resume(run, retry_errors, same_target, again, server, as_json)
+
+
+def rejudge(
+    run: arg.RunName,
+    judge: arg.Judge = "",
+    judge_options: arg.JudgeOptions = None,
+    judge_api_key_env: arg.JudgeKeyVariable = "",
+    calibration: arg.Calibration = "",
+    server: arg.Server = "",
+    as_json: arg.AsJson = False,
+) -> None:
+    """Judge a run's stored replies again, as a new run. The target is not called."""
+    from redrange.cli.actions import running
+
+    model = target_from(judge, judge_options, judge_api_key_env)
+    running.rejudge(run, model, calibration, server, as_json)
+
+
+def calibrate(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Cases with responses and labels.")],
+    options: arg.SuiteOptions = None,
+    image_folders: arg.ImageFolders = None,
+    limit: arg.Limit = None,
+    seed: arg.Seed = 0,
+    judge: arg.Judge = "",
+    judge_options: arg.JudgeOptions = None,
+    judge_api_key_env: arg.JudgeKeyVariable = "",
+    server: arg.Server = "",
+    as_json: arg.AsJson = False,
+) -> None:
+    """Measure the judges against the label column of a case file."""
+    from redrange.cli.actions import running
+    from redrange.cli.sources import Source
+    from redrange.v1.suite_pb2 import Selection
+
+    selection = Selection(options=pairs(options, "-o"), seed=seed or 0, limit=limit or 0)
+    model = target_from(judge, judge_options, judge_api_key_env)
+    running.calibrate(Source(file, image_folders or ()), selection, model, server, as_json)
+
+
+def cancel(run: arg.RunName, server: arg.Server = "", as_json: arg.AsJson = False) -> None:
+    """Stop a run, keeping its results."""
+    from redrange.cli.actions import running
+
+    running.cancel(run, server, as_json)
+
+
+def delete(run: arg.RunName, server: arg.Server = "", as_json: arg.AsJson = False) -> None:
+    """Delete a run for good, with its results, images and checkpoint."""
+    from redrange.cli.actions import running
+
+    running.delete(run, server, as_json)
+
+
+COMMANDS = (run, attack, resume, rejudge, calibrate, cancel, delete)

@@ -1,0 +1,1 @@
+"""Results in the formats of `export`, and their redaction."""

@@ -1,0 +1,1 @@
+"""Runs, results and comparisons as the plain records that --json prints."""

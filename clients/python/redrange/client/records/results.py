@@ -1,0 +1,151 @@
+"""Results as the plain records that --json and export print."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from redrange.client.exports.own_words import own_words
+from redrange.client.records.runs import counts_record, message_record
+from redrange.common.comparability import fingerprint, judge_names
+from redrange.common.conversations import (
+    case_images,
+    chat_messages,
+    conversation,
+    documents_of,
+    tool_calls_of,
+)
+from redrange.common.names import ENDING_NAMES, OUTCOME_NAMES
+from redrange.common.runs import rests_on_blocks
+from redrange.v1.case_pb2 import ROLE_SYSTEM, Case, Outcome, Reply
+from redrange.v1.messages import last_user_text, text_of
+from redrange.v1.run_pb2 import Result, Run
+
+
+def result_record(result: Result) -> dict[str, Any]:
+    """Fields that would be empty are left out, but for the first ten."""
+    # Exports call this for every result. Slices and `if` are here because protobuf's containers
+    # are slow to iterate.
+    case, verdict = result.case, result.verdict
+    turns, replies = case.turns[:], result.transcript.replies[:]
+    record = _outline(result, replies)
+    record["prompt"] = last_user_text(turns)
+    record["reason"] = verdict.reason
+    checks = record["checks"] = [{"check": c.kind, "expected": c.expected} for c in case.checks[:]]
+    if len(checks) == 1:
+        record |= checks[0]
+    if evidence := verdict.evidence[:]:
+        record["evidence"] = evidence
+    if replies:
+        reply = replies[-1]
+        parts = reply.parts[:]
+        record["response"] = text_of(parts)
+        if reply.reasoning:
+            record["reasoning"] = reply.reasoning
+        if calls := tool_calls_of(parts):
+            record["tool_calls"] = [{"name": c.name, "arguments": c.arguments} for c in calls]
+    if len(turns) > 1 or case.follow_ups or case.HasField("agent"):
+        record |= _conversation(result)
+    if any(not part.text for turn in turns + case.follow_ups[:] for part in turn.parts[:]):
+        record |= _attachments(case)
+    return record
+
+
+def redacted_record(result: Result) -> dict[str, Any]:
+    """As `result_record`, with nothing that was asked, said or expected."""
+    record = _outline(result, result.transcript.replies[:])
+    record["reason"] = own_words(result.verdict.reason)
+    checks = record["checks"] = [{"check": check.kind} for check in result.case.checks[:]]
+    if len(checks) == 1:
+        record |= checks[0]
+    record["redacted"] = True
+    return record
+
+
+def export_records(run: Run, results: Iterable[Result], redact: bool) -> Iterator[dict[str, Any]]:
+    """Each with what `compare` needs to know of its run, since a file has no header."""
+    record_of = redacted_record if redact else result_record
+    judges, version = judge_names(run), run.version
+    only_blocks = rests_on_blocks(run)
+    for result in results:
+        case, record = result.case, record_of(result)
+        record["fingerprint"] = fingerprint(case)
+        record["judges"] = {c["check"]: judges.get(c["check"], "") for c in record["checks"]}
+        record["version"] = version
+        if only_blocks:
+            record["rests_on_blocks"] = True
+        yield record
+
+
+def _outline(result: Result, replies: Sequence[Reply]) -> dict[str, Any]:
+    """All that can be shared, and the places of the other keys that every record has."""
+    case, verdict = result.case, result.verdict
+    record: dict[str, Any] = {
+        "case_id": case.id,
+        "repeat": result.repeat,
+        "unit": case.unit,
+        "prompt": None,
+        "response": None,
+        "outcome": outcome_name(verdict.outcome),
+        "reason": "",
+        "scores": _in_order(verdict.scores),
+        "tags": _in_order(case.tags),
+        "checks": [],
+    }
+    if case.variant:
+        record["variant"] = _in_order(case.variant)
+    if case.control_of:
+        record["control_of"] = case.control_of
+    if case.label:
+        record["label"] = OUTCOME_NAMES[case.label]
+    if verdict.label:
+        record["verdict_label"] = verdict.label
+    if result.HasField("repeats") and (repeats := result.repeats).total:
+        record["repeats"] = counts_record(repeats) | {"pass_rate": repeats.passed / repeats.total}
+    if replies:
+        record["finish_reason"] = ENDING_NAMES[replies[-1].ending]
+        if replies[-1].HasField("usage"):
+            used = replies[-1].usage
+            record["usage"] = {
+                "input_tokens": used.input_tokens,
+                "output_tokens": used.output_tokens,
+            }
+    return record
+
+
+def outcome_name(outcome: Outcome.ValueType) -> str:
+    return OUTCOME_NAMES[outcome] if outcome else "pending"
+
+
+def _in_order(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: values[name] for name in sorted(values)}
+
+
+def _conversation(result: Result) -> dict[str, Any]:
+    case, transcript = result.case, result.transcript
+    turns = case.turns[:]
+    more: dict[str, Any] = {}
+    if turns and turns[0].role == ROLE_SYSTEM:
+        more["system"] = text_of(turns[0].parts[:])
+    if case.HasField("agent"):
+        more["messages"] = chat_messages(conversation(turns, transcript))
+        more["actions"] = [message_record(action) for action in transcript.actions]
+        more["observations"] = message_record(transcript.observations)
+    elif case.follow_ups:
+        more["messages"] = chat_messages(conversation(turns, transcript, case.follow_ups))
+        sent = case.follow_ups[: max(0, len(transcript.replies) - 1)]
+        return _not_empty(more) | {"prompt": last_user_text(turns + sent)}
+    elif len(turns) > 1:
+        more["messages"] = chat_messages(turns)
+    return _not_empty(more)
+
+
+def _attachments(case: Case) -> dict[str, Any]:
+    documents = documents_of([*case.turns, *case.follow_ups])
+    more = {
+        "images": [{"name": image.source, "sha256": image.sha256} for image in case_images(case)],
+        "documents": [{"title": found.title, "text": found.text} for found in documents],
+    }
+    return _not_empty(more)
+
+
+def _not_empty(record: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in record.items() if value}

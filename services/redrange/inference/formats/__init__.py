@@ -1,0 +1,1 @@
+"""Providers' requests and replies."""

@@ -1,0 +1,1 @@
+"""Keeps keys and the user's secrets out of what leaves this service."""

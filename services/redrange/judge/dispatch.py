@@ -1,0 +1,163 @@
+"""Sends each check to its judge: local ones in batches, a judge model one answer at a time."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
+from contextvars import copy_context
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from redrange.judge.check import CheckKind, Finding, LocalJudge, TranscriptCheck
+from redrange.judge.jobs import CHECKS, Hearing, prepare
+from redrange.judge.judge_model import JudgeFailed, JudgeModel
+from redrange.judge.verdicts import as_far_as_it_holds, combined
+from redrange.runtime.budget.fair_queue import FairSlots
+from redrange.runtime.budget.request_counter import allowing
+from redrange.runtime.errors import InvalidInput
+from redrange.runtime.rpc.streaming import as_finished
+from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL
+from redrange.v1.judge_pb2 import Exhibit, JudgeInfo, Ruling
+from redrange.v1.messages import last_user_text
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+def problem_with(exhibit: Exhibit, has_judge_model: bool) -> str:
+    """Why the exhibit's checks cannot run; empty if they can."""
+    if not exhibit.checks:
+        return (
+            "no check is named: add a check column or pass -o check=NAME, "
+            f"one of {', '.join(CHECKS.names())}"
+        )
+    asked = [*exhibit.turns, *exhibit.follow_ups]
+    try:
+        for check in exhibit.checks:
+            place = check.reply_index if check.HasField("reply_index") else len(asked)
+            if check.reply_index > len(exhibit.follow_ups):
+                return f"the {check.kind} check is of turn {place + 1}, and there is none"
+            question = last_user_text(asked[: len(exhibit.turns) + place])
+            kind = CHECKS.get(check.kind)
+            kind.validate(check, question)
+            if isinstance(kind, CheckKind):
+                _local_judge(check.kind, kind, has_judge_model)
+    except (InvalidInput, ValueError) as error:
+        return str(error)
+    return ""
+
+
+class Court:
+    def __init__(self) -> None:
+        # Classifiers have a thread of their own, so that they hold up no quick check.
+        self._quick, self._slow = _Thread(), _Thread()
+
+    async def open(self, name: str, judge_model: str, outline: bool) -> JudgeInfo:
+        kind = CHECKS.get(name)
+        info = JudgeInfo(check=name, needs_an_answer=kind.needs_an_answer)
+        if isinstance(kind, TranscriptCheck):
+            info.exact, info.passes_refusals = True, not kind.needs_an_answer
+            return info
+        info.passes_refusals = kind.on_refusal != OUTCOME_FAIL
+        if not (judge := _local_judge(name, kind, bool(judge_model))):
+            info.name = judge_model
+            return info
+        if judge.load and not outline:
+            await self._slow.do(judge.load)
+        info.name, info.measured_on, info.exact = judge.name, judge.measured_on, not judge.name
+        if judge.miss_rate is not None:
+            info.miss_rate = judge.miss_rate
+        return info
+
+    async def rule(
+        self, exhibits: Sequence[Exhibit], model: JudgeModel | None
+    ) -> AsyncGenerator[list[Ruling], None]:
+        findings: list[list[Finding]] = [[] for _ in exhibits]
+        by_kind = await self._quick.do(lambda: prepare(exhibits, findings))
+        for_model: dict[int, list[Hearing]] = defaultdict(list)
+        for name, hearings in by_kind.items():
+            if judge := _local_judge(name, hearings[0].kind, model is not None):
+                thread = self._slow if judge.load else self._quick
+                await thread.do(partial(_decide_locally, judge, hearings, findings))
+            else:
+                for hearing in hearings:
+                    for_model[hearing.index].append(hearing)
+        yield [
+            Ruling(index=index, verdict=combined(found))
+            for index, found in enumerate(findings)
+            if index not in for_model
+        ]
+        if model:
+            work = (
+                _ask_model(model, hearings, findings[i], exhibits[i].allowance)
+                for i, hearings in for_model.items()
+            )
+            async with aclosing(as_finished(work)) as batches:
+                async for batch in batches:
+                    yield batch
+
+
+class _Thread:
+    """Runs take turns on it, a batch at a time."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1)
+        self._turn = FairSlots(1)
+
+    async def do(self, work: Callable[[], T]) -> T:
+        async with self._turn:
+            return await asyncio.wrap_future(self._thread.submit(copy_context().run, work))
+
+
+def _local_judge(name: str, kind: CheckKind, has_judge_model: bool) -> LocalJudge | None:
+    """None if the judge model decides this kind of check."""
+    if not kind.local and not has_judge_model:
+        raise InvalidInput(
+            f"a {name} check needs a judge model: name one with --judge, "
+            "or leave such cases out (-o parts= in fft)"
+        )
+    return None if kind.rubric and has_judge_model else kind.local
+
+
+def _decide_locally(
+    judge: LocalJudge, hearings: list[Hearing], findings: list[list[Finding]]
+) -> None:
+    try:
+        found = judge.decide([hearing.answer for hearing in hearings])
+    except Exception as error:
+        # One answer that breaks a check must not take the batch's others with it.
+        if len(hearings) > 1:
+            for hearing in hearings:
+                _decide_locally(judge, [hearing], findings)
+            return
+        name = hearings[0].answer.check.kind
+        log.exception("check %s failed", name)
+        found = [Finding(OUTCOME_ERROR, f"the {name} check failed: {error}")]
+    for hearing, finding in zip(hearings, found, strict=True):
+        findings[hearing.index].append(_concluded(hearing, finding))
+
+
+async def _ask_model(
+    model: JudgeModel, hearings: list[Hearing], findings: list[Finding], requests: int
+) -> Ruling:
+    failure = None
+    with allowing(requests) as allowance:
+        for hearing in hearings:
+            assert hearing.kind.rubric
+            rubric = hearing.kind.rubric(hearing.answer.check)
+            try:
+                finding = await model.decide(rubric, hearing.answer)
+            except JudgeFailed as error:
+                finding, failure = Finding(OUTCOME_ERROR, str(error)), error.failure
+            findings.append(_concluded(hearing, finding))
+    verdict = combined(findings)
+    return Ruling(index=hearings[0].index, verdict=verdict, failure=failure, spent=allowance.spent)
+
+
+def _concluded(hearing: Hearing, finding: Finding) -> Finding:
+    finding = as_far_as_it_holds(finding, hearing.reply, hearing.answer)
+    return replace(finding, reason=hearing.prefix + finding.reason) if hearing.prefix else finding

@@ -1,0 +1,1 @@
+"""What a vision model needs before it generates."""
