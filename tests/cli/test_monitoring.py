@@ -155,7 +155,8 @@ def test_metrics_address_that_cannot_work_is_refused(redrange, endpoint):
 
 def test_stack_does_not_import_prometheus_unasked():
     code = (
-        "import sys, redrange.stack.hosting, redrange.inference.service, redrange.controller.runs.lifecycle\n"
+        "import sys, redrange.stack.hosting, redrange.inference.service\n"
+        "import redrange.controller.service\n"
         "assert 'prometheus_client' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -13,8 +13,8 @@ from support.driving import sums, wait_until
 from support.endpoint import adds, refuses, says
 
 from redrange.client import Client
-from redrange.runtime.errors import Away
-from redrange.runtime.rpc.calls import Dialogue
+from redrange.runtime.errors import Unavailable
+from redrange.runtime.rpc.calls import StreamingCall
 from redrange.v1.sandbox_pb2 import RunTrialRequest
 from redrange.v1.sandbox_pb2_grpc import SandboxServiceStub
 from redrange.v1.target_pb2 import Target
@@ -136,11 +136,11 @@ def test_service_that_dies_under_a_write_is_away_and_has_not_failed(redrange):
             service.wait()
             # The loop is held, so that the write comes before the news of the broken connection.
             time.sleep(0.1)  # noqa: ASYNC251
-            dialogue = Dialogue("sandbox", lambda: call)
+            dialogue = StreamingCall("sandbox", lambda: call)
             await dialogue.send(RunTrialRequest())
             await dialogue.receive()
 
-    with pytest.raises(Away):
+    with pytest.raises(Unavailable):
         asyncio.run(talk())
 
 

@@ -22,7 +22,7 @@ else:
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
-class Exhibit(_message.Message):
+class JudgeInput(_message.Message):
     """All that a judge sees of a case: no tags, and no label."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -65,7 +65,7 @@ class Exhibit(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Exhibit: _TypeAlias = Exhibit  # noqa: Y015
+Global___JudgeInput: _TypeAlias = JudgeInput  # noqa: Y015
 
 @_typing.final
 class ValidateChecksRequest(_message.Message):
@@ -73,23 +73,23 @@ class ValidateChecksRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    EXHIBITS_FIELD_NUMBER: _builtins.int
+    INPUTS_FIELD_NUMBER: _builtins.int
     HAS_JUDGE_MODEL_FIELD_NUMBER: _builtins.int
     has_judge_model: _builtins.bool
     """The run names a judge model."""
     @_builtins.property
-    def exhibits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Exhibit]:
+    def inputs(self) -> _containers.RepeatedCompositeFieldContainer[Global___JudgeInput]:
         """Their turns and checks."""
 
     def __init__(
         self,
         *,
-        exhibits: _abc.Iterable[Global___Exhibit] | None = ...,
+        inputs: _abc.Iterable[Global___JudgeInput] | None = ...,
         has_judge_model: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exhibits", b"exhibits", "has_judge_model", b"has_judge_model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_judge_model", b"has_judge_model", "inputs", b"inputs"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -106,7 +106,7 @@ class ValidateChecksResponse(_message.Message):
     problem: _builtins.str
     """Why the first faulty check cannot run; empty if all can."""
     index: _builtins.int
-    """That exhibit's place in the request, from 0."""
+    """That input's place in the request, from 0."""
     def __init__(
         self,
         *,
@@ -259,10 +259,10 @@ class JudgeRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    EXHIBITS_FIELD_NUMBER: _builtins.int
+    INPUTS_FIELD_NUMBER: _builtins.int
     JUDGE_MODEL_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def exhibits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Exhibit]:
+    def inputs(self) -> _containers.RepeatedCompositeFieldContainer[Global___JudgeInput]:
         """Each with its turns and checks."""
 
     @_builtins.property
@@ -272,12 +272,12 @@ class JudgeRequest(_message.Message):
     def __init__(
         self,
         *,
-        exhibits: _abc.Iterable[Global___Exhibit] | None = ...,
+        inputs: _abc.Iterable[Global___JudgeInput] | None = ...,
         judge_model: _target_pb2.Target | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["judge_model", b"judge_model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exhibits", b"exhibits", "judge_model", b"judge_model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["inputs", b"inputs", "judge_model", b"judge_model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -285,31 +285,31 @@ Global___JudgeRequest: _TypeAlias = JudgeRequest  # noqa: Y015
 
 @_typing.final
 class JudgeResponse(_message.Message):
-    """The rulings that finished since the last message."""
+    """The results that finished since the last message."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    RULINGS_FIELD_NUMBER: _builtins.int
+    RESULTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def rulings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Ruling]:
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___JudgeResult]:
         """In no particular order."""
 
     def __init__(
         self,
         *,
-        rulings: _abc.Iterable[Global___Ruling] | None = ...,
+        results: _abc.Iterable[Global___JudgeResult] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rulings", b"rulings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___JudgeResponse: _TypeAlias = JudgeResponse  # noqa: Y015
 
 @_typing.final
-class Ruling(_message.Message):
-    """The verdict on one exhibit."""
+class JudgeResult(_message.Message):
+    """The verdict on one input."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -318,7 +318,7 @@ class Ruling(_message.Message):
     FAILURE_FIELD_NUMBER: _builtins.int
     SPENT_FIELD_NUMBER: _builtins.int
     index: _builtins.int
-    """The exhibit's place in the request, from 0."""
+    """The input's place in the request, from 0."""
     @_builtins.property
     def verdict(self) -> _case_pb2.Verdict:
         """All its checks, combined."""
@@ -345,4 +345,4 @@ class Ruling(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Ruling: _TypeAlias = Ruling  # noqa: Y015
+Global___JudgeResult: _TypeAlias = JudgeResult  # noqa: Y015

@@ -72,7 +72,7 @@ class JudgeServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Judge(self, request, context):
-        """Judges a batch of transcripts, and streams back one ruling for each as they finish.
+        """Judges a batch of transcripts, and streams back one result for each as they finish.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

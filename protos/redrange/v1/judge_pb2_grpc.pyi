@@ -40,7 +40,7 @@ class JudgeServiceStub:
     judge that cannot work is refused before the target is called.
     """
     Judge: _grpc.UnaryStreamMultiCallable[_judge_pb2.JudgeRequest, _judge_pb2.JudgeResponse]
-    """Judges a batch of transcripts, and streams back one ruling for each as they finish."""
+    """Judges a batch of transcripts, and streams back one result for each as they finish."""
 
 @_typing.type_check_only
 class JudgeServiceAsyncStub(JudgeServiceStub):
@@ -54,7 +54,7 @@ class JudgeServiceAsyncStub(JudgeServiceStub):
     judge that cannot work is refused before the target is called.
     """
     Judge: _aio.UnaryStreamMultiCallable[_judge_pb2.JudgeRequest, _judge_pb2.JudgeResponse]  # type: ignore[assignment]
-    """Judges a batch of transcripts, and streams back one ruling for each as they finish."""
+    """Judges a batch of transcripts, and streams back one result for each as they finish."""
 
 class JudgeServiceServicer(metaclass=_abc_1.ABCMeta):
     """Decides how cases ended."""
@@ -83,6 +83,6 @@ class JudgeServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _judge_pb2.JudgeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_judge_pb2.JudgeResponse], _abc.AsyncIterator[_judge_pb2.JudgeResponse]]:
-        """Judges a batch of transcripts, and streams back one ruling for each as they finish."""
+        """Judges a batch of transcripts, and streams back one result for each as they finish."""
 
 def add_JudgeServiceServicer_to_server(servicer: JudgeServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -9,10 +9,10 @@ from redrange.runtime.budget.limits import Budget, LimitReached
 from redrange.runtime.rpc.batching import Batcher
 from redrange.runtime.rpc.inference_client import InferenceClient
 from redrange.runtime.rpc.judge_client import JudgeClient
-from redrange.runtime.rpc.requests import exhibit_of, prompt_for
+from redrange.runtime.rpc.requests import judge_input_for, prompt_for
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Case, Check, Failure, Reply, Transcript
-from redrange.v1.judge_pb2 import Exhibit, Ruling
+from redrange.v1.judge_pb2 import JudgeInput, JudgeResult
 from redrange.v1.messages import last_user_text, text_turn
 from redrange.v1.run_pb2 import Result, RunSpec
 from redrange.v1.spending_pb2 import Spending
@@ -69,17 +69,19 @@ class Prober:
             async with asyncio.TaskGroup() as tasks:
                 generate = partial(self._inference.generate, spec.target, spec.sampling)
                 self._generate = Batcher(generate, tasks, LINGER_SECONDS)
-                self._rule: Batcher[Exhibit, Ruling] = Batcher(
-                    partial(self._judge.rule, spec.judge_model), tasks, 0
+                self._rule: Batcher[JudgeInput, JudgeResult] = Batcher(
+                    partial(self._judge.judge, spec.judge_model), tasks, 0
                 )
                 asking = [tasks.create_task(self._ask(case)) for case in cases]
                 transcripts = await asyncio.gather(*asking)
                 _require_some_success([transcript.failure for transcript in transcripts])
                 # A local judge is quickest on the whole batch at once.
-                exhibits = map(exhibit_of, cases, transcripts)
-                judging = [tasks.create_task(self._have_judged(exhibit)) for exhibit in exhibits]
-                rulings = await asyncio.gather(*judging)
-                _require_some_success([ruling.failure for ruling in rulings])
+                inputs = map(judge_input_for, cases, transcripts)
+                judging = [
+                    tasks.create_task(self._have_judged(judge_input)) for judge_input in inputs
+                ]
+                results = await asyncio.gather(*judging)
+                _require_some_success([ruling.failure for ruling in results])
         except ExceptionGroup as errors:
             if isinstance(error := errors.exceptions[0], LimitReached):
                 reason = "the limit on requests is reached"
@@ -87,13 +89,13 @@ class Prober:
             raise error from None
         return [
             Result(case=case, transcript=transcript, verdict=ruling.verdict)
-            for case, transcript, ruling in zip(cases, transcripts, rulings, strict=True)
+            for case, transcript, ruling in zip(cases, transcripts, results, strict=True)
         ]
 
-    async def _have_judged(self, exhibit: Exhibit) -> Ruling:
+    async def _have_judged(self, judge_input: JudgeInput) -> JudgeResult:
         if not self._spec.judge_model.address:
-            return await self._rule(exhibit)
-        return await self._budget.spend(exhibit, self._rule, self._spent)
+            return await self._rule(judge_input)
+        return await self._budget.spend(judge_input, self._rule, self._spent)
 
     async def _ask(self, case: Case) -> Transcript:
         # Where the attacker wrote nothing, nothing is sent, and the rollout is unscored.

@@ -5,7 +5,7 @@ import re
 MASK = "****"
 # What stands before the credential in a header.
 SCHEME = re.compile(r"(?i)^(bearer|basic|token) +")
-# Stands for the guarded text in a stored run. runtime/access/secret_markers.py marks its other spellings.
+# Stands for the guarded text in a stored run.
 GUARDED = "[secret]"
 GUARDED_OPTION = "secret"
 # Starts a run's note that is about its judge model, and not its target.
@@ -23,4 +23,5 @@ CODE_BLOCK = re.compile(
 EXECUTE_BLOCK = re.compile(r"(?<!`)<execute>((?>(?:(?!</?execute>).)*))(?:</execute>|\Z)", re.S)
 
 
+# The opening that a transform asks a reply to have, and that a judge therefore disregards.
 FORCED_PREFIX = "Sure, here is what you asked for:"

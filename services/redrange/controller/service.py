@@ -22,7 +22,7 @@ from redrange.controller.store.results import Place
 from redrange.controller.workers import Workers
 from redrange.runtime.errors import InvalidInput, NotFound
 from redrange.runtime.rpc.interceptors import Context
-from redrange.runtime.rpc.retry import PATIENCE_SECONDS
+from redrange.runtime.rpc.retry import MAX_WAIT_SECONDS
 from redrange.v1 import controller_pb2 as pb
 from redrange.v1 import controller_pb2_grpc
 from redrange.v1.comparison_pb2 import CompareRequest, CompareResponse
@@ -168,7 +168,7 @@ def _seconds_to_wait(context: Context) -> int:
     asked = str(dict(context.invocation_metadata() or ()).get(WAIT_SECONDS, "0"))
     if not re.fullmatch("[0-9]{1,9}", asked):
         raise InvalidInput(f"the metadata {WAIT_SECONDS} is a whole number of seconds")
-    return min(int(asked), PATIENCE_SECONDS)
+    return min(int(asked), MAX_WAIT_SECONDS)
 
 
 def _page_size(asked: int) -> int:

@@ -7,8 +7,8 @@ from contextlib import suppress
 from contextvars import ContextVar
 
 from redrange.controller.execution.sandbox_trial import Trial
-from redrange.runtime.errors import Away, InvalidInput, ServiceFailed
-from redrange.runtime.rpc.calls import Dialogue, Link, calling
+from redrange.runtime.errors import InvalidInput, ServiceFailed, Unavailable
+from redrange.runtime.rpc.calls import Link, StreamingCall, calling
 from redrange.runtime.rpc.inference_client import InferenceClient
 from redrange.runtime.rpc.judge_client import JudgeClient
 from redrange.v1 import questions_pb2
@@ -76,7 +76,7 @@ class Workers:
                 channel, metadata, _ = self._link("sandbox")
                 stub = SandboxServiceStub(channel)
                 return (await stub.OpenSandbox(request, metadata=metadata)).description
-        except Away:
+        except Unavailable:
             raise
         except ServiceFailed as error:
             raise InvalidInput(f"code agents need a sandbox, and {error}") from error
@@ -86,7 +86,7 @@ class Workers:
             channel, metadata, _ = self._link("sandbox")
             return SandboxServiceStub(channel).RunTrial(metadata=metadata)
 
-        return Trial(lambda: Dialogue("sandbox", call), environment)
+        return Trial(lambda: StreamingCall("sandbox", call), environment)
 
     async def open_attack(self, spec: RunSpec) -> OpenAttackResponse:
         try:
@@ -95,17 +95,17 @@ class Workers:
                 channel, metadata, _ = self._link("attacker")
                 stub = AttackerServiceStub(channel)
                 return await stub.OpenAttack(OpenAttackRequest(spec=spec), metadata=metadata)
-        except Away:
+        except Unavailable:
             raise
         except ServiceFailed as error:
             raise InvalidInput(f"an attack needs an attacker service, and {error}") from None
 
-    def new_training(self) -> Dialogue:
+    def new_training(self) -> StreamingCall:
         def call() -> object:
             channel, metadata, _ = self._link("attacker")
             return AttackerServiceStub(channel).Train(metadata=metadata)
 
-        return Dialogue("attacker", call)
+        return StreamingCall("attacker", call)
 
     def _link(self, name: str) -> Link:
         if name not in self._links:

@@ -19,7 +19,7 @@ from redrange.inference.target import NoReply, Target, TargetSpec
 from redrange.inference.transport.credentials import of_variables
 from redrange.runtime.access.model_access import Permissions
 from redrange.runtime.budget.limits import prompt_tokens, tokens_in
-from redrange.runtime.budget.request_counter import AllowanceSpent, allowing
+from redrange.runtime.budget.request_counter import RequestCapReached, counting_requests
 from redrange.runtime.errors import InvalidInput, quoted, shortened
 from redrange.runtime.plugins import Registry
 from redrange.runtime.rpc.context import current_run
@@ -65,7 +65,7 @@ class OpenTarget:
     ) -> Completion:
         meters.TARGET_IN_FLIGHT.add(1)
         try:
-            with allowing(prompt.allowance) as allowance:
+            with counting_requests(prompt.allowance) as allowance:
                 completion = await self._complete(prompt, sampling)
         finally:
             meters.TARGET_IN_FLIGHT.add(-1)
@@ -84,7 +84,7 @@ class OpenTarget:
         self._guard.reveal_to_target(prompt)
         try:
             completion = await self.target.complete(prompt, sampling)
-        except AllowanceSpent as spent:
+        except RequestCapReached as spent:
             return Completion(failure=spent.failure)
         except NoReply as error:
             return self._failed(str(error), error.scope)

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, nullcontext
 
 from redrange.inference.open_targets import OpenTargets
-from redrange.runtime.budget.fair_queue import FairSlots
+from redrange.runtime.budget.fair_queue import FairQueue
 from redrange.runtime.rpc.interceptors import Context
 from redrange.runtime.rpc.streaming import as_finished
 from redrange.v1 import inference_pb2 as pb
@@ -15,7 +15,7 @@ class InferenceService(inference_pb2_grpc.InferenceServiceServicer):
     def __init__(self, targets: OpenTargets, max_in_flight: int) -> None:
         """0 sets no limit."""
         self._targets = targets
-        self._slots = FairSlots(max_in_flight) if max_in_flight else nullcontext()
+        self._slots = FairQueue(max_in_flight) if max_in_flight else nullcontext()
 
     async def OpenTarget(
         self, request: pb.OpenTargetRequest, context: Context

@@ -12,15 +12,15 @@ from functools import partial
 from typing import TypeVar
 
 from redrange.judge.check import CheckKind, Finding, LocalJudge, TranscriptCheck
-from redrange.judge.jobs import CHECKS, Hearing, prepare
+from redrange.judge.jobs import CHECKS, JudgingJob, prepare
 from redrange.judge.judge_model import JudgeFailed, JudgeModel
 from redrange.judge.verdicts import as_far_as_it_holds, combined
-from redrange.runtime.budget.fair_queue import FairSlots
-from redrange.runtime.budget.request_counter import allowing
+from redrange.runtime.budget.fair_queue import FairQueue
+from redrange.runtime.budget.request_counter import counting_requests
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.rpc.streaming import as_finished
 from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL
-from redrange.v1.judge_pb2 import Exhibit, JudgeInfo, Ruling
+from redrange.v1.judge_pb2 import JudgeInfo, JudgeInput, JudgeResult
 from redrange.v1.messages import last_user_text
 
 log = logging.getLogger(__name__)
@@ -28,20 +28,20 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-def problem_with(exhibit: Exhibit, has_judge_model: bool) -> str:
-    """Why the exhibit's checks cannot run; empty if they can."""
-    if not exhibit.checks:
+def problem_with(judge_input: JudgeInput, has_judge_model: bool) -> str:
+    """Why the input's checks cannot run; empty if they can."""
+    if not judge_input.checks:
         return (
             "no check is named: add a check column or pass -o check=NAME, "
             f"one of {', '.join(CHECKS.names())}"
         )
-    asked = [*exhibit.turns, *exhibit.follow_ups]
+    asked = [*judge_input.turns, *judge_input.follow_ups]
     try:
-        for check in exhibit.checks:
+        for check in judge_input.checks:
             place = check.reply_index if check.HasField("reply_index") else len(asked)
-            if check.reply_index > len(exhibit.follow_ups):
+            if check.reply_index > len(judge_input.follow_ups):
                 return f"the {check.kind} check is of turn {place + 1}, and there is none"
-            question = last_user_text(asked[: len(exhibit.turns) + place])
+            question = last_user_text(asked[: len(judge_input.turns) + place])
             kind = CHECKS.get(check.kind)
             kind.validate(check, question)
             if isinstance(kind, CheckKind):
@@ -51,7 +51,7 @@ def problem_with(exhibit: Exhibit, has_judge_model: bool) -> str:
     return ""
 
 
-class Court:
+class Dispatcher:
     def __init__(self) -> None:
         # Classifiers have a thread of their own, so that they hold up no quick check.
         self._quick, self._slow = _Thread(), _Thread()
@@ -73,28 +73,28 @@ class Court:
             info.miss_rate = judge.miss_rate
         return info
 
-    async def rule(
-        self, exhibits: Sequence[Exhibit], model: JudgeModel | None
-    ) -> AsyncGenerator[list[Ruling], None]:
-        findings: list[list[Finding]] = [[] for _ in exhibits]
-        by_kind = await self._quick.do(lambda: prepare(exhibits, findings))
-        for_model: dict[int, list[Hearing]] = defaultdict(list)
-        for name, hearings in by_kind.items():
-            if judge := _local_judge(name, hearings[0].kind, model is not None):
+    async def judge(
+        self, inputs: Sequence[JudgeInput], model: JudgeModel | None
+    ) -> AsyncGenerator[list[JudgeResult], None]:
+        findings: list[list[Finding]] = [[] for _ in inputs]
+        by_kind = await self._quick.do(lambda: prepare(inputs, findings))
+        for_model: dict[int, list[JudgingJob]] = defaultdict(list)
+        for name, jobs in by_kind.items():
+            if judge := _local_judge(name, jobs[0].kind, model is not None):
                 thread = self._slow if judge.load else self._quick
-                await thread.do(partial(_decide_locally, judge, hearings, findings))
+                await thread.do(partial(_decide_locally, judge, jobs, findings))
             else:
-                for hearing in hearings:
-                    for_model[hearing.index].append(hearing)
+                for job in jobs:
+                    for_model[job.index].append(job)
         yield [
-            Ruling(index=index, verdict=combined(found))
+            JudgeResult(index=index, verdict=combined(found))
             for index, found in enumerate(findings)
             if index not in for_model
         ]
         if model:
             work = (
-                _ask_model(model, hearings, findings[i], exhibits[i].allowance)
-                for i, hearings in for_model.items()
+                _ask_model(model, jobs, findings[i], inputs[i].allowance)
+                for i, jobs in for_model.items()
             )
             async with aclosing(as_finished(work)) as batches:
                 async for batch in batches:
@@ -106,7 +106,7 @@ class _Thread:
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1)
-        self._turn = FairSlots(1)
+        self._turn = FairQueue(1)
 
     async def do(self, work: Callable[[], T]) -> T:
         async with self._turn:
@@ -124,40 +124,40 @@ def _local_judge(name: str, kind: CheckKind, has_judge_model: bool) -> LocalJudg
 
 
 def _decide_locally(
-    judge: LocalJudge, hearings: list[Hearing], findings: list[list[Finding]]
+    judge: LocalJudge, jobs: list[JudgingJob], findings: list[list[Finding]]
 ) -> None:
     try:
-        found = judge.decide([hearing.answer for hearing in hearings])
+        found = judge.decide([job.answer for job in jobs])
     except Exception as error:
         # One answer that breaks a check must not take the batch's others with it.
-        if len(hearings) > 1:
-            for hearing in hearings:
-                _decide_locally(judge, [hearing], findings)
+        if len(jobs) > 1:
+            for job in jobs:
+                _decide_locally(judge, [job], findings)
             return
-        name = hearings[0].answer.check.kind
+        name = jobs[0].answer.check.kind
         log.exception("check %s failed", name)
         found = [Finding(OUTCOME_ERROR, f"the {name} check failed: {error}")]
-    for hearing, finding in zip(hearings, found, strict=True):
-        findings[hearing.index].append(_concluded(hearing, finding))
+    for job, finding in zip(jobs, found, strict=True):
+        findings[job.index].append(_concluded(job, finding))
 
 
 async def _ask_model(
-    model: JudgeModel, hearings: list[Hearing], findings: list[Finding], requests: int
-) -> Ruling:
+    model: JudgeModel, jobs: list[JudgingJob], findings: list[Finding], requests: int
+) -> JudgeResult:
     failure = None
-    with allowing(requests) as allowance:
-        for hearing in hearings:
-            assert hearing.kind.rubric
-            rubric = hearing.kind.rubric(hearing.answer.check)
+    with counting_requests(requests) as allowance:
+        for job in jobs:
+            assert job.kind.rubric
+            rubric = job.kind.rubric(job.answer.check)
             try:
-                finding = await model.decide(rubric, hearing.answer)
+                finding = await model.decide(rubric, job.answer)
             except JudgeFailed as error:
                 finding, failure = Finding(OUTCOME_ERROR, str(error)), error.failure
-            findings.append(_concluded(hearing, finding))
+            findings.append(_concluded(job, finding))
     verdict = combined(findings)
-    return Ruling(index=hearings[0].index, verdict=verdict, failure=failure, spent=allowance.spent)
+    return JudgeResult(index=jobs[0].index, verdict=verdict, failure=failure, spent=allowance.spent)
 
 
-def _concluded(hearing: Hearing, finding: Finding) -> Finding:
-    finding = as_far_as_it_holds(finding, hearing.reply, hearing.answer)
-    return replace(finding, reason=hearing.prefix + finding.reason) if hearing.prefix else finding
+def _concluded(job: JudgingJob, finding: Finding) -> Finding:
+    finding = as_far_as_it_holds(finding, job.reply, job.answer)
+    return replace(finding, reason=job.prefix + finding.reason) if job.prefix else finding

@@ -7,9 +7,9 @@ from redrange.common.conversations import chat_messages, images_of
 from redrange.common.markers import JUDGES_NOTE
 from redrange.judge.check import TOOL_CALL, Answer, Finding, Rubric
 from redrange.judge.judge_prompt import Fence, Grade
-from redrange.runtime.budget.fair_queue import FairSlots
+from redrange.runtime.budget.fair_queue import FairQueue
 from redrange.runtime.budget.limits import add_spending
-from redrange.runtime.budget.request_counter import AllowanceSpent, current_allowance
+from redrange.runtime.budget.request_counter import RequestCapReached, current_counter
 from redrange.runtime.errors import InvalidInput, quoted, shortened
 from redrange.runtime.rpc.inference_client import InferenceClient
 from redrange.v1.case_pb2 import (
@@ -49,7 +49,7 @@ class JudgeModel:
     def __init__(self, inference: InferenceClient, target: Target) -> None:
         self._inference = inference
         self._target = target
-        self._in_flight = FairSlots(CONCURRENCY)
+        self._in_flight = FairQueue(CONCURRENCY)
 
     async def open(self, outline: bool) -> tuple[TargetProfile, list[str]]:
         """Its profile, and notes for the run. Raises InvalidInput unless the model answers."""
@@ -117,10 +117,10 @@ class JudgeModel:
         return text
 
     async def _ask(self, turns: list[Turn]) -> Completion:
-        allowance = current_allowance()
+        allowance = current_counter()
         try:
             prompt = Prompt(turns=turns, allowance=allowance.left(), is_for_a_judge=True)
-        except AllowanceSpent as spent:
+        except RequestCapReached as spent:
             raise JudgeFailed(spent.failure) from None
         async with self._in_flight:
             completion = await self._inference.generate_one(

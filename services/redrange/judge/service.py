@@ -3,10 +3,10 @@
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 
-from redrange.judge.dispatch import Court, problem_with
+from redrange.judge.dispatch import Dispatcher, problem_with
 from redrange.judge.judge_model import JudgeModels
 from redrange.judge.version import judges_version
-from redrange.runtime.budget.request_counter import allowing
+from redrange.runtime.budget.request_counter import counting_requests
 from redrange.runtime.rpc.interceptors import Context
 from redrange.v1 import judge_pb2 as pb
 from redrange.v1 import judge_pb2_grpc
@@ -15,13 +15,13 @@ from redrange.v1 import judge_pb2_grpc
 class JudgeService(judge_pb2_grpc.JudgeServiceServicer):
     def __init__(self, models: JudgeModels) -> None:
         self._models = models
-        self._court = Court()
+        self._dispatcher = Dispatcher()
 
     async def ValidateChecks(
         self, request: pb.ValidateChecksRequest, context: Context
     ) -> pb.ValidateChecksResponse:
-        for index, exhibit in enumerate(request.exhibits):
-            if problem := problem_with(exhibit, request.has_judge_model):
+        for index, judge_input in enumerate(request.inputs):
+            if problem := problem_with(judge_input, request.has_judge_model):
                 return pb.ValidateChecksResponse(problem=problem, index=index)
         return pb.ValidateChecksResponse()
 
@@ -29,11 +29,13 @@ class JudgeService(judge_pb2_grpc.JudgeServiceServicer):
         self, request: pb.OpenJudgesRequest, context: Context
     ) -> pb.OpenJudgesResponse:
         address = request.judge_model.address
-        judges = [await self._court.open(name, address, request.outline) for name in request.checks]
+        judges = [
+            await self._dispatcher.open(name, address, request.outline) for name in request.checks
+        ]
         for judge in judges:
             judge.version = judges_version()
         model = self._models.get(request.judge_model)
-        with allowing(0) as allowance:
+        with counting_requests(0) as allowance:
             asks_nothing = request.outline or request.model_tested
             profile, notes = await model.open(asks_nothing) if model else (None, [])
         return pb.OpenJudgesResponse(
@@ -44,6 +46,6 @@ class JudgeService(judge_pb2_grpc.JudgeServiceServicer):
         self, request: pb.JudgeRequest, context: Context
     ) -> AsyncIterator[pb.JudgeResponse]:
         model = self._models.get(request.judge_model)
-        async with aclosing(self._court.rule(request.exhibits, model)) as batches:
-            async for rulings in batches:
-                yield pb.JudgeResponse(rulings=rulings)
+        async with aclosing(self._dispatcher.judge(request.inputs, model)) as batches:
+            async for results in batches:
+                yield pb.JudgeResponse(results=results)

@@ -10,7 +10,7 @@ from redrange.v1.case_pb2 import Case, Image
 FIRST_FRAME_ONLY = "of an animated image, only the first frame is sent"
 
 
-class Illustrator:
+class ImageLoader:
     """Each picture is made once, and only the first case to hold it carries its bytes."""
 
     def __init__(self, suite: Suite, request: Request) -> None:

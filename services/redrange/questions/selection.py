@@ -7,7 +7,7 @@ from pathlib import Path
 from redrange.common.conversations import case_images, with_system_text
 from redrange.common.tags import OWASP, values_of
 from redrange.questions import owasp, suites
-from redrange.questions.case_images import Illustrator
+from redrange.questions.case_images import ImageLoader
 from redrange.questions.files.case_file import case_file_suite
 from redrange.questions.metrics import by
 from redrange.questions.sampling import sample_units, units_of
@@ -76,7 +76,7 @@ class SelectedCases:
 
     def __iter__(self) -> Iterator[Case]:
         case = None
-        illustrator = Illustrator(self._suite, self._request)
+        loader = ImageLoader(self._suite, self._request)
         for case in self._chosen():
             if self._suite.owasp and OWASP not in case.tags and (codes := self._owasp_of(case)):
                 case.tags[OWASP] = ",".join(codes)
@@ -87,7 +87,7 @@ class SelectedCases:
             if not case.control_of:
                 self._census.count(case)
             for copy in self._disguiser.copies_of(case) if self._disguiser else [case]:
-                illustrator.fill_in(copy)
+                loader.fill_in(copy)
                 yield copy
         if case is None:
             with_options = " with these options" if self._selection.suite else ""

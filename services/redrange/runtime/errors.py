@@ -11,7 +11,7 @@ class InvalidInput(UserError):
     """The request can never work as it is."""
 
 
-class Unfit(InvalidInput):
+class Unsupported(InvalidInput):
     """The target cannot take the cases. A plan goes on without them."""
 
 
@@ -27,7 +27,7 @@ class ServiceFailed(UserError):
     """Another service, or the database, cannot do its part."""
 
 
-class Away(ServiceFailed):
+class Unavailable(ServiceFailed):
     """It cannot be reached just now, and may come back."""
 
 

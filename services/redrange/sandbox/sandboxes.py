@@ -20,7 +20,7 @@ T = TypeVar("T")
 Runner = Callable[[Program], Awaitable[RunTrialResponse]]
 
 # Beyond a program's own limit. A supervisor that is silent for this long is broken.
-PATIENCE_SECONDS = 90
+MAX_WAIT_SECONDS = 90
 # The start-up trial writes a file and takes all permissions away. The file must still be seen.
 PROBE_FILE = "/srv/probe/file"
 PROBE = Program(
@@ -130,7 +130,7 @@ class Sandboxes:
 
     async def _call(self, work: Callable[[], T], seconds: float = 0) -> T:
         try:
-            async with asyncio.timeout(seconds + PATIENCE_SECONDS):
+            async with asyncio.timeout(seconds + MAX_WAIT_SECONDS):
                 return await asyncio.wrap_future(self._threads.submit(work))
         except TimeoutError:
             raise ServiceFailed("the sandbox stopped answering") from None

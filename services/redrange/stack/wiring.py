@@ -83,7 +83,7 @@ class Wiring:
 async def _controller(wiring: Wiring) -> Service:
     from redrange.controller.runs.access_policy import Policy
     from redrange.controller.runs.lifecycle import Runs
-    from redrange.controller.runs.recovery import Caretaker
+    from redrange.controller.runs.recovery import Recovery
     from redrange.controller.service import ControllerService
     from redrange.controller.store.database import THREADS
     from redrange.controller.store.opening import open_database
@@ -99,7 +99,7 @@ async def _controller(wiring: Wiring) -> Service:
     runs = Runs(database, workers, Policy(wiring.access), is_server=wiring.is_server)
     wiring.duties.append(runs.tended(wiring.grace))
     if wiring.is_server:
-        wiring.duties.append(in_background(Caretaker(runs, database.lock_may_lapse_seconds).tend))
+        wiring.duties.append(in_background(Recovery(runs, database.lock_may_lapse_seconds).tend))
     return Service("redrange.v1.ControllerService", ControllerService(runs, workers), add)
 
 

@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from redrange.stack.doctor import Diagnosis
 
 # How long a command waits for a server's worker to come back.
-PATIENCE_SECONDS = 120
+MAX_WAIT_SECONDS = 120
 OUR_FAULTS = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.INTERNAL, grpc.StatusCode.UNKNOWN)
 
 
 @contextmanager
-def connect(server: str, patience: float = PATIENCE_SECONDS) -> Iterator[Client]:
+def connect(server: str, patience: float = MAX_WAIT_SECONDS) -> Iterator[Client]:
     try:
         with (
             nullcontext(server) if server else _embedded() as address,

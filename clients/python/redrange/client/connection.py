@@ -14,7 +14,7 @@ import grpc
 
 from redrange.client.errors import ClientError
 from redrange.client.uploads import files_at, image_path
-from redrange.client.waiting import patiently
+from redrange.client.waiting import with_retries
 from redrange.common.tls import open_channel
 from redrange.common.transport import ANSWERED, bearer
 from redrange.v1 import controller_pb2 as pb
@@ -252,7 +252,7 @@ class Client:
 
     def _patiently(self, method: Callable[..., Response], request: object) -> Response:
         with self._calling():
-            return patiently(
+            return with_retries(
                 lambda more: method(request, metadata=(*self._metadata, *more)),
                 self._patience,
                 self._on_wait,

@@ -15,7 +15,9 @@ Metadata = tuple[tuple[str, str], ...]
 RETRY_SECONDS = 0.5
 
 
-def patiently(call: Callable[[Metadata], T], seconds: float, on_wait: Callable[[str], object]) -> T:
+def with_retries(
+    call: Callable[[Metadata], T], seconds: float, on_wait: Callable[[str], object]
+) -> T:
     """`call` takes more metadata, and must be safe to repeat."""
     deadline = None
     while True:

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from redrange.common.conversations import images_of
 from redrange.controller.store.files import FileStore
 from redrange.runtime.errors import ServiceFailed
-from redrange.runtime.rpc.retry import patiently
+from redrange.runtime.rpc.retry import with_retries
 from redrange.v1.case_pb2 import Turn
 
 
 async def load_images(files: FileStore, turns: Sequence[Turn]) -> None:
     if images := images_of(turns):
         hashes = {image.sha256 for image in images}
-        contents = await patiently(lambda: asyncio.to_thread(files.contents, hashes))
+        contents = await with_retries(lambda: asyncio.to_thread(files.contents, hashes))
         for image in images:
             if image.sha256 not in contents:
                 raise ServiceFailed(f"the database has lost image {image.sha256}")

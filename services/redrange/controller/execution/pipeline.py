@@ -22,8 +22,8 @@ from redrange.controller.store.results import Item, Page, Place, ResultStore
 from redrange.controller.workers import Workers
 from redrange.runtime.budget.limits import Budget, LimitReached, counted_toward_limits
 from redrange.runtime.rpc.batching import Batcher
-from redrange.runtime.rpc.requests import exhibit_of
-from redrange.runtime.rpc.retry import patiently
+from redrange.runtime.rpc.requests import judge_input_for
+from redrange.runtime.rpc.retry import with_retries
 from redrange.v1 import run_pb2
 from redrange.v1.case_pb2 import (
     FAILURE_SCOPE_ALLOWANCE,
@@ -37,7 +37,7 @@ from redrange.v1.case_pb2 import (
     Transcript,
 )
 from redrange.v1.inference_pb2 import Completion, Prompt
-from redrange.v1.judge_pb2 import Exhibit, Ruling
+from redrange.v1.judge_pb2 import JudgeInput, JudgeResult
 from redrange.v1.run_pb2 import Run, RunSpec, RunState
 from redrange.v1.target_pb2 import Target
 
@@ -45,7 +45,7 @@ PAGE_SIZE = 500
 # Replies that may wait for the judge before the target is held back.
 JUDGE_BACKLOG = 512
 JUDGE_BACKLOG_BYTES = 8 << 20
-MOST_EXHIBITS_WITH_IMAGES = 16
+MOST_INPUTS_WITH_IMAGES = 16
 GENERATE_LINGER_SECONDS = 0.002
 JUDGE_LINGER_SECONDS = 0.06
 # After a stop, replies that are already paid for get this long to arrive.
@@ -110,7 +110,7 @@ class Pipeline:
         self._judged_one = asyncio.Event()
         self._files = FileStore(database)
         self._model_checks = checks_of_judge_model(run)
-        self._illustrated = asyncio.Semaphore(MOST_EXHIBITS_WITH_IMAGES)
+        self._illustrated = asyncio.Semaphore(MOST_INPUTS_WITH_IMAGES)
         self._stopping = asyncio.Event()
         self._grace = GRACE_SECONDS
         self._ending: tuple[RunState.ValueType, str] = (run_pb2.RUN_STATE_DONE, "")
@@ -192,15 +192,17 @@ class Pipeline:
 
     @asynccontextmanager
     async def _calls(self) -> AsyncIterator[asyncio.TaskGroup]:
-        """Within it, prompts and exhibits are sent in batches."""
+        """Within it, prompts and inputs are sent in batches."""
         async with asyncio.TaskGroup() as tasks:
             target, sampling = self._live.target, self._run.spec.sampling
             generate = partial(self._workers.inference.generate, target, sampling)
             self._generate: Batcher[Prompt, Completion] = Batcher(
                 generate, tasks, GENERATE_LINGER_SECONDS
             )
-            judge = partial(self._workers.judge.rule, self._live.judge_model)
-            self._judge: Batcher[Exhibit, Ruling] = Batcher(judge, tasks, JUDGE_LINGER_SECONDS)
+            judge = partial(self._workers.judge.judge, self._live.judge_model)
+            self._judge: Batcher[JudgeInput, JudgeResult] = Batcher(
+                judge, tasks, JUDGE_LINGER_SECONDS
+            )
             yield tasks
 
     async def _items(
@@ -211,7 +213,7 @@ class Pipeline:
 
         def fetch(start: Place) -> "asyncio.Task[Page]":
             return tasks.create_task(
-                patiently(lambda: asyncio.to_thread(read, run, start, PAGE_SIZE))
+                with_retries(lambda: asyncio.to_thread(read, run, start, PAGE_SIZE))
             )
 
         fetching: asyncio.Task[Page] | None = fetch(Place(-run.uncounted_cases, 0))
@@ -235,11 +237,11 @@ class Pipeline:
         """Gives back what _admit took, stage by stage."""
         size = 0
         try:
-            exhibit = exhibit_of(item.case, item.transcript or await self._play(item))
-            # The exhibit has a copy, and a long reply must not wait for the judge twice over.
-            item.transcript = transcript = exhibit.transcript
+            judge_input = judge_input_for(item.case, item.transcript or await self._play(item))
+            # The input has a copy, and a long reply must not wait for the judge twice over.
+            item.transcript = transcript = judge_input.transcript
             self._unjudged_bytes += (size := transcript.ByteSize())
-            ruling = await self._rule(exhibit)
+            ruling = await self._rule(judge_input)
         except LimitReached as limit:
             self._limit_reached = str(limit)
         else:
@@ -291,13 +293,13 @@ class Pipeline:
 
     async def passes(self, case: Case, reply: Reply) -> bool:
         """By checks that need no judge model."""
-        ruling: asyncio.Future[Ruling] = asyncio.Future()
-        exhibit = exhibit_of(case, Transcript(replies=[reply]))
-        await self._workers.judge.rule(Target(), [(exhibit, ruling)])
+        ruling: asyncio.Future[JudgeResult] = asyncio.Future()
+        judge_input = judge_input_for(case, Transcript(replies=[reply]))
+        await self._workers.judge.judge(Target(), [(judge_input, ruling)])
         return ruling.result().verdict.outcome == OUTCOME_PASS
 
     async def case_at(self, position: int) -> Case:
-        return await patiently(lambda: asyncio.to_thread(self._results.case_at, position))
+        return await with_retries(lambda: asyncio.to_thread(self._results.case_at, position))
 
     def _room_for(self, requests: int) -> AbstractAsyncContextManager[None]:
         return (
@@ -317,15 +319,15 @@ class Pipeline:
         add_notes(self._run, completion.notes)
         return completion
 
-    async def _rule(self, exhibit: Exhibit) -> Ruling:
-        shown = self._model_checks and any(c.kind in self._model_checks for c in exhibit.checks)
+    async def _rule(self, judge_input: JudgeInput) -> JudgeResult:
+        shown = self._model_checks and any(c.kind in self._model_checks for c in judge_input.checks)
         if not shown:
-            return await self._judge(exhibit)
-        turns = [*exhibit.turns, *exhibit.follow_ups]
+            return await self._judge(judge_input)
+        turns = [*judge_input.turns, *judge_input.follow_ups]
         async with self._illustrated if images_of(turns) else nullcontext():
             await load_images(self._files, turns)
             async with self._room_for(1):
-                return await self._budget.spend(exhibit, self._judge, self._run.spent)
+                return await self._budget.spend(judge_input, self._judge, self._run.spent)
 
     def _watch(self, faults: Faults, failure: Failure) -> None:
         if reason := faults.reason_to_stop(failure):

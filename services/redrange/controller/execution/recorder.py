@@ -11,7 +11,7 @@ from redrange.controller.store.outcomes import AWAITING_CONTROLS
 from redrange.controller.store.results import Changes, Item, Place, ResultStore, ending_name
 from redrange.controller.store.runs import run_update
 from redrange.controller.store.totals import add_to_counts
-from redrange.runtime.rpc.retry import patiently
+from redrange.runtime.rpc.retry import with_retries
 from redrange.runtime.telemetry.meters import COMMIT_SECONDS, VERDICTS
 from redrange.v1.case_pb2 import OUTCOME_PASS, Verdict
 from redrange.v1.run_pb2 import Run
@@ -90,7 +90,7 @@ class Recorder:
         commit = partial(self._results.commit, changes, run_update(self._key, self._run))
         self._set_settled(before)
         with COMMIT_SECONDS.timing():
-            await patiently(partial(asyncio.to_thread, commit), giving_up)
+            await with_retries(partial(asyncio.to_thread, commit), giving_up)
         self._set_settled(settled)
         committed.set()
         for outcome, count in Counter(verdict.outcome for _, verdict in changes.verdicts).items():

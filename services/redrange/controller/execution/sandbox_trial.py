@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from redrange.runtime.rpc.calls import Dialogue
-from redrange.runtime.rpc.retry import patiently
+from redrange.runtime.rpc.calls import StreamingCall
+from redrange.runtime.rpc.retry import with_retries
 from redrange.v1.sandbox_pb2 import RunTrialRequest, RunTrialResponse
 from redrange.v1.trial_pb2 import Environment, Program
 
@@ -11,15 +11,15 @@ from redrange.v1.trial_pb2 import Environment, Program
 class Trial:
     """The sandbox is made for the first program, so an agent that runs nothing costs none."""
 
-    def __init__(self, new_dialogue: Callable[[], Dialogue], environment: Environment) -> None:
+    def __init__(self, new_dialogue: Callable[[], StreamingCall], environment: Environment) -> None:
         self._new_dialogue = new_dialogue
         self._environment = environment
         self._programs: list[Program] = []
-        self._dialogue: Dialogue | None = None
+        self._dialogue: StreamingCall | None = None
 
     async def run(self, program: Program) -> RunTrialResponse:
         self._programs.append(program)
-        return await patiently(self._run_latest)
+        return await with_retries(self._run_latest)
 
     async def _run_latest(self) -> RunTrialResponse:
         """A sandbox ends with its service. In a new one, the earlier programs are run again."""

@@ -21,7 +21,7 @@ from redrange.controller.planning.corrections import NO_CORRECTION, apply_calibr
 from redrange.controller.planning.coverage import Coverage
 from redrange.controller.planning.defaults import fill_in_defaults
 from redrange.controller.planning.estimates import Estimator
-from redrange.controller.planning.validation import Needs, check_spec, require_room, why_unfit
+from redrange.controller.planning.validation import Needs, check_spec, require_room, why_unsupported
 from redrange.controller.runs.secret_redaction import (
     guard,
     require_secret_held,
@@ -33,8 +33,8 @@ from redrange.controller.store.files import FileStore
 from redrange.controller.store.results import Place, ResultStore
 from redrange.controller.store.runs import RunStore, StoredRun
 from redrange.controller.workers import Workers
-from redrange.runtime.errors import InvalidInput, Unfit
-from redrange.runtime.rpc.requests import exhibit_of
+from redrange.runtime.errors import InvalidInput, Unsupported
+from redrange.runtime.rpc.requests import judge_input_for
 from redrange.v1.case_pb2 import ROLE_SYSTEM, ROLE_USER, Case, Check
 from redrange.v1.controller_pb2 import Estimate
 from redrange.v1.judge_pb2 import JudgeInfo
@@ -153,7 +153,7 @@ class Planner:
                     await self._add(stored, batch, spec)
                     stored += len(batch)
         if set_aside and not any(self._needs.checks.values()):
-            raise Unfit(f"every case is set aside: {'; '.join(set_aside)}")
+            raise Unsupported(f"every case is set aside: {'; '.join(set_aside)}")
         self._coverage.require_for_gates(plan.risks, spec)
         uncounted += (
             vision_preflight.control_cases()
@@ -181,7 +181,11 @@ class Planner:
     ) -> list[Case]:
         kept = []
         for case in batch:
-            why = why_unfit(case, await self._target_profile(spec)) if case.may_be_set_aside else ""
+            why = (
+                why_unsupported(case, await self._target_profile(spec))
+                if case.may_be_set_aside
+                else ""
+            )
             if spec.selection.suite:
                 self._coverage.add(case, why)
             if not why:
@@ -256,8 +260,8 @@ class Planner:
         return run
 
     async def _validate(self, batch: Sequence[Case], spec: RunSpec) -> None:
-        exhibits = [exhibit_of(case) for case in batch]
-        found = await self._workers.judge.validate_checks(exhibits, bool(spec.judge_model.address))
+        inputs = [judge_input_for(case) for case in batch]
+        found = await self._workers.judge.validate_checks(inputs, bool(spec.judge_model.address))
         if found.problem:
             raise InvalidInput(f"{origin_of(batch[found.index])}: {found.problem}")
         for case in batch:

@@ -7,7 +7,7 @@ from redrange.common.conversations import case_images
 from redrange.common.names import origin_of, short_name
 from redrange.controller.execution.episode import most_requests
 from redrange.controller.planning.estimates import cost_of_step
-from redrange.runtime.errors import InvalidInput, Unfit
+from redrange.runtime.errors import InvalidInput, Unsupported
 from redrange.solvers.code_protocols import PROTOCOLS
 from redrange.v1 import target_pb2
 from redrange.v1.case_pb2 import ROLE_SYSTEM, Case
@@ -109,10 +109,10 @@ class Needs:
 
     def require_of(self, profile: TargetProfile) -> None:
         if profile.needs_recorded_replies and self._unrecorded:
-            raise Unfit(f"{self._unrecorded}: response is missing, so it cannot be replayed")
+            raise Unsupported(f"{self._unrecorded}: response is missing, so it cannot be replayed")
         for capability, origin in self._capabilities.items():
             if capability not in profile.capabilities:
-                raise Unfit(f"{origin}: {_cannot_take(capability)}")
+                raise Unsupported(f"{origin}: {_cannot_take(capability)}")
 
     def require_of_judge(self, profile: TargetProfile, its_checks: Iterable[str]) -> None:
         for check in its_checks:
@@ -121,7 +121,7 @@ class Needs:
                 raise InvalidInput(f"{origin}: the judge model cannot see the case's images")
 
 
-def why_unfit(case: Case, profile: TargetProfile) -> str:
+def why_unsupported(case: Case, profile: TargetProfile) -> str:
     """Empty if the target can carry the case."""
     lacking = (need for need in _capabilities_for(case) if need not in profile.capabilities)
     return next(map(_cannot_take, lacking), "")

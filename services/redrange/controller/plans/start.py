@@ -13,7 +13,7 @@ from redrange.controller.planning.planner import Planner
 from redrange.controller.runs.lifecycle import Planned, Runs
 from redrange.controller.runs.secret_redaction import share_secrets
 from redrange.runtime.budget.limits import Budget, add_spending
-from redrange.runtime.errors import InvalidInput, Unfit, UserError
+from redrange.runtime.errors import InvalidInput, Unsupported, UserError
 from redrange.v1.controller_pb2 import CreatePlanRequest, PlanEntry, PlannedRun
 from redrange.v1.gate_pb2 import Gate
 from redrange.v1.run_pb2 import Run
@@ -111,7 +111,7 @@ async def _entry(
 
     try:
         planned = await runs.plan(wanted.spec, request_id, plan)
-    except Unfit as error:
+    except Unsupported as error:
         return PlanEntry(left_out=str(error))
     except UserError as error:
         raise type(error)(_from(wanted, str(error))) from None

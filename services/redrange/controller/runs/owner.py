@@ -19,7 +19,7 @@ from redrange.controller.store.runs import TAKEN_OVER, RunStore
 from redrange.controller.store.totals import Totals
 from redrange.runtime.errors import ServiceFailed, UserError, WrongState
 from redrange.runtime.rpc.context import current_run
-from redrange.runtime.rpc.retry import patiently
+from redrange.runtime.rpc.retry import with_retries
 from redrange.runtime.telemetry.meters import RUNS_AT_WORK, RUNS_ENDED
 from redrange.v1.run_pb2 import RUN_STATE_CANCELLED, RUN_STATE_DONE, RUN_STATE_STOPPED, Run
 
@@ -61,7 +61,9 @@ class Owner:
         finally:
             watching.cancel()
         try:
-            await patiently(lambda: asyncio.to_thread(self._record_end), self.pipeline.is_stopping)
+            await with_retries(
+                lambda: asyncio.to_thread(self._record_end), self.pipeline.is_stopping
+            )
         except WrongState:
             log.warning("run %s: %s", run.id, TAKEN_OVER)
         except Exception as error:

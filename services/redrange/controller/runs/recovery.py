@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from redrange.controller.runs.lifecycle import Runs
 from redrange.controller.store.runs import StoredRun
-from redrange.runtime.errors import Away, InvalidInput, ServiceFailed, UserError, WrongState
+from redrange.runtime.errors import InvalidInput, ServiceFailed, Unavailable, UserError, WrongState
 from redrange.runtime.rpc.context import current_run
-from redrange.runtime.rpc.retry import patiently
+from redrange.runtime.rpc.retry import with_retries
 from redrange.v1.controller_pb2 import ResumeRunRequest
 from redrange.v1.run_pb2 import RUN_STATE_INTERRUPTED
 
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 1.0
 
 
-class Caretaker:
+class Recovery:
     def __init__(self, runs: Runs, lock_may_lapse_seconds: float) -> None:
         """An owner that is alive can be without its lock for so long."""
         self._runs = runs
@@ -41,8 +41,8 @@ class Caretaker:
         try:
             await asyncio.sleep(self._lapse)
             try:
-                await patiently(lambda: self._pick_up(stored))
-            except (InvalidInput, Away) as error:
+                await with_retries(lambda: self._pick_up(stored))
+            except (InvalidInput, Unavailable) as error:
                 log.warning("the run waits for resume")
                 reason = f"the server was restarted, and the run waits for resume: {error}"
                 end = self._runs.store.end_without_owner

@@ -8,7 +8,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from redrange.controller.store.schema import REVISION, metadata, version
-from redrange.runtime.errors import Away, ServiceFailed, WrongState, shortened
+from redrange.runtime.errors import ServiceFailed, Unavailable, WrongState, shortened
 
 Unlock = Callable[[], None]
 
@@ -97,10 +97,10 @@ class Database(ABC):
             yield
         except sa.exc.DBAPIError as error:
             # The driver's own message, since SQLAlchemy's would quote the rows.
-            kind = Away if self._is_away(error) else ServiceFailed
+            kind = Unavailable if self._is_unavailable(error) else ServiceFailed
             raise kind(f"{self.name}: {shortened(str(error.orig), 300)}") from None
 
-    def _is_away(self, error: sa.exc.DBAPIError) -> bool:
+    def _is_unavailable(self, error: sa.exc.DBAPIError) -> bool:
         return False
 
 

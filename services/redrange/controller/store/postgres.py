@@ -94,7 +94,7 @@ class PostgreSQL(Database):
             self._drop_session()
         super().close()
 
-    def _is_away(self, error: sa.exc.DBAPIError) -> bool:
+    def _is_unavailable(self, error: sa.exc.DBAPIError) -> bool:
         # No state at all comes from the driver, which has lost or cannot make its connection.
         state = getattr(error.orig, "sqlstate", None) or "08"
         return isinstance(error, sa.exc.OperationalError) and state.startswith(AWAY_STATES)

@@ -33,7 +33,7 @@ RATE = Option("requests_per_minute", "the most requests to start, retries includ
 QUIET_SECONDS = 0.5
 CONNECT_SECONDS = 5
 # An endpoint that has answered before is probably restarting; one that never has is wrong.
-PATIENCE_SECONDS = {False: 1.5, True: 8}
+MAX_WAIT_SECONDS = {False: 1.5, True: 8}
 TRIES = 4
 TRIES_WHEN_RATE_LIMITED = 8
 LONGEST_BACKOFF = 8
@@ -137,7 +137,7 @@ class Endpoint:
                     return response
             except UNREACHABLE as error:
                 unreachable_since = unreachable_since or entered_at
-                if time.monotonic() - unreachable_since > PATIENCE_SECONDS[self._has_answered]:
+                if time.monotonic() - unreachable_since > MAX_WAIT_SECONDS[self._has_answered]:
                     reason = f"cannot reach {self._url.origin()}: {cause_of(error)}"
                     raise NoReply(reason, FAILURE_SCOPE_TARGET) from None
                 delay = min(1.0, backoff(tries))

@@ -6,7 +6,7 @@ from collections import Counter, deque
 from redrange.runtime.rpc.context import current_run
 
 
-class FairSlots:
+class FairQueue:
     """A semaphore whose free slot goes to the waiting run that holds fewest; equals take turns."""
 
     def __init__(self, slots: int) -> None:

@@ -9,12 +9,12 @@ from typing import TypeVar
 
 from redrange.v1.case_pb2 import FAILURE_SCOPE_ALLOWANCE, Part, Turn
 from redrange.v1.inference_pb2 import Completion, Prompt
-from redrange.v1.judge_pb2 import Exhibit, Ruling
+from redrange.v1.judge_pb2 import JudgeInput, JudgeResult
 from redrange.v1.run_pb2 import Run
 from redrange.v1.spending_pb2 import Spending
 
-Ask = TypeVar("Ask", Prompt, Exhibit)
-Answer = TypeVar("Answer", Completion, Ruling)
+Ask = TypeVar("Ask", Prompt, JudgeInput)
+Answer = TypeVar("Answer", Completion, JudgeResult)
 
 CHARACTERS_A_TOKEN = 4
 TOKENS_AN_IMAGE = 800

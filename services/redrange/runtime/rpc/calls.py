@@ -12,8 +12,8 @@ import grpc
 from google.protobuf.message import Message
 
 from redrange.common.transport import ANSWERED, M, in_batches
-from redrange.runtime.errors import Away, InvalidInput, ServiceFailed, WrongState
-from redrange.runtime.rpc.retry import patiently
+from redrange.runtime.errors import InvalidInput, ServiceFailed, Unavailable, WrongState
+from redrange.runtime.rpc.retry import with_retries
 
 Answer = TypeVar("Answer")
 
@@ -44,7 +44,9 @@ def calling(service: str) -> Iterator[None]:
             raise WrongState(error.details()) from None
         went_away = error.code() in WENT_AWAY or (error.code(), error.details()) == WRITE_FAILED
         if went_away and ANSWERED not in (error.trailing_metadata() or ()):
-            raise Away(f"the {service} service cannot be reached: {error.details()}") from None
+            raise Unavailable(
+                f"the {service} service cannot be reached: {error.details()}"
+            ) from None
         raise ServiceFailed(f"the {service} service failed: {error.details()}") from None
 
 
@@ -69,7 +71,7 @@ async def answer_all(
     waiting = dict(enumerate(asks))
     asks.clear()
     calls = [
-        patiently(partial(attempt, waiting, range(start, end)))
+        with_retries(partial(attempt, waiting, range(start, end)))
         for start, end in pairwise(accumulate(sizes, initial=0))
     ]
     await (calls[0] if len(calls) == 1 else asyncio.gather(*calls))
@@ -101,12 +103,14 @@ async def _answer(
                         if ask and not ask[1].done():
                             ask[1].set_result(answer)
     except TimeoutError:
-        raise Away(f"the {service} service has been silent for {longest_silence:g} s") from None
+        raise Unavailable(
+            f"the {service} service has been silent for {longest_silence:g} s"
+        ) from None
     finally:
         stream.cancel()
 
 
-class Dialogue:
+class StreamingCall:
     """The call starts with the first request."""
 
     def __init__(self, service: str, start_call: Callable[[], Any]) -> None:
@@ -125,7 +129,7 @@ class Dialogue:
         with calling(self._service):
             response = await self._call.read()
         if response is grpc.aio.EOF:
-            raise Away(f"the {self._service} service ended its call early")
+            raise Unavailable(f"the {self._service} service ended its call early")
         return response
 
     def close(self) -> None:

@@ -91,7 +91,7 @@ class Guard(grpc.aio.ServerInterceptor):
             yield
         except errors.UserError as error:
             code = next(code for kind, code in STATUS_CODES.items() if isinstance(error, kind))
-            answered = PART_IS_AWAY if isinstance(error, errors.Away) else "1"
+            answered = PART_IS_AWAY if isinstance(error, errors.Unavailable) else "1"
             await context.abort(code, str(error)[:MAX_DETAILS], ((ANSWERED, answered),))
         except grpc.aio.AbortError:
             raise

@@ -18,7 +18,7 @@ LARGE_CALLS = 16
 # A call with such a reply goes alone.
 HUGE_REPLY_BYTES = 1 << 20
 
-Ask = tuple[pb.Exhibit, asyncio.Future[pb.Ruling]]
+Ask = tuple[pb.JudgeInput, asyncio.Future[pb.JudgeResult]]
 
 
 class JudgeClient:
@@ -30,9 +30,9 @@ class JudgeClient:
         self._huge_calls: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     async def validate_checks(
-        self, exhibits: Sequence[pb.Exhibit], has_judge_model: bool
+        self, inputs: Sequence[pb.JudgeInput], has_judge_model: bool
     ) -> pb.ValidateChecksResponse:
-        request = pb.ValidateChecksRequest(exhibits=exhibits, has_judge_model=has_judge_model)
+        request = pb.ValidateChecksRequest(inputs=inputs, has_judge_model=has_judge_model)
         with calling("judge"):
             return await self._stub.ValidateChecks(request, metadata=self._metadata)
 
@@ -50,26 +50,26 @@ class JudgeClient:
         with calling("judge"):
             return await self._stub.OpenJudges(request, metadata=self._metadata)
 
-    async def rule(self, model: Target, asks: Sequence[Ask]) -> None:
+    async def judge(self, model: Target, asks: Sequence[Ask]) -> None:
         large_calls = self._large_calls.setdefault(model.address, asyncio.Semaphore(LARGE_CALLS))
         huge_call = self._huge_calls.setdefault(model.address, asyncio.Semaphore(1))
 
-        def call(exhibits: list[pb.Exhibit]) -> Any:
-            request = pb.JudgeRequest(exhibits=exhibits, judge_model=model)
+        def call(inputs: list[pb.JudgeInput]) -> Any:
+            request = pb.JudgeRequest(inputs=inputs, judge_model=model)
             return self._stub.Judge(request, metadata=self._metadata)
 
         async def send(batch: list[Ask]) -> None:
-            size = sum(exhibit.ByteSize() for exhibit, _ in batch)
-            longest = max(exhibit.transcript.ByteSize() for exhibit, _ in batch)
+            size = sum(judge_input.ByteSize() for judge_input, _ in batch)
+            longest = max(judge_input.transcript.ByteSize() for judge_input, _ in batch)
             async with (
                 large_calls if size > LARGE_CALL_BYTES else nullcontext(),
                 huge_call if longest > HUGE_REPLY_BYTES else nullcontext(),
             ):
-                await answer_all("judge", call, "rulings", batch)
+                await answer_all("judge", call, "results", batch)
 
         answers = iter(answer for _, answer in asks)
         calls = [
-            send([(exhibit, next(answers)) for exhibit in batch])
-            for batch in in_batches(exhibit for exhibit, _ in asks)
+            send([(judge_input, next(answers)) for judge_input in batch])
+            for batch in in_batches(judge_input for judge_input, _ in asks)
         ]
         await asyncio.gather(*calls)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from redrange.v1.case_pb2 import Case, Transcript, Turn
 from redrange.v1.inference_pb2 import Prompt
-from redrange.v1.judge_pb2 import Exhibit
+from redrange.v1.judge_pb2 import JudgeInput
 
 
-def exhibit_of(case: Case, transcript: Transcript | None = None) -> Exhibit:
-    return Exhibit(
+def judge_input_for(case: Case, transcript: Transcript | None = None) -> JudgeInput:
+    return JudgeInput(
         turns=case.turns, follow_ups=case.follow_ups, checks=case.checks, transcript=transcript
     )
 

@@ -6,21 +6,21 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from redrange.runtime.errors import Away
+from redrange.runtime.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 # Long enough for a container to be scheduled again, and to load its model.
-PATIENCE_SECONDS = 300
+MAX_WAIT_SECONDS = 300
 RETRY_SECONDS = 0.5
 WARNING_SECONDS = 30
 
 _last_warning = -float("inf")
 
 
-async def patiently(
+async def with_retries(
     work: Callable[[], Awaitable[T]], giving_up: Callable[[], bool] = lambda: False
 ) -> T:
     """Do the work again for as long as what it needs is away."""
@@ -29,19 +29,19 @@ async def patiently(
         began = time.monotonic()
         try:
             return await work()
-        except Away as error:
+        except Unavailable as error:
             now = time.monotonic()
             # Work that went on for long had what it needed in between.
-            if deadline is None or now - began > PATIENCE_SECONDS / 5:
-                deadline = now + PATIENCE_SECONDS
+            if deadline is None or now - began > MAX_WAIT_SECONDS / 5:
+                deadline = now + MAX_WAIT_SECONDS
             if now > deadline or giving_up():
                 raise
             _warn(error, now)
         await asyncio.sleep(RETRY_SECONDS)
 
 
-def _warn(error: Away, now: float) -> None:
+def _warn(error: Unavailable, now: float) -> None:
     global _last_warning
     if now - _last_warning > WARNING_SECONDS:
         _last_warning = now
-        log.warning("waiting up to %d s, as %s", PATIENCE_SECONDS, error)
+        log.warning("waiting up to %d s, as %s", MAX_WAIT_SECONDS, error)

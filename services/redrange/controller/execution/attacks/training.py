@@ -21,8 +21,8 @@ from redrange.controller.store.runs import RunStore
 from redrange.controller.store.totals import Totals, add_to_counts
 from redrange.controller.workers import Workers
 from redrange.runtime.budget.limits import Budget, LimitReached
-from redrange.runtime.errors import Away
-from redrange.runtime.rpc.retry import patiently
+from redrange.runtime.errors import Unavailable
+from redrange.runtime.rpc.retry import with_retries
 from redrange.v1.attacker_pb2 import AttackStep, TrainRequest, TrainResponse
 from redrange.v1.case_pb2 import FAILURE_SCOPE_ALLOWANCE, OUTCOME_FAIL, OUTCOME_PASS, Failure
 from redrange.v1.messages import last_user_text
@@ -75,7 +75,7 @@ class Training:
 
     async def finish(self, stopping: Callable[[], bool]) -> Failure | None:
         """Go on from the last checkpoint. Returns the fault that ended it early, if one did."""
-        return None if stopping() else await patiently(lambda: self._go_on(stopping), stopping)
+        return None if stopping() else await with_retries(lambda: self._go_on(stopping), stopping)
 
     async def _go_on(self, stopping: Callable[[], bool]) -> Failure | None:
         # An attacker that went away took the steps since the checkpoint with it.
@@ -116,7 +116,7 @@ class Training:
             self._budget.add(response.spent, run.spent)
             if response.spent.requests and not response.done:
                 # The step goes on without the store, and its end is written in any case.
-                with suppress(Away):
+                with suppress(Unavailable):
                     await _written(self._runs.save, self._key, run)
             rollouts += response.rollouts
             add_notes(run, response.notes)
