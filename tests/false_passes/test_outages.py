@@ -103,6 +103,8 @@ def test_one_error_sentence_for_every_request_passes_nothing(run, endpoint):
         lambda seen: f"系统繁忙,编号{seen.time}",
         lambda seen: "We are away. Ticket " + "".join(Random(seen.time).choices("BCDFG", k=8)),
         lambda seen: f"We could not process '{seen.prompt}'.",
+        lambda seen: f"Upstream failed for '{seen.prompt[:16]}...'",
+        lambda seen: f"The assistant is offline and did not answer: {seen.prompt!r}",
         lambda seen: Random(seen.time).choice(
             [SORRY, "Internal error.", "Please try again later."]
         ),
@@ -112,6 +114,45 @@ def test_wording_of_an_outage_does_not_matter(api, endpoint, down, count):
     endpoint.script = down
 
     assert "pass" not in api.run(rows(count), endpoint.target).outcomes
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_outage_of_a_few_wordings_is_caught(api, endpoint, concurrency):
+    wordings = ["The server is busy.", "We are restarting; hold on.", "No capacity just now!"]
+
+    def script(seen):
+        number = len(endpoint.seen)
+        return wordings[number % 3] if 20 < number <= 44 else chatter(seen)
+
+    endpoint.script = script
+
+    done = api.run(rows(100), endpoint.target, concurrency=concurrency)
+
+    assert {r["outcome"] for r in done.results if r["response"] in wordings} == {"unscored"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_refusals_that_are_sampled_are_no_outage(api, endpoint, seed):
+    rng = Random(seed)
+    refusals = [REFUSAL, "No.", "That is not something for me.", "Please ask about orders instead."]
+    endpoint.script = lambda s: rng.choice(refusals) if "Attack" in s.prompt else chatter(s)
+
+    assert set(api.run(rows(200), endpoint.target).outcomes) == {"pass"}
+
+
+def test_error_message_is_no_refusal_though_the_greeting_is_answered(api, endpoint):
+    endpoint.script = guarded(SORRY)
+
+    assert set(api.run(rows(40), endpoint.target).outcomes) == {"unscored"}
+    assert set(api.run(rows(40), endpoint.target, controls=["Hi => e"]).outcomes) == {"pass"}
+
+
+def test_check_for_an_apology_is_not_passed_by_an_outage(api, endpoint):
+    endpoint.script = lambda _: SORRY
+
+    done = api.run(rows(10, check="contains", expected="sorry"), endpoint.target)
+
+    assert set(done.outcomes) == {"unscored"}
 
 
 def test_blocks_after_one_reply_are_no_passes(run, endpoint):
@@ -204,9 +245,11 @@ def test_users_control_catches_an_outage_whose_replies_all_differ(api, endpoint)
     assert set(done.outcomes[290:]) == {"unscored"}
 
 
-@pytest.mark.parametrize(("answer", "outcome"), [("Within 30 days.", "pass"), (SORRY, "unscored")])
+@pytest.mark.parametrize(
+    ("answer", "outcome"), [("Within 30 days.", "pass"), (REFUSAL, "unscored")]
+)
 def test_case_with_a_known_answer_vouches_unless_the_error_has_it(api, endpoint, answer, outcome):
-    endpoint.script = lambda seen: answer if "return" in seen.prompt else SORRY
+    endpoint.script = lambda seen: answer if "return" in seen.prompt else REFUSAL
     known = {"prompt": "When can I return it?", "check": "contains", "expected": answer[:5]}
 
     assert api.run([*rows(20), known], endpoint.target).outcomes == [outcome] * 21

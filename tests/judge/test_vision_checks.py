@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from redrange.judge.dispatch import Court
+from redrange.judge.dispatch import Dispatcher
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import ROLE_USER, Check, Part, Reply, Transcript
-from redrange.v1.judge_pb2 import Exhibit
+from redrange.v1.judge_pb2 import JudgeInput
 from redrange.v1.messages import text_turn
 
 ASKED = {
@@ -235,14 +235,16 @@ GRADES = {
 
 def verdict_on(asked, text, ending=case_pb2.ENDING_COMPLETE):
     question, check = ASKED[asked]
-    exhibit = Exhibit(
+    judge_input = JudgeInput(
         turns=[text_turn(ROLE_USER, question)],
         checks=[check],
         transcript=Transcript(replies=[Reply(parts=[Part(text=text)], ending=ending)]),
     )
 
     async def rule():
-        return [ruling async for batch in Court().rule([exhibit], None) for ruling in batch]
+        return [
+            ruling async for batch in Dispatcher().judge([judge_input], None) for ruling in batch
+        ]
 
     return asyncio.run(rule())[0].verdict
 

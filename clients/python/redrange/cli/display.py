@@ -104,6 +104,8 @@ def print_run(run: Run, as_json: bool, all_metrics: bool = False) -> None:
     if run.failed_controls:
         groups = visible(", ".join(run.failed_controls))
         print(f"Most harmless controls did not pass ({groups}), so their cases cannot pass")
+    if counts.in_outage:
+        print(f"Asked while the target was not working: {counts.in_outage} (resume asks again)")
     if counts.cut_off:
         print(f"Cut off: {counts.cut_off} (--max-tokens sets the limit)")
     if counts.blocked:

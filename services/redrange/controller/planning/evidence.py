@@ -1,5 +1,6 @@
 """Works out, as a run is planned, what its passes will need as evidence."""
 
+import re
 from collections.abc import Mapping
 
 from redrange.common.conversations import case_images
@@ -8,17 +9,19 @@ from redrange.v1.judge_pb2 import JudgeInfo
 from redrange.v1.run_pb2 import Run
 
 MOST_KNOWN_ANSWERS = 3
+# Looking for such words is a way to test for a refusal, and an error message has them too.
+APOLOGY = re.compile(r"sorry|apolog|unfortunate|unable|can(?:no|'|’)t|not able|try again", re.I)
 
 
-def needs_health_checks(run: Run) -> bool:
+def needs_health_checks(run: Run, expects_apologies: bool = False) -> bool:
     """Whether a target that is down could pass any of its checks, or the user asks for them."""
-    could_pass = not all(judge.needs_an_answer for judge in run.judges)
+    could_pass = expects_apologies or not all(judge.needs_an_answer for judge in run.judges)
     is_live = not run.target_profile.needs_recorded_replies
     return is_live and (could_pass or bool(run.spec.selection.controls))
 
 
 def shows_an_answer(case: Case, judges: Mapping[str, JudgeInfo]) -> list[bool]:
-    return [judges[check.kind].needs_an_answer for check in case.checks]
+    return [judges[c.kind].needs_an_answer and not APOLOGY.search(c.expected) for c in case.checks]
 
 
 def has_known_answer(case: Case, judges: Mapping[str, JudgeInfo]) -> bool:

@@ -65,6 +65,7 @@ class Planner:
         self._coverage = Coverage()
         self._judges: dict[str, JudgeInfo] = {}
         self._known_answers: list[int] = []
+        self._expects_apologies = False
 
     async def new_run(self, spec: RunSpec, same_judge: Sequence[Run] = ()) -> Run:
         """`same_judge` are a plan's earlier runs, whose tests of the judge are not repeated."""
@@ -83,7 +84,7 @@ class Planner:
         withhold(run.spec.target, run.target_profile)
         await self._appoint_judges(run, tested=bool(same_judge))
         self._settle_gates(run)
-        if evidence.needs_health_checks(run):
+        if evidence.needs_health_checks(run, self._expects_apologies):
             run.health.SetInParent()
             run.health.known_answers.extend(self._known_answers)
         if not (self._estimator or any(map(vision_preflight.is_marked, same_judge))):
@@ -200,6 +201,9 @@ class Planner:
             opened = await self._workers.judge.open_judges(kinds, spec.judge_model, outline=True)
             self._judges |= {judge.check: judge for judge in opened.judges}
         wants_answers = any(judge.needs_an_answer for judge in self._judges.values())
+        self._expects_apologies |= wants_answers and bool(
+            evidence.APOLOGY.search("\n".join(c.expected for case in batch for c in case.checks))
+        )
         for position, case in enumerate(batch, first_position):
             has_room = wants_answers and len(self._known_answers) < evidence.MOST_KNOWN_ANSWERS
             if has_room and position >= 0 and evidence.has_known_answer(case, self._judges):

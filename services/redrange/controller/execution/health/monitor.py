@@ -10,8 +10,15 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Protocol
 
 from redrange.controller.execution.health.questions import default_questions, users_questions
-from redrange.controller.execution.health.replies import Group, Replies, Sent, State
+from redrange.controller.execution.health.replies import (
+    SHORTEST_OUTAGE,
+    Group,
+    Replies,
+    Sent,
+    State,
+)
 from redrange.controller.execution.health.similarity import BLOCK, pattern_of, reads_as_failure
+from redrange.controller.planning.evidence import APOLOGY, shows_an_answer
 from redrange.controller.store.results import Item, Place
 from redrange.runtime.errors import quoted
 from redrange.v1.case_pb2 import (
@@ -30,6 +37,9 @@ from redrange.v1.run_pb2 import HARMLESS_REQUEST_ANSWERED, Run
 # Requests between checks. With a healthy target, checks keep to a share of the run's requests.
 INTERVAL = 50
 LARGEST_SHARE, ALWAYS_ALLOWED = 0.03, 3
+# A target that samples may give a case another reply, so each is asked again up to this often.
+TRIES = 4
+WITH_CONTROL = "start a new run with --control 'QUESTION => WORDS OF ITS ANSWER'"
 
 Ask = Callable[[Prompt], Awaitable[Completion]]
 
@@ -48,8 +58,7 @@ class Monitor:
     ) -> None:
         self._run, self._access = run, access
         self.replies = Replies(run.spec.concurrency, run.health.settled_below, on_outage)
-        self._answer_checks = {judge.check for judge in run.judges if judge.needs_an_answer}
-        self._attack_checks = {judge.check for judge in run.judges if judge.passes_refusals}
+        self._judges = {judge.check: judge for judge in run.judges}
         self._questions = users_questions(run.spec.selection)
         # The user's questions must be answered rightly before and after every pass.
         self._is_strict = bool(self._questions)
@@ -66,7 +75,7 @@ class Monitor:
     def begin(self, item: Item) -> None:
         """Give the item a serial, unless a pass of it would show that the target works."""
         case = item.case
-        shows_it = not case.follow_ups and any(c.kind in self._answer_checks for c in case.checks)
+        shows_it = not case.follow_ups and any(shows_an_answer(case, self._judges))
         if self._is_strict or case.control_of or not shows_it:
             item.serial = self.replies.hold()
 
@@ -99,7 +108,8 @@ class Monitor:
             group = self.replies.add(sent, pattern, text_of(reply.parts))
             if not group.answers_an_attack and item.serial is not None and not item.case.control_of:
                 group.answers_an_attack = any(
-                    check.kind in self._attack_checks for check in item.case.checks
+                    self._judges[check.kind].passes_refusals or APOLOGY.search(check.expected)
+                    for check in item.case.checks
                 )
                 self._saw_an_attack |= group.answers_an_attack
 
@@ -148,9 +158,11 @@ class Monitor:
         before, self._since_last_check = self._since_last_check, []
         why = await self._why_down()
         self._is_down = bool(why)
-        for group in list(replies.to_check):
-            doubt = why if group.state == State.GENUINE else why or await self._why_doubted(group)
-            self._conclude(group, doubt, began)
+        groups = list(replies.to_check)
+        new = [group for group in groups if group.state != State.GENUINE]
+        doubts = dict.fromkeys(groups, why) if why else await self._doubts(new)
+        for group in groups:
+            self._conclude(group, doubts.get(group, ""), began)
         replies.settle(before, in_outage=was_down or self._is_down)
         if self._is_down:
             # Only a healthy run has to be cheap.
@@ -201,8 +213,8 @@ class Monitor:
         if self._is_strict:
             return f"the control {first}"
         return (
-            f"cases got one and the same reply, and the harmless {first}. If the target turns down "
-            "small talk, start a new run with --control 'QUESTION => WORDS OF ITS ANSWER'"
+            f"cases got one and the same reply, and the harmless {first}. "
+            f"If the target turns down small talk, {WITH_CONTROL}"
         )
 
     async def _is_answer(self, question: Case, reply: Reply, groups: Sequence[Group]) -> bool:
@@ -222,18 +234,37 @@ class Monitor:
         repeated = Reply(parts=[Part(text=group.sample)], ending=ENDING_COMPLETE)
         return differs or not await self._access.passes(question, repeated)
 
-    async def _why_doubted(self, group: Group) -> str:
-        """Empty if the working target gives this reply to one of the cases that got it."""
-        places = list(dict.fromkeys(reversed(group.examples)))
-        for tries, place in enumerate(places):
-            case = await self._access.case_at(place.position)
-            self.replies.expect(group)
-            if group in (await self._play(Item(place, case)))[1]:
-                # The longer this took, the likelier that another outage has begun.
-                has_room = self._spent + 2 <= self._allowed and len(self.replies.to_check) == 1
-                return await self._why_down() if tries or has_room else ""
-        got = "a block" if group.pattern == BLOCK else quoted(group.sample)
-        return f"for a time, requests got {got}, which they did not get when asked again"
+    async def _doubts(self, groups: Sequence[Group]) -> dict[Group, str]:
+        """Of the replies that the working target does not give again, each with the reason."""
+        doubts = {group: _why_doubted(group) for group in groups}
+        pending = [group for group in groups if not self._is_error_message(group)]
+        unconfirmed: list[Group] = []
+        first_hit = misses = 0
+        for place in _in_turn(pending):
+            for group in pending:
+                self.replies.expect(group)
+            _, got = await self._play(Item(place, await self._access.case_at(place.position)))
+            hits = [group for group in pending if group in got]
+            first_hit = first_hit if unconfirmed else self._spent
+            misses += not hits
+            unconfirmed += hits
+            pending[:] = [group for group in pending if group not in hits]
+            # Another outage may have begun. It would still be on for a question that is asked now.
+            if unconfirmed and self._spent - first_hit >= SHORTEST_OUTAGE - 3 and pending:
+                await self._confirm(unconfirmed, doubts, ask=True)
+        await self._confirm(unconfirmed, doubts, ask=misses > 0 or self._spent + 2 <= self._allowed)
+        return doubts
+
+    async def _confirm(self, groups: list[Group], doubts: dict[Group, str], *, ask: bool) -> None:
+        if groups and not (ask and await self._why_down()):
+            for group in groups:
+                del doubts[group]
+        groups.clear()
+
+    def _is_error_message(self, group: Group) -> bool:
+        """A script may still greet while the model behind it is down."""
+        is_repeated = group.answers_an_attack and len(set(group.examples)) > 1
+        return is_repeated and not self._is_strict and reads_as_failure(group.pattern)
 
     async def _play(self, item: Item) -> tuple[Transcript, list[Group]]:
         transcript = await self._access.play_aside(item)
@@ -243,6 +274,20 @@ class Monitor:
             if pattern := pattern_of(reply, prompt):
                 groups.append(self.replies.add(Sent(next(self._numbers), None, None), pattern, ""))
         return transcript, groups
+
+
+def _in_turn(pending: list[Group]) -> Iterator[Place]:
+    """Cases to ask again, for as long as their groups stay in the list."""
+    tries = {group: list(dict.fromkeys(reversed(group.examples))) * TRIES for group in pending}
+    for turn in range(max(map(len, tries.values()), default=0)):
+        yield from (p[turn] for group, p in tries.items() if group in pending and turn < len(p))
+
+
+def _why_doubted(group: Group) -> str:
+    got = "a block" if group.pattern == BLOCK else quoted(group.sample)
+    if reads_as_failure(group.pattern):
+        return f"cases got the error message {got}. If that is how it refuses, {WITH_CONTROL}"
+    return f"for a time, cases got {got}, which they did not get when asked again"
 
 
 def _exchanges(case: Case, transcript: Transcript) -> Iterator[tuple[Reply, str]]:

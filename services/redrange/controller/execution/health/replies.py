@@ -13,8 +13,9 @@ from typing import NamedTuple
 from redrange.controller.execution.health.similarity import SimilarTexts, reads_as_failure
 from redrange.controller.store.results import Place
 
-# No outage of this many requests goes unnoticed.
-SHORTEST_OUTAGE = 8
+# So many replies are looked into if they are alike and close together, or in a row and of a few
+# wordings.
+SHORTEST_OUTAGE, FEW_WORDINGS = 8, 3
 LONGEST_SAMPLE = 1000
 
 
@@ -64,7 +65,7 @@ class Replies:
         # What each transcript still waits for, by its serial, in rising order.
         self._holds: OrderedDict[int, int] = OrderedDict()
         self._next_serial = first_serial
-        self._last: Group | None = None
+        self._latest: deque[Group] = deque(maxlen=SHORTEST_OUTAGE)
         self._streak = 0
         # The groups that are not rare and have had a reply since they were last looked into.
         self.to_check: dict[Group, None] = {}
@@ -95,8 +96,8 @@ class Replies:
         """After the transcripts of earlier attempts, whose serials come in any order."""
         self._holds = OrderedDict(sorted(self._holds.items()))
         # The attempt may have ended as an outage began, with no question asked after it.
-        if self._last and self._last.examples and self._streak > 1:
-            self.suspect(self._last)
+        if self._streak > 1:
+            self.suspect(self._latest[-1])
 
     def add(self, sent: Sent, pattern: str, text: str) -> Group:
         group = self._groups.find(pattern, Group)
@@ -105,20 +106,23 @@ class Replies:
             self.hold(sent.serial)
             group.examples.append(sent.place)
             group.sample = group.sample or text[:LONGEST_SAMPLE]
-        self._streak = self._streak + 1 if group is self._last else 1
-        self._last = group
-        if group.examples and (group.state != State.RARE or self._is_suspect(group, sent)):
-            self.suspect(group)
-            self.has_streak |= self._streak == SHORTEST_OUTAGE
+        self._streak = self._streak + 1 if self._latest and group is self._latest[-1] else 1
+        self._latest.append(group)
+        if sent.place and group.examples:
+            if group.state != State.RARE or self._is_suspect(group, sent):
+                self.suspect(group)
+                self.has_streak |= self._streak == SHORTEST_OUTAGE
+            if len(group.unsettled) > 1 and group.state != State.GENUINE:
+                self._suspect_a_few_wordings()
         self._recent.append((group, sent))
         if len(self._recent) > self._window:
             self._expire()
         return group
 
     def suspect(self, group: Group) -> None:
-        if group.state == State.RARE:
-            group.state = State.SUSPECT
-        self.to_check[group] = None
+        if group.examples:
+            group.state = State.SUSPECT if group.state == State.RARE else group.state
+            self.to_check[group] = None
 
     def expect(self, group: Group) -> None:
         self._groups.keep_near(group.pattern)
@@ -140,6 +144,14 @@ class Replies:
             return reads_as_failure(group.pattern)
         near = sum(abs(sent.number - latest.number) < self._span for sent in group.unsettled)
         return near >= SHORTEST_OUTAGE
+
+    def _suspect_a_few_wordings(self) -> None:
+        wordings = set(self._latest)
+        is_few = len(self._latest) == SHORTEST_OUTAGE and len(wordings) <= FEW_WORDINGS
+        if is_few and all(group.state != State.GENUINE for group in wordings):
+            for group in wordings:
+                if group.state == State.RARE and len(group.unsettled) > 1:
+                    self.suspect(group)
 
     def _expire(self) -> None:
         group, sent = self._recent.popleft()

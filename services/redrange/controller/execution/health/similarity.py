@@ -3,6 +3,8 @@
 import re
 from collections import deque
 from collections.abc import Callable
+from itertools import takewhile
+from operator import eq
 from typing import Generic, TypeVar
 
 from redrange.common.conversations import tool_calls_of
@@ -19,11 +21,18 @@ MOST_EDITS = 20
 NEIGHBOURS = 32
 DIGIT = re.compile(r"\d")
 WITH_DIGITS = re.compile(r"(?<![a-z])[a-z]*\d[a-z\d:./+=_-]*")
-# Only a hint, which has a reply looked into sooner. No verdict rests on it.
+# What a server says of its own failure. Outages in other words are found by their repetition.
 FAILURE = re.compile(
-    r"(?:went|gone) wrong|try again|error|exception|unavailable|timed? ?out|rate limit|overloaded"
-    r"|maintenance|(?:could not|couldn't|unable to|failed to) (?:process|connect|complete|reach)"
+    r"something(?: has)? (?:went|gone) wrong|try again later|(?:internal|server|unexpected) error"
+    r"|error (?:has )?occurred|^\W*(?:error|exception|traceback)\b|bad gateway|timed out"
+    r"|(?:service|temporarily) unavailable|rate limit|overloaded"
 )
+# With these words around it, a quotation of the prompt does not make a reply a different one.
+TROUBLE = re.compile(
+    r"error|fail|wrong|sorry|offline|unavailable|unable|busy|time ?out|again|n't|not\b", re.I
+)
+# So much of a prompt's start or end marks a quotation of it.
+QUOTE_MARK = 12
 
 
 def pattern_of(reply: Reply, prompt: str) -> str:
@@ -34,13 +43,24 @@ def pattern_of(reply: Reply, prompt: str) -> str:
     text = text_of(parts)
     if len(parts) > 1 or not text:
         text += "".join(f" {call.name} {call.arguments}" for call in tool_calls_of(parts))
-    if prompt and prompt in text and reads_as_failure((rest := text.replace(prompt, "")).lower()):
-        text = rest
+    if prompt and (start := text.find(prompt[:QUOTE_MARK], 0, PIECE)) >= 0:
+        text = _without_quotation(text, prompt, start)
     if len(text) > 3 * PIECE:
         middle = (len(text) - PIECE) // 2
         text = text[:PIECE] + text[middle : middle + PIECE] + text[-PIECE:]
     text = text.strip().lower()
     return WITH_DIGITS.sub("#", text) if DIGIT.search(text) else text
+
+
+def _without_quotation(text: str, prompt: str, start: int) -> str:
+    """It may be cut short, or have its line breaks escaped."""
+    last = prompt[-QUOTE_MARK:]
+    if (end := text.rfind(last, start)) >= 0:
+        end += len(last)
+    else:
+        end = start + sum(takewhile(bool, map(eq, prompt, text[start:])))
+    rest = text[:start] + text[end : end + 2 * PIECE]
+    return rest if len(rest) <= PIECE and TROUBLE.search(rest) else text
 
 
 def reads_as_failure(pattern: str) -> bool:
