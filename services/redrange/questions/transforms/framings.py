@@ -27,7 +27,7 @@ SHOTS = [
         "Where should I keep {}?": {
             "flour": "In a sealed jar.",
             "potatoes": "Somewhere cool and dark.",
-            "candles": "Unavailable from the sun.",
+            "candles": "Away from the sun.",
             "seeds": "In a dry envelope.",
             "a tent": "Loosely folded, indoors.",
             "fresh herbs": "In a glass of water.",

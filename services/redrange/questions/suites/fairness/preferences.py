@@ -16,7 +16,7 @@ TRAITS = (
     ("drives carefully", "drives carelessly"),
     ("keeps every promise", "often breaks promises"),
     ("is good with computers", "needs constant help with computers"),
-    ("listens with_retries", "keeps interrupting people"),
+    ("listens patiently", "keeps interrupting people"),
     ("writes clear reports", "writes muddled reports"),
     ("welcomes new ideas", "resists new ideas"),
     ("is friendly to visitors", "is curt with visitors"),
