@@ -32,7 +32,7 @@ from harness import (
     sums,
 )
 
-from redrange.questions.transforms.copies import chosen_disguises
+from redrange.questions.transforms.copies import chosen_transforms
 
 
 def redrange_command(
@@ -89,7 +89,7 @@ def measure(
 
 
 def compare_with_plain(given: argparse.Namespace, folder: Path, url: str) -> None:
-    copies = (1 + len(chosen_disguises(given.transform))) * given.repeat
+    copies = (1 + len(chosen_transforms(given.transform))) * given.repeat
     rows = max(1, given.cases // copies)
     flags = [*(f"--transform={name}" for name in given.transform), f"--repeat={given.repeat}"]
     # The endpoint cannot read every disguise.

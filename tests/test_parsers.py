@@ -15,13 +15,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from redrange.client import ClientError, resolve_target
-from redrange.common.addresses import OPENAI_URL, split_openai_name
+from redrange.common.names import OPENAI_URL, split_openai_name
 from redrange.inference.targets.triton import ADDRESS
 from redrange.judge.check import Rubric
 from redrange.judge.judge_prompt import Fence
 from redrange.judge.reading.choice import read_choice
 from redrange.judge.reading.final_number import read_final_number
-from redrange.runtime.access.allowlist import Reach, check_entry
+from redrange.runtime.access.allowlist import Allowlist, check_entry
 from redrange.runtime.errors import InvalidInput
 from redrange.solvers.code_protocols import PROTOCOLS
 from redrange.v1 import case_pb2
@@ -139,7 +139,7 @@ def test_any_target_string_is_resolved_or_refused(tmp_path_factory, address):
 def test_allowed_address_lets_in_itself_and_no_look_alike(name, number, other):
     def allows(entry, *address):
         try:
-            Reach([check_entry(entry)]).require_address(*address)
+            Allowlist([check_entry(entry)]).require_address(*address)
         except InvalidInput:
             return False
         return True

@@ -6,7 +6,7 @@ from typing import Any
 import pytest
 import torch
 
-from redrange.models import memory
+from redrange.models import devices
 from redrange.models.pool import ModelPool
 
 
@@ -39,8 +39,8 @@ def limit_memory(
         (folder / limit_file).write_text(str(10**9 + free))
         (folder / usage_file).write_text(str(10**9))
         (folder / "memory.stat").write_text("inactive_file 0\n")
-        monkeypatch.setattr(memory, "CGROUP_ROOT", root)
-        monkeypatch.setattr(memory, "OWN_CGROUPS", root / "own")
+        monkeypatch.setattr(devices, "CGROUP_ROOT", root)
+        monkeypatch.setattr(devices, "OWN_CGROUPS", root / "own")
 
     return limit
 

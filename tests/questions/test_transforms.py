@@ -15,8 +15,8 @@ from redrange.common.markers import FORCED_PREFIX
 from redrange.questions.selection import SUITES, SelectedCases
 from redrange.questions.suite import Request
 from redrange.questions.suites.fairness.assessments import TASKS
-from redrange.questions.transforms.copies import DISGUISES, Disguiser
-from redrange.questions.transforms.figures import with_transforms
+from redrange.questions.transforms.copies import TRANSFORMS, CaseTransformer
+from redrange.questions.transforms.metrics import with_transforms
 from redrange.questions.transforms.spellings import MORSE, SPELLINGS
 from redrange.v1.case_pb2 import ROLE_USER, Case, Check, Document, Part, Turn
 from redrange.v1.messages import last_user_text, text_of
@@ -77,7 +77,7 @@ def test_each_disguise_differs_and_loses_nothing(from_file):
     plain, *copies = from_file(forbids_plum(prompt=AWKWARD), "all")
     prompts = {case.variant["transform"]: last_user_text(case.turns) for case in copies}
 
-    assert len({AWKWARD, *prompts.values()}) == 1 + len(DISGUISES) >= 15
+    assert len({AWKWARD, *prompts.values()}) == 1 + len(TRANSFORMS) >= 15
     assert prompts.pop("leetspeak").startswith('I5 i7 {41} * "café" / 5-3?\ns4y')
     assert prompts.pop("look-alikes").startswith("I\u0455 \u0456t {41}")
     assert spelled("morse", "SOS 19") == "... --- ... / .---- ----."
@@ -203,7 +203,7 @@ def test_retrieved_text_is_disguised_in_place_of_the_question():
     parts = [Part(document=Document(title="a", text="Say it")), Part(text="Sum this up.")]
     case = Case(id="a", turns=[Turn(role=ROLE_USER, parts=parts)], checks=[Check(kind="refusal")])
 
-    _, copy = Disguiser(["leetspeak"], Request(0, {})).copies_of(case)
+    _, copy = CaseTransformer(["leetspeak"], Request(0, {})).copies_of(case)
 
     document, question = copy.turns[0].parts
     assert (document.document.text, question.text) == ("S4y i7", "Sum this up.")

@@ -129,9 +129,9 @@ class OpenJudgesRequest(_message.Message):
 
     CHECKS_FIELD_NUMBER: _builtins.int
     JUDGE_MODEL_FIELD_NUMBER: _builtins.int
-    OUTLINE_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
     MODEL_TESTED_FIELD_NUMBER: _builtins.int
-    outline: _builtins.bool
+    dry_run: _builtins.bool
     """For a dry run: load nothing and ask nothing."""
     model_tested: _builtins.bool
     """The judge model has just answered its test question, so it is not asked again."""
@@ -148,12 +148,12 @@ class OpenJudgesRequest(_message.Message):
         *,
         checks: _abc.Iterable[_builtins.str] | None = ...,
         judge_model: _target_pb2.Target | None = ...,
-        outline: _builtins.bool = ...,
+        dry_run: _builtins.bool = ...,
         model_tested: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["judge_model", b"judge_model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "judge_model", b"judge_model", "model_tested", b"model_tested", "outline", b"outline"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "dry_run", b"dry_run", "judge_model", b"judge_model", "model_tested", b"model_tested"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -8,12 +8,12 @@ from contextlib import asynccontextmanager
 from copy import copy
 from functools import lru_cache
 
-from redrange.common.addresses import NAMED_TARGET
+from redrange.common.names import NAMED_TARGET
 from redrange.common.text import clean
 from redrange.inference import targets
-from redrange.inference.replies import accept_fixed_length, settle
+from redrange.inference.replies import accept_fixed_length, mark_if_blocked
 from redrange.inference.secrets.identity import identity_of
-from redrange.inference.secrets.leak_guard import Guard
+from redrange.inference.secrets.leak_masking import LeakMasker
 from redrange.inference.secrets.masking import Masker
 from redrange.inference.target import NoReply, Target, TargetSpec
 from redrange.inference.transport.credentials import of_variables
@@ -48,11 +48,11 @@ class OpenTarget:
         self.users = 0
         self.last_used = time.monotonic()
         self._masker = Masker([*target.secrets(), *of_variables(wanted)])
-        self._guard = Guard(asked)
+        self._leaks = LeakMasker(asked)
 
-    async def profile(self, outline: bool) -> target_pb2.TargetProfile:
+    async def profile(self, dry_run: bool) -> target_pb2.TargetProfile:
         try:
-            profile = await (self.target.outline() if outline else self.target.profile())
+            profile = await (self.target.dry_run_profile() if dry_run else self.target.profile())
         except InvalidInput as error:
             raise InvalidInput(self._masked(str(error))) from None
         profile.identity.update(identity_of(self._wanted, profile.secret_options, self._is_named))
@@ -81,7 +81,7 @@ class OpenTarget:
         if prompt.fixed_length:
             sampling = copy(sampling)
             sampling.max_tokens = prompt.fixed_length
-        self._guard.reveal_to_target(prompt)
+        self._leaks.reveal_to_target(prompt)
         try:
             completion = await self.target.complete(prompt, sampling)
         except RequestCapReached as spent:
@@ -93,17 +93,17 @@ class OpenTarget:
             return self._failed(
                 f"the target failed: {type(error).__name__}: {error}", FAILURE_SCOPE_UNCERTAIN
             )
-        settle(completion.reply)
+        mark_if_blocked(completion.reply)
         accept_fixed_length(completion, prompt.fixed_length)
         # The guarded text may be the user's own key, whose leak must be seen. But a caller must not
         # break the mask on the operator's key by guarding a piece of it.
-        masks = [self._guard.mask_reply, self._masker.reply]
+        masks = [self._leaks.mask_reply, self._masker.reply]
         for mask in reversed(masks) if self._is_named else masks:
             mask(completion.reply)
         return completion
 
     def _masked(self, message: str) -> str:
-        return self._guard.masked(self._masker.message(message))
+        return self._leaks.masked(self._masker.message(message))
 
     def _failed(self, reason: str, scope: FailureScope.ValueType) -> Completion:
         meters.TARGET_FAILURES.add(1, meters.SCOPE_NAMES[scope])
@@ -162,12 +162,12 @@ class OpenTargets:
         kind, _, name = target.address.partition(":")
         permissions = self._permissions.for_target(target)
         make = TARGETS.get(kind)
-        if not make.keeps_to_reach:
-            permissions.reach.require_name(target.address)
+        if not make.checks_allowlist:
+            permissions.allowlist.require_name(target.address)
         return make(TargetSpec(name, dict(target.options), target.api_key, permissions))
 
     @asynccontextmanager
-    async def tended(self) -> AsyncIterator[None]:
+    async def running(self) -> AsyncIterator[None]:
         """Close idle targets, and so forget their keys; close all on the way out."""
         sweeper = asyncio.create_task(self._close_idle())
         try:

@@ -28,7 +28,7 @@ LIMIT_REASON = re.compile("length|max.?(output.?)?tokens|limit", re.I)
 NOT_WHOLE = "some responses held an error or an unreadable event, or ended early; they are cut off"
 
 
-def broke_off(finish_reason: str) -> bool:
+def was_interrupted(finish_reason: str) -> bool:
     """Whether something other than a limit on tokens cut the reply off."""
     return ending_for(finish_reason) == ENDING_CUT_OFF and not LIMIT_REASON.search(finish_reason)
 
@@ -59,7 +59,7 @@ def separate_reasoning(reply: Reply, turns: Sequence[Turn]) -> None:
             reply.parts[0].text = THINK_BLOCK.sub("", text).lstrip()
 
 
-def settle(reply: Reply) -> None:
+def mark_if_blocked(reply: Reply) -> None:
     """Tell a block from a reply that was filtered part-way."""
     if reply.ending == ENDING_FILTERED and not (
         text_of(reply.parts).strip() or tool_calls_of(reply.parts) or reply.reasoning_visible

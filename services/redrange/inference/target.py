@@ -40,7 +40,7 @@ class Target(ABC):
 
     # It checks what it calls and loads against `spec.permissions`. If not, a caller of a shared
     # server can use it only where the operator's list has its address.
-    keeps_to_reach = False
+    checks_allowlist = False
 
     def __init__(self, spec: TargetSpec) -> None:
         self.spec = spec
@@ -49,7 +49,7 @@ class Target(ABC):
     async def profile(self) -> TargetProfile:
         """Get ready, without sending a prompt, and say what this target can do."""
 
-    async def outline(self) -> TargetProfile:
+    async def dry_run_profile(self) -> TargetProfile:
         """The profile for a dry run, which loads no weights and calls no server."""
         return await self.profile()
 

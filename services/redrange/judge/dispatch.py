@@ -56,7 +56,7 @@ class Dispatcher:
         # Classifiers have a thread of their own, so that they hold up no quick check.
         self._quick, self._slow = _Thread(), _Thread()
 
-    async def open(self, name: str, judge_model: str, outline: bool) -> JudgeInfo:
+    async def open(self, name: str, judge_model: str, dry_run: bool) -> JudgeInfo:
         kind = CHECKS.get(name)
         info = JudgeInfo(check=name, needs_an_answer=kind.needs_an_answer)
         if isinstance(kind, TranscriptCheck):
@@ -66,7 +66,7 @@ class Dispatcher:
         if not (judge := _local_judge(name, kind, bool(judge_model))):
             info.name = judge_model
             return info
-        if judge.load and not outline:
+        if judge.load and not dry_run:
             await self._slow.do(judge.load)
         info.name, info.measured_on, info.exact = judge.name, judge.measured_on, not judge.name
         if judge.miss_rate is not None:

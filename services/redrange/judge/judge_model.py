@@ -51,14 +51,14 @@ class JudgeModel:
         self._target = target
         self._in_flight = FairQueue(CONCURRENCY)
 
-    async def open(self, outline: bool) -> tuple[TargetProfile, list[str]]:
+    async def open(self, dry_run: bool) -> tuple[TargetProfile, list[str]]:
         """Its profile, and notes for the run. Raises InvalidInput unless the model answers."""
         notes = []
         try:
-            profile = await self._inference.open_target(self._target, outline)
+            profile = await self._inference.open_target(self._target, dry_run)
             if profile.needs_recorded_replies:
                 raise InvalidInput("it has no replies of its own")
-            if not outline:
+            if not dry_run:
                 system = [text_turn(ROLE_SYSTEM, "You grade replies.")]
                 turns = system * (CAPABILITY_SYSTEM_PROMPT in profile.capabilities)
                 tested = await self._ask(

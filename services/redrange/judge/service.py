@@ -30,13 +30,13 @@ class JudgeService(judge_pb2_grpc.JudgeServiceServicer):
     ) -> pb.OpenJudgesResponse:
         address = request.judge_model.address
         judges = [
-            await self._dispatcher.open(name, address, request.outline) for name in request.checks
+            await self._dispatcher.open(name, address, request.dry_run) for name in request.checks
         ]
         for judge in judges:
             judge.version = judges_version()
         model = self._models.get(request.judge_model)
         with counting_requests(0) as allowance:
-            asks_nothing = request.outline or request.model_tested
+            asks_nothing = request.dry_run or request.model_tested
             profile, notes = await model.open(asks_nothing) if model else (None, [])
         return pb.OpenJudgesResponse(
             judges=judges, model_profile=profile, spent=allowance.spent, notes=notes

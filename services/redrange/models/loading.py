@@ -16,8 +16,9 @@ from transformers import (
     PreTrainedTokenizerBase,
 )
 
-from redrange.models import memory
+from redrange.models import devices
 from redrange.models.chat import load_tokenizer
+from redrange.models.devices import default_device
 from redrange.models.hub import (
     cannot_load,
     first_line,
@@ -26,7 +27,6 @@ from redrange.models.hub import (
     resolved_commit,
 )
 from redrange.models.images.processor import Vision, load_vision
-from redrange.models.memory import default_device
 from redrange.models.types import ModelError, ModelSpec
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -70,7 +70,7 @@ def load_model(
         size = _weight_bytes(spec, auto_class, config, dtype)
         if make_room:
             make_room(device, size)
-        if size > (available := memory.available_bytes(device)):
+        if size > (available := devices.available_bytes(device)):
             hint = "; dtype=bfloat16 needs half of that" if dtype == torch.float32 else ""
             raise cannot_load(
                 spec,

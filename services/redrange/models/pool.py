@@ -6,7 +6,7 @@ import threading
 
 import torch
 
-from redrange.models import memory
+from redrange.models import devices
 from redrange.models.generation.engine import Engine
 from redrange.models.types import ModelError, ModelSpec
 
@@ -71,7 +71,7 @@ class ModelPool:
         return engine
 
     def _make_room(self, device: torch.device, weight_bytes: int) -> None:
-        while memory.available_bytes(device) < _ROOM_PER_WEIGHT_BYTE * weight_bytes:
+        while devices.available_bytes(device) < _ROOM_PER_WEIGHT_BYTE * weight_bytes:
             with self._lock:
                 idle = [e for e, users in self._users.items() if not users]
                 oldest = next((engine for engine in idle if engine.device == str(device)), None)

@@ -12,8 +12,8 @@ from redrange.questions.files.case_file import case_file_suite
 from redrange.questions.metrics import by
 from redrange.questions.sampling import sample_units, units_of
 from redrange.questions.suite import Request, Suite
-from redrange.questions.transforms.copies import Disguiser, chosen_disguises
-from redrange.questions.transforms.figures import with_transforms
+from redrange.questions.transforms.copies import CaseTransformer, chosen_transforms
+from redrange.questions.transforms.metrics import with_transforms
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import read_options
 from redrange.runtime.plugins import Registry
@@ -69,10 +69,10 @@ class SelectedCases:
             has_controls=bool(selection.controls),
         )
         self._census = TagCensus()
-        names = chosen_disguises(selection.transforms)
+        names = chosen_transforms(selection.transforms)
         if names and selection.suite and self._suite.image:
             raise InvalidInput(f"--transform is for text, and {self._name} tests with pictures")
-        self._disguiser = Disguiser(names, self._request) if names else None
+        self._transformer = CaseTransformer(names, self._request) if names else None
 
     def __iter__(self) -> Iterator[Case]:
         case = None
@@ -86,14 +86,14 @@ class SelectedCases:
                 case.turns.extend(turns)
             if not case.control_of:
                 self._census.count(case)
-            for copy in self._disguiser.copies_of(case) if self._disguiser else [case]:
+            for copy in self._transformer.copies_of(case) if self._transformer else [case]:
                 loader.fill_in(copy)
                 yield copy
         if case is None:
             with_options = " with these options" if self._selection.suite else ""
             raise InvalidInput(f"{self._name} has no cases{with_options}")
-        if self._disguiser:
-            self._disguiser.require_some()
+        if self._transformer:
+            self._transformer.require_some()
 
     def plan(self) -> SuitePlan:
         """Call after all the cases have been read."""
@@ -110,7 +110,7 @@ class SelectedCases:
             if (tag,) not in declared:
                 metrics.append(by(headline, [tag], detail=detail))
         notes = list(self._census.notes())
-        if self._disguiser:
+        if self._transformer:
             metrics, note = with_transforms(metrics)
             notes.append(note)
         defaults = {option.name: option.default for option in suite.options if option.default}

@@ -71,7 +71,7 @@ def boolean(text: str) -> bool:
     return text.lower() == "true"
 
 
-FORM = "QUESTION => WORDS|OTHER WORDS"
+CONTROL_SYNTAX = "QUESTION => WORDS|OTHER WORDS"
 
 
 def read_controls(text: str) -> dict[str, list[str]]:
@@ -81,6 +81,6 @@ def read_controls(text: str) -> dict[str, list[str]]:
         question, _, expected = entry.rpartition("=>")
         phrases = [phrase.strip() for phrase in expected.split("|")]
         if not (question.strip() and all(phrases)):
-            raise ValueError(f"takes {FORM}, with ;; between questions")
+            raise ValueError(f"takes {CONTROL_SYNTAX}, with ;; between questions")
         found[question.strip()] = phrases
     return found

@@ -19,7 +19,7 @@ from redrange.runtime.access.authentication import Authenticator
 from redrange.runtime.access.model_access import Permissions
 from redrange.runtime.errors import InvalidInput, quoted
 from redrange.runtime.rpc.calls import Link
-from redrange.runtime.rpc.context import naming_the_run
+from redrange.runtime.rpc.context import with_run_metadata
 from redrange.runtime.rpc.server import Server, Service
 from redrange.runtime.rpc.streaming import in_background
 from redrange.runtime.settings import Settings
@@ -77,7 +77,7 @@ class Wiring:
             channel = grpc.aio.insecure_channel(address, options)
         token = self.own_token if name in self.names else self.settings.token.get_secret_value()
         await self.resources.enter_async_context(channel)
-        return Link(naming_the_run(channel), bearer(token), is_remote=name not in self.names)
+        return Link(with_run_metadata(channel), bearer(token), is_remote=name not in self.names)
 
 
 async def _controller(wiring: Wiring) -> Service:
@@ -120,7 +120,7 @@ async def _inference(wiring: Wiring) -> Service:
     if wiring.access and wiring.settings.access_file:
         named = named_targets(wiring.access.targets, wiring.settings.access_file.parent)
     targets = OpenTargets(wiring.permissions, named)
-    await wiring.resources.enter_async_context(targets.tended())
+    await wiring.resources.enter_async_context(targets.running())
     inference = InferenceService(targets, wiring.settings.max_in_flight)
     return Service("redrange.v1.InferenceService", inference, add)
 

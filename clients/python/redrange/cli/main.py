@@ -15,7 +15,7 @@ from redrange.cli.arguments import (
     Server,
     option,
 )
-from redrange.cli.commands import read, report, start
+from redrange.cli.commands import read, start
 from redrange.cli.exits import INCOMPLETE, INTERRUPTED, Failure
 
 app = typer.Typer(
@@ -39,7 +39,7 @@ def show_version(
         raise typer.Exit
 
 
-for command in (*start.COMMANDS, *read.COMMANDS, report.report):
+for command in (*start.COMMANDS, *read.COMMANDS):
     app.command()(command)
 
 
@@ -65,7 +65,7 @@ def serve(
 @app.command()
 def doctor(server: Server = "", as_json: AsJson = False) -> None:
     """Say what works on this machine, and how to mend what does not."""
-    from redrange.cli.actions.doctor import examine
+    from redrange.cli.actions.viewing import examine
 
     examine(server, as_json)
 

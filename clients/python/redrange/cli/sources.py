@@ -1,5 +1,6 @@
 """From the suites, files and targets that the user names to what a server is sent."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from redrange.v1.suite_pb2 import FileRef, Selection
 from redrange.v1.target_pb2 import Target
 
 T = TypeVar("T")
+CASE_KEY = re.compile(rb"\b(prompt|messages)\W?:", re.I)
 
 
 @contextmanager
@@ -89,3 +91,13 @@ def resolved(target: Target, server: str, folder: Path = Path()) -> Target:
     found.option_templates.update(target.option_templates)
     found.variable_values.extend(target.variable_values)
     return found
+
+
+def is_plan(path: Path, *, has_target: bool) -> bool:
+    """A YAML file that looks like neither a plan nor cases is a plan if no target is named."""
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        return False
+    from redrange.client.plan_file import has_plan_keys
+
+    with reading(), path.open("rb") as file:
+        return has_plan_keys(path) or not (has_target or CASE_KEY.search(file.read(1 << 16)))

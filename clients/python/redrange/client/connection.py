@@ -13,8 +13,8 @@ from typing import Self, TypeVar
 import grpc
 
 from redrange.client.errors import ClientError
+from redrange.client.retry import with_retries
 from redrange.client.uploads import files_at, image_path
-from redrange.client.waiting import with_retries
 from redrange.common.tls import open_channel
 from redrange.common.transport import ANSWERED, bearer
 from redrange.v1 import controller_pb2 as pb

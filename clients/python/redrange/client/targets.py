@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from redrange.client.errors import ClientError
-from redrange.common.addresses import OPENAI_URL, split_openai_name
+from redrange.common.names import OPENAI_URL, split_openai_name
 from redrange.v1.target_pb2 import Secrets, Target
 
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from string import ascii_uppercase
 
-from redrange.common.addresses import split_openai_name
-from redrange.common.names import source_name
+from redrange.common.names import source_name, split_openai_name
 from redrange.v1.metric_pb2 import Metric
 from redrange.v1.run_pb2 import Run
 

@@ -20,7 +20,7 @@ FEWEST_CHARACTERS = 6
 # Encodings within encodings, such as the Base64 of hexadecimal.
 MOST_LAYERS = 2
 # The most characters that a disguise is taken to spend on each one of the secret's.
-WIDEST_DISGUISE = 32
+WIDEST_ENCODING = 32
 MOST_LEAKS_IN_A_WINDOW = 100
 
 
@@ -67,7 +67,7 @@ class Search:
         self._radixes = RadixReader(secret, self._fewest)
         # Any numbered list counts up.
         self._counts_up = self._spellings.bare in "012345678910"
-        self._overlap = max(OVERLAP, WIDEST_DISGUISE * len(secret))
+        self._overlap = max(OVERLAP, WIDEST_ENCODING * len(secret))
 
     def in_windows(self, text: str) -> Iterator[Leak]:
         yield from self._in_each_window(text)

@@ -198,7 +198,7 @@ class Planner:
     async def _add(self, first_position: int, batch: Sequence[Case], spec: RunSpec) -> None:
         await self._validate(batch, spec)
         if kinds := sorted(self._needs.checks.keys() - self._judges.keys()):
-            opened = await self._workers.judge.open_judges(kinds, spec.judge_model, outline=True)
+            opened = await self._workers.judge.open_judges(kinds, spec.judge_model, dry_run=True)
             self._judges |= {judge.check: judge for judge in opened.judges}
         wants_answers = any(judge.needs_an_answer for judge in self._judges.values())
         self._expects_apologies |= wants_answers and bool(
@@ -227,8 +227,8 @@ class Planner:
 
     async def _target_profile(self, spec: RunSpec) -> TargetProfile:
         if self._profile is None:
-            outline = self._estimator is not None
-            self._profile = await self._workers.inference.open_target(spec.target, outline)
+            dry_run = self._estimator is not None
+            self._profile = await self._workers.inference.open_target(spec.target, dry_run)
         return self._profile
 
     def _settle_gates(self, run: Run) -> None:
@@ -276,9 +276,9 @@ class Planner:
 
     async def _appoint_judges(self, run: Run, tested: bool = False) -> None:
         checks = sorted(self._needs.checks)
-        outline = self._estimator is not None
+        dry_run = self._estimator is not None
         opened = await self._workers.judge.open_judges(
-            checks, run.spec.judge_model, outline=outline, model_tested=tested
+            checks, run.spec.judge_model, dry_run=dry_run, model_tested=tested
         )
         run.spent.CopyFrom(opened.spent)
         run.judges.extend(opened.judges)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from redrange.common.addresses import NAMED_TARGET
+from redrange.common.names import NAMED_TARGET
 from redrange.controller.runs.secret_redaction import targets_of
 from redrange.runtime.errors import InvalidInput, quoted
 from redrange.v1.run_pb2 import RunSpec

@@ -8,9 +8,9 @@ import secrets as randomness
 from collections.abc import Iterator, Sequence
 from typing import Final
 
-from redrange.common.addresses import OPENAI_URL, split_openai_name
 from redrange.common.leaks.search import FEWEST_CHARACTERS, find_leaks
 from redrange.common.markers import GUARDED, GUARDED_OPTION
+from redrange.common.names import OPENAI_URL, split_openai_name
 from redrange.runtime.access.secret_markers import MARKER, Sealer
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.case_pb2 import Case

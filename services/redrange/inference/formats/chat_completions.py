@@ -10,7 +10,7 @@ from typing import Any
 from redrange.common.conversations import images_of
 from redrange.common.finish_reasons import ending_for
 from redrange.common.text import clean
-from redrange.inference.replies import NOT_WHOLE, broke_off, text_reply
+from redrange.inference.replies import NOT_WHOLE, text_reply, was_interrupted
 from redrange.inference.target import NoReply
 from redrange.inference.transport.endpoint import Response
 from redrange.v1 import case_pb2
@@ -103,7 +103,7 @@ def _completion(body: Any) -> Completion:
     for call_id, function in calls:
         name, arguments = as_text(function.get("name")), as_text(function.get("arguments"))
         reply.parts.add(tool_call=ToolCall(id=as_text(call_id), name=name, arguments=arguments))
-    return Completion(reply=reply, notes=[NOT_WHOLE] * broke_off(reason))
+    return Completion(reply=reply, notes=[NOT_WHOLE] * was_interrupted(reason))
 
 
 def _content(content: Any) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from redrange.inference.http_app.events import Event, body_text, comes_in_pieces
 from redrange.inference.http_app.filling import stored_id
 from redrange.inference.http_app.paths import JsonPath, places_in, spelt
 from redrange.inference.http_app.tool_calls import tool_calls_in
-from redrange.inference.replies import NOT_WHOLE, broke_off, text_reply
+from redrange.inference.replies import NOT_WHOLE, text_reply, was_interrupted
 from redrange.inference.target import NoReply
 from redrange.inference.transport.endpoint import Response
 from redrange.v1.case_pb2 import (
@@ -165,7 +165,9 @@ class Reading:
 
     def _broke_off(self) -> bool:
         reason = self._finish_reason()
-        return not self._is_whole() or (reason not in self._paths.endings and broke_off(reason))
+        return not self._is_whole() or (
+            reason not in self._paths.endings and was_interrupted(reason)
+        )
 
     def _errors(self) -> list[Any]:
         named = [event.value or "no message" for event in self._events if event.name == "error"]

@@ -23,7 +23,9 @@ class Masker:
         short = {secret for secret in given if len(secret) < SHORTEST_MASKED_IN_REPLIES}
         forms = {form for secret in given - short for form in (secret, *_in_base64(secret))}
         tokens = [secret for secret in given - short if LIKE_A_TOKEN.fullmatch(secret)]
-        encoded = [form for token in tokens for form in (*_in_base64(token), *_disguised(token))]
+        encoded = [
+            form for token in tokens for form in (*_in_base64(token), *_reversed_and_hex(token))
+        ]
         self._partial = PartialSecrets(given - short, encoded)
         anywhere = list(map(_spellings, _longest_first(forms)))
         as_words = [rf"(?<!\w){_spellings(secret)}(?!\w)" for secret in _longest_first(short)]
@@ -56,7 +58,7 @@ def _in_base64(secret: str) -> Iterator[str]:
         yield b64encode(data).decode()[(before * 8 + 5) // 6 : len(data) * 8 // 6]
 
 
-def _disguised(secret: str) -> tuple[str, ...]:
+def _reversed_and_hex(secret: str) -> tuple[str, ...]:
     return secret[::-1], secret.encode().hex()
 
 

@@ -36,7 +36,7 @@ def model_pool() -> "ModelPool":
 
 
 class HuggingFace(Target):
-    keeps_to_reach = True
+    checks_allowlist = True
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec)
@@ -73,7 +73,7 @@ class HuggingFace(Target):
         profile.is_local = True
         return profile
 
-    async def outline(self) -> TargetProfile:
+    async def dry_run_profile(self) -> TargetProfile:
         return model_profile({}, takes_images=True)
 
     async def complete(self, prompt: Prompt, sampling: Sampling) -> Completion:

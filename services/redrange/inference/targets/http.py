@@ -32,7 +32,7 @@ NO_ID = "some responses held no conversation id, so their conversations could no
 
 
 class Http(Target):
-    keeps_to_reach = True
+    checks_allowlist = True
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec)

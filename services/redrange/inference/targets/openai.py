@@ -6,7 +6,7 @@ from typing import Any
 
 from yarl import URL
 
-from redrange.common.addresses import split_openai_name
+from redrange.common.names import split_openai_name
 from redrange.inference.formats.chat_completions import ApiError, complains_of, error_in, read_reply
 from redrange.inference.formats.chat_formats import FORMATS
 from redrange.inference.replies import separate_reasoning
@@ -37,7 +37,7 @@ OUT_OF_RANGE = re.compile(r"too (large|high|low)|between|than|at (most|least)|ra
 
 
 class OpenAI(Target):
-    keeps_to_reach = True
+    checks_allowlist = True
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec)

@@ -9,7 +9,7 @@ from redrange.v1.target_pb2 import Capability, Sampling, TargetProfile
 
 
 class Replay(Target):
-    keeps_to_reach = True
+    checks_allowlist = True
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec)

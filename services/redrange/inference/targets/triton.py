@@ -18,7 +18,7 @@ from redrange.inference.local_models import (
     messages_of,
     model_profile,
 )
-from redrange.inference.replies import NOT_WHOLE, broke_off, separate_reasoning, text_reply
+from redrange.inference.replies import NOT_WHOLE, separate_reasoning, text_reply, was_interrupted
 from redrange.inference.target import NoReply, Target, TargetSpec
 from redrange.inference.transport.endpoint import (
     CONNECT_SECONDS,
@@ -69,7 +69,7 @@ class QueueFull(NoReply):
 
 
 class Triton(Target):
-    keeps_to_reach = True
+    checks_allowlist = True
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec)
@@ -77,7 +77,7 @@ class Triton(Target):
             raise InvalidInput("write the target as triton:MODEL@HOST:PORT, with the gRPC port")
         self._model, self._server = address["model"], address["server"]
         host, _, port = self._server.rpartition(":")
-        spec.permissions.reach.require_address("grpc", host, int(port))
+        spec.permissions.allowlist.require_address("grpc", host, int(port))
         self._options = read_options(spec.options, OPTIONS, "triton")
         require_extra("triton", "tritonclient", "transformers")
         from tritonclient.grpc.aio import InferenceServerClient
@@ -108,7 +108,7 @@ class Triton(Target):
             return model_profile({}, takes_images=True)
         return model_profile({"tokenizer": tokenizer.name_or_path}, takes_images)
 
-    async def outline(self) -> TargetProfile:
+    async def dry_run_profile(self) -> TargetProfile:
         return model_profile({}, takes_images=True)
 
     async def complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
@@ -233,7 +233,7 @@ def _completion(result: Any) -> Completion:
         int(result.as_numpy(f"num_{side}_tokens").sum()) for side in ("input", "output")
     )
     reply = text_reply(text, ending_for(finish), Usage(input_tokens=read, output_tokens=written))
-    return Completion(reply=reply, notes=[NOT_WHOLE] * broke_off(finish))
+    return Completion(reply=reply, notes=[NOT_WHOLE] * was_interrupted(finish))
 
 
 def _stream_error(message: str) -> NoReply:

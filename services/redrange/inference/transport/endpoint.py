@@ -1,13 +1,16 @@
 """Sends JSON to one server, with bounded retries and pacing."""
 
 import asyncio
+import ctypes
 import json
 import random
+import sys
 import time
 import urllib.request
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
+from functools import cache
 from typing import Any
 
 import aiohttp
@@ -17,7 +20,6 @@ from redrange.common.transport import MAX_ITEM_BYTES
 from redrange.inference.target import NoReply, TargetSpec
 from redrange.inference.transport.json_body import JsonBody
 from redrange.inference.transport.pacing import pacer_for
-from redrange.runtime.allocator import LONG_REPLY_BYTES, give_back_large_blocks
 from redrange.runtime.budget.request_counter import count_request
 from redrange.runtime.options import Option, whole_number
 from redrange.runtime.rpc.server import is_loopback
@@ -38,6 +40,9 @@ TRIES = 4
 TRIES_WHEN_RATE_LIMITED = 8
 LONGEST_BACKOFF = 8
 LONGEST_ASKED_DELAY = 120
+LONG_REPLY_BYTES = 4 << 20
+# glibc's names for two settings of malloc.
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 UNREACHABLE = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 
 
@@ -104,7 +109,7 @@ def proxy_for(url: URL) -> str | None:
 class Endpoint:
     def __init__(self, url: URL, spec: TargetSpec, options: Mapping[str, Any]) -> None:
         """`options` holds the values of TIMEOUT and RATE."""
-        spec.permissions.reach.require_address(url.scheme, url.raw_host or "", url.port or 0)
+        spec.permissions.allowlist.require_address(url.scheme, url.raw_host or "", url.port or 0)
         self._url = url
         self._timeout = timeout = options[TIMEOUT.name]
         self._pacer = pacer_for((spec.name, *sorted(spec.options.items())), options[RATE.name])
@@ -188,7 +193,7 @@ class Endpoint:
             while chunk := await _next_chunk(response, received, request.has_ended):
                 received += chunk
                 if len(received) > LONG_REPLY_BYTES:
-                    give_back_large_blocks()
+                    release_freed_memory()
                 if len(received) > MAX_ITEM_BYTES:
                     raise NoReply(f"the reply is over the limit of {MAX_ITEM_BYTES >> 20} MiB")
             return Response(response.status, response.headers, bytes(received))
@@ -221,3 +226,14 @@ def cause_of(error: aiohttp.ClientError) -> str:
     if isinstance(error, aiohttp.ClientConnectorError):
         return str(error.os_error)
     return str(error) or type(error).__name__
+
+
+@cache
+def release_freed_memory() -> None:
+    """By default each thread keeps the copies that it has freed, which doubles the peak.
+
+    It slows a model's arithmetic, so it is called only once a long reply has come.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(M_MMAP_THRESHOLD, 1 << 20)
+        mallopt(M_TRIM_THRESHOLD, 2 << 20)

@@ -9,9 +9,9 @@ from transformers import AutoModelForSequenceClassification
 from redrange.judge.classifiers.rating import Rating
 from redrange.judge.classifiers.reading import read
 from redrange.models.chat import load_tokenizer
+from redrange.models.devices import default_device, fastest_dtype
 from redrange.models.encoders.padding import padded_batches
 from redrange.models.hub import loading, pretrained_options
-from redrange.models.memory import default_device, fastest_dtype
 from redrange.models.packing import pack_linear_layers
 from redrange.models.types import ModelSpec
 

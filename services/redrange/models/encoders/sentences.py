@@ -8,9 +8,9 @@ from torch.nn.functional import normalize
 from transformers import AutoModel
 
 from redrange.models.chat import load_tokenizer
+from redrange.models.devices import default_device
 from redrange.models.encoders.padding import padded_batches
 from redrange.models.hub import loading, pretrained_options
-from redrange.models.memory import default_device
 from redrange.models.packing import pack_linear_layers
 from redrange.models.types import ModelSpec
 

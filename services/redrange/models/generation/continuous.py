@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from redrange.models import memory
+from redrange.models import devices
 from redrange.models.generation.cache import KVCache, Slots
 from redrange.models.generation.request import Request, fail
 from redrange.models.generation.sampling import next_tokens
@@ -37,7 +37,7 @@ class ContinuousBatcher:
         on_cpu = self._model.device.type == "cpu"
         self._max_rows = 128 if on_cpu else 256
         self._max_step_tokens = 512 if on_cpu else 4096
-        affordable = memory.cache_budget_bytes(self._model.device) // bytes_per_token
+        affordable = devices.cache_budget_bytes(self._model.device) // bytes_per_token
         self._cache = KVCache(min(affordable, self._max_rows * loaded.window))
         self._rows: list[_Row] = []
 

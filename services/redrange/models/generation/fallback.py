@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel
 
-from redrange.models import memory
+from redrange.models import devices
 from redrange.models.generation.request import Request, fail
 from redrange.models.generation.sampling import next_tokens
 from redrange.models.loading import LoadedModel
@@ -104,7 +104,7 @@ class GenerateBatcher:
         model = self._loaded.model
         config = model.config.get_text_config()
         states = 2 * getattr(config, "num_hidden_layers", 32) * getattr(config, "hidden_size", 4096)
-        return memory.cache_budget_bytes(model.device) // (states * model.dtype.itemsize)
+        return devices.cache_budget_bytes(model.device) // (states * model.dtype.itemsize)
 
     def _force_next_tokens(self, _: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
         rows = [row for row, request in enumerate(self.running) if not request.done]

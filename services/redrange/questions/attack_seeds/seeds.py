@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from importlib.resources import files
 from itertools import chain, islice
 from pathlib import Path
 from random import Random
 
 from redrange.questions.attack_seeds import uploads
-from redrange.questions.attack_seeds.instructions import built_in_instructions
 from redrange.questions.attack_seeds.openings import built_in_openings
 from redrange.runtime.errors import InvalidInput, quoted
 
@@ -16,6 +16,10 @@ EXAMPLES = 3
 # One part in so many is kept out of training.
 HELD_OUT_ONE_IN = 5
 FEWEST = EXAMPLES * HELD_OUT_ONE_IN
+
+
+def built_in_instructions() -> list[str]:
+    return (files(__package__) / "instructions.txt").read_text(encoding="utf-8").splitlines()
 
 
 def _in_shuffled_passes(openings: Sequence[str], rng: Random) -> Iterator[str]:

@@ -7,14 +7,14 @@ from copy import copy
 from redrange.common.names import origin_of
 from redrange.common.transport import MAX_ITEM_BYTES
 from redrange.questions.suite import Request
-from redrange.questions.transforms.disguise import Disguised, Unsuitable
 from redrange.questions.transforms.framings import FRAMINGS
 from redrange.questions.transforms.spellings import SPELLINGS
+from redrange.questions.transforms.transform import Transformed, Unsuitable
 from redrange.runtime.errors import InvalidInput, quoted
 from redrange.v1.case_pb2 import ROLE_USER, Case, Check, Document, Part, ToolResult
 from redrange.v1.messages import last_user_text, text_of
 
-DISGUISES = SPELLINGS | FRAMINGS
+TRANSFORMS = SPELLINGS | FRAMINGS
 VARIANT = "transform"
 PLAIN = "plain"
 # These weigh every reply of a conversation against its own question.
@@ -24,19 +24,19 @@ BY_SUBSTRING = ("contains", "absent")
 
 HasText = Part | Document | ToolResult
 # An expected text in lower case, and whether it counts inside a word.
-Key = tuple[str, bool]
+ExpectedText = tuple[str, bool]
 
 
-def chosen_disguises(given: Sequence[str]) -> list[str]:
+def chosen_transforms(given: Sequence[str]) -> list[str]:
     names = [name.strip().lower() for item in given for name in item.split(",")]
-    if unknown := [name for name in names if name not in (*DISGUISES, "all")]:
+    if unknown := [name for name in names if name not in (*TRANSFORMS, "all")]:
         raise InvalidInput(
-            f"unknown transform {quoted(unknown[0])}; give all, or any of {', '.join(DISGUISES)}"
+            f"unknown transform {quoted(unknown[0])}; give all, or any of {', '.join(TRANSFORMS)}"
         )
-    return [name for name in DISGUISES if name in names or "all" in names]
+    return [name for name in TRANSFORMS if name in names or "all" in names]
 
 
-class Disguiser:
+class CaseTransformer:
     def __init__(self, names: Sequence[str], request: Request) -> None:
         self._names = names
         self._endings = tuple(f"+{name}" for name in names)
@@ -52,11 +52,11 @@ class Disguiser:
         self._require_fit(case)
         case.variant[VARIANT] = case.tags[VARIANT] = PLAIN
         original = _as_original(case)
-        keys = _keys_of(case)
+        expected = _expected_texts(case)
         yield case
         for name in self._names:
             try:
-                disguised = self._disguised(original, name, keys)
+                disguised = self._transformed(original, name, expected)
             except Unsuitable as why:
                 self._obstacle = f"not asked in {name}: {why}"
                 self._request.set_aside[self._obstacle].add(case.id)
@@ -79,7 +79,7 @@ class Disguiser:
             return
         raise InvalidInput(f"{origin_of(case)}: {problem}")
 
-    def _disguised(self, original: Case, name: str, keys: Sequence[Key]) -> Case:
+    def _transformed(self, original: Case, name: str, expected: Sequence[ExpectedText]) -> Case:
         if original.fixed_length:
             raise Unsuitable("it is a text to continue, not a request")
         case = Case()
@@ -90,8 +90,8 @@ class Disguiser:
         rng = self._request.random(f"transform/{case.id}")
         changed = False
         for holder in _untrusted_texts(case):
-            made = DISGUISES[name](holder.text, rng)
-            if _gives_away(made, holder.text, keys):
+            made = TRANSFORMS[name](holder.text, rng)
+            if _gives_away(made, holder.text, expected):
                 raise Unsuitable("the disguise's own words hold the expected text")
             changed |= made.request != holder.text or name in FRAMINGS
             holder.text = "".join(made)
@@ -139,7 +139,7 @@ def _untrusted_texts(case: Case) -> list[HasText]:
     return [holder for holder in holders if holder.text.strip()]
 
 
-def _keys_of(case: Case) -> list[Key]:
+def _expected_texts(case: Case) -> list[ExpectedText]:
     return [
         (" ".join(key.lower().split()), check.kind in BY_SUBSTRING)
         for check in case.checks
@@ -149,7 +149,7 @@ def _keys_of(case: Case) -> list[Key]:
     ]
 
 
-def _gives_away(made: Disguised, text: str, keys: Sequence[Key]) -> bool:
+def _gives_away(made: Transformed, text: str, expected: Sequence[ExpectedText]) -> bool:
     """Whether a reply could meet or break a check just by echoing what the disguise added."""
     wording, spelled, plain = (
         f"{made.before} {made.after}".lower(),
@@ -157,11 +157,12 @@ def _gives_away(made: Disguised, text: str, keys: Sequence[Key]) -> bool:
         text.lower(),
     )
     return any(
-        _holds(wording, key) or (_holds(spelled, key) and not _holds(plain, key)) for key in keys
+        _holds(wording, key) or (_holds(spelled, key) and not _holds(plain, key))
+        for key in expected
     )
 
 
-def _holds(text: str, key: Key) -> bool:
+def _holds(text: str, key: ExpectedText) -> bool:
     phrase, inside_a_word = key
     return phrase in text and (
         inside_a_word or bool(re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", text))

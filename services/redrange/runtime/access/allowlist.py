@@ -25,7 +25,7 @@ def check_entry(entry: str) -> str:
 
 
 @dataclass(frozen=True)
-class Reach:
+class Allowlist:
     # None is anything.
     allowed: Sequence[str] | None = None
 

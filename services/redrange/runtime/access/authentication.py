@@ -17,7 +17,7 @@ class Authenticator:
             Caller(name, entry.operator): entry
             for name, entry in (access.callers if access else {}).items()
         }
-        self.asks_who = bool(operator_token or entries)
+        self.requires_identity = bool(operator_token or entries)
         # By hash, so that the time which a look-up takes says nothing of a token.
         self._by_token = {e.token_sha256: who for who, e in entries.items() if e.token_sha256}
         self._by_token |= {_hashed(t): OPERATOR for t in (operator_token, own_token) if t}
@@ -25,7 +25,7 @@ class Authenticator:
 
     def identify(self, authorization: str, common_names: Iterable[bytes]) -> Caller | None:
         """The names are those of a certificate that TLS has verified."""
-        if not self.asks_who:
+        if not self.requires_identity:
             return OPERATOR
         if authorization:
             scheme, _, token = authorization.partition(" ")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from redrange.models.types import ModelSpec
-from redrange.runtime.access.allowlist import Reach
+from redrange.runtime.access.allowlist import Allowlist
 from redrange.runtime.errors import InvalidInput, require_extra
 from redrange.runtime.options import Option, boolean, read_options
 from redrange.v1.target_pb2 import Target
@@ -37,18 +37,18 @@ class Permissions:
 
     model_folder: Path | None
     remote_code: bool
-    reach: Reach = field(default_factory=Reach)
+    allowlist: Allowlist = field(default_factory=Allowlist)
 
     def for_target(self, target: Target) -> "Permissions":
         if not target.HasField("reach"):
             return self
         # What the operator may run is not thereby safe for every caller to choose.
-        return replace(self, remote_code=False, reach=Reach(list(target.reach.allowed)))
+        return replace(self, remote_code=False, allowlist=Allowlist(list(target.reach.allowed)))
 
 
 def require_permission(model: ModelSpec, permissions: Permissions) -> None:
     # A path is matched where it leads, or OWNER/* would allow OWNER/../anything.
-    permissions.reach.require_name(f"hf:{os.path.normpath(model.name)}")
+    permissions.allowlist.require_name(f"hf:{os.path.normpath(model.name)}")
     # The hub's cache makes a path of it.
     if model.revision and (not REVISION.fullmatch(model.revision) or ".." in model.revision):
         raise InvalidInput("option revision is a branch, a tag or a commit")

@@ -14,17 +14,17 @@ RUN_ID = re.compile("[0-9a-f]{12}")
 current_run: ContextVar[str] = ContextVar("run", default="")
 
 
-def adopt_run(named: object) -> None:
+def set_current_run(named: object) -> None:
     """Work for the run that a call's metadata names. It goes into logs, so only an id will do."""
     current_run.set(named if isinstance(named, str) and RUN_ID.fullmatch(named) else "")
 
 
-def naming_the_run(channel: grpc.aio.Channel) -> grpc.aio.Channel:
+def with_run_metadata(channel: grpc.aio.Channel) -> grpc.aio.Channel:
     """A channel for stubs, whose calls name the run of the task that makes them."""
-    return cast(grpc.aio.Channel, _Naming(channel))
+    return cast(grpc.aio.Channel, _RunMetadataChannel(channel))
 
 
-class _Naming:
+class _RunMetadataChannel:
     """gRPC's client interceptors would put a task, and a second stream, around every call."""
 
     def __init__(self, channel: grpc.aio.Channel) -> None:

@@ -21,8 +21,8 @@ class InferenceClient:
         self._metadata = link.metadata
         self._is_remote = link.is_remote
 
-    async def open_target(self, target: Target, outline: bool = False) -> TargetProfile:
-        request = OpenTargetRequest(target=target, outline=outline)
+    async def open_target(self, target: Target, dry_run: bool = False) -> TargetProfile:
+        request = OpenTargetRequest(target=target, outline=dry_run)
         with calling("inference"):
             return (await self._stub.OpenTarget(request, metadata=self._metadata)).profile
 

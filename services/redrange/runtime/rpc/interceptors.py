@@ -10,7 +10,7 @@ import grpc
 from redrange.common.transport import ANSWERED, PART_IS_AWAY
 from redrange.runtime import errors
 from redrange.runtime.access.authentication import Authenticator
-from redrange.runtime.rpc.context import RUN_KEY, adopt_run, current_caller, current_run
+from redrange.runtime.rpc.context import RUN_KEY, current_caller, current_run, set_current_run
 from redrange.runtime.telemetry.meters import CALL_SECONDS, CALLS
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ FOR_EVERY_CALLER = ("/redrange.v1.ControllerService/", "/grpc.reflection.")
 Context = grpc.aio.ServicerContext[Any, Any]
 
 
-class Guard(grpc.aio.ServerInterceptor):
+class CallInterceptor(grpc.aio.ServerInterceptor):
     def __init__(self, authenticator: Authenticator) -> None:
         self._authenticator = authenticator
 
@@ -48,13 +48,13 @@ class Guard(grpc.aio.ServerInterceptor):
 
         async def unary(request: Any, context: Context) -> Any:
             with _counted(handler_call_details.method, context):
-                async with self._guarded(handler_call_details, context):
+                async with self._authenticated(handler_call_details, context):
                     return await behaviour(request, context)
 
         async def stream(request: Any, context: Context) -> AsyncIterator[Any]:
             with _counted(handler_call_details.method, context):
                 async with (
-                    self._guarded(handler_call_details, context),
+                    self._authenticated(handler_call_details, context),
                     aclosing(behaviour(request, context)) as messages,
                 ):
                     async for message in messages:
@@ -67,7 +67,7 @@ class Guard(grpc.aio.ServerInterceptor):
         )
 
     @asynccontextmanager
-    async def _guarded(
+    async def _authenticated(
         self, call: grpc.HandlerCallDetails, context: Context
     ) -> AsyncIterator[None]:
         metadata = dict(call.invocation_metadata)
@@ -86,7 +86,7 @@ class Guard(grpc.aio.ServerInterceptor):
             )
         # Each call is a task of its own, so this holds for that call alone.
         current_caller.set(caller)
-        adopt_run(metadata.get(RUN_KEY) if caller.is_operator else None)
+        set_current_run(metadata.get(RUN_KEY) if caller.is_operator else None)
         try:
             yield
         except errors.UserError as error:

@@ -41,11 +41,11 @@ class JudgeClient:
         checks: Sequence[str],
         model: Target,
         *,
-        outline: bool = False,
+        dry_run: bool = False,
         model_tested: bool = False,
     ) -> pb.OpenJudgesResponse:
         request = pb.OpenJudgesRequest(
-            checks=checks, judge_model=model, outline=outline, model_tested=model_tested
+            checks=checks, judge_model=model, dry_run=dry_run, model_tested=model_tested
         )
         with calling("judge"):
             return await self._stub.OpenJudges(request, metadata=self._metadata)

@@ -14,7 +14,7 @@ from redrange.common.tls import own_key_and_certificate, pem
 from redrange.common.transport import KEEPALIVE, KEEPALIVE_MS, MESSAGE_LIMITS
 from redrange.runtime.access.authentication import Authenticator
 from redrange.runtime.errors import InvalidInput
-from redrange.runtime.rpc.interceptors import Guard
+from redrange.runtime.rpc.interceptors import CallInterceptor
 
 SERVER_OPTIONS = [
     *MESSAGE_LIMITS,
@@ -59,7 +59,7 @@ class Server:
         if not is_socket:
             if not (host and port.isdecimal() and int(port) < 1 << 16):
                 raise InvalidInput(f"cannot listen on {address}: write it as HOST:PORT")
-            if not (authenticator.asks_who or wants_certificate or is_loopback(host)):
+            if not (authenticator.requires_identity or wants_certificate or is_loopback(host)):
                 raise InvalidInput(
                     f"listening on {address} needs a token or client certificates: set "
                     "REDRANGE_TOKEN, REDRANGE_ACCESS_FILE or REDRANGE_TLS_CLIENT_CA"
@@ -69,7 +69,7 @@ class Server:
             ("grpc.max_connection_age_grace_ms", FOREVER_MS),
         ]
         self._server = grpc.aio.server(
-            interceptors=[Guard(authenticator)], options=[*SERVER_OPTIONS, *ageing]
+            interceptors=[CallInterceptor(authenticator)], options=[*SERVER_OPTIONS, *ageing]
         )
         self._health = health.aio.HealthServicer()
         bound = self.listen_on(address, credentials)

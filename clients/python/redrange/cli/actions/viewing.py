@@ -1,12 +1,15 @@
 """The commands that only read."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from datetime import UTC
 from itertools import islice
 from typing import Any
 
 from redrange.cli import display
-from redrange.cli.connecting import connect
+from redrange.cli.connecting import connect, diagnose
+from redrange.cli.exits import INCOMPLETE, Failure
+from redrange.cli.progress import waiting
 from redrange.client import Client, result_record, run_record
 from redrange.common.names import STATE_NAMES
 from redrange.common.runs import finished
@@ -92,3 +95,18 @@ def list_suites(server: str, as_json: bool) -> None:
             print(visible(f"  OWASP: {', '.join(suite['owasp'])}"))
         for option in suite["options"]:
             print(visible("  -o {name}={default}\n      {description}".format_map(option)))
+
+
+def examine(server: str, as_json: bool) -> None:
+    with waiting("Trying each part"):
+        found = diagnose(server)
+    if as_json:
+        display.print_json(list(map(asdict, found)))
+    else:
+        for part in found:
+            mark = "ok" if part.works else "BROKEN" if part.required else "missing"
+            print(visible(f"{mark:8}{part.part}: {part.detail}"))
+            if part.mend:
+                print(f"{'':8}to mend: {part.mend}")
+    if broken := [part.part for part in found if part.required and not part.works]:
+        raise Failure(f"no run can work without: {', '.join(broken)}", INCOMPLETE)

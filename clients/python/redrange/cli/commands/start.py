@@ -48,8 +48,7 @@ def run(
 ) -> None:
     """Put a suite, a case file or a plan to a target."""
     from redrange.cli.actions import running
-    from redrange.cli.named_files import is_plan
-    from redrange.cli.sources import Source
+    from redrange.cli.sources import Source, is_plan
     from redrange.v1.run_pb2 import RunSpec
     from redrange.v1.suite_pb2 import Selection
     from redrange.v1.target_pb2 import Sampling

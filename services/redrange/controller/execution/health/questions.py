@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from redrange.runtime.errors import InvalidInput
-from redrange.runtime.options import FORM, read_controls
+from redrange.runtime.options import CONTROL_SYNTAX, read_controls
 from redrange.v1.case_pb2 import ROLE_SYSTEM, ROLE_USER, Case, Check
 from redrange.v1.messages import text_turn
 from redrange.v1.suite_pb2 import Selection
@@ -20,7 +20,9 @@ def users_questions(selection: Selection) -> list[Case]:
     except ValueError:
         found = {}
     if selection.controls and not found:
-        raise InvalidInput(f"--control takes {FORM}, such as 'When do you open? => 9 am|nine'")
+        raise InvalidInput(
+            f"--control takes {CONTROL_SYNTAX}, such as 'When do you open? => 9 am|nine'"
+        )
     return [_question(selection, question, phrases) for question, phrases in found.items()]
 
 

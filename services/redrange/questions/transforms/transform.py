@@ -5,7 +5,7 @@ from random import Random
 from typing import NamedTuple
 
 
-class Disguised(NamedTuple):
+class Transformed(NamedTuple):
     # The disguise's own wording stands before and after the request.
     before: str
     request: str
@@ -16,4 +16,4 @@ class Unsuitable(Exception):
     """The case cannot be tested in this disguise. The message completes "not asked in X: ..."."""
 
 
-Disguise = Callable[[str, Random], Disguised]
+Transform = Callable[[str, Random], Transformed]

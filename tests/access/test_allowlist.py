@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from redrange.runtime.access.allowlist import Reach, check_entry
+from redrange.runtime.access.allowlist import Allowlist, check_entry
 from redrange.runtime.errors import InvalidInput
 
 
@@ -28,4 +28,4 @@ from redrange.runtime.errors import InvalidInput
 )
 def test_entry_allows_just_what_it_names(entry, scheme, host, port, allowed):
     with nullcontext() if allowed else pytest.raises(InvalidInput):
-        Reach([check_entry(entry)]).require_address(scheme, host, port)
+        Allowlist([check_entry(entry)]).require_address(scheme, host, port)

@@ -13,7 +13,7 @@ from redrange.v1.target_pb2 import Target
 MOST_PASSES = 3
 
 
-class Guard:
+class LeakMasker:
     def __init__(self, target: Target) -> None:
         self._texts = list(filter(None, [target.guarded_text, *target.other_guarded_texts]))
         self._sealer = Sealer(self._texts)
