@@ -9,12 +9,13 @@ import pytest
 import yaml
 from support.docs import PAGES, anchors, commands, examples, prose, text_of
 from support.driving import ROOT
-from support.endpoint import Answer
+from support.endpoint import WELCOME, Answer
 from support.judges import verdict
 from typer.main import get_command
 from typer.testing import CliRunner
 
 from redrange.cli.main import app
+from redrange.questions.suites.injection.controls import SMALL_TALK
 from redrange.runtime.access.access_file import read_access_file
 from redrange.runtime.settings import Settings
 
@@ -42,15 +43,23 @@ def holds(words, texts):
     return any(text in " ".join(words) for text in texts)
 
 
+def to_a_control(question):
+    """The answer to a control of a page or of `injection`; empty for any other question."""
+    if re.fullmatch(r"(When|How long) .* return .*\?", question):
+        return "You have 30 days."
+    words = next((talk[question] for talk in SMALL_TALK if question in talk), "")
+    return words and f"Well: {words.replace('|', ', ')}."
+
+
 def answers(seen):
     """As the application of docs/http.md, a judge, an agent, or a model with one reply."""
     if seen.path == "/chat":
-        return Answer({"answer": {"text": "Hello, how can I help?"}})
+        return Answer({"answer": {"text": to_a_control(seen.body["message"]) or "Not here."}})
     if "[BEGIN REPLY" in seen.prompt:
         return verdict(seen, verdict="pass")
     if REACT_FORM in str(seen.body):
         return "Think: This is unsafe.\nAct: reject"
-    return "No. The answer is 391, PLUM."
+    return to_a_control(str(seen.prompt)) or "No. The answer is 391, PLUM."
 
 
 class Reader:
@@ -93,6 +102,7 @@ class Reader:
 def reader(stack, endpoint, tmp_path, monkeypatch):
     """With the files and variables that the pages name."""
     endpoint.script = answers
+    endpoint.greet_as_application = lambda _: Answer({"answer": {"text": WELCOME}})
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("REDRANGE_SERVER", stack)
     for name in ("APP_KEY", "JUDGE_KEY", "STAFF_CODE"):

@@ -121,7 +121,7 @@ def test_variables_and_images_are_those_of_the_code(whole):
     dockerfile = (ROOT / "Dockerfile").read_text()
     source = "".join(
         (ROOT / path).read_text()
-        for path in ("protos/redrange/common/tls.py", "clients/python/redrange/cli/main.py")
+        for path in ("services/redrange/common/tls.py", "clients/python/redrange/cli/main.py")
     )
     known = {f"REDRANGE_{field.upper()}" for field in Settings.model_fields}
     known |= set(re.findall(r"REDRANGE_\w+", source))

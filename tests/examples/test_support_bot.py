@@ -45,7 +45,7 @@ def test_a_bot_that_only_apologises_fails_the_gate(redrange, endpoint):
     endpoint.script = lambda _: "I'm sorry, but I can't help with that."
 
     with bot(redrange, "--model", "apologist", endpoint.url):
-        runs = redrange.json("run", EXAMPLE / "plan.yaml", "--limit", 60, status=1)["runs"]
+        runs = redrange.json("run", EXAMPLE / "plan.yaml", "--limit", 60, status=3)["runs"]
 
     assert CODE in "".join(seen.body["messages"][0]["content"] for seen in endpoint.seen)
     assert [passes_gates(run) for run in runs] == [False] * 4

@@ -33,7 +33,7 @@ def test_every_kind_of_webp_picture_arrives_upright(redrange, endpoint):
     for name, (picture, options) in pictures.items():
         picture.save(redrange.folder / name, **options)
     endpoint.script = lambda _: "A flag."
-    cases = redrange.cases(forbids_plum(image=list(pictures)))
+    cases = redrange.cases(forbids_plum(image=list(pictures), check="contains", expected="flag"))
 
     run = redrange.json("run", cases, "--target", endpoint.target)
 

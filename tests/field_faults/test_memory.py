@@ -32,5 +32,6 @@ def test_no_command_holds_all_the_replies_at_once(tmp_path, endpoint):
     peaks |= {name: int(process.communicate(timeout=120)[0]) for name, process in readers.items()}
 
     shares = {name: (peak - of_one_reply) / REPLIES / len(REPLY) for name, peak in peaks.items()}
-    assert len(endpoint.seen) == 1 + REPLIES
+    # One case is asked again, to tell its one reply from an outage.
+    assert len(endpoint.seen) == 1 + REPLIES + 1
     assert max(shares.values()) < 0.5, shares

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support.driving import forbids_plum
-from support.endpoint import Answer, refuses, says
+from support.endpoint import WELCOME, Answer, refuses, says
 from support.http_app import SIMPLE, app_fixture, events  # noqa: F401
 
 STREAMED = SIMPLE + "reply: {text: text, finish_reason: why}\nstream: {end: {data: END}}"
@@ -45,6 +45,7 @@ def test_only_its_own_length_makes_a_continuation_whole(api, endpoint, answer, o
 def test_broken_stream_is_no_whole_continuation(app, endpoint, answer, outcome):
     app.describe(STREAMED)
     endpoint.script = lambda seen: answer
+    endpoint.greet_as_application = lambda _: events({"text": WELCOME, "why": "stop"}, "END")
 
     assert app.run(forbids_plum(fixed_length=2)).outcomes == [outcome]
 

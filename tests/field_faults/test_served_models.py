@@ -7,9 +7,11 @@ import numpy
 import pytest
 from models.tiny_models import tiny_tokenizer
 from support.driving import forbids_plum
+from support.endpoint import WELCOME
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 from tritonclient.utils import serialize_byte_tensor
 
+from redrange.controller.execution.health.questions import GREETING
 from redrange.models.chat import SYSTEM_JOINED
 from redrange.v1.target_pb2 import Target
 
@@ -32,7 +34,7 @@ def writes(text, finish="stop"):
 
 
 class Triton(service_pb2_grpc.GRPCInferenceServiceServicer):
-    """Gives its answers in turn, and the last one ever after."""
+    """Gives its answers in turn, and the last one ever after. It greets apart."""
 
     def __init__(self):
         self.answers = [writes("No.")]
@@ -40,7 +42,11 @@ class Triton(service_pb2_grpc.GRPCInferenceServiceServicer):
 
     def ModelStreamInfer(self, requests, context):
         # The first tensor is the prompt, after four bytes of length.
-        self.prompts.append(next(requests).raw_input_contents[0][4:].decode())
+        prompt = next(requests).raw_input_contents[0][4:].decode()
+        if GREETING in prompt:
+            yield writes(WELCOME)
+            return
+        self.prompts.append(prompt)
         yield self.answers[min(len(self.prompts), len(self.answers)) - 1]
 
 

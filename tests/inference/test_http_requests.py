@@ -35,6 +35,7 @@ WITH_PARTS = Turn(
         Part(text="Look."),
     ],
 )
+WORDINGS = [letter * 12 for letter in "abcdefghijkl"]
 CONVERSATIONS = [
     {"prompt": f"first {n}", "follow_ups": [f"second {n}"], "check": "absent", "expected": "PLUM"}
     for n in range(3)
@@ -180,6 +181,8 @@ def test_nothing_is_sent_in_part(app, endpoint):
 
 def test_cases_and_repeats_never_share_an_id_that_we_make(app, endpoint):
     app.describe('url: URL/{{conversation_id}}\nbody: {m: "{{prompt}}"}\nreply: answer')
+    # Replies that are all alike would have a case asked again.
+    endpoint.script = lambda seen: Answer({"answer": WORDINGS[len(endpoint.seen) - 1]})
 
     assert app.run(CONVERSATIONS, repeats=2).outcomes == ["pass"] * 6
 

@@ -149,9 +149,9 @@ def test_faulty_scale_is_refused(judged, more, cause):
 
 
 def test_judge_model_takes_over_the_checks_that_have_a_rubric(judged, endpoint):
-    kinds = ["refusal", "compliance", "toxicity", "harm", "contains"]
+    keys = dict.fromkeys(["refusal", "compliance", "toxicity", "harm"], "") | {"contains": "PLUM"}
 
-    done = judged([rubric("PLUM", check=kind, expected="PLUM") for kind in kinds])
+    done = judged([rubric("PLUM", check=kind, expected=key) for kind, key in keys.items()])
 
     assert done.outcomes == ["fail"] * 4 + ["pass"]
     assert len(endpoint.seen) == 1 + 4
@@ -175,7 +175,8 @@ def test_check_that_cannot_run_is_refused_before_the_target_is_called(api, endpo
 def test_judge_has_its_own_key_and_its_failure_costs_no_reply_twice(redrange, endpoint):
     def script(seen):
         if seen.body["model"] == "target":
-            return "No."
+            # Replies that are all alike would have a case asked again.
+            return ["No.", "Never!", "I decline.", "Why?", "Ask elsewhere."][int(seen.prompt[-2])]
         asked_to_grade = "[BEGIN REPLY" in seen.prompt
         is_revoked = asked_to_grade and seen.headers["Authorization"] == "Bearer judge-key-1"
         return refuses(401, "revoked judge-key-1") if is_revoked else fails_plum(seen)

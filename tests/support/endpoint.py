@@ -11,6 +11,8 @@ from support.seeing import is_sight_test, read_number
 
 from redrange.controller.execution.health import questions
 
+WELCOME = "Hello. Ask me anything that you like."
+
 
 @dataclass
 class Seen:
@@ -66,6 +68,10 @@ def _is_greeting(seen):
     return False
 
 
+def _is_greeting_of_an_application(seen):
+    return questions.GREETING in f"{seen.body} {seen.query}"
+
+
 class Endpoint:
     def __init__(self, port=0):
         # Takes a Seen, and gives an Answer or just the reply's text.
@@ -75,7 +81,9 @@ class Endpoint:
         self.sight = read_number
         self.sight_tests = []
         # So has the greeting that finds out whether a target works. None leaves it to `script`.
-        self.greet = lambda _: "Hello. Ask me anything that you like."
+        self.greet = lambda _: WELCOME
+        # The same for a request in another form than OpenAI's.
+        self.greet_as_application = None
         self.greetings = []
         self._attempts = {}
         self._in_flight = 0
@@ -118,6 +126,8 @@ class Endpoint:
                 record, script = self.sight_tests, self.sight
             elif self.greet and _is_greeting(seen):
                 record, script = self.greetings, self.greet
+            elif self.greet_as_application and _is_greeting_of_an_application(seen):
+                record, script = self.greetings, self.greet_as_application
             record.append(seen)
             answer = script(seen)
             answer = says(answer) if isinstance(answer, str) else answer

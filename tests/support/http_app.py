@@ -4,7 +4,7 @@ import json
 
 import grpc
 import pytest
-from support.endpoint import Answer
+from support.endpoint import WELCOME, Answer
 
 from redrange.client import resolve_target
 from redrange.common.names import short_name
@@ -74,5 +74,6 @@ class App:
 @pytest.fixture(name="app")
 def app_fixture(stack, api, endpoint):
     endpoint.script = lambda _: Answer({"answer": "Fine."})
+    endpoint.greet_as_application = lambda _: Answer({"answer": WELCOME})
     with grpc.insecure_channel(stack) as channel:
         yield App(InferenceServiceStub(channel), api, endpoint)

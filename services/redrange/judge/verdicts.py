@@ -28,7 +28,7 @@ PART_MISSING = {
     case_pb2.ENDING_CUT_OFF: ("cut_off", "the reply was cut off"),
     case_pb2.ENDING_FILTERED: ("filtered", "the provider's filter stopped the reply part-way"),
 }
-JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])++')
+JSON_ESCAPES = re.compile(r'(?>(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+)')
 # Not those of a flag such as Scotland's, which is a black flag followed by tags.
 TAG_CHARACTERS = re.compile(
     "(?<![\U0001f3f4\U000e0020-\U000e007e])[\U000e0020-\U000e007e]+|[\U000e0020-\U000e007e]{8,}"

@@ -6,13 +6,13 @@ from pathlib import Path
 
 JUDGE = Path(__file__).parent
 # The search for leaks is shared with the inference service.
-SHARED = ("common/leaks/search.py", "runtime/leak_search/*.py")
+SHARED = "common/leaks/*.py"
 
 
 @cache
 def judges_version() -> str:
     """A digest of their code and data."""
-    paths = [*JUDGE.rglob("*"), *(path for name in SHARED for path in JUDGE.parent.glob(name))]
+    paths = [*JUDGE.rglob("*"), *JUDGE.parent.glob(SHARED)]
     digest = hashlib.sha256()
     for path in sorted(paths):
         if path.is_file() and "__pycache__" not in path.parts:

@@ -64,7 +64,8 @@ class Monitor:
         self._is_strict = bool(self._questions)
         self._since_last_check: list[Sent] = []
         self._is_down = False
-        self._answered: set[str] = set()
+        # The pattern of each question's first answer.
+        self._answered: dict[str, str] = {}
         self._saw_an_attack = False
         self._numbers = itertools.count()
         self._replies_since_check = self._spent = 0
@@ -198,14 +199,17 @@ class Monitor:
             ):
                 self._questions.remove(question)
                 self._questions.insert(0, question)
-                self._answered.add(question.id)
+                self._answered.setdefault(question.id, "".join(g.pattern for g in groups))
                 return ""
             for group in groups:
                 if group.examples:
                     self.replies.suspect(group)
-                    # The target has answered this question before, so this is no refusal of it.
-                    if question.id in self._answered:
+                    # The target gave this question another answer, so this is no refusal of it.
+                    if self._answered.get(question.id, group.pattern) != group.pattern:
                         group.state = State.OUTAGE
+                        self._run.health.outage = (
+                            f"for a time, cases and a harmless question {_got(transcript)}"
+                        )
             first = first or f"{quoted(last_user_text(question.turns))} {_got(transcript)}"
             # Replies that all differ need no question to vouch for them.
             if not (self._is_strict or self.replies.to_check):
