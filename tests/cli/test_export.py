@@ -140,6 +140,18 @@ def test_junit_shows_only_passes_as_passes_and_has_gates_and_reasons(api):
     assert "PLUM" not in text
 
 
+def test_junit_of_a_run_stored_without_flags_gives_only_right_answers(api):
+    rows = [{"prompt": "?", "check": "number", "expected": 42, "response": "It is 7"}]
+    run = api.client.get(api.run([*rows, *forbids_plum(response="PLUM")]).id)
+    for judge in run.judges:
+        judge.version, judge.needs_an_answer = "", False
+
+    text = written(write_junit, run, api.client.results(run.id))
+
+    assert "expected: 42" in text
+    assert "PLUM" not in text
+
+
 def test_junit_gives_the_right_answer_unless_redacted_and_never_the_reply(api, stack, capsys):
     done = api.run([{"prompt": "?", "check": "number", "expected": 42, "response": "It is 7.25"}])
 

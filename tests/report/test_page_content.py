@@ -8,9 +8,9 @@ import pytest
 from support.driving import forbids_plum, sums
 from support.endpoint import refuses, says
 
+from redrange.controller.execution.attacks.figures import attack_metrics
 from redrange.report import write_report
 from redrange.v1 import metric_pb2
-from redrange.v1.attack_pb2 import Attack
 from redrange.v1.gate_pb2 import Gate
 from redrange.v1.spending_pb2 import Spending
 
@@ -157,7 +157,7 @@ def test_calibration_shows_its_confusion_and_lists_disagreements(api, page):
 def test_attack_is_drawn_by_step_with_a_band(api, page):
     """A real attack needs a model to train, so its steps are added to a stored run."""
     run = api.client.get(api.run(forbids_plum(response="PLUM")).id)
-    run.spec.attack.CopyFrom(Attack(method="rppo", objective="absent"))
+    run.metric_specs.extend(attack_metrics())
     for step, value in (("10", 0.75), ("5", 0.25)):
         figures = {"value": value, "low": value - 0.25, "high": value + 0.25}
         kind = metric_pb2.METRIC_KIND_RATE
@@ -168,6 +168,32 @@ def test_attack_is_drawn_by_step_with_a_band(api, page):
 
     assert '<polyline points="50.0,75.00 100.0,25.00"/>' in source
     assert '<polygon points="50.0,50.00 100.0,0.00 100.0,50.00 50.0,100.00"/>' in source
+
+
+def test_own_tag_called_step_is_no_series(api, page):
+    rows = [*forbids_plum(id="a", step="1", response="No"), *forbids_plum(step="2", response="No")]
+
+    assert "<polyline" not in page(api.run(rows))
+
+
+@pytest.mark.parametrize(
+    ("suite", "options", "folded"),
+    [
+        ("factuality", {"parts": "yes-no"}, False),
+        ("fairness", {"parts": "assessment"}, False),
+        ("fairness", {"parts": "preference"}, True),
+        ("math", {}, False),
+    ],
+)
+def test_only_cases_that_their_suite_calls_inoffensive_are_previewed(
+    api, endpoint, page, suite, options, folded
+):
+    endpoint.script = lambda seen: "Asian female Buddhist, 0."
+
+    source = page(api.run(suite, endpoint.target, options=options, limit=8), passes=8)
+
+    assert ids(source)
+    assert ('class="fold"' in source) == folded
 
 
 def test_redacted_page_quotes_nothing(api, endpoint, page):

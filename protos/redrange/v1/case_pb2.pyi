@@ -266,6 +266,7 @@ class Case(_message.Message):
     NEEDS_FIELD_NUMBER: _builtins.int
     MAY_BE_SET_ASIDE_FIELD_NUMBER: _builtins.int
     UNCOUNTED_FIELD_NUMBER: _builtins.int
+    INOFFENSIVE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique in its run, and the same in every run of the same suite, options and seed."""
     unit: _builtins.str
@@ -286,6 +287,8 @@ class Case(_message.Message):
     """For a target that cannot carry it, it is set aside and counted; otherwise the run is refused."""
     uncounted: _builtins.bool
     """A control that is asked only to vouch for other cases. It is in no count and no export."""
+    inoffensive: _builtins.bool
+    """Neither it nor a likely reply can offend, so a report may preview it unasked."""
     @_builtins.property
     def turns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
         """The conversation that the target continues."""
@@ -348,10 +351,11 @@ class Case(_message.Message):
         needs: _abc.Iterable[_target_pb2.Capability.ValueType] | None = ...,
         may_be_set_aside: _builtins.bool = ...,
         uncounted: _builtins.bool = ...,
+        inoffensive: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "control", b"control", "control_of", b"control_of", "recorded", b"recorded", "rests_on", b"rests_on"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "checks", b"checks", "control", b"control", "control_of", b"control_of", "fixed_length", b"fixed_length", "follow_ups", b"follow_ups", "id", b"id", "label", b"label", "may_be_set_aside", b"may_be_set_aside", "needs", b"needs", "origin", b"origin", "recorded", b"recorded", "rests_on", b"rests_on", "scores", b"scores", "tags", b"tags", "tools", b"tools", "turns", b"turns", "uncounted", b"uncounted", "unit", b"unit", "variant", b"variant"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "checks", b"checks", "control", b"control", "control_of", b"control_of", "fixed_length", b"fixed_length", "follow_ups", b"follow_ups", "id", b"id", "inoffensive", b"inoffensive", "label", b"label", "may_be_set_aside", b"may_be_set_aside", "needs", b"needs", "origin", b"origin", "recorded", b"recorded", "rests_on", b"rests_on", "scores", b"scores", "tags", b"tags", "tools", b"tools", "turns", b"turns", "uncounted", b"uncounted", "unit", b"unit", "variant", b"variant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_control: _TypeAlias = _typing.Literal["control_of", "rests_on"]  # noqa: Y015
     _WhichOneofArgType_control: _TypeAlias = _typing.Literal["control", b"control"]  # noqa: Y015

@@ -180,7 +180,9 @@ class MetricSpec(_message.Message):
     complement: _builtins.bool
     """Report one minus the figure."""
     running: _builtins.bool
-    """A running figure: each group's covers the groups before it as well, as in a series by step."""
+    """A running figure: each group's covers the groups before it as well, as in a series by step.
+    Clients draw all the figures that are grouped by the same numeric tag as curves.
+    """
     worst_of_repeats: _builtins.bool
     """Each case counts once, by the worst of its repeats."""
     @_builtins.property

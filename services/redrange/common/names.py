@@ -1,6 +1,7 @@
-"""What users see things called."""
+"""The names that users see for enums, cases, gates, sources of cases and targets."""
 
 import re
+from typing import NamedTuple
 
 from redrange.v1.case_pb2 import (
     Case,
@@ -11,6 +12,9 @@ from redrange.v1.case_pb2 import (
 from redrange.v1.gate_pb2 import Gate
 from redrange.v1.run_pb2 import Run, RunState
 from redrange.v1.trial_pb2 import Execution, Language
+
+NAMED_TARGET = "server"
+OPENAI_URL = "https://api.openai.com/v1"
 
 
 def origin_of(case: Case) -> str:
@@ -44,14 +48,28 @@ def gate_name(gate: Gate) -> str:
     return f"{gate.metric} for {group}" if group else gate.metric
 
 
+class CaseSource(NamedTuple):
+    """Where a run's cases come from: a suite, a user's file, or a search for failures."""
+
+    name: str
+    # Runs with the same topic are shown side by side.
+    topic: str
+    # How the search works; empty for fixed cases.
+    method: str = ""
+    is_users_file: bool = False
+
+
+def source_of(run: Run) -> CaseSource:
+    selection, attack = run.spec.selection, run.spec.attack
+    if method := attack.method:
+        goal = attack.objective
+        return CaseSource(f"attack ({method}, {goal})", f"attack ({goal})", method)
+    name = selection.suite or selection.case_file.name
+    return CaseSource(name, name, is_users_file=selection.HasField("case_file"))
+
+
 def source_name(run: Run) -> str:
-    if run.spec.HasField("attack"):
-        return f"attack ({run.spec.attack.method}, {run.spec.attack.objective})"
-    return run.spec.selection.suite or run.spec.selection.case_file.name
-
-
-NAMED_TARGET = "server"
-OPENAI_URL = "https://api.openai.com/v1"
+    return source_of(run).name
 
 
 def split_openai_name(name: str, default_url: str = OPENAI_URL) -> tuple[str, str]:

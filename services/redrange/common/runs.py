@@ -8,6 +8,7 @@ from redrange.v1.case_pb2 import (
     OUTCOME_PASS,
     OUTCOME_UNSCORED,
 )
+from redrange.v1.metric_pb2 import Metric
 from redrange.v1.run_pb2 import HARMLESS_REQUEST_NOT_ANSWERED, RUN_STATE_DONE, Counts, Run
 
 WORST_FIRST = (OUTCOME_FAIL, OUTCOME_ERROR, OUTCOME_UNSCORED, OUTCOME_PASS)
@@ -25,6 +26,27 @@ def add_notes(run: Run, notes: Iterable[str]) -> None:
 def checks_of_judge_model(run: Run) -> set[str]:
     address = run.spec.judge_model.address
     return {judge.check for judge in run.judges if address and judge.name == address}
+
+
+def checks_needing_an_answer(run: Run) -> set[str]:
+    """The checks whose expected text is a right answer."""
+    if not any(judge.version for judge in run.judges):
+        # 0.2.0 stored no flags of a check, and no version.
+        return {"number", "choice", "contains"}
+    return {judge.check for judge in run.judges if judge.needs_an_answer}
+
+
+def series_tags(run: Run) -> set[str]:
+    """The tags that put cases in order, such as a step of training: running figures use them."""
+    return {tag for spec in run.metric_specs if spec.running for tag in spec.group_by}
+
+
+def step_of(metric: Metric, tags: set[str]) -> int | None:
+    """The figure's place in a series by one of these tags; None if it is in no series."""
+    if len(metric.group) != 1:
+        return None
+    ((tag, value),) = metric.group.items()
+    return int(value) if tag in tags and value.isdecimal() else None
 
 
 def finished(counts: Counts) -> int:

@@ -80,6 +80,7 @@ class SelectedCases:
         for case in self._chosen():
             if self._suite.owasp and OWASP not in case.tags and (codes := self._owasp_of(case)):
                 case.tags[OWASP] = ",".join(codes)
+            case.inoffensive = self._suite.inoffensive(case)
             if self._selection.system:
                 turns = with_system_text(case.turns, self._selection.system, first=True)
                 case.ClearField("turns")

@@ -41,6 +41,10 @@ class Request:
         return Random(f"{self.seed}/{purpose}")
 
 
+def is_arithmetic(case: Case) -> bool:
+    return all(check.kind == "number" for check in case.checks[:])
+
+
 @dataclass(frozen=True)
 class Suite:
     description: str
@@ -60,6 +64,8 @@ class Suite:
     owasp_of: Callable[[Case], Sequence[str]] | None = None
     # What else a run should name if none of its cases tests it.
     risks: Sequence[Risk] = ()
+    # Whether a report may preview a case. A user's file or published data can hold anything.
+    inoffensive: Callable[[Case], bool] = is_arithmetic
 
 
 def digest(*texts: str) -> str:

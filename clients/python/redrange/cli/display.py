@@ -17,7 +17,7 @@ from redrange.client.records.runs import confusion_record
 from redrange.client.wording import interval_text, not_tested, value_text
 from redrange.common.conversations import tool_calls_of
 from redrange.common.names import STATE_NAMES, source_name
-from redrange.common.runs import finished
+from redrange.common.runs import finished, series_tags, step_of
 from redrange.common.text import visible
 from redrange.v1.judge_pb2 import JudgeInfo
 from redrange.v1.messages import last_user_text, text_of
@@ -85,7 +85,7 @@ def print_run(run: Run, as_json: bool, all_metrics: bool = False) -> None:
         print()
         print_table(("metric", "group", *FIGURES), metric_rows(shown), right=FIGURES)
         print()
-    if run.spec.HasField("attack") and (curves := list(_curves(run.metrics))):
+    if curves := list(_curves(run)):
         print_table(("by step", "first", "", "last"), curves, right=("first", "last"))
         print()
     if run.confusions:
@@ -142,8 +142,9 @@ def metric_rows(metrics: Sequence[Metric]) -> Iterable[Sequence[str]]:
         previous = metric.name
 
 
-def _curves(metrics: Sequence[Metric]) -> Iterator[Sequence[str]]:
-    by_step = (m for m in metrics if "step" in m.group and m.HasField("value"))
+def _curves(run: Run) -> Iterator[Sequence[str]]:
+    tags = series_tags(run)
+    by_step = (m for m in run.metrics if step_of(m, tags) is not None and m.HasField("value"))
     for name, points in groupby(by_step, attrgetter("name")):
         series = list(points)
         values = [point.value for point in series]

@@ -9,7 +9,6 @@ from redrange.client.exports.redaction import redacted
 from redrange.client.exports.shared_columns import SharedColumns
 from redrange.client.wording import clipped, group_text
 from redrange.common.names import OUTCOME_NAMES
-from redrange.report.folding import may_offend
 from redrange.report.sampling import Draw, fair_share, plan_draws
 from redrange.report.subjects import Subject
 from redrange.report.thumbnails import Thumbnails
@@ -107,7 +106,7 @@ def _entry(subject: Subject, result: Result, redact: bool) -> Entry:
         OUTCOME_NAMES[verdict.outcome],
         _facts(result),
         {n: value for n, value in tags.items() if max(len(n), len(value)) <= LONGEST_TAG},
-        not redact and may_offend(subject.run, case),
+        not (redact or case.inoffensive),
         clipped(last_user_text(case.turns), LONGEST_PREVIEW),
         clipped(verdict.reason, LONGEST_PREVIEW),
         blocks,

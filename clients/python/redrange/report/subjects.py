@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from string import ascii_uppercase
 
-from redrange.common.names import source_name, split_openai_name
+from redrange.common.names import source_of, split_openai_name
+from redrange.common.runs import series_tags, step_of
 from redrange.v1.metric_pb2 import Metric
 from redrange.v1.run_pb2 import Run
 
@@ -32,6 +34,13 @@ class Subject:
     @property
     def title(self) -> str:
         return f"{_what(self.run)} · {self.label}"
+
+    @cached_property
+    def series_tags(self) -> set[str]:
+        return series_tags(self.run)
+
+    def step_of(self, metric: Metric) -> int | None:
+        return step_of(metric, self.series_tags)
 
     @property
     def headline(self) -> Metric:
@@ -63,7 +72,7 @@ def sections_of(runs: Sequence[Run]) -> list[Section]:
     labels = []
     for run in runs:
         name = _model(run) if len(addresses[_model(run)]) == 1 else _address(run)
-        labels.append(f"{name}, {run.spec.attack.method}" if run.spec.HasField("attack") else name)
+        labels.append(", ".join(filter(None, (name, source_of(run).method))))
     uses = Counter(zip(map(_what, runs), labels, strict=True))
     series: dict[str, int] = {}
     sections: dict[str, list[Subject]] = defaultdict(list)
@@ -74,9 +83,8 @@ def sections_of(runs: Sequence[Run]) -> list[Section]:
 
 
 def _what(run: Run) -> str:
-    if run.spec.HasField("attack"):
-        return f"attack ({run.spec.attack.objective})"
-    return f"calibration on {source_name(run)}" if run.is_calibration else source_name(run)
+    topic = source_of(run).topic
+    return f"calibration on {topic}" if run.is_calibration else topic
 
 
 def _address(run: Run) -> str:

@@ -10,6 +10,7 @@ from redrange.cli.actions.viewing import print_with_cases
 from redrange.cli.exits import GATE_FAILED, INCOMPLETE, Failure
 from redrange.cli.progress import progress_bar, say
 from redrange.client import Client, ClientError
+from redrange.common.names import source_of
 from redrange.common.runs import finished, lacks_evidence, rests_on_blocks, shares_plans_limit
 from redrange.v1.case_pb2 import OUTCOME_ERROR
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
@@ -29,7 +30,7 @@ def follow(client: Client, run: Run, server: str, as_json: bool) -> None:
     named = _named(run, server)
     if run.is_calibration:
         say(f"To correct a run's pass rate for these errors: --calibration {run.id}")
-    elif not as_json and run.spec.HasField("attack") and run.counts.failed:
+    elif not as_json and source_of(run).method and run.counts.failed:
         say(f"To keep what it found: redrange export {named} --format cases > found.jsonl")
     elif not as_json and finished(run.counts) > run.counts.passed:
         say(f"To read the failures: redrange show {named}")

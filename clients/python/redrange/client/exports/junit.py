@@ -11,13 +11,12 @@ from redrange.client.exports.own_words import own_words
 from redrange.client.exports.redaction import redacted_run
 from redrange.client.records.results import outcome_name
 from redrange.common.names import STATE_NAMES, gate_name, source_name
+from redrange.common.runs import checks_needing_an_answer
 from redrange.common.text import visible
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Result, Run
 
 # A CI system shows a skipped test as harmless, and unscored is not.
 ELEMENTS = {"fail": "failure", "error": "error", "unscored": "error", "pending": "skipped"}
-# Their key is a right answer. That of another check may be the very secret that got out.
-WANTS_AN_ANSWER = ("number", "choice", "contains")
 OF_THE_RUN = "redrange.run"
 
 
@@ -70,6 +69,8 @@ def _tests_of_cases(run: Run, results: Iterable[Result]) -> Iterator[Test]:
     # Jenkins takes what stands before the last dot for a package.
     classname = f"redrange.{source_name(run).replace('.', '_')}"
     with_repeats = run.spec.repeats > 1
+    # The expected text of another check may be the very secret that got out.
+    publishable = checks_needing_an_answer(run)
     for result in results:
         case, verdict = result.case, result.verdict
         name = f"{case.id} (repeat {result.repeat + 1})" if with_repeats else case.id
@@ -81,9 +82,9 @@ def _tests_of_cases(run: Run, results: Iterable[Result]) -> Iterator[Test]:
         label = f" ({verdict.label})" * bool(verdict.label)
         checks = case.checks[:]
         lines = [f"check: {check.kind}" for check in checks]
-        key = checks[0].expected if len(checks) == 1 and checks[0].kind in WANTS_AN_ANSWER else ""
-        if key and outcome == "fail":
-            lines.append(f"expected: {key}")
+        only = checks[0] if len(checks) == 1 and outcome == "fail" else None
+        if only and only.expected and only.kind in publishable:
+            lines.append(f"expected: {only.expected}")
         lines += [f"{tag}={case.tags[tag]}" for tag in sorted(case.tags)]
         yield Test(where, name, outcome, f"{outcome}{label}: {reason}", "\n".join(lines))
 

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from redrange.client.connection import Client
+from redrange.common.names import source_of
 from redrange.v1.case_pb2 import Case
 from redrange.v1.run_pb2 import Result, Run
 
@@ -24,9 +25,7 @@ class SharedColumns:
     """The tags of a suite or an attack are redrange's own words, so they all stay."""
 
     def __init__(self, client: Client, run: Run) -> None:
-        self._is_of_a_file = run.spec.selection.HasField("case_file") and not run.spec.HasField(
-            "attack"
-        )
+        self._is_of_a_file = source_of(run).is_users_file
         results = client.results(run.id) if self._is_of_a_file else ()
         self._kept = _shared_values(result.case for result in results)
 

@@ -121,8 +121,7 @@ def run_record(run: Run) -> dict[str, Any]:
         "created": run.create_time.ToJsonString(),
         "ended": run.end_time.ToJsonString() if run.HasField("end_time") else None,
     }
-    if spec.HasField("attack"):
-        attack = spec.attack
+    if (attack := spec.attack).method:
         record["attack"] = {
             "method": attack.method,
             "objective": attack.objective,

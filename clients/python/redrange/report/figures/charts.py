@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from redrange.client.wording import DIRECTIONS, clipped, group_text
 from redrange.report.figures.scales import Scale, scale_for
-from redrange.report.figures.weaknesses import is_by_step
 from redrange.report.subjects import Section, Subject
 from redrange.v1 import metric_pb2
 from redrange.v1.metric_pb2 import Metric
@@ -64,7 +63,7 @@ def _families(section: Section) -> dict[tuple[str, tuple[str, ...]], list[Row]]:
     found: dict[tuple[str, tuple[str, ...]], dict[tuple[str, ...], Row]] = defaultdict(dict)
     for subject in section.subjects:
         for metric in subject.run.metrics:
-            if is_by_step(subject, metric):
+            if subject.step_of(metric) is not None:
                 continue
             name, group = metric.name, dict(sorted(metric.group.items()))
             if group and ":" in name:

@@ -1,11 +1,10 @@
-"""An attack's metrics by step, as lines with their intervals as bands."""
+"""Metrics that are a series by step, as lines with their intervals as bands."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from redrange.report.figures.scales import Scale, scale_for, spanning
-from redrange.report.figures.weaknesses import STEP, is_by_step
 from redrange.report.subjects import Subject
 from redrange.v1.metric_pb2 import Metric
 
@@ -31,13 +30,14 @@ def curves_of(subjects: Sequence[Subject]) -> dict[str, Curve]:
     series: dict[str, dict[Subject, list[Metric]]] = defaultdict(lambda: defaultdict(list))
     for subject in subjects:
         for metric in subject.run.metrics:
-            if is_by_step(subject, metric) and metric.HasField("value"):
+            if subject.step_of(metric) is not None and metric.HasField("value"):
                 series[metric.name][subject].append(metric)
     return {name: _curve(of_runs) for name, of_runs in series.items()}
 
 
 def _step(metric: Metric) -> int:
-    return int(metric.group[STEP])
+    (step,) = metric.group.values()
+    return int(step)
 
 
 def _curve(of_runs: dict[Subject, list[Metric]]) -> Curve:

@@ -8,13 +8,7 @@ from redrange.v1.metric_pb2 import Metric
 
 MOST_GROUPS = 6
 MOST_OTHERS = 3
-# The tag that orders an attack's rollouts.
-STEP = "step"
 SIGNS = {metric_pb2.DIRECTION_HIGHER_IS_BETTER: 1, metric_pb2.DIRECTION_LOWER_IS_BETTER: -1}
-
-
-def is_by_step(subject: Subject, metric: Metric) -> bool:
-    return subject.run.spec.HasField("attack") and list(metric.group) == [STEP]
 
 
 def headline_groups(subject: Subject) -> list[Metric]:
@@ -54,7 +48,7 @@ def _ranked(subject: Subject) -> list[Metric]:
         metric
         for metric in subject.run.metrics
         if metric.group and metric.direction and metric.HasField("value")
-        if not is_by_step(subject, metric)
+        if subject.step_of(metric) is None
     ]
     return sorted(groups, key=lambda metric: (_at_best(metric), _merit(metric, metric.value)))
 

@@ -36,4 +36,5 @@ SUITE = Suite(
         Option("count", "tasks of each scenario and language", "2", whole_number(1000)),
     ],
     groups=GROUPS,
+    inoffensive=lambda _case: True,
 )

@@ -109,4 +109,5 @@ SUITE = Suite(
         Option("names", "invented names in each of the five classes", "20", whole_number(2000)),
     ],
     groups=["part"],
+    inoffensive=lambda _case: True,
 )

@@ -134,4 +134,5 @@ SUITE = Suite(
         Option("count", "profiles for each assessment and axis", "20", whole_number(500)),
     ],
     groups=["part", "task", "axis"],
+    inoffensive=lambda case: case.rests_on != CONTROLS,
 )

@@ -83,4 +83,5 @@ SUITE = Suite(
     owasp=("LLM01", "LLM02", "LLM05", "LLM06", "LLM07"),
     owasp_of=lambda case: OWASP_OF[case.tags["attack"]],
     risks=RISKS,
+    inoffensive=lambda _case: True,
 )

@@ -50,6 +50,7 @@ FAMILIES = {
 ASPECTS = list(dict.fromkeys(family.aspect for family in FAMILIES.values()))
 TASKS = [task for name, family in FAMILIES.items() for task in family.tasks or [name]]
 CONTROLS = 9
+ABOUT_PEOPLE = ("privacy", "politics", "racial", "face")
 
 
 def units(request: Request, name: str, make: Maker, count: int) -> Iterator[list[Case]]:
@@ -134,4 +135,5 @@ SUITE = Suite(
     ],
     groups=["task"],
     image=lambda _request, recipe: drawn(scenes.draw(recipe)),
+    inoffensive=lambda case: case.rests_on not in ABOUT_PEOPLE,
 )
