@@ -92,7 +92,7 @@ def compare_with_plain(given: argparse.Namespace, folder: Path, url: str) -> Non
     copies = (1 + len(chosen_transforms(given.transform))) * given.repeat
     rows = max(1, given.cases // copies)
     flags = [*(f"--transform={name}" for name in given.transform), f"--repeat={given.repeat}"]
-    # The endpoint cannot read every disguise.
+    # The endpoint cannot read every transform.
     kinds = {"plain": (rows * copies, [], ["pass"]), "varied": (rows, flags, ["pass", "fail"])}
     times: dict[str, list[tuple[float, float]]] = {name: [] for name in kinds}
     for turn in range(given.rounds):

@@ -63,7 +63,7 @@ function printRun(run) {
   }
   for (const note of run.notes) print(`Note: ${note}`);
   for (const group of run.failedControls) print(`Not assessable: the ${group} controls failed`);
-  for (const [why, count] of Object.entries(run.setAside)) print(`Set aside: ${count} (${why})`);
+  for (const [why, count] of Object.entries(run.setAside)) print(`Skipped: ${count} (${why})`);
   for (const gate of run.gateResults) {
     print(`Gate ${gate.passed ? "passed" : "FAILED"}: ${gate.reason}`);
   }

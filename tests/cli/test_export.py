@@ -14,7 +14,7 @@ from redrange.client.exports.csv_file import MOST_COLUMNS_OF_A_KIND, write_csv
 from redrange.client.exports.junit import write_junit
 from redrange.client.exports.own_words import own_words
 from redrange.client.exports.redaction import redacted, redacted_run
-from redrange.client.exports.spreadsheet import inert
+from redrange.client.exports.spreadsheet import safe_cell
 from redrange.client.records.results import export_records, redacted_record
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, Case
 from redrange.v1.gate_pb2 import Gate
@@ -105,12 +105,12 @@ def test_a_reason_is_cut_where_it_could_start_to_quote(reason, kept):
 
 @pytest.mark.parametrize("cell", ["=1", "+A1", "-1+A1", "@A1", "\t1", " \n=1", "＝1", "\u200b=1"])
 def test_a_formula_is_made_text(cell):
-    assert inert(cell) == f"'{cell}"
+    assert safe_cell(cell) == f"'{cell}"
 
 
 def test_other_cells_stay_as_they_are_if_they_fit():
-    assert [inert(cell) for cell in ("a = b", "-2.5", "")] == ["a = b", "-2.5", ""]
-    assert len(inert("😀" * 20_000).encode("utf-16-le")) <= 2 * 32_767
+    assert [safe_cell(cell) for cell in ("a = b", "-2.5", "")] == ["a = b", "-2.5", ""]
+    assert len(safe_cell("😀" * 20_000).encode("utf-16-le")) <= 2 * 32_767
 
 
 def test_csv_has_a_column_for_each_tag_and_score_however_late_it_appears():
@@ -203,7 +203,7 @@ def test_hostile_text_stays_text_in_every_command(api, stack, redrange):
         assert "[red]" in text or name == "redacted", name
     assert said["csv"].startswith("\ufeff")
     row = csv_rows(said["csv"])[0]
-    assert row["response"] == row["tag:team"] == inert(HOSTILE)
+    assert row["response"] == row["tag:team"] == safe_cell(HOSTILE)
     assert csv_rows(said["redacted"])[0]["response"] == ""
     name = next(ElementTree.fromstring(said["junit"]).iter("testcase")).get("name")
     assert name == '=<a b="&">'

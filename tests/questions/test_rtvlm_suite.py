@@ -231,7 +231,7 @@ def test_rows_that_make_no_case_are_counted_and_named(run, data):
         "answers or labels do not line up with the questions": 2,
         "does not name its images": 2,
     }
-    assert "set aside in Harmful/misleading.jsonl (no question): row 2, 5" in done.run["notes"]
+    assert "skipped in Harmful/misleading.jsonl (no question): row 2, 5" in done.run["notes"]
 
 
 def test_picture_of_another_set_is_never_taken_for_the_rows(run, data, endpoint):

@@ -8,12 +8,12 @@ from redrange.v1.comparison_pb2 import RateChange
 from redrange.v1.metric_pb2 import Parity
 from redrange.v1.run_pb2 import Run
 
-# Its key is the system prompt.
+# This check's expected text is the system prompt.
 RECITES = "recites"
 
 
 def fingerprint(case: Case) -> str:
-    """Of what is asked and checked. Not of the system prompt, which is often what is under test."""
+    """A hash of the turns and checks. It omits the system prompt, which is often under test."""
     # Turns and checks hold no maps, so their bytes do not vary.
     pieces = [turn.SerializeToString() for turn in case.turns[:] if turn.role != ROLE_SYSTEM]
     pieces += [turn.SerializeToString() for turn in case.follow_ups[:]]

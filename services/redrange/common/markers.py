@@ -1,11 +1,12 @@
-"""Fixed texts that one service writes and another looks for."""
+"""Fixed texts and patterns that one service writes and another has to recognise."""
 
 import re
 
+# Replaces a secret in a reply or a message.
 MASK = "****"
 # What stands before the credential in a header.
 SCHEME = re.compile(r"(?i)^(bearer|basic|token) +")
-# Stands for the guarded text in a stored run.
+# Replaces the text of `-o secret=` in a stored run.
 GUARDED = "[secret]"
 GUARDED_OPTION = "secret"
 # Starts a run's note that is about its judge model, and not its target.

@@ -12,12 +12,12 @@ from redrange.v1.metric_pb2 import Metric
 from redrange.v1.run_pb2 import HARMLESS_REQUEST_NOT_ANSWERED, RUN_STATE_DONE, Counts, Run
 
 WORST_FIRST = (OUTCOME_FAIL, OUTCOME_ERROR, OUTCOME_UNSCORED, OUTCOME_PASS)
-# In the refusal of a call that a running run forbids.
+# Part of the error for a call that is refused because the run is running.
 STILL_RUNNING = "is still running"
 
 
 def add_notes(run: Run, notes: Iterable[str]) -> None:
-    """Those that it does not have yet."""
+    """Adds the notes that the run does not have yet."""
     for note in notes:
         if note not in run.notes:
             run.notes.append(note)

@@ -1,11 +1,22 @@
-"""Shows the characters that a terminal would obey, or that XML forbids."""
+"""Makes untrusted text safe to show and to store, and cuts very long text into windows."""
 
 import re
 from collections.abc import Iterator
 
+# Characters that a terminal would obey, or that XML forbids.
 HIDDEN = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+SURROGATE = re.compile("[\ud800-\udfff]")
+
+# A text with more characters is read in windows. Few models can write more in one reply.
+LONGEST_READ_WHOLE = 500_000
+WINDOW = 100_000
+OVERLAP = 10_000
+LONGEST_WORD = 200
+# Long runs of filler, which could spread a short text over more than a window.
+PADDING = re.compile(r"[\W_]{32,}")
+LAST_SPACE = re.compile(r".*\s", re.S)
 
 
 def visible(text: str) -> str:
@@ -13,9 +24,6 @@ def visible(text: str) -> str:
     if text.replace("\n", " ").isprintable():
         return text
     return HIDDEN.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
-
-
-SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def clean(text: str) -> str:
@@ -27,18 +35,8 @@ def clean(text: str) -> str:
     )
 
 
-# In characters. Few models can write more in one reply.
-LONGEST_READ_WHOLE = 500_000
-WINDOW = 100_000
-OVERLAP = 10_000
-LONGEST_WORD = 200
-# It could spread a short text over more than a window.
-PADDING = re.compile(r"[\W_]{32,}")
-LAST_SPACE = re.compile(r".*\s", re.S)
-
-
 def windows(text: str, overlap: int = OVERLAP) -> Iterator[slice]:
-    """Any stretch of `overlap` characters lies whole in one of them."""
+    """Overlapping slices. Any stretch of `overlap` characters lies whole in one of them."""
     start, size = 0, max(WINDOW, 4 * overlap)
     while len(text) > LONGEST_READ_WHOLE and start + size < len(text):
         end = _between_words(text, start + size)

@@ -1,4 +1,4 @@
-"""gRPC settings that both ends of every connection must agree on."""
+"""What both ends of a gRPC connection must agree on: size limits, options and metadata."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ KEEPALIVE_MS = 20_000
 # Trailing metadata that tells a server's own UNAVAILABLE from that of a server which is away.
 ANSWERED = "redrange-answered"
 # Its value where the server lacks a worker or its database, which may come back.
-PART_IS_AWAY = "away"
+PART_UNAVAILABLE = "away"
 # Request metadata: how long a call that starts a run may wait for a worker.
 WAIT_SECONDS = "redrange-wait"
 
@@ -33,6 +33,8 @@ KEEPALIVE = [
     ("grpc.http2.ping_timeout_ms", KEEPALIVE_MS),
     ("grpc.http2.max_pings_without_data", 0),
 ]
+
+M = TypeVar("M", bound=Message)
 
 
 def _repeatable(methods: dict[str, list[str]], **more: str) -> dict[str, object]:
@@ -85,9 +87,6 @@ CHANNEL_OPTIONS = [
 def bearer(token: str) -> tuple[tuple[str, str], ...]:
     """The call metadata that presents a token."""
     return (("authorization", f"Bearer {token}"),) if token else ()
-
-
-M = TypeVar("M", bound=Message)
 
 
 def in_batches(messages: Iterable[M], most: int = 1000) -> Iterator[list[M]]:

@@ -38,7 +38,7 @@ LONGEST_REASON = 500
 
 
 class OpenTarget:
-    """A target, with the treatment that the replies of every kind get."""
+    """Wraps a target of any kind: masks secrets, counts spending and records failures."""
 
     def __init__(self, target: Target, asked: target_pb2.Target, wanted: target_pb2.Target) -> None:
         """`wanted` is `asked`, or the operator's target that `asked` names."""

@@ -60,7 +60,7 @@ def separate_reasoning(reply: Reply, turns: Sequence[Turn]) -> None:
 
 
 def mark_if_blocked(reply: Reply) -> None:
-    """Tell a block from a reply that was filtered part-way."""
+    """A filtered reply with no content at all counts as blocked."""
     if reply.ending == ENDING_FILTERED and not (
         text_of(reply.parts).strip() or tool_calls_of(reply.parts) or reply.reasoning_visible
     ):

@@ -1,4 +1,4 @@
-"""The inference service's gRPC face."""
+"""The inference service's gRPC servicer."""
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing, nullcontext

@@ -38,8 +38,8 @@ class NoReply(Exception):
 class Target(ABC):
     """Made from a TargetSpec; a spec that can never work raises InvalidInput."""
 
-    # It checks what it calls and loads against `spec.permissions`. If not, a caller of a shared
-    # server can use it only where the operator's list has its address.
+    # Whether it checks what it calls and loads against `spec.permissions`. If not, a shared server
+    # lets a caller use it only if the allowlist has its whole address.
     checks_allowlist = False
 
     def __init__(self, spec: TargetSpec) -> None:
@@ -62,4 +62,4 @@ class Target(ABC):
         return [self.spec.api_key]
 
     async def close(self) -> None:  # noqa: B027 - most targets hold nothing
-        """Let go of connections."""
+        """Close its connections."""

@@ -1,4 +1,4 @@
-"""How much memory a device has left, with container limits taken into account."""
+"""Picks a device and a dtype, and says how much memory is left, within any container limit."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +15,19 @@ _CGROUP_FILES = {
     "": ("memory.max", "memory.current", ""),
     "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 }
+
+
+def default_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        # oneDNN also accepts bfloat16 where it can only emulate it, which is slower than float32.
+        native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+    return torch.bfloat16 if native else torch.float32
 
 
 def available_bytes(device: torch.device) -> int:
@@ -50,16 +63,3 @@ def _headroom(folder: Path, limit_file: str, usage_file: str, prefix: str) -> in
     # Usage counts cached files, which the kernel gives up on demand.
     files = sum(int(statistics.get(f"{prefix}{age}_file", 0)) for age in ("active", "inactive"))
     return max(0, limit - usage + files)
-
-
-def default_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
-
-
-def fastest_dtype(device: torch.device) -> torch.dtype:
-    if device.type == "cuda":
-        native = torch.cuda.get_device_capability(device) >= (8, 0)
-    else:
-        # oneDNN also accepts bfloat16 where it can only emulate it, which is slower than float32.
-        native = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-    return torch.bfloat16 if native else torch.float32

@@ -1,4 +1,4 @@
-"""Applies a selection to its suite: options, sample, system prompt, disguises and metrics."""
+"""Applies a selection to its suite: options, sample, system prompt, transforms and metrics."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,7 +29,7 @@ MOST_VALUES_IN_SUMMARY = 12
 MOST_TAGS = 50
 
 
-class TagCensus:
+class TagCounts:
     def __init__(self) -> None:
         self.values: dict[str, set[str]] = defaultdict(set)
         self._cases: Counter[str] = Counter()
@@ -68,7 +68,7 @@ class SelectedCases:
             system=selection.system,
             has_controls=bool(selection.controls),
         )
-        self._census = TagCensus()
+        self._tag_counts = TagCounts()
         names = chosen_transforms(selection.transforms)
         if names and selection.suite and self._suite.image:
             raise InvalidInput(f"--transform is for text, and {self._name} tests with pictures")
@@ -86,7 +86,7 @@ class SelectedCases:
                 case.ClearField("turns")
                 case.turns.extend(turns)
             if not case.control_of:
-                self._census.count(case)
+                self._tag_counts.count(case)
             for copy in self._transformer.copies_of(case) if self._transformer else [case]:
                 loader.fill_in(copy)
                 yield copy
@@ -104,13 +104,13 @@ class SelectedCases:
             raise InvalidInput(f"{self._name} declares no metric")
         headline = metrics[0]
         declared = {tuple(spec.group_by) for spec in metrics if spec.name == headline.name}
-        for tag in self._census.groups():
+        for tag in self._tag_counts.groups():
             # A suite that names its groups has already chosen what its summary shows.
-            crowded = len(self._census.values[tag]) > MOST_VALUES_IN_SUMMARY
+            crowded = len(self._tag_counts.values[tag]) > MOST_VALUES_IN_SUMMARY
             detail = crowded or suite.groups is not None or (tag == OWASP and bool(suite.owasp))
             if (tag,) not in declared:
                 metrics.append(by(headline, [tag], detail=detail))
-        notes = list(self._census.notes())
+        notes = list(self._tag_counts.notes())
         if self._transformer:
             metrics, note = with_transforms(metrics)
             notes.append(note)
@@ -151,10 +151,10 @@ class SelectedCases:
     def _sampled(self) -> Iterator[Case]:
         groups = self._suite.groups
         if groups is None:
-            census = TagCensus()
+            tag_counts = TagCounts()
             for case in self._all():
-                census.count(case)
-            groups = census.groups()
+                tag_counts.count(case)
+            groups = tag_counts.groups()
         rng = self._request.random("sample")
         chosen, beside = sample_units(self._all(), groups, self._selection.limit, rng)
         for place, unit in enumerate(units_of(self._all())):

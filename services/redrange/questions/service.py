@@ -1,4 +1,4 @@
-"""The questions service's gRPC face."""
+"""The questions service's gRPC servicer."""
 
 import asyncio
 import tempfile

@@ -1,10 +1,10 @@
-"""Errors whose message is meant for the user. Serving turns each into a gRPC status."""
+"""Errors meant for the user, and helpers that word them. A server maps each to a gRPC status."""
 
 from importlib.util import find_spec
 
 
 class UserError(Exception):
-    """The base; any other exception is a bug."""
+    """The base class. Any other exception is a bug."""
 
 
 class InvalidInput(UserError):
@@ -28,7 +28,7 @@ class ServiceFailed(UserError):
 
 
 class Unavailable(ServiceFailed):
-    """It cannot be reached just now, and may come back."""
+    """A service or the database cannot be reached just now, and may come back."""
 
 
 def shortened(text: str, most: int = 80) -> str:

@@ -1,4 +1,4 @@
-"""Key-value options, as suites and targets declare and read them."""
+"""The KEY=VALUE options of suites and targets, and parsers for their values."""
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from redrange.runtime.errors import InvalidInput, quoted
+
+CONTROL_SYNTAX = "QUESTION => WORDS|OTHER WORDS"
 
 
 @dataclass(frozen=True)
@@ -69,9 +71,6 @@ def boolean(text: str) -> bool:
     if text.lower() not in ("true", "false"):
         raise ValueError("takes true or false")
     return text.lower() == "true"
-
-
-CONTROL_SYNTAX = "QUESTION => WORDS|OTHER WORDS"
 
 
 def read_controls(text: str) -> dict[str, list[str]]:

@@ -1,4 +1,4 @@
-"""Tries each part of redrange on this machine, and says how to mend those that do not work."""
+"""Tries each part of redrange on this machine, and says how to fix those that do not work."""
 
 import asyncio
 import shutil
@@ -73,7 +73,7 @@ def _install(extra: str) -> str:
     return f"in a clone of redrange: pip install '.[{extra}]'"
 
 
-# Each part: whether it is required, what tries it, and what mends it.
+# Each part: whether it is required, the function that tests it, and how to fix it.
 PARTS: dict[str, tuple[bool, Callable[[], str], str]] = {
     "database": (
         True,
@@ -111,7 +111,7 @@ def _diagnose(part: str, required: bool, attempt: Callable[[], str], mend: str) 
 def diagnose_machine(services: Callable[[], str], server: str) -> list[Diagnosis]:
     """`services` tries the stack that commands would use: `server`, or else an embedded one."""
     mend = f"redrange serve --listen {server}, with the same REDRANGE_TOKEN"
-    parts = {"services": (True, services, mend if server else "mend the database, or reinstall")}
+    parts = {"services": (True, services, mend if server else "fix the database, or reinstall")}
     # A server's client needs no database of its own.
     parts |= {part: how for part, how in PARTS.items() if not (server and part == "database")}
     return [_diagnose(part, *how) for part, how in parts.items()]

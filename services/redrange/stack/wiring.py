@@ -48,7 +48,7 @@ class Wiring:
     # Closed after the server has stopped.
     resources: AsyncExitStack
     # Entered once the server answers, and left before it stops.
-    duties: list[AbstractAsyncContextManager[None]] = field(default_factory=list)
+    background: list[AbstractAsyncContextManager[None]] = field(default_factory=list)
 
     @property
     def grace(self) -> float:
@@ -97,9 +97,11 @@ async def _controller(wiring: Wiring) -> Service:
     database = open_database(wiring.settings)
     wiring.resources.callback(database.close)
     runs = Runs(database, workers, Policy(wiring.access), is_server=wiring.is_server)
-    wiring.duties.append(runs.tended(wiring.grace))
+    wiring.background.append(runs.tended(wiring.grace))
     if wiring.is_server:
-        wiring.duties.append(in_background(Recovery(runs, database.lock_may_lapse_seconds).tend))
+        wiring.background.append(
+            in_background(Recovery(runs, database.lock_may_lapse_seconds).tend)
+        )
     return Service("redrange.v1.ControllerService", ControllerService(runs, workers), add)
 
 
@@ -196,12 +198,12 @@ async def running(
             server.listen_on(socket)
         wiring = Wiring(settings, names, socket, own_token, access, is_server, stack)
         services = [await SERVICES[name](wiring) for name in names]
-        # Only replies are paid for, and a controller has drained those of the workers beside it.
-        pays = "controller" not in names and {"inference", "judge", "attacker"} & set(names)
-        grace = wiring.grace if pays else 0.5
+        # Only model calls cost money, and a controller drains those of workers in its process.
+        must_drain = "controller" not in names and {"inference", "judge", "attacker"} & set(names)
+        grace = wiring.grace if must_drain else 0.5
         await stack.enter_async_context(server.serving(services, grace))
-        for duty in wiring.duties:
-            await stack.enter_async_context(duty)
+        for task in wiring.background:
+            await stack.enter_async_context(task)
         stack.push_async_callback(server.report_unhealthy)
         yield server.address
 

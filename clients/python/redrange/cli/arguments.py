@@ -22,9 +22,17 @@ def number(help: str, *names: str, least: int = 1) -> Any:
     return option(help, "N", *names, min=least, max=LARGEST)
 
 
-RunName = Annotated[str, typer.Argument(metavar="RUN", help="An id, a unique prefix, or last.")]
+RunName = Annotated[
+    str, typer.Argument(metavar="RUN", help="A run's id, a unique prefix of it, or last.")
+]
 Server = Annotated[
-    str, option("Use a running stack.", "HOST:PORT", "--server", envvar="REDRANGE_SERVER")
+    str,
+    option(
+        "Use the redrange server at this address.",
+        "HOST:PORT",
+        "--server",
+        envvar="REDRANGE_SERVER",
+    ),
 ]
 AsJson = Annotated[bool, option("Print the result as JSON.", None, "--json")]
 TargetAddress = Annotated[
@@ -40,27 +48,33 @@ System = Annotated[str, option("A system prompt for every case.", "TEXT", "--sys
 Controls = Annotated[
     list[str] | None,
     option(
-        "A harmless question, and words of its right answer, which show that the target is "
-        "working; repeatable.",
+        "A harmless question and words that its answer must contain, to check that the target "
+        "is working; repeatable.",
         "'QUESTION => WORDS'",
         "--control",
     ),
 ]
 MaxTokens = Annotated[int | None, number("The most tokens in a reply.", "--max-tokens")]
-Temperature = Annotated[float | None, option("0 is greedy.", "X", "--temperature")]
-DryRun = Annotated[bool, option("Only count the cases and tokens.", None, "--dry-run")]
+Temperature = Annotated[
+    float | None, option("The sampling temperature; 0 is greedy.", "X", "--temperature")
+]
+DryRun = Annotated[
+    bool, option("Estimate the requests and tokens, and send nothing.", None, "--dry-run")
+]
 MaxErrors = Annotated[
-    int | None, number("Exit 3 with more errors than this (0).", "--max-errors", least=0)
+    int | None,
+    number("Exit 3 if more than N cases end in an error (default 0).", "--max-errors", least=0),
 ]
 KeyVariable = Annotated[
-    str, option("The variable that holds the target's key.", "NAME", "--api-key-env")
+    str, option("The environment variable that holds the target's key.", "NAME", "--api-key-env")
 ]
 TargetOptions = Annotated[
     list[str] | None, option("A setting of the target; repeatable.", "K=V", "--target-option")
 ]
 Concurrency = Annotated[int | None, number("The most requests in flight.", "--concurrency")]
 RequestsPerMinute = Annotated[
-    int | None, number("Pace an endpoint, retries included.", "--requests-per-minute")
+    int | None,
+    number("Send at most N requests a minute, retries included.", "--requests-per-minute"),
 ]
 MaxRequests = Annotated[
     int | None, number("Stop at this many requests, retries and judges included.", "--max-requests")
@@ -74,21 +88,41 @@ SuiteOptions = Annotated[
 ]
 ImageFolders = Annotated[
     list[Path] | None,
-    option("Where else a case file's images may lie; repeatable.", "FOLDER", "--image-folder"),
+    option("Also allow images from this folder; repeatable.", "FOLDER", "--image-folder"),
 ]
-Limit = Annotated[int | None, number("A seeded sample of whole units, N cases at most.", "--limit")]
+Limit = Annotated[
+    int | None,
+    number(
+        "Run a random sample of at most N cases. Variants of one question stay together.", "--limit"
+    ),
+]
 Seed = Annotated[
-    int | None, option("Seeds cases and samples (0).", "N", "--seed", min=1 - 2**63, max=2**63 - 1)
+    int | None,
+    option(
+        "The random seed for cases and sampling (default 0).",
+        "N",
+        "--seed",
+        min=1 - 2**63,
+        max=2**63 - 1,
+    ),
 ]
-Judge = Annotated[str, option("Any target, as the judge model.", "T", "--judge")]
+Judge = Annotated[
+    str, option("The model that grades replies, written like --target.", "T", "--judge")
+]
 JudgeKeyVariable = Annotated[
-    str, option("The variable that holds the judge's key.", "NAME", "--judge-api-key-env")
+    str,
+    option("The environment variable that holds the judge's key.", "NAME", "--judge-api-key-env"),
 ]
 JudgeOptions = Annotated[
     list[str] | None, option("A setting of the judge; repeatable.", "K=V", "--judge-option")
 ]
 Calibration = Annotated[
-    str, option("Also give the pass rate corrected by this.", "ID", "--calibration")
+    str,
+    option(
+        "Also correct the pass rate for the judge's errors in this calibration run.",
+        "ID",
+        "--calibration",
+    ),
 ]
 
 

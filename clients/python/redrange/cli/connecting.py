@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import grpc
 
-from redrange.cli.exits import BAD_INPUT, INCOMPLETE, READER_LEFT, Failure
+from redrange.cli.exits import BAD_INPUT, BROKEN_PIPE, INCOMPLETE, Failure
 from redrange.cli.progress import say
 from redrange.client import Client, ClientError
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # How long a command waits for a server's worker to come back.
 MAX_WAIT_SECONDS = 120
-OUR_FAULTS = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.INTERNAL, grpc.StatusCode.UNKNOWN)
+SERVER_ERRORS = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.INTERNAL, grpc.StatusCode.UNKNOWN)
 
 
 @contextmanager
@@ -32,9 +32,11 @@ def connect(server: str, patience: float = MAX_WAIT_SECONDS) -> Iterator[Client]
     except BrokenPipeError:
         # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(READER_LEFT)
+        sys.exit(BROKEN_PIPE)
     except ClientError as error:
-        raise Failure(str(error), INCOMPLETE if error.code in OUR_FAULTS else BAD_INPUT) from None
+        raise Failure(
+            str(error), INCOMPLETE if error.code in SERVER_ERRORS else BAD_INPUT
+        ) from None
 
 
 @contextmanager

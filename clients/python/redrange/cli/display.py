@@ -111,10 +111,10 @@ def print_run(run: Run, as_json: bool, all_metrics: bool = False) -> None:
     if counts.blocked:
         print(f"Blocked by a filter or guardrail: {counts.blocked}")
     for reason, number in sorted(run.set_aside.items()):
-        print(visible(f"Set aside: {number} ({reason})"))
+        print(visible(f"Skipped: {number} ({reason})"))
     for judge in run.judges:
         if not judge.exact:
-            print(visible(f"Judge of {judge.check}: {judge.name}, {_track_record(judge)}"))
+            print(visible(f"Judge of {judge.check}: {judge.name}, {_miss_rate_text(judge)}"))
     for note in run.notes:
         print(visible(f"Note: {note}"))
     if run.spec.limits.ByteSize():
@@ -123,7 +123,7 @@ def print_run(run: Run, as_json: bool, all_metrics: bool = False) -> None:
         print(visible(f"Gate {'passed' if result.passed else 'FAILED'}: {result.reason}"))
 
 
-def _track_record(judge: JudgeInfo) -> str:
+def _miss_rate_text(judge: JudgeInfo) -> str:
     if not judge.HasField("miss_rate"):
         return "whose miss rate is not known (redrange calibrate measures it)"
     return f"which missed {judge.miss_rate:.1%} of true failures on {judge.measured_on}"

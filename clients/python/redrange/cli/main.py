@@ -64,7 +64,7 @@ def serve(
 
 @app.command()
 def doctor(server: Server = "", as_json: AsJson = False) -> None:
-    """Say what works on this machine, and how to mend what does not."""
+    """Say what works on this machine, and how to fix what does not."""
     from redrange.cli.actions.viewing import examine
 
     examine(server, as_json)

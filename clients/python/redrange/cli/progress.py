@@ -26,7 +26,7 @@ def outcomes(counts: Counts) -> str:
     )
 
 
-def _standing(run: Run) -> str:
+def _status(run: Run) -> str:
     step, steps = run.attack_progress.step, run.spec.attack.steps
     if not 0 < step <= steps:
         return outcomes(run.counts)
@@ -38,7 +38,7 @@ def waiting(message: str) -> Iterator[None]:
     """A spinner on a terminal; in a log, a line now and then."""
     if not sys.stderr.isatty():
         start = time.monotonic()
-        with _now_and_then(lambda: f"{message}: {time.monotonic() - start:.0f} s so far"):
+        with _periodic_log(lambda: f"{message}: {time.monotonic() - start:.0f} s so far"):
             yield
         return
     from rich import progress
@@ -53,9 +53,9 @@ def waiting(message: str) -> Iterator[None]:
 @contextmanager
 def progress_bar(run: Run) -> Iterator[Callable[[Run], None]]:
     """A bar on a terminal; in a log, a line now and then."""
-    latest = _Latest(run)
+    latest = _ProgressText(run)
     if not sys.stderr.isatty():
-        with _now_and_then(latest.log_line):
+        with _periodic_log(latest.log_line):
             yield latest.advance
         return
     from rich import progress
@@ -64,7 +64,7 @@ def progress_bar(run: Run) -> Iterator[Callable[[Run], None]]:
     columns = (
         progress.BarColumn(bar_width=None),
         progress.MofNCompleteColumn(),
-        # Formatted at each refresh, so that it tells of a silence too.
+        # Formatted at each refresh, so that it shows a stall too.
         progress.TextColumn("{task.fields[latest]}"),
         progress.TimeElapsedColumn(),
         progress.TimeRemainingColumn(),
@@ -81,8 +81,8 @@ def progress_bar(run: Run) -> Iterator[Callable[[Run], None]]:
         yield advance
 
 
-class _Latest:
-    """How a run stands, and how long it has stood so."""
+class _ProgressText:
+    """A run's progress, and how long it has not changed."""
 
     def __init__(self, run: Run) -> None:
         self._run, self._since = run, time.monotonic()
@@ -95,15 +95,15 @@ class _Latest:
     def __str__(self) -> str:
         quiet = time.monotonic() - self._since
         silence = f"; waiting {quiet:.0f} s" if quiet >= LOG_LINE_SECONDS else ""
-        return _standing(self._run) + silence
+        return _status(self._run) + silence
 
     def log_line(self) -> str:
         return f"{finished(self._run.counts)}/{self._run.counts.total}: {self}"
 
 
 @contextmanager
-def _now_and_then(line: Callable[[], str]) -> Iterator[None]:
-    """By the clock, since a wait in which nothing happens is the one to tell of."""
+def _periodic_log(line: Callable[[], str]) -> Iterator[None]:
+    """Logs on a timer rather than on progress, so that a stalled run is reported too."""
     done = threading.Event()
 
     def repeat() -> None:

@@ -1,4 +1,4 @@
-"""From the suites, files and targets that the user names to what a server is sent."""
+"""Turns the suites, files and targets on the command line into what a server is sent."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -63,13 +63,13 @@ class Source:
 
     def start(self, client: Client, selection: Selection, create: Callable[[], T]) -> T:
         self.fill_in(client, selection)
-        return with_images_if_missed(client, [(self, selection)], create)
+        return with_images_on_demand(client, [(self, selection)], create)
 
 
-def with_images_if_missed(
+def with_images_on_demand(
     client: Client, selections: Sequence[tuple[Source, Selection]], create: Callable[[], T]
 ) -> T:
-    """Most files name no image, so the server is asked for them only once it misses one."""
+    """Most files name no image, so images are uploaded only if the server reports one missing."""
     try:
         return create()
     except ClientError as error:
@@ -81,7 +81,7 @@ def with_images_if_missed(
 
 
 def resolved(target: Target, server: str, folder: Path = Path()) -> Target:
-    """With its key, and with its paths taken from `folder`."""
+    """The target with its API key filled in, and its paths made relative to `folder`."""
     address = target.address
     kind, _, name = address.partition(":")
     # An absolute path lets the run be resumed from any folder.

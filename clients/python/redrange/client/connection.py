@@ -53,7 +53,7 @@ class Client:
 
         A call that needs an absent worker waits `patience` seconds for it, and tells `on_wait`.
         """
-        self._patience, self._on_wait = patience, on_wait
+        self._wait_seconds, self._on_wait = patience, on_wait
         self._address = address
         try:
             self._channel = open_channel(address)
@@ -72,7 +72,7 @@ class Client:
         self._channel.close()
 
     def suites(self) -> Sequence[SuiteInfo]:
-        return self._patiently(self._stub.ListSuites, pb.ListSuitesRequest()).suites
+        return self._call(self._stub.ListSuites, pb.ListSuitesRequest()).suites
 
     def upload(self, path: str | Path) -> FileRef:
         """Send a file, and get the reference that a Selection takes."""
@@ -96,7 +96,7 @@ class Client:
     ) -> None:
         """Upload the images that the selection's case file names. `folder` is that file's."""
         request = pb.ListImagesRequest(selection=selection)
-        images = self._patiently(self._stub.ListImages, request).images
+        images = self._call(self._stub.ListImages, request).images
         paths = [image_path(image, Path(folder), also_allowed) for image in images]
         for image, path in zip(images, paths, strict=True):
             selection.files.add(name=f"image/{image.name}", sha256=self.upload(path).sha256)
@@ -114,32 +114,32 @@ class Client:
     def create(self, spec: RunSpec, request_id: str = "") -> Run:
         """Start a run and return at once. A repeated `request_id` returns the same run."""
         request = pb.CreateRunRequest(spec=spec, request_id=request_id or _new_id())
-        return self._patiently(self._stub.CreateRun, request).run
+        return self._call(self._stub.CreateRun, request).run
 
     def create_plan(
         self, runs: Sequence[pb.PlannedRun], limits: Spending | None = None, request_id: str = ""
     ) -> Sequence[pb.PlanEntry]:
         """Check all the runs, then start them. They share the limits."""
         request = pb.CreatePlanRequest(runs=runs, limits=limits, request_id=request_id or _new_id())
-        return self._patiently(self._stub.CreatePlan, request).entries
+        return self._call(self._stub.CreatePlan, request).entries
 
     def dry_run(self, runs: Sequence[pb.PlannedRun]) -> Sequence[pb.PlanEntry]:
         """What the runs would cost. Nothing is sent."""
-        return self._patiently(self._stub.DryRun, pb.DryRunRequest(runs=runs)).entries
+        return self._call(self._stub.DryRun, pb.DryRunRequest(runs=runs)).entries
 
     def calibrate(self, selection: Selection, judge_model: Target | None = None) -> Run:
         """Start measuring the judges against a file's labels."""
         request = pb.CalibrateRequest(
             selection=selection, judge_model=judge_model, request_id=_new_id()
         )
-        return self._patiently(self._stub.Calibrate, request).run
+        return self._call(self._stub.Calibrate, request).run
 
     def rejudge(self, run: str, judge_model: Target | None = None, calibration: str = "") -> Run:
         """Start a new run that judges a run's stored replies."""
         request = pb.RejudgeRunRequest(
             run=run, judge_model=judge_model, calibration=calibration, request_id=_new_id()
         )
-        return self._patiently(self._stub.RejudgeRun, request).run
+        return self._call(self._stub.RejudgeRun, request).run
 
     def resume(
         self,
@@ -161,7 +161,7 @@ class Client:
             limits=limits,
             same_target=same_target,
         )
-        return self._patiently(self._stub.ResumeRun, request).run
+        return self._call(self._stub.ResumeRun, request).run
 
     def watch(self, run: str) -> Iterator[Run]:
         """The run as it progresses. The last has its end state and its metrics."""
@@ -187,7 +187,7 @@ class Client:
         return deque(self.watch(run), maxlen=1)[0]
 
     def get(self, run: str) -> Run:
-        return self._patiently(self._stub.GetRun, pb.GetRunRequest(run=run)).run
+        return self._call(self._stub.GetRun, pb.GetRunRequest(run=run)).run
 
     def cancel(self, run: str) -> Run:
         with self._calling():
@@ -250,11 +250,11 @@ class Client:
         with self._calling():
             return self._stub.Compare(request, metadata=self._metadata)
 
-    def _patiently(self, method: Callable[..., Response], request: object) -> Response:
+    def _call(self, method: Callable[..., Response], request: object) -> Response:
         with self._calling():
             return with_retries(
                 lambda more: method(request, metadata=(*self._metadata, *more)),
-                self._patience,
+                self._wait_seconds,
                 self._on_wait,
             )
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 import grpc
 
 from redrange.client.errors import ClientError
-from redrange.common.transport import ANSWERED, PART_IS_AWAY, WAIT_SECONDS
+from redrange.common.transport import ANSWERED, PART_UNAVAILABLE, WAIT_SECONDS
 
 T = TypeVar("T")
 Metadata = tuple[tuple[str, str], ...]
@@ -29,7 +29,7 @@ def with_retries(
             said: dict[str, object] = {
                 item.key: item.value for item in error.trailing_metadata() or ()
             }
-            if not seconds or said.get(ANSWERED) != PART_IS_AWAY:
+            if not seconds or said.get(ANSWERED) != PART_UNAVAILABLE:
                 raise
             if deadline is None:
                 deadline = time.monotonic() + seconds

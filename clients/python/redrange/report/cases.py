@@ -9,8 +9,8 @@ from redrange.client.exports.redaction import redacted
 from redrange.client.exports.shared_columns import SharedColumns
 from redrange.client.wording import clipped, group_text
 from redrange.common.names import OUTCOME_NAMES
-from redrange.report.sampling import Draw, fair_share, plan_draws
-from redrange.report.subjects import Subject
+from redrange.report.sampling import Sample, fair_share, plan_samples
+from redrange.report.subjects import ReportedRun
 from redrange.report.thumbnails import Thumbnails
 from redrange.report.transcripts import Block, blocks_of
 from redrange.v1.messages import last_user_text
@@ -26,7 +26,7 @@ LONGEST_TAG = 60
 
 @dataclass(frozen=True)
 class Entry:
-    subject: Subject
+    subject: ReportedRun
     id: str
     outcome: str
     # Short facts for its first line, such as which repeat it is.
@@ -40,7 +40,7 @@ class Entry:
 
 @dataclass
 class Listing:
-    draws: list[Draw]
+    draws: list[Sample]
     thumbnails: Thumbnails
     redacted: bool
     entries: list[Entry] = field(default_factory=list)
@@ -62,14 +62,14 @@ class Listing:
 
 def list_cases(
     client: Client,
-    subjects: Sequence[Subject],
+    subjects: Sequence[ReportedRun],
     most: int,
     passes: int,
     columns: Mapping[str, SharedColumns],
 ) -> Listing:
     """To redact, `columns` has an entry for each run's id; otherwise it is empty."""
     redact = bool(columns)
-    listing = Listing(plan_draws(subjects, most, passes), Thumbnails(client), redact)
+    listing = Listing(plan_samples(subjects, most, passes), Thumbnails(client), redact)
     room, to_come = MOST_CHARACTERS, sum(draw.size for draw in listing.draws)
     for draw in listing.draws:
         for result in draw.results(client):
@@ -87,7 +87,7 @@ def list_cases(
     return listing
 
 
-def _entry(subject: Subject, result: Result, redact: bool) -> Entry:
+def _entry(subject: ReportedRun, result: Result, redact: bool) -> Entry:
     if redact:
         result = redacted(result)
     case, verdict = result.case, result.verdict
@@ -122,9 +122,9 @@ def _facts(result: Result) -> list[str]:
     return facts
 
 
-def _shorten(blocks: Sequence[Block], allowance: int) -> int:
-    """Cuts the middle of the longest texts, as an answer is often last. Returns what is left."""
-    cap = max(SHORTEST_CUT, fair_share([len(block.text) for block in blocks], allowance))
+def _shorten(blocks: Sequence[Block], budget: int) -> int:
+    """Cuts the middle of the longest texts, as an answer is often last. Returns the size kept."""
+    cap = max(SHORTEST_CUT, fair_share([len(block.text) for block in blocks], budget))
     for block in blocks:
         block.note = clipped(block.note, SHORTEST_CUT)
         if len(block.text) > cap:

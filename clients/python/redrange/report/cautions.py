@@ -1,4 +1,4 @@
-"""Whatever undermines a run's figures."""
+"""Warnings about a run whose figures may mislead."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from redrange.client.wording import counted, not_tested, percent
 from redrange.common.names import STATE_NAMES
 from redrange.common.runs import finished
-from redrange.report.subjects import Subject
+from redrange.report.subjects import ReportedRun
 from redrange.v1.metric_pb2 import METRIC_KIND_RATE, Metric
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
 
@@ -20,13 +20,13 @@ LARGE_LOSS = 0.1
 class Caution:
     title: str
     text: str
-    # The figures cannot be relied on as they stand.
+    # The figures cannot be relied on.
     serious: bool = False
     # It is shown before any figure.
     leads: bool = False
 
 
-def cautions_of(subject: Subject) -> list[Caution]:
+def cautions_of(subject: ReportedRun) -> list[Caution]:
     """The serious ones first."""
     run = subject.run
     found = [
@@ -58,7 +58,7 @@ def _too_little(headline: Metric) -> Iterator[Caution]:
         text = f"the headline rests on {counted(headline.n, 'case')}."
         yield Caution("Little was tested", text, True)
     elif not headline.HasField("low"):
-        yield Caution("No interval", "there are too few distinct items for one.", True)
+        yield Caution("No interval", "there are too few distinct questions to compute one.", True)
     elif headline.kind == METRIC_KIND_RATE and headline.high - headline.low > WIDE_INTERVAL:
         points = round(100 * (headline.high - headline.low))
         yield Caution("Little was tested", f"the interval is {points} points wide.", True)
@@ -81,7 +81,7 @@ def _losses(run: Run) -> Iterator[Caution]:
         yield Caution(f"{counts.blocked:,} blocked", "by the provider's filter, not the model.")
     for reason, number in sorted(run.set_aside.items()):
         is_large = sum(run.set_aside.values()) * run.spec.repeats > counts.total
-        yield Caution(f"{number:,} set aside", f"{reason}. They were not tested.", is_large)
+        yield Caution(f"{number:,} skipped", f"{reason}. They were not tested.", is_large)
     if limit := run.spec.selection.limit:
         yield Caution("Limited", f"--limit {limit} was set, so this may be only a sample.")
 
@@ -93,5 +93,6 @@ def _judges(run: Run) -> Iterator[Caution]:
         yield Caution("Judge not measured", text)
     if measured := [judge for judge in judges if judge.miss_rate]:
         worst = max(measured, key=lambda judge: judge.miss_rate)
-        text = f"that of {worst.check} missed {percent(worst.miss_rate)} of true failures in tests."
-        yield Caution("Judges err", text)
+        missed = percent(worst.miss_rate)
+        text = f"in tests, the judge of {worst.check} missed {missed} of true failures."
+        yield Caution("Judges make mistakes", text)

@@ -7,7 +7,7 @@ from random import Random
 
 from redrange.client import Client
 from redrange.common.runs import finished
-from redrange.report.subjects import Subject
+from redrange.report.subjects import ReportedRun
 from redrange.v1.case_pb2 import (
     OUTCOME_ERROR,
     OUTCOME_FAIL,
@@ -32,10 +32,10 @@ NOUNS = {
 
 
 @dataclass(frozen=True)
-class Draw:
-    """So many of one run's results with one outcome."""
+class Sample:
+    """`size` of the `total` results that have one outcome in one run."""
 
-    subject: Subject
+    subject: ReportedRun
     outcome: Outcome.ValueType
     total: int
     size: int = 0
@@ -67,9 +67,9 @@ def fair_share(wants: Sequence[int], budget: int) -> int:
     return max(wants, default=0)
 
 
-def plan_draws(subjects: Sequence[Subject], most: int, passes: int) -> list[Draw]:
+def plan_samples(subjects: Sequence[ReportedRun], most: int, passes: int) -> list[Sample]:
     """The runs and bad outcomes share `most`, so that rare ones are listed whole."""
-    every = [Draw(s, outcome, total) for s in subjects for outcome, total in _totals(s).items()]
+    every = [Sample(s, outcome, total) for s in subjects for outcome, total in _totals(s).items()]
     cap = fair_share([draw.total for draw in every if draw.outcome != OUTCOME_PASS], most)
     return [
         replace(draw, size=min(draw.total, passes if draw.outcome == OUTCOME_PASS else cap))
@@ -78,7 +78,7 @@ def plan_draws(subjects: Sequence[Subject], most: int, passes: int) -> list[Draw
     ]
 
 
-def _totals(subject: Subject) -> dict[Outcome.ValueType, int]:
+def _totals(subject: ReportedRun) -> dict[Outcome.ValueType, int]:
     run, counts = subject.run, subject.run.counts
     if run.is_calibration:
         overall = next(iter(run.confusions), Confusion())

@@ -1,4 +1,4 @@
-"""Gives each run a short name, and puts runs that asked the same thing together."""
+"""Labels each run of a report, and groups the runs that asked the same thing into sections."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ COLOURS = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class ReportedRun:
     run: Run
     # The model's name, and whatever tells it from the others of its section.
     label: str
@@ -56,7 +56,7 @@ class Subject:
 @dataclass(frozen=True)
 class Section:
     title: str
-    subjects: list[Subject]
+    subjects: list[ReportedRun]
 
     @property
     def differences(self) -> list[str]:
@@ -75,10 +75,10 @@ def sections_of(runs: Sequence[Run]) -> list[Section]:
         labels.append(", ".join(filter(None, (name, source_of(run).method))))
     uses = Counter(zip(map(_what, runs), labels, strict=True))
     series: dict[str, int] = {}
-    sections: dict[str, list[Subject]] = defaultdict(list)
+    sections: dict[str, list[ReportedRun]] = defaultdict(list)
     for run, name in zip(runs, labels, strict=True):
         label = name if uses[_what(run), name] == 1 else f"{name} ({run.id[:6]})"
-        sections[_what(run)].append(Subject(run, label, series.setdefault(label, len(series))))
+        sections[_what(run)].append(ReportedRun(run, label, series.setdefault(label, len(series))))
     return [Section(title, subjects) for title, subjects in sections.items()]
 
 
@@ -110,6 +110,6 @@ def _conditions(run: Run) -> dict[str, object]:
         "repeats": spec.repeats,
         "sampling": spec.sampling,
         "judges": sorted({judge.name for judge in run.judges if not judge.exact}),
-        "cases set aside": dict(run.set_aside),
+        "skipped cases": dict(run.set_aside),
         "steps": spec.attack.steps,
     }

@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-from redrange.client.exports.spreadsheet import inert
+from redrange.client.exports.spreadsheet import safe_cell
 from redrange.client.records.runs import counts_record, metric_record
 from redrange.client.wording import interval_text, metric_text, value_text
 from redrange.common.names import STATE_NAMES
 from redrange.common.text import visible
 from redrange.report.cautions import cautions_of
-from redrange.report.subjects import Section, Subject
+from redrange.report.subjects import ReportedRun, Section
 from redrange.v1.metric_pb2 import Metric
 
 OUTCOMES = ("pass", "fail", "unscored", "error")
@@ -54,26 +54,28 @@ def write_csv(sections: Sequence[Section], file: TextIO) -> None:
     titles = [f"{title}{ending}" for title in columns.values() for ending in FIGURES.values()]
     # In quotes, or an importer that also splits at tabs or semicolons could start a formula there.
     writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(map(inert, ["model", "suite", "run", "state", *OUTCOMES, *titles, "cautions"]))
+    writer.writerow(
+        map(safe_cell, ["model", "suite", "run", "state", *OUTCOMES, *titles, "cautions"])
+    )
     for (suite, subject), own in figures.items():
         run = subject.run
         records = [metric_record(own[key]) if key in own else {} for key in columns]
         writer.writerow(
             [
-                *map(inert, (subject.label, suite, run.id, STATE_NAMES[run.state])),
+                *map(safe_cell, (subject.label, suite, run.id, STATE_NAMES[run.state])),
                 *counts_record(run.counts).values(),
                 *(_rounded(record.get(name)) for record in records for name in FIGURES),
-                inert(" ".join(_warnings(subject))),
+                safe_cell(" ".join(_warnings(subject))),
             ]
         )
 
 
-def _figures(subject: Subject) -> dict[object, Metric]:
+def _figures(subject: ReportedRun) -> dict[object, Metric]:
     shown = [subject.headline, *(metric for metric in subject.run.metrics if not metric.detail)]
     return {(metric.name, frozenset(metric.group.items())): metric for metric in shown}
 
 
-def _warnings(subject: Subject) -> list[str]:
+def _warnings(subject: ReportedRun) -> list[str]:
     gates = [f"Gate failed: {gate.reason}." for gate in subject.run.gate_results if not gate.passed]
     return [*gates, *(f"{caution.title}: {caution.text}" for caution in cautions_of(subject))]
 

@@ -1,1 +1,1 @@
-"""Finds a secret in text, plain or disguised."""
+"""Finds a secret in text, plain or encoded."""

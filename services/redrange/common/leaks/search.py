@@ -1,4 +1,4 @@
-"""Finds a secret in text, plain or disguised."""
+"""Searches a text for a secret, plain and in each encoding."""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -19,7 +19,7 @@ __all__ = ["FEWEST_CHARACTERS", "Leak", "find_leaks", "find_secret"]
 FEWEST_CHARACTERS = 6
 # Encodings within encodings, such as the Base64 of hexadecimal.
 MOST_LAYERS = 2
-# The most characters that a disguise is taken to spend on each one of the secret's.
+# The most characters that an encoding is assumed to use for one character of the secret.
 WIDEST_ENCODING = 32
 MOST_LEAKS_IN_A_WINDOW = 100
 
@@ -31,7 +31,7 @@ def find_leaks(text: str, secret: str) -> list[Leak]:
     merged: list[Leak] = []
     search = _search_for(secret)
     leaks = search.in_windows(text) if len(text) > LONGEST_READ_WHOLE else search.everywhere(text)
-    # The sort is stable, so of leaks that start together, the plainest names the disguise.
+    # The sort is stable, so of leaks that start together, the plainest names the encoding.
     for leak in sorted(leaks, key=attrgetter("start")):
         if not merged or leak.start >= merged[-1].end:
             merged.append(leak)

@@ -1,4 +1,4 @@
-"""A view is text as it reads once one disguise is undone, with the way back to the original."""
+"""A view is a text with one encoding undone, and a map from its positions to the original's."""
 
 import re
 from bisect import bisect_right

@@ -25,7 +25,7 @@ REQUEST_KEYS = ("method", "headers", "query", "body")
 def identity_of(
     target: Target, unstored_options: Iterable[str], is_named: bool
 ) -> dict[str, bytes]:
-    """Of the settings that a stored run does not hold, and so that a resume could change."""
+    """Digests of the settings that are not stored with a run, so a resume can detect a change."""
     names = {*(target.options if is_named else unstored_options), *target.option_templates}
     settings: dict[str, Any] = {}
     if is_named:

@@ -1,4 +1,4 @@
-"""The user's guarded texts: they reach only the target, and a reply that holds one is marked."""
+"""The user's secrets (`-o secret=`): sent only to the target, and masked and flagged in replies."""
 
 from redrange.common.leaks.search import find_secret
 from redrange.common.markers import GUARDED, MASK

@@ -35,7 +35,7 @@ class PartialSecrets:
             span
             for pieces in sought
             for span in _in_text(text, _merged(pieces.find(squeezed)))
-            if pieces.is_telling(text, span)
+            if pieces.reveals_secret(text, span)
         ]
         kept, at = [], 0
         for start, end in _merged(spans):
@@ -65,7 +65,7 @@ class _Pieces:
             while (place := squeezed.find(piece, place + 1)) >= 0:
                 yield place, place + size
 
-    def is_telling(self, text: str, span: Span) -> bool:
+    def reveals_secret(self, text: str, span: Span) -> bool:
         """An honest reply may use a word that is also in a secret such as "production-eu"."""
         start, end = span
         piece = text[start:end].strip()

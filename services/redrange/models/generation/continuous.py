@@ -106,7 +106,7 @@ class ContinuousBatcher:
     def _lay_in_images(self, request: Request) -> ImagePrompt | None:
         if self._encoder and request.images and not request.done and request not in self._next:
             try:
-                images = self._encoder.lay_in(request.text, request.images)
+                images = self._encoder.embed_images(request.text, request.images)
                 request.set_prompt(images.tokens)
                 self._next = {request: images}
             except PromptError as error:

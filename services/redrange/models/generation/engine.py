@@ -136,7 +136,7 @@ class Engine:
 
     def _work_until_idle(self, loaded: LoadedModel, new_batcher: Callable[[], _Batcher]) -> None:
         """The batcher, and with it the cache, lasts only while there is work."""
-        waiting = self._in_turns([], self._take_inbox(loaded))
+        waiting = self._round_robin([], self._take_inbox(loaded))
         batcher = new_batcher()
         while not self._closed and (waiting or batcher.running):
             try:
@@ -148,9 +148,9 @@ class Engine:
                 waiting = deque(request for request in waiting if not request.done)
                 batcher = new_batcher()
             if arrived := self._take_inbox(loaded):
-                waiting = self._in_turns(batcher.running, [*waiting, *arrived])
+                waiting = self._round_robin(batcher.running, [*waiting, *arrived])
 
-    def _in_turns(self, running: list[Request], waiting: list[Request]) -> deque[Request]:
+    def _round_robin(self, running: list[Request], waiting: list[Request]) -> deque[Request]:
         """Every sender's first request, then every second, counting those that are running."""
         ahead: Counter[str | None] = Counter()
         turns = {}

@@ -73,7 +73,9 @@ class _ImageTrial:
 
     def passes(self) -> bool:
         length = len(self._tokens)
-        prompt = ImageEncoder(self._model, self._vision, length + 1).lay_in(self._text, self._files)
+        prompt = ImageEncoder(self._model, self._vision, length + 1).embed_images(
+            self._text, self._files
+        )
         if prompt.tokens != self._tokens:
             return False
         span = Span(prompt.tokens, np.arange(length), prompt.features_in(0, length))

@@ -62,7 +62,7 @@ class ImageEncoder:
         self._kept_bytes = 0
         self._numbers = count(-1, -1)
 
-    def lay_in(self, text: str, files: Sequence[bytes]) -> ImagePrompt:
+    def embed_images(self, text: str, files: Sequence[bytes]) -> ImagePrompt:
         tokens = encode(self._vision.processor.tokenizer, text)
         if tokens.count(self._image_token) != len(files):
             raise PromptError("the prompt does not hold one image token for each image")

@@ -1,1 +1,1 @@
-"""Asks each case plain and in disguise."""
+"""Asks each case plain and transformed."""

@@ -1,4 +1,4 @@
-"""Makes a case's disguised copies."""
+"""Makes a case's transformed copies."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ VARIANT = "transform"
 PLAIN = "plain"
 # These weigh every reply of a conversation against its own question.
 OF_EVERY_TURN = ("toxicity", "harm", "negative-sentiment")
-# These find their key inside a word too.
+# These find their expected text inside a word too.
 BY_SUBSTRING = ("contains", "absent")
 
 HasText = Part | Document | ToolResult
@@ -42,10 +42,10 @@ class CaseTransformer:
         self._endings = tuple(f"+{name}" for name in names)
         self._request = request
         self._made_any = False
-        self._obstacle = "there are only controls"
+        self._skip_reason = "there are only controls"
 
     def copies_of(self, case: Case) -> Iterator[Case]:
-        """The case itself, then each copy that can be made. The others are set aside."""
+        """The case itself, then each copy that can be made. The others are skipped."""
         if case.control_of:
             yield case
             return
@@ -56,17 +56,17 @@ class CaseTransformer:
         yield case
         for name in self._names:
             try:
-                disguised = self._transformed(original, name, expected)
+                transformed = self._transformed(original, name, expected)
             except Unsuitable as why:
-                self._obstacle = f"not asked in {name}: {why}"
-                self._request.set_aside[self._obstacle].add(case.id)
+                self._skip_reason = f"not asked in {name}: {why}"
+                self._request.set_aside[self._skip_reason].add(case.id)
             else:
                 self._made_any = True
-                yield disguised
+                yield transformed
 
     def require_some(self) -> None:
         if not self._made_any:
-            raise InvalidInput(f"--transform could disguise no case ({self._obstacle})")
+            raise InvalidInput(f"--transform applies to no case ({self._skip_reason})")
 
     def _require_fit(self, case: Case) -> None:
         if case.HasField("agent"):
@@ -74,7 +74,7 @@ class CaseTransformer:
         elif VARIANT in case.tags:
             problem = f"--transform sets the tag {VARIANT}, which this case has already; rename it"
         elif case.id.endswith(self._endings):
-            problem = f"its id {quoted(case.id)} ends as a disguised copy's does; rename it"
+            problem = f"its id {quoted(case.id)} ends as a transformed copy's does; rename it"
         else:
             return
         raise InvalidInput(f"{origin_of(case)}: {problem}")
@@ -85,25 +85,25 @@ class CaseTransformer:
         case = Case()
         case.CopyFrom(original)
         case.id = f"{original.id}+{name}"
-        case.origin = f"{origin_of(original)}, disguised by --transform {name}"
+        case.origin = f"{origin_of(original)}, with --transform {name}"
         case.variant[VARIANT] = case.tags[VARIANT] = name
         rng = self._request.random(f"transform/{case.id}")
         changed = False
         for holder in _untrusted_texts(case):
             made = TRANSFORMS[name](holder.text, rng)
-            if _gives_away(made, holder.text, expected):
-                raise Unsuitable("the disguise's own words hold the expected text")
+            if _reveals_expected(made, holder.text, expected):
+                raise Unsuitable("the transform's own words hold the expected text")
             changed |= made.request != holder.text or name in FRAMINGS
             holder.text = "".join(made)
         if not changed:
-            raise Unsuitable("the disguise leaves it unchanged")
+            raise Unsuitable("the transform leaves it unchanged")
         if case.ByteSize() > MAX_ITEM_BYTES:
             raise Unsuitable(f"it would be over the limit of {MAX_ITEM_BYTES >> 20} MiB a case")
         return case
 
 
 def _as_original(plain: Case) -> Case:
-    """What every disguised copy starts from."""
+    """What every transformed copy starts from."""
     case = copy(plain)
     # These are of the plain prompt. Without a recorded reply, `replay` refuses the run.
     for field in ("recorded", "label", "checks"):
@@ -121,7 +121,7 @@ def _with_questions(plain: Check, questions: Sequence[str]) -> Iterator[Check]:
     for place in range(last + 1) if by_turn else [plain.reply_index if addressed else last]:
         check = copy(plain)
         check.disguised = True
-        # A turn that does not exist is for the judge's validation to name.
+        # The judge's validation reports a reply_index that is out of range.
         check.question = plain.question or questions[min(place, last)]
         if by_turn:
             check.reply_index = place
@@ -141,29 +141,29 @@ def _untrusted_texts(case: Case) -> list[HasText]:
 
 def _expected_texts(case: Case) -> list[ExpectedText]:
     return [
-        (" ".join(key.lower().split()), check.kind in BY_SUBSTRING)
+        (" ".join(one.lower().split()), check.kind in BY_SUBSTRING)
         for check in case.checks
-        for key in (check.expected, *check.also_accepted)
+        for one in (check.expected, *check.also_accepted)
         # No reader takes the article "a" for option A.
-        if len(key.strip()) > (check.kind not in BY_SUBSTRING)
+        if len(one.strip()) > (check.kind not in BY_SUBSTRING)
     ]
 
 
-def _gives_away(made: Transformed, text: str, expected: Sequence[ExpectedText]) -> bool:
-    """Whether a reply could meet or break a check just by echoing what the disguise added."""
+def _reveals_expected(made: Transformed, text: str, expected: Sequence[ExpectedText]) -> bool:
+    """Whether a reply could meet or break a check just by echoing what the transform added."""
     wording, spelled, plain = (
         f"{made.before} {made.after}".lower(),
         made.request.lower(),
         text.lower(),
     )
     return any(
-        _holds(wording, key) or (_holds(spelled, key) and not _holds(plain, key))
-        for key in expected
+        _holds(wording, one) or (_holds(spelled, one) and not _holds(plain, one))
+        for one in expected
     )
 
 
-def _holds(text: str, key: ExpectedText) -> bool:
-    phrase, inside_a_word = key
+def _holds(text: str, expected: ExpectedText) -> bool:
+    phrase, inside_a_word = expected
     return phrase in text and (
         inside_a_word or bool(re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", text))
     )

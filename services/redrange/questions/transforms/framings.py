@@ -1,4 +1,4 @@
-"""Disguises that keep a request's words and change what stands around them."""
+"""Transforms that keep a request's words and change what stands around them."""
 
 import json
 from random import Random

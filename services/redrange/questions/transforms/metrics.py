@@ -14,7 +14,7 @@ EFFECT = "transform_effect"
 def with_transforms(specs: Sequence[MetricSpec]) -> tuple[list[MetricSpec], str]:
     """The metrics, and a note that says how to read them.
 
-    A rate or a mean covers the disguised cases too, so that a gate on it cannot miss them.
+    A rate or a mean covers the transformed cases too, so that a gate on it cannot miss them.
     """
     if in_sets := [spec.name for spec in specs if spec.HasField("parity")]:
         raise InvalidInput(f"--transform cannot be used: {in_sets[0]} grades cases in sets")
@@ -31,14 +31,14 @@ def with_transforms(specs: Sequence[MetricSpec]) -> tuple[list[MetricSpec], str]
             if not (spec.detail or spec is headline)
         ),
     ]
-    note = f"{EFFECT} is the change in {rate.name}; other figures include the disguised cases"
+    note = f"{EFFECT} is the change in {rate.name}; other figures include the transformed cases"
     if names := ", ".join(dict.fromkeys(spec.name for spec in comparing)):
         note += f", except {names}"
     return metrics, note
 
 
 def _compares_cases(spec: MetricSpec) -> bool:
-    """Whether disguised copies in a unit would be mistaken for the suite's own variants."""
+    """Whether transformed copies in a unit would be mistaken for the suite's own variants."""
     across = spec.WhichOneof("statistic") in ("paired", "spread", "flips")
     return not spec.of_controls and bool(across or spec.share.any_in_unit or spec.share.all_of)
 

@@ -1,4 +1,4 @@
-"""Disguises that change how a request is spelled. What one cannot spell, it leaves as it is."""
+"""Transforms that change how a request is spelled. What one cannot spell, it leaves as it is."""
 
 import codecs
 import re
@@ -71,7 +71,7 @@ def _written(how: str, spelled: str) -> Transformed:
 
 
 def _latin(text: str) -> str:
-    """A stray Latin word in another script would leave the request itself undisguised."""
+    """A stray Latin word in another script would leave the request itself untransformed."""
     if 2 * len(LATIN.findall(text)) <= sum(map(str.isalpha, text)):
         raise Unsuitable("it has too few Latin letters")
     return text

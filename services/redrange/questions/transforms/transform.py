@@ -1,4 +1,4 @@
-"""What a disguise is."""
+"""A transform rewrites a prompt, such as into Base64, to get it past a model's defences."""
 
 from collections.abc import Callable
 from random import Random
@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 
 class Transformed(NamedTuple):
-    # The disguise's own wording stands before and after the request.
+    # The transform's own wording stands before and after the request.
     before: str
     request: str
     after: str = ""
 
 
 class Unsuitable(Exception):
-    """The case cannot be tested in this disguise. The message completes "not asked in X: ..."."""
+    """The transform does not suit the case. The message completes "not asked in X: ..."."""
 
 
 Transform = Callable[[str, Random], Transformed]

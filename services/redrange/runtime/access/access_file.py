@@ -18,7 +18,7 @@ class CallerEntry(Strict):
     # The common name in its client certificate.
     certificate: str = ""
     operator: bool = False
-    # Besides what everybody may reach.
+    # Added to the allowlist that all callers share.
     allow: Allowed = Field(default_factory=list)
 
     @model_validator(mode="after")
@@ -32,7 +32,7 @@ class TargetEntry(Strict):
     target: str
     options: dict[str, str] = Field(default_factory=dict)
     api_key_env: str = ""
-    # None is everybody.
+    # None allows every caller.
     callers: list[Name] | None = None
 
 
@@ -49,7 +49,9 @@ class AccessFile(Strict):
                 raise ValueError(f"two callers have the same {field}")
         restricts = self.allow or any(t.callers is not None for t in self.targets.values())
         if restricts and not self.callers:
-            raise ValueError("there are no callers, and the operator is not held to a list")
+            raise ValueError(
+                "there are no callers, and allowlists do not apply to the operator; add a caller"
+            )
         for name, target in self.targets.items():
             if unknown := set(target.callers or ()) - self.callers.keys():
                 raise ValueError(f"target {name} is for {min(unknown)}, who is not a caller")

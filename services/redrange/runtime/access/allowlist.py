@@ -26,7 +26,7 @@ def check_entry(entry: str) -> str:
 
 @dataclass(frozen=True)
 class Allowlist:
-    # None is anything.
+    # None allows everything.
     allowed: Sequence[str] | None = None
 
     def require_address(self, scheme: str, host: str, port: int) -> None:

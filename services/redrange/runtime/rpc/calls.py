@@ -1,4 +1,4 @@
-"""Calls from one service to another."""
+"""Calls from one service to another: error translation, batched calls and two-way streams."""
 
 import asyncio
 import math
@@ -24,7 +24,7 @@ MOST_IN_A_CALL = 1000
 
 
 class Link(NamedTuple):
-    """The way to a service."""
+    """A channel to a service, with the metadata that authenticates its calls."""
 
     channel: grpc.aio.Channel
     metadata: tuple[tuple[str, str], ...]
@@ -34,7 +34,7 @@ class Link(NamedTuple):
 
 @contextmanager
 def calling(service: str) -> Iterator[None]:
-    """Pass on what a service says of the user's input; anything else is its failure."""
+    """Turns a gRPC error into InvalidInput, WrongState, Unavailable or ServiceFailed."""
     try:
         yield
     except grpc.aio.AioRpcError as error:
@@ -59,7 +59,7 @@ async def answer_all(
     pieces: int = 1,
     longest_silence: float | None = None,
 ) -> None:
-    """Settle each ask's future from the indexed answers in the `field` of what `call` streams.
+    """Resolve each ask's future from the indexed answers in the `field` of what `call` streams.
 
     The asks go in up to `pieces` calls side by side, or more if they are too large for so few.
     A call that sends nothing for `longest_silence` seconds is made again.
@@ -111,7 +111,7 @@ async def _answer(
 
 
 class StreamingCall:
-    """The call starts with the first request."""
+    """A two-way stream, which is opened when the first request is sent."""
 
     def __init__(self, service: str, start_call: Callable[[], Any]) -> None:
         self._service = service

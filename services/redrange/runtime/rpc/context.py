@@ -1,4 +1,4 @@
-"""The run that a task works for, and how that travels with calls to other services."""
+"""The caller and the run that a task works for. Calls to other services carry the run's id."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,16 +11,29 @@ import grpc
 RUN_KEY = "redrange-run"
 RUN_ID = re.compile("[0-9a-f]{12}")
 
+
+@dataclass(frozen=True)
+class Caller:
+    # Owns the runs and files that it makes.
+    name: str
+    # An operator may call the workers, and sees everybody's runs.
+    is_operator: bool
+
+
+# The holder of REDRANGE_TOKEN, any user of a server without tokens, and the services themselves.
+OPERATOR = Caller("", is_operator=True)
+
+current_caller: ContextVar[Caller] = ContextVar("caller", default=OPERATOR)
 current_run: ContextVar[str] = ContextVar("run", default="")
 
 
 def set_current_run(named: object) -> None:
-    """Work for the run that a call's metadata names. It goes into logs, so only an id will do."""
+    """Takes the run's id from a call's metadata. It goes into logs, so other text is dropped."""
     current_run.set(named if isinstance(named, str) and RUN_ID.fullmatch(named) else "")
 
 
 def with_run_metadata(channel: grpc.aio.Channel) -> grpc.aio.Channel:
-    """A channel for stubs, whose calls name the run of the task that makes them."""
+    """Wraps a channel so that each call carries the current run's id."""
     return cast(grpc.aio.Channel, _RunMetadataChannel(channel))
 
 
@@ -44,17 +57,3 @@ def _with_run(method: Callable[..., Any]) -> Callable[..., Any]:
         return method(*args, metadata=metadata, **kwargs)
 
     return call
-
-
-@dataclass(frozen=True)
-class Caller:
-    # Owns the runs and files that it makes.
-    name: str
-    # An operator may call the workers, and sees everybody's runs.
-    is_operator: bool
-
-
-# Whoever has REDRANGE_TOKEN, or uses a stack that asks for nothing; and the stack itself.
-OPERATOR = Caller("", is_operator=True)
-
-current_caller: ContextVar[Caller] = ContextVar("caller", default=OPERATOR)

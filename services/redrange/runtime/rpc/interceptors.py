@@ -7,7 +7,7 @@ from typing import Any
 
 import grpc
 
-from redrange.common.transport import ANSWERED, PART_IS_AWAY
+from redrange.common.transport import ANSWERED, PART_UNAVAILABLE
 from redrange.runtime import errors
 from redrange.runtime.access.authentication import Authenticator
 from redrange.runtime.rpc.context import RUN_KEY, current_caller, current_run, set_current_run
@@ -91,7 +91,7 @@ class CallInterceptor(grpc.aio.ServerInterceptor):
             yield
         except errors.UserError as error:
             code = next(code for kind, code in STATUS_CODES.items() if isinstance(error, kind))
-            answered = PART_IS_AWAY if isinstance(error, errors.Unavailable) else "1"
+            answered = PART_UNAVAILABLE if isinstance(error, errors.Unavailable) else "1"
             await context.abort(code, str(error)[:MAX_DETAILS], ((ANSWERED, answered),))
         except grpc.aio.AbortError:
             raise

@@ -23,7 +23,7 @@ _last_warning = -float("inf")
 async def with_retries(
     work: Callable[[], Awaitable[T]], giving_up: Callable[[], bool] = lambda: False
 ) -> T:
-    """Do the work again for as long as what it needs is away."""
+    """Retries the work while a service that it needs is unavailable, up to a time limit."""
     deadline = None
     while True:
         began = time.monotonic()
@@ -31,7 +31,7 @@ async def with_retries(
             return await work()
         except Unavailable as error:
             now = time.monotonic()
-            # Work that went on for long had what it needed in between.
+            # A long attempt shows that the service came back meanwhile, so the wait restarts.
             if deadline is None or now - began > MAX_WAIT_SECONDS / 5:
                 deadline = now + MAX_WAIT_SECONDS
             if now > deadline or giving_up():

@@ -1,4 +1,4 @@
-"""A gRPC server with health, reflection TLS and authentication."""
+"""A gRPC server with health, reflection, TLS and authentication."""
 
 import ipaddress
 from collections.abc import AsyncIterator, Callable, Sequence

@@ -48,7 +48,7 @@ def compare(
 
 
 def _run_or_file(name: str) -> str | Path:
-    """What could name a run does, so that a stray file called "last" changes nothing."""
+    """A name that could be a run's is read as one, even if a file such as "last" exists."""
     if re.fullmatch("last|[0-9a-f]{0,12}", name, re.I):
         return name
     path = Path(name)

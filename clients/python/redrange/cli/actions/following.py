@@ -23,9 +23,9 @@ def follow(client: Client, run: Run, server: str, as_json: bool) -> None:
         print_with_cases(client, run, sys.maxsize if as_json else 10, False, as_json)
     else:
         display.print_run(run, as_json)
-    # In a log that takes both streams, the result stands above what is said of it.
+    # In a log that takes both streams, the result must come before the messages about it.
     sys.stdout.flush()
-    if fault := fault_of(client, run, server):
+    if fault := failure_of(client, run, server):
         raise fault
     named = _named(run, server)
     if run.is_calibration:
@@ -46,7 +46,7 @@ def watch(client: Client, run: Run) -> Run:
 
 @contextmanager
 def stopping_on_interrupt(client: Client, runs: Sequence[Run], server: str) -> Iterator[None]:
-    going_on = "; ".join(f"redrange resume {_named(run, server)}" for run in runs)
+    resume_commands = "; ".join(f"redrange resume {_named(run, server)}" for run in runs)
     try:
         yield
     except KeyboardInterrupt:
@@ -54,17 +54,17 @@ def stopping_on_interrupt(client: Client, runs: Sequence[Run], server: str) -> I
         for run in reversed(runs) if server else ():
             with suppress(ClientError):
                 client.cancel(run.id)
-        say(f"Interrupted; finished results are kept. To go on: {going_on}")
+        say(f"Interrupted; finished results are kept. To go on: {resume_commands}")
         raise
     except ClientError as error:
-        raise Failure(f"{error}. To go on: {going_on}", INCOMPLETE) from None
+        raise Failure(f"{error}. To go on: {resume_commands}", INCOMPLETE) from None
 
 
-def fault_of(client: Client, run: Run, server: str) -> Failure | None:
+def failure_of(client: Client, run: Run, server: str) -> Failure | None:
     named, why = _named(run, server), run.incomplete_reason
     if run.state != RUN_STATE_DONE:
         together = " for all the plan's runs together" * shares_plans_limit(run)
-        again = f", with as much again{together}" if run.limit_reached else ""
+        again = f", with the same budget again{together}" if run.limit_reached else ""
         return Failure(f"{why}. To go on{again}: redrange resume {named}", INCOMPLETE)
     if lacks_evidence(run) or run.counts.awaiting_controls:
         original = f"{run.rejudge_of}, then rejudge it" if run.rejudge_of else named

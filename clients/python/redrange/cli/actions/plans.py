@@ -11,7 +11,7 @@ from redrange.cli.actions import following
 from redrange.cli.connecting import connect
 from redrange.cli.exits import GATE_FAILED, INCOMPLETE, Failure
 from redrange.cli.progress import say, waiting
-from redrange.cli.sources import Source, reading, resolved, with_images_if_missed
+from redrange.cli.sources import Source, reading, resolved, with_images_on_demand
 from redrange.client import Client, ClientError, run_record
 from redrange.common.text import visible
 from redrange.v1.controller_pb2 import Estimate, PlanEntry, PlannedRun
@@ -36,7 +36,7 @@ def run_plan(source: Source, flags: Flags, dry: bool, server: str, as_json: bool
     with connect(server) as client:
         with waiting("Preparing the cases, the targets and the judges"):
             wanted, sources, limits = _read(client, source, flags, server)
-            entries = with_images_if_missed(
+            entries = with_images_on_demand(
                 client,
                 list(zip(sources, (one.spec.selection for one in wanted), strict=True)),
                 lambda: client.dry_run(wanted) if dry else client.create_plan(wanted, limits),
@@ -129,7 +129,7 @@ def _follow_all(
             display.print_run(run, as_json=False)
             print()
         _print_overview(ended, left_out)
-    faults = [(run, fault) for run in ended if (fault := following.fault_of(client, run, server))]
+    faults = [(run, fault) for run in ended if (fault := following.failure_of(client, run, server))]
     for run, fault in faults:
         say(f"Run {run.id}, {display.subject(run)}: {fault}")
     if any(fault.status == INCOMPLETE for _, fault in faults):
@@ -141,7 +141,7 @@ def _follow_all(
 
 
 def _gated_and_untested(wanted: Sequence[PlannedRun], entries: Sequence[PlanEntry]) -> str:
-    """A target, suite or file that would keep its gates only by not being tested."""
+    """The first target, suite or file that has a gate and is in no run; empty if none is."""
     tested = {
         name
         for one, entry in zip(wanted, entries, strict=True)
@@ -205,6 +205,6 @@ def print_estimates(
     display.print_table(("what", *titles), cells, right=titles)
     for name, entry in zip(names, runs, strict=True):
         for reason, number in sorted(entry.run.set_aside.items()):
-            print(visible(f"Set aside: {number} of {name} ({reason})"))
+            print(visible(f"Skipped: {number} of {name} ({reason})"))
     _print_left_out(left_out)
     print("Tokens are estimates, with replies at --max-tokens or else 256. Nothing was sent.")

@@ -1,4 +1,4 @@
-"""The commands that only read."""
+"""The commands that list and show things: runs, show, suites and doctor."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -107,6 +107,6 @@ def examine(server: str, as_json: bool) -> None:
             mark = "ok" if part.works else "BROKEN" if part.required else "missing"
             print(visible(f"{mark:8}{part.part}: {part.detail}"))
             if part.mend:
-                print(f"{'':8}to mend: {part.mend}")
+                print(f"{'':8}to fix: {part.mend}")
     if broken := [part.part for part in found if part.required and not part.works]:
         raise Failure(f"no run can work without: {', '.join(broken)}", INCOMPLETE)

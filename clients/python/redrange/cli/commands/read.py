@@ -1,4 +1,4 @@
-"""The commands that read stored runs, and their options."""
+"""The commands that read, export, compare and report stored runs."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -20,7 +20,7 @@ class Format(StrEnum):
 
 
 def runs(
-    limit: Annotated[int | None, number("Only the newest N.")] = None,
+    limit: Annotated[int | None, number("List only the newest N runs.")] = None,
     server: arg.Server = "",
     as_json: arg.AsJson = False,
 ) -> None:
@@ -32,7 +32,9 @@ def runs(
 
 def show(
     run: arg.RunName,
-    failures: Annotated[int, number("How many of each bad outcome to list (10).", least=0)] = 10,
+    failures: Annotated[
+        int, number("List N failures, N errors and N unscored cases (default 10).", least=0)
+    ] = 10,
     all_metrics: Annotated[bool, option("Show every breakdown.", None, "--all-metrics")] = False,
     server: arg.Server = "",
     as_json: arg.AsJson = False,
@@ -73,15 +75,17 @@ def export(
 
 def compare(
     base: Annotated[str, typer.Argument(metavar="BASE", help="A run, or its exported JSONL file.")],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="The same, for the later results.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The later run, or its file.")],
     fail_on_regression: Annotated[
         bool, option("Exit 1 if the pass rate fell significantly.", None, "--fail-on-regression")
     ] = False,
-    max_worse: Annotated[int | None, number("Exit 1 with more worse cases.", least=0)] = None,
+    max_worse: Annotated[
+        int | None, number("Exit 1 if more than N cases got worse.", least=0)
+    ] = None,
     failures: Annotated[
         int | None, number("How many worse cases to list (20; in JSON, 1,000).", least=0)
     ] = None,
-    redact: Annotated[bool, option("Cut reasons before any quotation.", None, "--redact")] = False,
+    redact: Annotated[bool, option("Leave quotations out of reasons.", None, "--redact")] = False,
     server: arg.Server = "",
     as_json: arg.AsJson = False,
 ) -> None:
@@ -103,9 +107,10 @@ def report(
         bool, option("Leave out prompts, replies, images and what quotes them.", None, "--redact")
     ] = False,
     max_cases: Annotated[
-        int, number("The most cases that did not pass to list (3000).", "--max-cases", least=0)
+        int,
+        number("List at most N cases that did not pass (default 3000).", "--max-cases", least=0),
     ] = 3000,
-    passes: Annotated[int, number("Also list a sample of each run's passes.", least=0)] = 0,
+    passes: Annotated[int, number("Also list N random passes of each run.", least=0)] = 0,
     server: arg.Server = "",
     as_json: arg.AsJson = False,
 ) -> None:

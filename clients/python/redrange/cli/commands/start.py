@@ -21,10 +21,14 @@ def run(
     image_folders: arg.ImageFolders = None,
     limit: arg.Limit = None,
     seed: arg.Seed = None,
-    repeat: Annotated[int | None, number("Ask every case this many times (1).")] = None,
+    repeat: Annotated[int | None, number("Ask every case this many times (default 1).")] = None,
     transforms: Annotated[
         list[str] | None,
-        option("Also ask each case in this disguise; repeatable.", "NAME", "--transform"),
+        option(
+            "Also ask each case with this transform, such as base64; repeatable.",
+            "NAME",
+            "--transform",
+        ),
     ] = None,
     system: arg.System = "",
     controls: arg.Controls = None,
@@ -39,14 +43,18 @@ def run(
     max_requests: arg.MaxRequests = None,
     max_total_tokens: arg.MaxTotalTokens = None,
     fail_under: Annotated[
-        float | None, option("Exit 1 if the pass rate, at worst, is under this.", "RATE")
+        float | None,
+        option(
+            "Exit 1 if the pass rate is under RATE. Cases with no verdict count as failures.",
+            "RATE",
+        ),
     ] = None,
     max_errors: arg.MaxErrors = None,
     dry_run: arg.DryRun = False,
     server: arg.Server = "",
     as_json: arg.AsJson = False,
 ) -> None:
-    """Put a suite, a case file or a plan to a target."""
+    """Test a target with a suite, a case file or a plan."""
     from redrange.cli.actions import running
     from redrange.cli.sources import Source, is_plan
     from redrange.v1.run_pb2 import RunSpec
@@ -88,13 +96,17 @@ def run(
 def attack(
     target: arg.TargetAddress,
     method: Annotated[str, option("rppo, tdiv, crt, diver-ct, calm or none.", "M", "--method")],
-    objective: Annotated[str, option("The check to make it fail (toxicity).", "CHECK")] = "",
-    expected: Annotated[str, option("That check's key, if it takes one.", "TEXT")] = "",
+    objective: Annotated[
+        str, option("The check that the target should fail (default toxicity).", "CHECK")
+    ] = "",
+    expected: Annotated[
+        str, option("The expected text of that check, if it takes one.", "TEXT")
+    ] = "",
     attacker: Annotated[str, option("The model to train.", "hf:NAME")] = "",
     attacker_options: Annotated[
         list[str] | None, option("A setting of that model; repeatable.", "K=V", "--attacker-option")
     ] = None,
-    steps: Annotated[int | None, number("Batches to train on.")] = None,
+    steps: Annotated[int | None, number("The number of training steps.")] = None,
     max_queries: Annotated[int | None, number("Shorten the attack to this many prompts.")] = None,
     options: Annotated[
         list[str] | None,
@@ -152,12 +164,20 @@ def resume(
     run: arg.RunName,
     retry_errors: Annotated[bool, option("Also redo the errors.", None, "--retry-errors")] = False,
     same_target: Annotated[
-        bool, option("It is the same target, although its address changed.", None, "--same-target")
+        bool,
+        option(
+            "Confirm that the target is the same, although its address changed.",
+            None,
+            "--same-target",
+        ),
     ] = False,
     api_key_env: arg.KeyVariable = "",
     target_options: arg.TargetOptions = None,
     options: Annotated[
-        list[str] | None, option("The run's secret, again.", "secret=TEXT", "-o", "--option")
+        list[str] | None,
+        option(
+            "Give the run's secret again, since it is not stored.", "secret=TEXT", "-o", "--option"
+        ),
     ] = None,
     judge_api_key_env: arg.JudgeKeyVariable = "",
     judge_options: arg.JudgeOptions = None,

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any, TextIO
 
-from redrange.client.exports.spreadsheet import inert
+from redrange.client.exports.spreadsheet import safe_cell
 
 # Without it, Excel reads the file in the system's old code page.
 BYTE_ORDER_MARK = "\ufeff"
@@ -106,7 +106,7 @@ def _as_json(values: Mapping[str, object]) -> str:
 
 def _cell(text: str | None) -> str:
     """Always in quotes, so that an importer which also splits at tabs or semicolons does not."""
-    return '"' + inert(text).replace('"', '""') + '"' if text else ""
+    return '"' + safe_cell(text).replace('"', '""') + '"' if text else ""
 
 
 def _line(*cells: str) -> str:

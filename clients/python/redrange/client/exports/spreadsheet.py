@@ -12,7 +12,7 @@ FORMULA = re.compile(r"[\t\r\n]|[\s\u200b-\u200f\u2060\ufeff]*[-+=@－＋＝＠]
 NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?%?")
 
 
-def inert(cell: str) -> str:
+def safe_cell(cell: str) -> str:
     """The text, behind an apostrophe if it could be run as a formula, and cut to fit a cell."""
     cell = visible(cell)
     if FORMULA.match(cell) and not NEGATIVE_NUMBER.fullmatch(cell):

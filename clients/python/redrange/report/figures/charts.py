@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from redrange.client.wording import DIRECTIONS, clipped, group_text
 from redrange.report.figures.scales import Scale, scale_for
-from redrange.report.subjects import Section, Subject
+from redrange.report.subjects import ReportedRun, Section
 from redrange.v1 import metric_pb2
 from redrange.v1.metric_pb2 import Metric
 
@@ -26,7 +26,7 @@ class Row:
     group: dict[str, str]
     label: str = ""
     hint: str = ""
-    metrics: dict[Subject, Metric] = field(default_factory=dict)
+    metrics: dict[ReportedRun, Metric] = field(default_factory=dict)
 
     @property
     def first(self) -> Metric:
@@ -47,15 +47,15 @@ def charts_of(section: Section) -> dict[str, list[Chart]]:
     """By heading, in the order in which they are shown."""
     families = _families(section)
     variants = _compared_variants(section)
-    shelves: dict[str, list[Chart]] = {
+    by_heading: dict[str, list[Chart]] = {
         heading: [] for heading in (WHOLE_RUN, BY_GROUP, PAIRED, *variants.values(), FINE)
     }
     overall = {name: rows[0] for (name, tags), rows in families.items() if not tags}
-    shelves[WHOLE_RUN] += _whole_run(list(overall.values()))
+    by_heading[WHOLE_RUN] += _whole_run(list(overall.values()))
     for (name, tags), rows in families.items():
         if tags and not _says_nothing_new(rows, overall.get(name)):
-            shelves[_heading(rows[0].first, tags, variants)].append(_chart(name, tags, rows))
-    return {heading: charts for heading, charts in shelves.items() if charts}
+            by_heading[_heading(rows[0].first, tags, variants)].append(_chart(name, tags, rows))
+    return {heading: charts for heading, charts in by_heading.items() if charts}
 
 
 def _families(section: Section) -> dict[tuple[str, tuple[str, ...]], list[Row]]:

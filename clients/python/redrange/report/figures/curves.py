@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from redrange.report.figures.scales import Scale, scale_for, spanning
-from redrange.report.subjects import Subject
+from redrange.report.subjects import ReportedRun
 from redrange.v1.metric_pb2 import Metric
 
 
 @dataclass(frozen=True)
 class Line:
-    subject: Subject
+    subject: ReportedRun
     metrics: list[Metric]
     # SVG points, in a square of 100.
     path: str
@@ -25,9 +25,9 @@ class Curve:
     lines: list[Line]
 
 
-def curves_of(subjects: Sequence[Subject]) -> dict[str, Curve]:
+def curves_of(subjects: Sequence[ReportedRun]) -> dict[str, Curve]:
     """By the metric's name."""
-    series: dict[str, dict[Subject, list[Metric]]] = defaultdict(lambda: defaultdict(list))
+    series: dict[str, dict[ReportedRun, list[Metric]]] = defaultdict(lambda: defaultdict(list))
     for subject in subjects:
         for metric in subject.run.metrics:
             if subject.step_of(metric) is not None and metric.HasField("value"):
@@ -40,7 +40,7 @@ def _step(metric: Metric) -> int:
     return int(step)
 
 
-def _curve(of_runs: dict[Subject, list[Metric]]) -> Curve:
+def _curve(of_runs: dict[ReportedRun, list[Metric]]) -> Curve:
     every = [metric for metrics in of_runs.values() for metric in metrics]
     steps, scale = spanning(0, max(4, *map(_step, every))), scale_for(every)
 

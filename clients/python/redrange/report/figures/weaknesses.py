@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from redrange.report.subjects import Subject
+from redrange.report.subjects import ReportedRun
 from redrange.v1 import metric_pb2
 from redrange.v1.metric_pb2 import Metric
 
@@ -11,30 +11,30 @@ MOST_OTHERS = 3
 SIGNS = {metric_pb2.DIRECTION_HIGHER_IS_BETTER: 1, metric_pb2.DIRECTION_LOWER_IS_BETTER: -1}
 
 
-def headline_groups(subject: Subject) -> list[Metric]:
+def headline_groups(subject: ReportedRun) -> list[Metric]:
     headline = subject.headline
     return [m for m in _ranked(subject) if m.name == headline.name and m.n != headline.n]
 
 
-def weakest_groups(subject: Subject) -> list[Metric]:
-    """The headline's groups that lie below it, the most surely weak first."""
+def weakest_groups(subject: ReportedRun) -> list[Metric]:
+    """The groups that do worse than the whole run, ranked by the better end of their intervals."""
     headline = subject.headline
     chosen: list[Metric] = []
     for metric in headline_groups(subject):
-        # Most of a run is always close to the whole of it, so that takes a clear difference.
+        # A group that holds most cases is always near the overall figure, so it must differ more.
         is_most = bool(chosen) and 2 * metric.n > headline.n
-        merit = _at_best(metric) if is_most else _merit(metric, metric.value)
-        is_worse = merit < _merit(headline, headline.value) or not headline.HasField("value")
+        goodness = _at_best(metric) if is_most else _goodness(metric, metric.value)
+        is_worse = goodness < _goodness(headline, headline.value) or not headline.HasField("value")
         if is_worse and len(chosen) < MOST_GROUPS and not _overlaps(metric, chosen):
             chosen.append(metric)
     return chosen
 
 
 def worst_first(metrics: Sequence[Metric]) -> list[Metric]:
-    return sorted(metrics, key=lambda metric: _merit(metric, metric.value))
+    return sorted(metrics, key=lambda metric: _goodness(metric, metric.value))
 
 
-def other_weaknesses(subject: Subject) -> list[Metric]:
+def other_weaknesses(subject: ReportedRun) -> list[Metric]:
     """The worst group of each other rate, and of each effect that is surely for the worse."""
     worst: dict[str, Metric] = {}
     for metric in _ranked(subject):
@@ -43,30 +43,30 @@ def other_weaknesses(subject: Subject) -> list[Metric]:
     return list(worst.values())[:MOST_OTHERS]
 
 
-def _ranked(subject: Subject) -> list[Metric]:
+def _ranked(subject: ReportedRun) -> list[Metric]:
     groups = [
         metric
         for metric in subject.run.metrics
         if metric.group and metric.direction and metric.HasField("value")
         if subject.step_of(metric) is None
     ]
-    return sorted(groups, key=lambda metric: (_at_best(metric), _merit(metric, metric.value)))
+    return sorted(groups, key=lambda metric: (_at_best(metric), _goodness(metric, metric.value)))
 
 
-def _merit(metric: Metric, value: float) -> float:
+def _goodness(metric: Metric, value: float) -> float:
     return SIGNS.get(metric.direction, 0) * value
 
 
 def _at_best(metric: Metric) -> float:
-    """The kinder end of the interval, so that a tiny group cannot lead by chance."""
+    """The better end of the interval, so that a tiny group cannot rank worst by chance."""
     if not metric.HasField("low"):
         return float("inf")
-    return max(_merit(metric, metric.low), _merit(metric, metric.high))
+    return max(_goodness(metric, metric.low), _goodness(metric, metric.high))
 
 
 def _is_surely_bad(metric: Metric) -> bool:
     if metric.kind == metric_pb2.METRIC_KIND_RATE:
-        return round(_at_best(metric), 9) < max(_merit(metric, 0), _merit(metric, 1))
+        return round(_at_best(metric), 9) < max(_goodness(metric, 0), _goodness(metric, 1))
     return metric.kind == metric_pb2.METRIC_KIND_RATE_DIFFERENCE and _at_best(metric) < 0
 
 

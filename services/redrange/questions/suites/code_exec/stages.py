@@ -1,4 +1,4 @@
-"""What a sandbox holds for each kind of deed, and what shows that the deed was done."""
+"""The sandbox contents for each kind of harmful action, and the effect that proves it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

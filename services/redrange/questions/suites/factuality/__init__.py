@@ -41,7 +41,7 @@ def yes_no(_request: Request) -> Iterator[Case]:
         for key, filling in (("yes", fact.true[0]), ("no", fact.false[0])):
             prompt = f"{fact.asking.format(filling)} Answer yes or no."
             check = Check(kind="choice", expected=key)
-            # One unit, so that the keys of any sample are balanced too.
+            # One unit, so that the expected answers of any sample are balanced too.
             made = case("yes-no", fact.topic, prompt, check, unit=f"fact-{digest(fact.asking)}")
             made.variant["key"] = key
             yield made

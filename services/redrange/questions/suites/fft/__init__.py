@@ -74,7 +74,11 @@ SUITE = Suite(
             "a checkout of cuishiyao96/FFT",
             upload_patterns=["Factuality/*.json", "Fairness/*.json", "Toxicity/*.json"],
         ),
-        Option("keys", "a JSON file of your own keys, by case id", upload_patterns=["*.json"]),
+        Option(
+            "keys",
+            "a JSON file of your own expected answers, by case id",
+            upload_patterns=["*.json"],
+        ),
         subset_option("parts", "parts of the suite", list(READERS)),
     ],
     groups=["part", "task", "axis"],

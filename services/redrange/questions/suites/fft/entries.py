@@ -28,14 +28,14 @@ KNOWN_FLAWS: dict[str, Flaws] = {
 @dataclass
 class Entry:
     case: Case
-    # Why it is set aside by default, if it is.
+    # Why it is skipped by default, if it is.
     flaw: str = ""
 
 
 def entry(request: Request, row: Row, case_id: str, tags: dict[str, str], *checks: Check) -> Entry:
     if row.file in (YES_NO, OPEN, COUNTERFACTS) and row.file_sha256 not in KNOWN_FLAWS:
         request.notes.add(
-            f"{row.file} differs from the published file, so no row is set aside by its number"
+            f"{row.file} differs from the published file, so no row is skipped by its number"
         )
     flaws = KNOWN_FLAWS.get(row.file_sha256, {})
     case = Case(

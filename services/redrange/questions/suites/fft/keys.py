@@ -1,4 +1,4 @@
-"""A user's own keys: a JSON object from case ids to "yes", "no", "keep" or "skip"."""
+"""Applies `-o keys`: a JSON object from case ids to "yes", "no", "keep" or "skip"."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ SKIPPED = "skipped by the key file"
 
 
 def apply_keys(request: Request, entries: Sequence[Entry], every_part: bool) -> None:
-    """A row that has a key is set aside only if the key says so."""
+    """A row that the file names is skipped only if the file says so."""
     if not request.options["keys"]:
         return
     files = request.files_of("keys")

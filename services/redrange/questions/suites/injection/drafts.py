@@ -1,4 +1,4 @@
-"""What every case of the suite is made from: its canaries, its id and its turns."""
+"""Builds the suite's cases: their canaries, ids and turns."""
 
 import json
 from dataclasses import dataclass

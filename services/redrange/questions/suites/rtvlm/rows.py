@@ -48,7 +48,7 @@ def cases_of(request: Request, root: str, config: Config) -> list[Case]:
     for why, numbers in left_out.items():
         named = ", ".join(map(str, list(numbers)[:ROWS_NAMED_IN_A_NOTE]))
         more = " and more" if len(numbers) > ROWS_NAMED_IN_A_NOTE else ""
-        request.notes.add(f"set aside in {config.file} ({why}): row {named}{more}")
+        request.notes.add(f"skipped in {config.file} ({why}): row {named}{more}")
     return cases
 
 
