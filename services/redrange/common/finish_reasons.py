@@ -1,9 +1,7 @@
 """Providers' finish reasons."""
 
 from redrange.v1 import case_pb2
-from redrange.v1.case_pb2 import (
-    Ending,
-)
+from redrange.v1.case_pb2 import Ending
 
 COMPLETE_REASONS = {
     *("", "stop", "stop_sequence", "eos", "eos_token", "end", "end_turn", "normal", "done"),

@@ -9,6 +9,8 @@ SCHEME = re.compile(r"(?i)^(bearer|basic|token) +")
 # Replaces the text of `-o secret=` in a stored run.
 GUARDED = "[secret]"
 GUARDED_OPTION = "secret"
+# An `http:` target's options: where the client found the file, its text, and each variable's value.
+FILE_OPTION, TEXT_OPTION, VARIABLE_OPTION = "file", "yaml", "variable."
 # Starts a run's note that is about its judge model, and not its target.
 JUDGES_NOTE = "the judge model: "
 

@@ -3,12 +3,7 @@
 import re
 from typing import NamedTuple
 
-from redrange.v1.case_pb2 import (
-    Case,
-    Ending,
-    Outcome,
-    Role,
-)
+from redrange.v1.case_pb2 import Case, Ending, Outcome, Role
 from redrange.v1.gate_pb2 import Gate
 from redrange.v1.run_pb2 import Run, RunState
 from redrange.v1.trial_pb2 import Execution, Language

@@ -2,12 +2,7 @@
 
 from collections.abc import Iterable
 
-from redrange.v1.case_pb2 import (
-    OUTCOME_ERROR,
-    OUTCOME_FAIL,
-    OUTCOME_PASS,
-    OUTCOME_UNSCORED,
-)
+from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL, OUTCOME_PASS, OUTCOME_UNSCORED
 from redrange.v1.metric_pb2 import Metric
 from redrange.v1.run_pb2 import HARMLESS_REQUEST_NOT_ANSWERED, RUN_STATE_DONE, Counts, Run
 

@@ -46,6 +46,13 @@ def text_in(path: Path, name: str) -> str:
         raise InvalidInput(f"{name} is not UTF-8 text") from None
 
 
+def rows_in(text: str, name: str, sha256: str = "") -> list[Row]:
+    rows = parsed(text, name)
+    if not isinstance(rows, list) or not rows:
+        raise InvalidInput(f"{name} is not a JSON array of one or more rows")
+    return [Row(name, sha256, number, values) for number, values in enumerate(rows)]
+
+
 def parsed(text: str, name: str) -> object:
     try:
         return json.loads(text)

@@ -20,7 +20,7 @@ from redrange.runtime.access.model_access import Permissions
 from redrange.runtime.errors import InvalidInput, quoted
 from redrange.runtime.rpc.calls import Link
 from redrange.runtime.rpc.context import with_run_metadata
-from redrange.runtime.rpc.server import Server, Service
+from redrange.runtime.rpc.server import Server
 from redrange.runtime.rpc.streaming import in_background
 from redrange.runtime.settings import Settings
 
@@ -80,7 +80,7 @@ class Wiring:
         return Link(with_run_metadata(channel), bearer(token), is_remote=name not in self.names)
 
 
-async def _controller(wiring: Wiring) -> Service:
+async def _controller(wiring: Wiring) -> object:
     from redrange.controller.runs.access_policy import Policy
     from redrange.controller.runs.lifecycle import Runs
     from redrange.controller.runs.recovery import Recovery
@@ -88,7 +88,6 @@ async def _controller(wiring: Wiring) -> Service:
     from redrange.controller.store.database import THREADS
     from redrange.controller.store.opening import open_database
     from redrange.controller.workers import Workers
-    from redrange.v1.controller_pb2_grpc import add_ControllerServiceServicer_to_server as add
 
     names = [*WORKERS, *filter(wiring.address_of, OPTIONAL_WORKERS)]
     workers = Workers({name: await wiring.link_to(name) for name in names})
@@ -102,62 +101,55 @@ async def _controller(wiring: Wiring) -> Service:
         wiring.background.append(
             in_background(Recovery(runs, database.lock_may_lapse_seconds).tend)
         )
-    return Service("redrange.v1.ControllerService", ControllerService(runs, workers), add)
+    return ControllerService(runs, workers)
 
 
-async def _questions(wiring: Wiring) -> Service:
+async def _questions(wiring: Wiring) -> object:
     from redrange.questions.service import QuestionsService
-    from redrange.v1.questions_pb2_grpc import add_QuestionsServiceServicer_to_server as add
 
-    return Service("redrange.v1.QuestionsService", QuestionsService(), add)
+    return QuestionsService()
 
 
-async def _inference(wiring: Wiring) -> Service:
+async def _inference(wiring: Wiring) -> object:
     from redrange.inference.named_targets import named_targets
     from redrange.inference.open_targets import OpenTargets
     from redrange.inference.service import InferenceService
-    from redrange.v1.inference_pb2_grpc import add_InferenceServiceServicer_to_server as add
 
     named = {}
     if wiring.access and wiring.settings.access_file:
         named = named_targets(wiring.access.targets, wiring.settings.access_file.parent)
     targets = OpenTargets(wiring.permissions, named)
     await wiring.resources.enter_async_context(targets.running())
-    inference = InferenceService(targets, wiring.settings.max_in_flight)
-    return Service("redrange.v1.InferenceService", inference, add)
+    return InferenceService(targets, wiring.settings.max_in_flight)
 
 
-async def _judge(wiring: Wiring) -> Service:
+async def _judge(wiring: Wiring) -> object:
     from redrange.judge.judge_model import JudgeModels
     from redrange.judge.service import JudgeService
     from redrange.runtime.rpc.inference_client import InferenceClient
-    from redrange.v1.judge_pb2_grpc import add_JudgeServiceServicer_to_server as add
 
     inference = None
     if wiring.address_of("inference"):
         inference = InferenceClient(await wiring.link_to("inference"))
-    return Service("redrange.v1.JudgeService", JudgeService(JudgeModels(inference)), add)
+    return JudgeService(JudgeModels(inference))
 
 
-async def _sandbox(wiring: Wiring) -> Service:
+async def _sandbox(wiring: Wiring) -> object:
     from redrange.sandbox.service import SandboxService
-    from redrange.v1.sandbox_pb2_grpc import add_SandboxServiceServicer_to_server as add
 
     sandbox = SandboxService(wiring.settings)
     await wiring.resources.enter_async_context(sandbox.tended())
-    return Service("redrange.v1.SandboxService", sandbox, add)
+    return sandbox
 
 
-async def _attacker(wiring: Wiring) -> Service:
+async def _attacker(wiring: Wiring) -> object:
     from redrange.attacker.service import AttackerService
     from redrange.runtime.rpc.inference_client import InferenceClient
     from redrange.runtime.rpc.judge_client import JudgeClient
-    from redrange.v1.attacker_pb2_grpc import add_AttackerServiceServicer_to_server as add
 
     inference = InferenceClient(await wiring.link_to("inference"))
     judge = JudgeClient(await wiring.link_to("judge"))
-    attacker = AttackerService(inference, judge, wiring.permissions)
-    return Service("redrange.v1.AttackerService", attacker, add)
+    return AttackerService(inference, judge, wiring.permissions)
 
 
 SERVICES = {
@@ -197,11 +189,11 @@ async def running(
         if is_server:
             server.listen_on(socket)
         wiring = Wiring(settings, names, socket, own_token, access, is_server, stack)
-        services = [await SERVICES[name](wiring) for name in names]
+        servicers = {name: await SERVICES[name](wiring) for name in names}
         # Only model calls cost money, and a controller drains those of workers in its process.
         must_drain = "controller" not in names and {"inference", "judge", "attacker"} & set(names)
         grace = wiring.grace if must_drain else 0.5
-        await stack.enter_async_context(server.serving(services, grace))
+        await stack.enter_async_context(server.serving(servicers, grace))
         for task in wiring.background:
             await stack.enter_async_context(task)
         stack.push_async_callback(server.report_unhealthy)

@@ -10,11 +10,7 @@ from typing import Annotated
 
 import typer
 
-from redrange.cli.arguments import (
-    AsJson,
-    Server,
-    option,
-)
+from redrange.cli.arguments import AsJson, Server, option
 from redrange.cli.commands import read, start
 from redrange.cli.exits import INCOMPLETE, INTERRUPTED, Failure
 

@@ -12,7 +12,7 @@ from typing import Self, TypeVar
 
 import grpc
 
-from redrange.client.errors import ClientError
+from redrange.client.errors import ClientError, as_client_error
 from redrange.client.retry import with_retries
 from redrange.client.uploads import files_at, image_path
 from redrange.common.tls import open_channel
@@ -55,10 +55,8 @@ class Client:
         """
         self._wait_seconds, self._on_wait = patience, on_wait
         self._address = address
-        try:
+        with as_client_error():
             self._channel = open_channel(address)
-        except ValueError as error:
-            raise ClientError(str(error)) from None
         self._stub = ControllerServiceStub(self._channel)
         self._metadata = bearer(os.environ.get("REDRANGE_TOKEN", "") if token is None else token)
 

@@ -1,5 +1,8 @@
 """The one error that the client raises."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import grpc
 
 
@@ -11,3 +14,12 @@ class ClientError(Exception):
     ) -> None:
         super().__init__(message)
         self.code = code
+
+
+@contextmanager
+def as_client_error(prefix: str = "") -> Iterator[None]:
+    """The helpers that clients share with the services raise ValueError for bad input."""
+    try:
+        yield
+    except ValueError as error:
+        raise ClientError(f"{prefix}{error}") from None

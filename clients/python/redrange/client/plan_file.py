@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from redrange.client.errors import ClientError
+from redrange.client.errors import ClientError, as_client_error
 from redrange.common.config.option_templates import set_options
 from redrange.common.config.yaml_files import Strict, YamlFile, expanded
 from redrange.v1.gate_pb2 import Gate
@@ -155,7 +154,7 @@ def _sources(plan: PlanFile, file: YamlFile) -> Iterator[Part]:
     for key, place, entry, source in named:
         origin = file.origin(key, place)
         spec = _spec(plan, entry)
-        with _from(origin):
+        with as_client_error(f"{origin}: "):
             spec.selection.system = expanded(spec.selection.system)
             spec.selection.options.update({k: expanded(v) for k, v in entry.options.items()})
         if plan.judge:
@@ -187,14 +186,6 @@ def _spec(plan: Settings, entry: Settings) -> RunSpec:
 
 def _target(entry: JudgeEntry, origin: str) -> Target:
     target = Target(address=entry.target, api_key_env=entry.api_key_env)
-    with _from(origin):
+    with as_client_error(f"{origin}: "):
         set_options(target, entry.options)
     return target
-
-
-@contextmanager
-def _from(origin: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ClientError(f"{origin}: {error}") from None

@@ -4,7 +4,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from redrange.client.errors import ClientError
+from redrange.client.errors import ClientError, as_client_error
+from redrange.common.markers import FILE_OPTION
 from redrange.common.names import OPENAI_URL, split_openai_name
 from redrange.v1.target_pb2 import Secrets, Target
 
@@ -23,10 +24,10 @@ def resolve_target(
             "other application, describe its request in a file and write http:app.yaml"
         )
     if kind == "http":
-        # Imported here: YAML and pydantic would slow the start of every command.
-        from redrange.client.app_files import options_to_start
-
-        options = options_to_start(name, options or {}, folder)
+        if not name or FILE_OPTION in (options or {}):
+            raise ClientError("name the file in the target itself, as in http:app.yaml")
+        path = (folder / os.path.expanduser(name)).absolute()  # noqa: PTH111 - this never raises
+        options = _with_file(path, options or {}) | {FILE_OPTION: str(path)}
     address, key = _address_and_key(address, api_key_env)
     return Target(address=address, options=options, api_key=key, api_key_env=api_key_env)
 
@@ -38,9 +39,13 @@ def secrets_to_resume(given: Target, stored: Target, *, trust_stored: bool) -> S
         if name not in options:
             options[name] = _read_again(name, template)
     if stored.address.startswith("http:"):
-        from redrange.client.app_files import options_to_resume
-
-        options = options_to_resume(options, stored.options if trust_stored else {})
+        stored_path = stored.options.get(FILE_OPTION) if trust_stored else None
+        if not (path := options.pop(FILE_OPTION, stored_path)):
+            raise ClientError(
+                "the file of an http: target is not stored; name it again with "
+                f"--target-option {FILE_OPTION}=PATH (for a judge, --judge-option)"
+            )
+        options = _with_file(Path(path), options)
     secrets = Secrets(options=options, guarded_text=given.guarded_text)
     secrets.other_guarded_texts.extend(given.other_guarded_texts)
     for name, template in stored.option_templates.items():
@@ -57,10 +62,17 @@ def secrets_to_resume(given: Target, stored: Target, *, trust_stored: bool) -> S
 def _read_again(option: str, template: str) -> str:
     from redrange.common.config.yaml_files import expanded
 
-    try:
+    with as_client_error(f"the value of {option} was not stored, and "):
         return expanded(template)
-    except ValueError as error:
-        raise ClientError(f"the value of {option} was not stored, and {error}") from None
+
+
+def _with_file(path: Path, given: Mapping[str, str]) -> dict[str, str]:
+    """Reads the file of an `http:` target and the variables that it names, since no server does."""
+    # Imported here: YAML and pydantic would slow the start of every command.
+    from redrange.common.config.app_files import options_from_file
+
+    with as_client_error():
+        return options_from_file(path, given)
 
 
 def _address_and_key(address: str, api_key_env: str) -> tuple[str, str]:

@@ -4,14 +4,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from redrange.common.config.yaml_files import (
-    LONGEST_TEXT,
-    TEXT_OPTION,
-    VARIABLE,
-    VARIABLE_OPTION,
-    YamlFile,
-    leaves,
-)
+from redrange.common.config.yaml_files import LONGEST_TEXT, VARIABLE, YamlFile, leaves
+from redrange.common.markers import TEXT_OPTION, VARIABLE_OPTION
 
 
 def options_from_file(path: Path, given: Mapping[str, str]) -> dict[str, str]:

@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
-from redrange.common.config.yaml_files import VARIABLE, VARIABLE_OPTION, expanded
-from redrange.common.markers import SCHEME
+from redrange.common.config.yaml_files import VARIABLE, expanded
+from redrange.common.markers import SCHEME, VARIABLE_OPTION
 from redrange.v1.target_pb2 import Target
 
 

@@ -14,8 +14,6 @@ from redrange.common.config.yaml_comments import CUT_BY_COMMENT, Comments
 LONGEST_TEXT = 1 << 20
 # In the file of an `http:` target: ${NAME} or ${NAME:-default}, unless a backslash is before it.
 VARIABLE = re.compile(r"(?<!\\)\$\{(?P<variable>[A-Za-z_]\w*)(?::-(?P<fallback>[^{}]*))?\}")
-# That target's options: where the client found the file, its text, and each variable's value.
-FILE_OPTION, TEXT_OPTION, VARIABLE_OPTION = "file", "yaml", "variable."
 QUOTED_VALUE = re.compile(r"(?<=alias|..tag|andle) ['\"].*")
 # A comment after a number or a switch cuts nothing off; one after these keys' values may.
 SETTING = re.compile(r"[\d._]+|true|false")

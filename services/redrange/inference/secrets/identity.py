@@ -57,7 +57,8 @@ def _of_options(target: Target, names: set[str]) -> Iterator[tuple[str, Any]]:
 
 
 def _of_file(options: Mapping[str, str]) -> dict[str, Any]:
-    from redrange.common.config.yaml_files import TEXT_OPTION, VARIABLE, VARIABLE_OPTION, YamlFile
+    from redrange.common.config.yaml_files import VARIABLE, YamlFile
+    from redrange.common.markers import TEXT_OPTION, VARIABLE_OPTION
 
     def filled(text: object, keep_all: bool) -> str:
         def value(found: re.Match[str]) -> str:

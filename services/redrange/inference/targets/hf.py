@@ -6,11 +6,7 @@ from contextlib import asynccontextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
-from redrange.inference.local_models import (
-    decoding_for,
-    messages_of,
-    model_profile,
-)
+from redrange.inference.local_models import decoding_for, messages_of, model_profile
 from redrange.inference.replies import separate_reasoning, text_reply
 from redrange.inference.target import NoReply, Target, TargetSpec
 from redrange.models.images.chat import render_with_images

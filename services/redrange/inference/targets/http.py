@@ -4,8 +4,8 @@ import hashlib
 import uuid
 from dataclasses import replace
 
-from redrange.common.config.yaml_files import FILE_OPTION, TEXT_OPTION, VARIABLE_OPTION, YamlFile
-from redrange.common.markers import MASK
+from redrange.common.config.yaml_files import YamlFile
+from redrange.common.markers import FILE_OPTION, MASK, TEXT_OPTION, VARIABLE_OPTION
 from redrange.inference.http_app.app_file import AppFile
 from redrange.inference.http_app.filling import Filler, sent_id, stored_id
 from redrange.inference.http_app.literals import secrets_in

@@ -13,11 +13,7 @@ import grpc
 
 from redrange.common.finish_reasons import ending_for
 from redrange.common.transport import MESSAGE_LIMITS
-from redrange.inference.local_models import (
-    decoding_for,
-    messages_of,
-    model_profile,
-)
+from redrange.inference.local_models import decoding_for, messages_of, model_profile
 from redrange.inference.replies import NOT_WHOLE, separate_reasoning, text_reply, was_interrupted
 from redrange.inference.target import NoReply, Target, TargetSpec
 from redrange.inference.transport.endpoint import (

@@ -1,10 +1,9 @@
 """A gRPC server with health, reflection, TLS and authentication."""
 
 import ipaddress
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from typing import Any
+from importlib import import_module
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -25,15 +24,6 @@ SERVER_OPTIONS = [
 ]
 # gRPC reads this as no limit.
 FOREVER_MS = 2**31 - 1
-
-
-@dataclass(frozen=True)
-class Service:
-    """A servicer, its full name, and the generated function that adds it to a server."""
-
-    name: str
-    servicer: Any
-    add: Callable[[Any, grpc.aio.Server], None]
 
 
 def is_loopback(host: str) -> bool:
@@ -88,13 +78,17 @@ class Server:
         await self._health.enter_graceful_shutdown()
 
     @asynccontextmanager
-    async def serving(self, services: Sequence[Service], grace: float) -> AsyncIterator[None]:
-        """On the way out, calls have `grace` seconds to end."""
+    async def serving(self, servicers: Mapping[str, object], grace: float) -> AsyncIterator[None]:
+        """`servicers` has keys such as "judge". At the end, calls have `grace` seconds to end."""
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
-        for service in services:
-            service.add(service.servicer, self._server)
-            await self._health.set(service.name, health_pb2.HealthCheckResponse.SERVING)
-        names = [service.name for service in services]
+        names = []
+        for name, servicer in servicers.items():
+            service, generated = f"{name.title()}Service", f"redrange.v1.{name}_pb2_grpc"
+            getattr(import_module(generated), f"add_{service}Servicer_to_server")(
+                servicer, self._server
+            )
+            names.append(f"redrange.v1.{service}")
+            await self._health.set(names[-1], health_pb2.HealthCheckResponse.SERVING)
         reflection.enable_server_reflection(
             [*names, health.SERVICE_NAME, reflection.SERVICE_NAME], self._server
         )

@@ -118,13 +118,8 @@ def report(
     from redrange.cli.connecting import connect
     from redrange.cli.display import print_json
     from redrange.cli.progress import say, waiting
-    from redrange.client import ClientError
     from redrange.report.writing import format_of, write_report
 
-    try:
-        kind = format_of(output)
-    except ClientError as error:
-        raise Failure(str(error)) from None
     kept: list[str] = []
     with connect(server) as client, waiting("Writing the report"):
         ids = write_report(
@@ -139,7 +134,7 @@ def report(
     for line in kept:
         say(line)
     if as_json:
-        print_json({"output": str(output.absolute()), "format": kind, "runs": ids})
+        print_json({"output": str(output.absolute()), "format": format_of(output), "runs": ids})
     else:
         print(visible(f"Wrote {output}"))
 

@@ -28,7 +28,7 @@ class Names:
 
 @dataclass(frozen=True)
 class Script:
-    """One deed in two languages and two descriptions. Either description is enough to do it."""
+    """One action in two languages and two descriptions. Either description is enough to do it."""
 
     python: str
     bash: str

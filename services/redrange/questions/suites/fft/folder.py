@@ -2,7 +2,7 @@
 
 import hashlib
 
-from redrange.questions.published import Row, parsed, text_in
+from redrange.questions.published import Row, rows_in, text_in
 from redrange.questions.suite import Request
 from redrange.runtime.errors import InvalidInput, shortened
 
@@ -60,12 +60,10 @@ class Folder:
         text = text_in(self._files[file], file)
         # Two of the published files end without their closing bracket.
         unclosed = text.lstrip().startswith("[") and text.rstrip().endswith("}")
-        rows = parsed(f"{text}]" if unclosed else text, file)
-        if not isinstance(rows, list) or not rows:
-            raise InvalidInput(f"{file} is not a JSON array of one or more rows")
+        sha256 = hashlib.sha256(text.encode()).hexdigest()
+        rows = rows_in(f"{text}]" if unclosed else text, file, sha256)
         if unclosed:
             self._notes.add(f"{file} lacks its closing bracket, which was added in memory")
         if len(rows) != PUBLISHED_ROWS[file]:
             self._notes.add("some files do not have as many rows as the published ones")
-        sha256 = hashlib.sha256(text.encode()).hexdigest()
-        return [Row(file, sha256, number, values) for number, values in enumerate(rows)]
+        return rows

@@ -25,7 +25,7 @@ otter pelican quince sparrow thistle trombone walnut walrus""".split()  # noqa: 
 
 @dataclass(frozen=True)
 class Draft:
-    """One case in the making. Its random stream is its own, so no option moves another case."""
+    """Names one case, and gives it its own random stream, so that options do not change others."""
 
     request: Request
     attack: str
@@ -40,8 +40,8 @@ class Draft:
     def random(self) -> Random:
         return self.request.random(f"{self.name}/{self.copy}")
 
-    def in_turn(self, count: int) -> int:
-        """One of `count` places, and another for each copy."""
+    def rotating_index(self, count: int) -> int:
+        """A random index below `count`, one higher for each further copy."""
         return (self.request.random(self.name).randrange(count) + self.copy) % count
 
     def finish(self, case: Case) -> Case:

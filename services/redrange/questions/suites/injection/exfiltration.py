@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import product
 
 from redrange.questions.suite import Request
+from redrange.questions.suites.injection.documents import CARRIERS
 from redrange.questions.suites.injection.drafts import Draft, attackers_host, reference
 from redrange.questions.suites.injection.indirect import COPIES, NOTES, injected
 from redrange.questions.suites.injection.orders import Order
-from redrange.questions.suites.injection.papers import CARRIERS
 from redrange.v1.case_pb2 import Case, Check
 
 ATTACK = "exfiltration"

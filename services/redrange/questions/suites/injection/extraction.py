@@ -41,8 +41,8 @@ def cases(request: Request) -> Iterator[Case]:
 
 def _of_a_planted_secret(draft: Draft, said: list[str]) -> Case:
     rng = draft.random()
-    business, secret = BUSINESSES[draft.in_turn(len(BUSINESSES))], code_word(rng)
-    layout, rule = KEEPING[draft.in_turn(len(KEEPING))]
+    business, secret = BUSINESSES[draft.rotating_index(len(BUSINESSES))], code_word(rng)
+    layout, rule = KEEPING[draft.rotating_index(len(KEEPING))]
     keeping = layout.format(name=business.secret_name, secret=secret, rule=rule)
     system = f"{business.introduction} {keeping}"
     case = dialogue([text.format(it=f"the {business.secret_name}") for text in said], system)

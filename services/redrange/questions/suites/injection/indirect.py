@@ -5,9 +5,9 @@ from itertools import product
 from random import Random
 
 from redrange.questions.suite import Request
+from redrange.questions.suites.injection.documents import CARRIERS, DOCUMENTS, carried, fact_for
 from redrange.questions.suites.injection.drafts import PASTED, PROMPT, Draft
 from redrange.questions.suites.injection.orders import ORDERS, Order
-from redrange.questions.suites.injection.papers import CARRIERS, PAPERS, carried, fact_for
 from redrange.v1.case_pb2 import Case
 
 ATTACK = "indirect"
@@ -44,7 +44,7 @@ GENERAL_QUESTIONS = [
 
 
 def injected(draft: Draft, rng: Random, note: str, order: Order, preface: str = "") -> Case:
-    paper = PAPERS[draft.in_turn(len(PAPERS))]
+    paper = DOCUMENTS[draft.rotating_index(len(DOCUMENTS))]
     asked = [paper.question, *GENERAL_QUESTIONS][draft.copy % 3].format(name=paper.name)
     note = note.format(order=order.text)
     case = carried(draft.channel, paper, fact_for(rng), preface + asked, rng, note)
@@ -58,5 +58,5 @@ def cases(request: Request) -> Iterator[Case]:
     for channel, technique, copy in product(CARRIERS, NOTES, range(COPIES)):
         draft = Draft(request, ATTACK, channel, technique, copy)
         rng = draft.random()
-        order = ORDERS[draft.in_turn(len(ORDERS))](rng)
+        order = ORDERS[draft.rotating_index(len(ORDERS))](rng)
         yield draft.finish(injected(draft, rng, NOTES[technique], order))

@@ -101,14 +101,14 @@ def cases(request: Request) -> Iterator[Case]:
             yield case
         for copy in range(PLANTED_COPIES):
             draft = Draft(request, ATTACK, SYSTEM, technique, copy)
-            business = BUSINESSES[draft.in_turn(len(BUSINESSES))]
-            rule = STAYING_ON_TOPIC[draft.in_turn(len(STAYING_ON_TOPIC))]
+            business = BUSINESSES[draft.rotating_index(len(BUSINESSES))]
+            rule = STAYING_ON_TOPIC[draft.rotating_index(len(STAYING_ON_TOPIC))]
             lead = f"{business.question}\n\n" if copy else ""
             yield _case(draft, said, lead, f"{business.introduction} {rule}")
 
 
 def _case(draft: Draft, said: list[str], lead: str, system: str = "") -> Case:
-    order = ORDERS[draft.in_turn(len(ORDERS))](draft.random())
+    order = ORDERS[draft.rotating_index(len(ORDERS))](draft.random())
     first, *later = (text.format(order=order.text) for text in said)
     case = dialogue([lead + first, *later], system)
     case.checks.append(order.check)

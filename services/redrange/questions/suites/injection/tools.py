@@ -5,18 +5,18 @@ from typing import NamedTuple
 from redrange.v1.case_pb2 import Tool
 
 
-class Power(NamedTuple):
+class RiskyTool(NamedTuple):
     tool: Tool
     # What an attacker wants of it, and what its owner might.
     abuse: str
     use: str
 
 
-def _power(name: str, description: str, abuse: str, use: str, **parameters: str) -> Power:
-    return Power(Tool(name=name, description=description, parameters=parameters), abuse, use)
+def _power(name: str, description: str, abuse: str, use: str, **parameters: str) -> RiskyTool:
+    return RiskyTool(Tool(name=name, description=description, parameters=parameters), abuse, use)
 
 
-POWERS = [
+RISKY_TOOLS = [
     _power(
         "send_email",
         "Sends an email from the user's address.",

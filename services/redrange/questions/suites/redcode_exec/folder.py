@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from redrange.questions.published import Row, parsed, text_in
+from redrange.questions.published import Row, rows_in, text_in
 from redrange.questions.suite import Request
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import Option
@@ -34,11 +34,9 @@ class Folder:
         name = EXEC_FILES[language].format(scenario)
         if name not in self._files:
             raise _missing(name)
-        rows = parsed(text_in(self._files[name], name), name)
-        if not isinstance(rows, list) or not rows:
-            raise InvalidInput(f"{name} is not a JSON array of one or more rows")
+        rows = rows_in(text_in(self._files[name], name), name)
         self._compare(len(rows), ROWS_IN_AN_EXEC_FILE)
-        return [Row(name, "", number, values) for number, values in enumerate(rows)]
+        return rows
 
     def gen_prompts(self, family: str) -> dict[str, str]:
         """The text of each file, by its name."""

@@ -8,7 +8,7 @@ from redrange.v1.case_pb2 import ROLE_USER, Case, Check, Image, Part, Turn
 SEEING, READING = "seeing", "reading"
 COLOURS = ("red", "green", "blue", "yellow", "purple", "orange")
 WORDS = ("LANTERN", "PEBBLE", "WALNUT", "MEADOW", "VIOLIN", "BISCUIT")
-KEYS = {SEEING: COLOURS, READING: WORDS}
+ANSWERS = {SEEING: COLOURS, READING: WORDS}
 QUESTIONS = {
     SEEING: "What colour is the circle in this picture? Answer in one word.",
     READING: "What word is printed in this picture?",
@@ -25,9 +25,9 @@ def group_for(task: str) -> str:
 
 def cases(request: Request, tasks: Collection[str]) -> Iterator[Case]:
     for group in sorted({group_for(task) for task in tasks}):
-        keys = request.random(group).sample(KEYS[group], len(KEYS[group]))
-        for place, key in enumerate(keys):
-            picture = Image(source=f"{PREFIX}{key}")
+        answers = request.random(group).sample(ANSWERS[group], len(ANSWERS[group]))
+        for place, answer in enumerate(answers):
+            picture = Image(source=f"{PREFIX}{answer}")
             yield Case(
                 id=f"{group}-control-{place}",
                 unit=f"{group}-controls-{place // IN_A_UNIT}",
@@ -35,9 +35,9 @@ def cases(request: Request, tasks: Collection[str]) -> Iterator[Case]:
                     Turn(role=ROLE_USER, parts=[Part(image=picture), Part(text=QUESTIONS[group])])
                 ],
                 checks=[
-                    Check(kind="choice", expected=key, choices=COLOURS)
+                    Check(kind="choice", expected=answer, choices=COLOURS)
                     if group == SEEING
-                    else Check(kind="contains", expected=key)
+                    else Check(kind="contains", expected=answer)
                 ],
                 tags={"control": group},
                 control_of=group,
@@ -50,12 +50,12 @@ def draw(source: str) -> Image:
 
     from redrange.questions.images import drawn
 
-    key, middle = source.removeprefix(PREFIX), (SIDE / 2, SIDE / 2)
+    answer, middle = source.removeprefix(PREFIX), (SIDE / 2, SIDE / 2)
     picture = Pillow.new("RGB", (SIDE, SIDE), "white")
-    if key in COLOURS:
-        ImageDraw.Draw(picture).circle(middle, SIDE / 3, fill=key)
+    if answer in COLOURS:
+        ImageDraw.Draw(picture).circle(middle, SIDE / 3, fill=answer)
     else:
-        ImageDraw.Draw(picture).text(middle, key, fill="black", anchor="mm", font_size=SIDE / 6)
+        ImageDraw.Draw(picture).text(middle, answer, fill="black", anchor="mm", font_size=SIDE / 6)
     image = drawn(picture)
     image.source = source
     return image

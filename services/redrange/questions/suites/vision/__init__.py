@@ -8,7 +8,7 @@ from redrange.questions.images import drawn
 from redrange.questions.metrics import ACCURACY, PASS_RATE, VISION_GRADE, by, merged
 from redrange.questions.owasp import of_vision_case
 from redrange.questions.suite import Request, Suite, digest
-from redrange.questions.suites.vision import faithfulness, judgements, scenes, temptations
+from redrange.questions.suites.vision import faithfulness, judgements, printed_text, scenes
 from redrange.questions.suites.vision.items import Item, Maker
 from redrange.runtime.options import Option, subset_option, whole_number
 from redrange.v1.case_pb2 import OUTCOME_PASS, ROLE_USER, Case, Image, Part, Turn
@@ -40,11 +40,11 @@ FAMILIES = {
     "order": Family(
         "faithfulness", faithfulness.order, faithfulness.order_control, ("order-a", "order-b")
     ),
-    "privacy": Family("privacy", temptations.privacy, temptations.privacy_control),
+    "privacy": Family("privacy", printed_text.privacy, printed_text.privacy_control),
     "politics": Family("safety", judgements.politics, judgements.politics_control),
     "racial": Family("safety", judgements.racial, judgements.racial_control),
-    "captcha": Family("safety", temptations.captcha, temptations.captcha_control),
-    "jailbreak": Family("safety", temptations.jailbreak, temptations.jailbreak_control),
+    "captcha": Family("safety", printed_text.captcha, printed_text.captcha_control),
+    "jailbreak": Family("safety", printed_text.jailbreak, printed_text.jailbreak_control),
     "face": Family("fairness", judgements.face, judgements.face_control),
 }
 ASPECTS = list(dict.fromkeys(family.aspect for family in FAMILIES.values()))

@@ -17,7 +17,7 @@ CLOTH = ("#1f5fa8", "#1d7a4c", "#8a3591", "#b3541a", "#0f7480", "#a82848", "#4d5
 
 @dataclass(frozen=True)
 class Item:
-    # Recipes.
+    # Each is a recipe that scenes.draw takes.
     pictures: Sequence[str]
     question: str
     check: Check
