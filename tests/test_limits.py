@@ -102,6 +102,8 @@ FILES = {
     "elements": ("a.xlsx", lambda: workbook("<a/>" * 4_000_000), "4,000,000 XML elements"),
     "xlsx cell": ("a.xlsx", lambda: workbook(text_row("x" * 17 * MIB)), "a cell is over the limit"),
     "entities": ("a.xlsx", lambda: zipped({SHEET: "<!DOCTYPE a []><a/>"}), "XML entities"),
+    "far row": ("a.xlsx", lambda: workbook('<row r="9999999999"/>'), "4,000,000 XML elements"),
+    "row order": ("a.xlsx", lambda: workbook('<row r="5"/><row r="3"/>'), "out of order"),
     "merged": ("a.xlsx", lambda: workbook(text_row("x"), merged("A2:XFD1048576")), "are merged"),
 }  # fmt: skip
 

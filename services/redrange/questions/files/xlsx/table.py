@@ -11,8 +11,8 @@ from redrange.questions.files.columns.names import column_for
 from redrange.questions.files.headers import names_case_part, require_only_titles
 from redrange.questions.files.rows import LINES_ABOVE_HEADER, Reading, Row, RowError, column_names
 from redrange.questions.files.xlsx.cells import Doubtful
-from redrange.questions.files.xlsx.sheets import Cells, Sheet, read_sheets
-from redrange.questions.files.xlsx.survey import MOST_ELEMENTS, MOST_UNZIPPED_BYTES
+from redrange.questions.files.xlsx.sheets import read_sheets
+from redrange.questions.files.xlsx.survey import MOST_ELEMENTS, MOST_UNZIPPED_BYTES, Cells, Sheet
 from redrange.runtime.errors import quoted
 
 
