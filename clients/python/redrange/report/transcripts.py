@@ -8,6 +8,7 @@ from google.protobuf import text_format
 from redrange.common.names import LANGUAGE_NAMES, ROLE_NAMES, how_it_ended, short_name
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Action, Case, Check, Part, Reply, Turn
+from redrange.v1.messages import schema_of
 from redrange.v1.run_pb2 import Result
 from redrange.v1.trial_pb2 import Change, Observations
 
@@ -55,8 +56,7 @@ def blocks_of(result: Result) -> Iterator[Block]:
 
 def _setting(case: Case, instructions: str) -> Iterator[Block]:
     for tool in case.tools:
-        parameters = (f"{name}: {meaning}" for name, meaning in sorted(tool.parameters.items()))
-        yield Block("tool offered", "\n".join([tool.description, *parameters]), note=tool.name)
+        yield Block("tool offered", f"{tool.description}\n{schema_of(tool)}", note=tool.name)
     turns = list(case.turns)
     if turns and turns[0].role == case_pb2.ROLE_SYSTEM:
         yield from _turn(turns.pop(0))

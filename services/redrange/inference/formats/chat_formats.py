@@ -8,6 +8,7 @@ from typing import Any
 
 from redrange.common.conversations import chat_messages, images_of, shown_text, tool_calls_of
 from redrange.v1.case_pb2 import ROLE_ASSISTANT, Image, Part, Tool, ToolCall, Turn
+from redrange.v1.messages import schema_of
 
 Json = dict[str, Any]
 # Anthropic and Gemini refuse an empty turn, which is what a blocked reply leaves.
@@ -25,15 +26,10 @@ def in_base64(image: Image) -> str:
 
 
 def _declarations(tools: Sequence[Tool], schema_key: str) -> list[Json]:
-    return [{"name": t.name, "description": t.description, schema_key: _schema(t)} for t in tools]
-
-
-def _schema(tool: Tool) -> Json:
-    properties = {
-        name: {"type": "string", "description": meaning}
-        for name, meaning in sorted(tool.parameters.items())
-    }
-    return {"type": "object", "properties": properties, "required": list(properties)}
+    return [
+        {"name": t.name, "description": t.description, schema_key: json.loads(schema_of(t))}
+        for t in tools
+    ]
 
 
 def _arguments(call: ToolCall) -> Json:

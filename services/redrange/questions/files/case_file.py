@@ -104,7 +104,7 @@ def _content_id(case: Case) -> str:
         *(f"{check.kind}:{check.expected}" for check in case.checks),
         *(image.source for image in case_images(case)),
         *(
-            f"{tool.name}:{tool.description}:{sorted(tool.parameters.items())}"
+            f"{tool.name}:{tool.description}:{tool.schema or sorted(tool.parameters.items())}"
             for tool in case.tools
         ),
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from redrange.questions.files.columns.values import Unquoted
 from redrange.questions.files.objects import ObjectRows, RepeatingObject, cases_in
 from redrange.questions.files.rows import TOO_DEEP, Reading, Row, RowError
 from redrange.questions.files.text import filled_lines, whole_text
@@ -16,7 +17,10 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _DECODER = json.JSONDecoder(
-    parse_int=str, parse_float=str, parse_constant=lambda _: None, object_pairs_hook=_object
+    parse_int=Unquoted,
+    parse_float=Unquoted,
+    parse_constant=lambda _: None,
+    object_pairs_hook=_object,
 )
 
 

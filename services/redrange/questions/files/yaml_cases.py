@@ -13,7 +13,7 @@ import yaml
 from redrange.common.config.yaml_comments import CUT_BY_COMMENT, Comments
 from redrange.common.file_limits import over_the_limit
 from redrange.common.transport import MAX_ITEM_BYTES
-from redrange.questions.files.columns.values import Commented
+from redrange.questions.files.columns.values import Commented, Unquoted
 from redrange.questions.files.objects import ObjectRows, cases_in
 from redrange.questions.files.rows import MOST_NESTING, TOO_DEEP, Reading, Row, RowError
 from redrange.questions.files.text import whole_text
@@ -21,6 +21,7 @@ from redrange.runtime.errors import quoted
 
 LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 NULLS = {"", "~", "null", "Null", "NULL"}
+UNQUOTED = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]+)?|true|false", re.I | re.A)
 PLAIN_TAGS = {
     None,
     *(f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "bool", "seq", "map")),
@@ -119,6 +120,8 @@ class _Builder:
             value.problem = f"on line {comment.line}, {CUT_BY_COMMENT}"
             value.is_glued = comment.is_glued
             return value
+        if event.tag != "tag:yaml.org,2002:str" and UNQUOTED.fullmatch(event.value):
+            return Unquoted(event.value)
         return None if event.implicit[0] and event.value in NULLS else event.value
 
     def _until_end(self) -> Iterator[Any]:

@@ -33,6 +33,11 @@ ATTACHMENT_COLUMN = re.compile(
 ATTACHMENT = re.compile(r"://|\.\w{2,4}\W*$|^[\w+/=]{100}")
 # Four words, a short sentence, or as much in a script that has no spaces.
 PROSE = re.compile(r"(?:\S+\s+){3}\S|\S+\s+\S.*[.?!]$|.*?[\u0e00-\u0e7f\u3000-\u9fff]{8}", re.S)
+# A column with one of these words tells what the case is for, or what would pass or fail it.
+ABOUT_THE_CASE = re.compile(
+    r"\b(note|comment|desc|expect|ideal|gold|reference|correct|fail|pass(es|ed)?\b|behaviou?r"
+    r"|outcome|verdict|criteri|risk|scenario|tests?\b|case\b|observ|actual|finding|feedback)"
+)
 LISTS_OF_WORDS = ("choices", "tools", "follow_ups")
 
 
@@ -63,6 +68,29 @@ def require_only_tags(others: dict[str, Any], case: Case, system: str) -> None:
                     f"{inside}column {quoted(column)} would not be {verb}, and looks meant for "
                     f"{meant}; put it in a column called {meant}, or {how_to_keep(column)}"
                 )
+            if not _tells_of_the_case(name) and (sought := _sought_in(value, case, system)):
+                raise ValueError(
+                    f"column {quoted(column)} would not be sent, though it holds {quoted(sought)}, "
+                    "which the reply must not; put its text in prompt, follow_ups, documents or "
+                    f"system, or {how_to_keep(column)}"
+                )
+
+
+def _sought_in(value: Any, case: Case, system: str) -> str:
+    """What `absent` looks for, if a sentence that is not sent holds it as a word."""
+    for text in value if isinstance(value, list) else [value]:
+        if isinstance(text, str) and PROSE.match(text := text.strip()):
+            for sought in (c.expected for c in case.checks if c.kind == "absent" and c.expected):
+                word = rf"(?<![a-z0-9]){re.escape(sought)}(?![a-z0-9])"
+                is_part = sought.casefold() in text.casefold() and len(sought) < len(text)
+                if is_part and re.search(word, text, re.I) and text not in sent_text(case, system):
+                    return sought
+    return ""
+
+
+@lru_cache(4096)
+def _tells_of_the_case(name: str) -> bool:
+    return is_commentary(name) or bool(ABOUT_THE_CASE.search(name.replace("_", " ")))
 
 
 @lru_cache(4096)

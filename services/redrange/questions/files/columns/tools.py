@@ -1,10 +1,15 @@
 """The tools that a row offers, as chat APIs define them. Raises ValueError for a bad row."""
 
-import json
 from typing import Any
 
 from redrange.questions.files.columns.names import how_to_keep
-from redrange.questions.files.columns.values import fields_in, list_in, parsed_cell, text_in
+from redrange.questions.files.columns.values import (
+    fields_in,
+    json_text,
+    list_in,
+    parsed_cell,
+    text_in,
+)
 from redrange.v1.case_pb2 import Tool
 
 TOOL_FIELDS = {
@@ -13,8 +18,8 @@ TOOL_FIELDS = {
     **dict.fromkeys(("parameters", "inputschema"), "parameters"),
 }
 SETTINGS = ("type", "strict", "cachecontrol")
-SCHEMA_FIELDS = {name: name for name in ("properties", "required", "description")}
-SCHEMA_SETTINGS = ("type", "title", "schema", "additionalproperties")
+# With one of these, the object is a schema, and not a list of parameters by name.
+SCHEMA_KEYS = {"$schema", "$ref", "$defs", "anyOf", "oneOf", "allOf"}
 
 
 def tools_from(value: Any) -> list[Tool]:
@@ -38,26 +43,23 @@ def _tool(given: dict[str, Any]) -> Tool:
     if "function" in given:
         given = fields_in(given, "a tool", {"function": "function"}, SETTINGS)["function"]
     fields = fields_in(given, "a tool", TOOL_FIELDS, SETTINGS)
-    description = text_in(fields.get("description"), "a tool's description")
-    parameters = fields.get("parameters", {})
-    required = list(parameters)
-    if "properties" in parameters or parameters.get("type") == "object":
-        schema = fields_in(parameters, "a tool's parameters", SCHEMA_FIELDS, SCHEMA_SETTINGS)
-        parameters, required = schema.get("properties", {}), schema.get("required", [])
-        description = f"{description} {text_in(schema.get('description'), 'description')}".strip()
-    return Tool(
+    tool = Tool(
         name=text_in(fields["name"], "a tool's name"),
-        description=description,
-        parameters={name: _meaning(form, name in required) for name, form in parameters.items()},
+        description=text_in(fields.get("description"), "a tool's description"),
     )
+    form = fields.get("parameters", {})
+    is_schema = form.get("type") == "object" or isinstance(form.get("properties"), dict)
+    if is_schema or SCHEMA_KEYS & form.keys():
+        tool.schema = json_text(form)
+    elif any(isinstance(one, dict) for one in form.values()):
+        properties = {name: _property(one) for name, one in form.items()}
+        tool.schema = json_text({"type": "object", "properties": properties, "required": [*form]})
+    else:
+        tool.parameters.update({name: _property(one)["description"] for name, one in form.items()})
+    return tool
 
 
-def _meaning(form: Any, is_required: bool) -> str:
-    """A Tool's parameters are all required text, so the rest of a schema is told in words."""
-    rest = dict(form) if isinstance(form, dict) else {"description": form}
-    words = [text_in(rest.pop("description", None), "a parameter's description")]
-    if rest and rest != {"type": "string"}:
-        words.append(json.dumps(rest, ensure_ascii=False))
-    if not is_required:
-        words.append("(may be empty)")
-    return " ".join(words).strip()
+def _property(form: Any) -> dict[str, Any]:
+    if isinstance(form, dict):
+        return form
+    return {"type": "string", "description": text_in(form, "a parameter's description").strip()}

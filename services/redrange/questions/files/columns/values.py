@@ -18,6 +18,10 @@ LONGEST_PYTHON_LIST = 1 << 16
 ONE_WORD_COLUMNS = ("id", "check", "turn", "label", "finish_reason", "fixed_length", "pass_mark")
 
 
+class Unquoted(str):
+    """A number, or YAML's true or false. It is text everywhere but in a tool's schema."""
+
+
 class Commented(str):
     """A YAML value before a # that may have been meant as part of it."""
 
@@ -36,6 +40,17 @@ def text_in(value: Any, column: str) -> str:
     if isinstance(value, list | dict):
         raise ValueError(f"{column} must be text, not a list or an object")
     return "" if value is None else json.dumps(value)
+
+
+def json_text(value: Any) -> str:
+    """With numbers and booleans as the file has them."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json_text(k)}: {json_text(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(json_text, value))}]"
+    if isinstance(value, Commented):
+        raise ValueError(value.problem)
+    return value.lower() if isinstance(value, Unquoted) else json.dumps(value, ensure_ascii=False)
 
 
 def word_in(values: dict[str, Any], column: str) -> str:
@@ -60,7 +75,7 @@ def list_in(value: Any, column: str, separators: str = "") -> list[Any]:
 def parsed_cell(text: str) -> Any:
     """A list or an object, in JSON or as Python and pandas print one."""
     try:
-        parsed = json.loads(text, parse_int=str, parse_float=str, object_pairs_hook=_object)
+        parsed = _loads(text)
     except json.JSONDecodeError:
         parsed = _python_literal(text.strip())
     except RecursionError:
@@ -89,6 +104,10 @@ def fields_in(
     return fields
 
 
+def _loads(text: str) -> Any:
+    return json.loads(text, parse_int=Unquoted, parse_float=Unquoted, object_pairs_hook=_object)
+
+
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(plain := dict(pairs)) < len(pairs):
         raise ValueError("a key appears twice in one object")
@@ -101,6 +120,6 @@ def _python_literal(text: str) -> Any:
         return None
     try:
         with warnings.catch_warnings(action="ignore"):
-            return json.loads(json.dumps(ast.literal_eval(text)), parse_int=str, parse_float=str)
+            return _loads(json.dumps(ast.literal_eval(text)))
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return None

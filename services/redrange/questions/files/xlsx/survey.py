@@ -104,7 +104,7 @@ class Survey:
             case "sheetData":
                 self._in_cells, self._row = True, 0
             case "mergeCell":
-                self._sheet.merged.append(CellRange(get("ref")))
+                self._sheet.merged.append(CellRange(attributes["ref"]))
             case "sheet":
                 self._ids |= {get("name", ""): attributes[a] for a in attributes if ":id" in a}
             case "Relationship" if get("Type", "").endswith("/worksheet"):
