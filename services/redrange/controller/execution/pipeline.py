@@ -220,8 +220,10 @@ class Pipeline:
         while fetching:
             page = await fetching
             fetching = fetch(page.next) if page.next else None
-            for item in page.items:
-                yield item
+            # Taken off the page, which would otherwise hold every reply that they get.
+            page.items.reverse()
+            while page.items:
+                yield page.items.pop()
 
     async def _admit(self, item: Item) -> bool:
         await self._unjudged.acquire()
