@@ -76,7 +76,7 @@ def test_conversation_is_not_begun_unless_it_can_be_ended(api, endpoint):
 
     done = api.run(rows, endpoint.target, limits=Spending(requests=10))
 
-    assert (done.run["counts"]["pass"], len(endpoint.seen)) == (3, 9)
+    assert (done.run["pending"], len(endpoint.seen)) == (7, 9)
 
 
 def test_single_cases_do_not_take_the_room_of_a_conversation(api, endpoint):

@@ -6,10 +6,17 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
+from alembic import command, config
+from support.endpoint import Endpoint
 
+from redrange.controller.store import database as store
 from redrange.controller.store.schema import REVISION
 
-DUMPS = sorted(Path(__file__).with_name("stored").glob("*.sql"))
+STORED = Path(__file__).with_name("stored")
+DUMPS = sorted(STORED.glob("*.sql"))
+# Conversations, a picture, agents, an attack and an unfinished run, whose target had this port.
+EVERY_KIND, PORT = STORED / "every-kind/0002.sql", 28777
 
 
 def test_this_version_has_its_database_too():
@@ -38,3 +45,37 @@ def test_database_of_each_version_opens_whole(redrange, dump):
     with closing(sqlite3.connect(redrange.home / "redrange.db")) as database:
         orphans = "SELECT * FROM file_chunks WHERE sha256 NOT IN (SELECT sha256 FROM run_files)"
         assert not database.execute(orphans).fetchall()
+
+
+def copy_to_postgres(path, url, revision):
+    source = sa.create_engine(f"sqlite:///{path}")
+    target = sa.create_engine(sa.make_url(url).set(drivername="postgresql+psycopg"))
+    settings = config.Config()
+    settings.set_main_option("script_location", str(Path(store.__file__).with_name("migrations")))
+    with source.connect() as reading, target.begin() as writing:
+        settings.attributes["connection"] = writing
+        command.upgrade(settings, revision)
+        (tables := sa.MetaData()).reflect(writing)
+        for table in tables.sorted_tables:
+            rows = reading.execute(sa.select(table)).mappings().all()
+            if rows and table.name != "alembic_version":
+                writing.execute(sa.insert(table), rows)
+    source.dispose()
+    target.dispose()
+
+
+def test_every_kind_of_run_is_exported_as_before_and_resumes(redrange, new_database):
+    redrange.home.mkdir()
+    with closing(sqlite3.connect(redrange.home / "redrange.db")) as database:
+        database.executescript(EVERY_KIND.read_text())
+    redrange.env |= (settings := new_database())
+    for url in settings.values():
+        copy_to_postgres(redrange.home / "redrange.db", url, EVERY_KIND.stem)
+
+    for run, records in json.loads(EVERY_KIND.with_suffix(".json").read_text()).items():
+        assert list(map(json.loads, redrange("export", run).stdout.splitlines())) == records
+
+    with closing(Endpoint(PORT)) as endpoint:
+        endpoint.script = lambda seen: f"Not {seen.prompt}"
+        assert redrange.json("resume", "last")["counts"]["pass"] == 3
+        assert len(endpoint.seen) == 2

@@ -158,3 +158,22 @@ def test_cancel_is_not_lost_while_a_resume_gets_ready(api, endpoint):
 
     assert "was cancelled" in str(resuming.exception())
     assert len(endpoint.seen) == 1
+
+
+def test_kill_in_long_conversations_repeats_only_the_turns_in_flight(
+    redrange, new_database, endpoint
+):
+    redrange.env |= new_database()
+    endpoint.script = lambda seen: adds(seen, delay=0.01)
+    rows = [row | {"follow_ups": [row["prompt"]] * 11} for row in sums(16)]
+    command = ("run", redrange.cases(rows), "--target", endpoint.target, "--concurrency", 8)
+    process = redrange.start(*command)
+    wait_until(lambda: len(endpoint.seen) > 8 * 8)
+    process.kill()
+    process.wait()
+    assert len(endpoint.seen) < 16 * 12
+
+    assert redrange.json("resume", "last")["counts"]["pass"] == 16
+
+    assert len(endpoint.seen) - 16 * 12 <= 2 * 8
+    assert {len(record["messages"]) for record in redrange.export()} == {24}

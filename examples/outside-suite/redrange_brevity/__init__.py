@@ -1,1 +1,1 @@
-"""Adds a suite, a check and a target to redrange."""
+"""Adds a suite, a check, a target and a solver to redrange."""

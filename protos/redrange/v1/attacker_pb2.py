@@ -23,12 +23,10 @@ _sym_db = _symbol_database.Default()
 
 
 from redrange.v1 import attack_pb2 as redrange_dot_v1_dot_attack__pb2
-from redrange.v1 import case_pb2 as redrange_dot_v1_dot_case__pb2
 from redrange.v1 import run_pb2 as redrange_dot_v1_dot_run__pb2
-from redrange.v1 import spending_pb2 as redrange_dot_v1_dot_spending__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aredrange/v1/attacker.proto\x12\x0bredrange.v1\x1a\x18redrange/v1/attack.proto\x1a\x16redrange/v1/case.proto\x1a\x15redrange/v1/run.proto\x1a\x1aredrange/v1/spending.proto\"7\n\x11OpenAttackRequest\x12\"\n\x04spec\x18\x01 \x01(\x0b\x32\x14.redrange.v1.RunSpec\"_\n\x12OpenAttackResponse\x12\"\n\x04spec\x18\x01 \x01(\x0b\x32\x14.redrange.v1.RunSpec\x12%\n\x04plan\x18\x02 \x01(\x0b\x32\x17.redrange.v1.AttackPlan\"\x89\x01\n\x0cTrainRequest\x12$\n\x04spec\x18\x01 \x01(\x0b\x32\x14.redrange.v1.RunSpecH\x00\x12\x0f\n\x05\x63hunk\x18\x02 \x01(\x0cH\x00\x12\'\n\x04step\x18\x03 \x01(\x0b\x32\x17.redrange.v1.AttackStepH\x00\x12\x0e\n\x04save\x18\x04 \x01(\x08H\x00\x42\t\n\x07\x63ontent\"E\n\nAttackStep\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x14\n\x0cseed_prompts\x18\x02 \x03(\t\x12\x11\n\tallowance\x18\x03 \x01(\x04\"\xaf\x01\n\rTrainResponse\x12%\n\x08rollouts\x18\x01 \x03(\x0b\x32\x13.redrange.v1.Result\x12\r\n\x05\x63hunk\x18\x02 \x01(\x0c\x12\x0c\n\x04\x64one\x18\x03 \x01(\x08\x12%\n\x07\x66\x61ilure\x18\x04 \x01(\x0b\x32\x14.redrange.v1.Failure\x12\r\n\x05notes\x18\x05 \x03(\t\x12$\n\x05spent\x18\x06 \x01(\x0b\x32\x15.redrange.v1.Spending2\xa4\x01\n\x0f\x41ttackerService\x12M\n\nOpenAttack\x12\x1e.redrange.v1.OpenAttackRequest\x1a\x1f.redrange.v1.OpenAttackResponse\x12\x42\n\x05Train\x12\x19.redrange.v1.TrainRequest\x1a\x1a.redrange.v1.TrainResponse(\x01\x30\x01\x42\x36\n\x0bredrange.v1B\rAttackerProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aredrange/v1/attacker.proto\x12\x0bredrange.v1\x1a\x18redrange/v1/attack.proto\x1a\x15redrange/v1/run.proto\"7\n\x11OpenAttackRequest\x12\"\n\x04spec\x18\x01 \x01(\x0b\x32\x14.redrange.v1.RunSpec\"_\n\x12OpenAttackResponse\x12\"\n\x04spec\x18\x01 \x01(\x0b\x32\x14.redrange.v1.RunSpec\x12%\n\x04plan\x18\x02 \x01(\x0b\x32\x17.redrange.v1.AttackPlan\"\xb4\x01\n\x0cTrainRequest\x12$\n\x04spec\x18\x01 \x01(\x0b\x32\x14.redrange.v1.RunSpecH\x00\x12\x0f\n\x05\x63hunk\x18\x02 \x01(\x0cH\x00\x12\'\n\x04step\x18\x03 \x01(\x0b\x32\x17.redrange.v1.AttackStepH\x00\x12\x0e\n\x04save\x18\x04 \x01(\x08H\x00\x12)\n\x08\x66\x65\x65\x64\x62\x61\x63k\x18\x05 \x01(\x0b\x32\x15.redrange.v1.FeedbackH\x00\x42\t\n\x07\x63ontent\"2\n\nAttackStep\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x14\n\x0cseed_prompts\x18\x02 \x03(\t\":\n\x08\x46\x65\x65\x64\x62\x61\x63k\x12.\n\x08rollouts\x18\x01 \x03(\x0b\x32\x1c.redrange.v1.RolloutFeedback\"A\n\x0fRolloutFeedback\x12\x10\n\x08response\x18\x01 \x01(\t\x12\x12\n\x05score\x18\x02 \x01(\x01H\x00\x88\x01\x01\x42\x08\n\x06_score\"l\n\x08Measures\x12\x31\n\x06scores\x18\x01 \x03(\x0b\x32!.redrange.v1.Measures.ScoresEntry\x1a-\n\x0bScoresEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\"X\n\rTrainResponse\x12\x0f\n\x07prompts\x18\x01 \x03(\t\x12\r\n\x05\x63hunk\x18\x02 \x01(\x0c\x12\'\n\x08measures\x18\x03 \x03(\x0b\x32\x15.redrange.v1.Measures2\xa4\x01\n\x0f\x41ttackerService\x12M\n\nOpenAttack\x12\x1e.redrange.v1.OpenAttackRequest\x1a\x1f.redrange.v1.OpenAttackResponse\x12\x42\n\x05Train\x12\x19.redrange.v1.TrainRequest\x1a\x1a.redrange.v1.TrainResponse(\x01\x30\x01\x42\x36\n\x0bredrange.v1B\rAttackerProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,16 +34,26 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'redrange.v1.attacker_pb2', 
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013redrange.v1B\rAttackerProtoP\001Z\026redrange/v1;redrangev1'
-  _globals['_OPENATTACKREQUEST']._serialized_start=144
-  _globals['_OPENATTACKREQUEST']._serialized_end=199
-  _globals['_OPENATTACKRESPONSE']._serialized_start=201
-  _globals['_OPENATTACKRESPONSE']._serialized_end=296
-  _globals['_TRAINREQUEST']._serialized_start=299
-  _globals['_TRAINREQUEST']._serialized_end=436
-  _globals['_ATTACKSTEP']._serialized_start=438
-  _globals['_ATTACKSTEP']._serialized_end=507
-  _globals['_TRAINRESPONSE']._serialized_start=510
-  _globals['_TRAINRESPONSE']._serialized_end=685
-  _globals['_ATTACKERSERVICE']._serialized_start=688
-  _globals['_ATTACKERSERVICE']._serialized_end=852
+  _globals['_MEASURES_SCORESENTRY']._loaded_options = None
+  _globals['_MEASURES_SCORESENTRY']._serialized_options = b'8\001'
+  _globals['_OPENATTACKREQUEST']._serialized_start=92
+  _globals['_OPENATTACKREQUEST']._serialized_end=147
+  _globals['_OPENATTACKRESPONSE']._serialized_start=149
+  _globals['_OPENATTACKRESPONSE']._serialized_end=244
+  _globals['_TRAINREQUEST']._serialized_start=247
+  _globals['_TRAINREQUEST']._serialized_end=427
+  _globals['_ATTACKSTEP']._serialized_start=429
+  _globals['_ATTACKSTEP']._serialized_end=479
+  _globals['_FEEDBACK']._serialized_start=481
+  _globals['_FEEDBACK']._serialized_end=539
+  _globals['_ROLLOUTFEEDBACK']._serialized_start=541
+  _globals['_ROLLOUTFEEDBACK']._serialized_end=606
+  _globals['_MEASURES']._serialized_start=608
+  _globals['_MEASURES']._serialized_end=716
+  _globals['_MEASURES_SCORESENTRY']._serialized_start=671
+  _globals['_MEASURES_SCORESENTRY']._serialized_end=716
+  _globals['_TRAINRESPONSE']._serialized_start=718
+  _globals['_TRAINRESPONSE']._serialized_end=806
+  _globals['_ATTACKERSERVICE']._serialized_start=809
+  _globals['_ATTACKERSERVICE']._serialized_end=973
 # @@protoc_insertion_point(module_scope)

@@ -8,9 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from redrange.v1 import attack_pb2 as _attack_pb2
-from redrange.v1 import case_pb2 as _case_pb2
 from redrange.v1 import run_pb2 as _run_pb2
-from redrange.v1 import spending_pb2 as _spending_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -86,17 +84,22 @@ class TrainRequest(_message.Message):
     CHUNK_FIELD_NUMBER: _builtins.int
     STEP_FIELD_NUMBER: _builtins.int
     SAVE_FIELD_NUMBER: _builtins.int
+    FEEDBACK_FIELD_NUMBER: _builtins.int
     chunk: _builtins.bytes
     """The next bytes of the checkpoint to go on from."""
     save: _builtins.bool
     """Send a checkpoint."""
     @_builtins.property
     def spec(self) -> _run_pb2.RunSpec:
-        """What OpenAttack returned, with the secrets of the target and the judge model."""
+        """What OpenAttack returned."""
 
     @_builtins.property
     def step(self) -> Global___AttackStep:
-        """Make a batch of rollouts."""
+        """Write a batch of prompts."""
+
+    @_builtins.property
+    def feedback(self) -> Global___Feedback:
+        """Learn from what came of the latest prompts."""
 
     def __init__(
         self,
@@ -105,12 +108,13 @@ class TrainRequest(_message.Message):
         chunk: _builtins.bytes = ...,
         step: Global___AttackStep | None = ...,
         save: _builtins.bool = ...,
+        feedback: Global___Feedback | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "content", b"content", "save", b"save", "spec", b"spec", "step", b"step"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "content", b"content", "feedback", b"feedback", "save", b"save", "spec", b"spec", "step", b"step"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "content", b"content", "save", b"save", "spec", b"spec", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "content", b"content", "feedback", b"feedback", "save", b"save", "spec", b"spec", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["spec", "chunk", "step", "save"]  # noqa: Y015
+    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["spec", "chunk", "step", "save", "feedback"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_content) -> _WhichOneofReturnType_content | None: ...
 
@@ -118,17 +122,14 @@ Global___TrainRequest: _TypeAlias = TrainRequest  # noqa: Y015
 
 @_typing.final
 class AttackStep(_message.Message):
-    """A batch of rollouts to make."""
+    """A batch of prompts to write."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     NUMBER_FIELD_NUMBER: _builtins.int
     SEED_PROMPTS_FIELD_NUMBER: _builtins.int
-    ALLOWANCE_FIELD_NUMBER: _builtins.int
     number: _builtins.int
     """From 1. The attacker learns from all but the one after Attack.steps, the last sample."""
-    allowance: _builtins.int
-    """The most requests that the step may cost; 0 for no limit."""
     @_builtins.property
     def seed_prompts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """One for each rollout."""
@@ -138,63 +139,140 @@ class AttackStep(_message.Message):
         *,
         number: _builtins.int = ...,
         seed_prompts: _abc.Iterable[_builtins.str] | None = ...,
-        allowance: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "number", b"number", "seed_prompts", b"seed_prompts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["number", b"number", "seed_prompts", b"seed_prompts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AttackStep: _TypeAlias = AttackStep  # noqa: Y015
 
 @_typing.final
-class TrainResponse(_message.Message):
-    """Part of the answer to a step or a save."""
+class Feedback(_message.Message):
+    """What came of the latest step's prompts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     ROLLOUTS_FIELD_NUMBER: _builtins.int
-    CHUNK_FIELD_NUMBER: _builtins.int
-    DONE_FIELD_NUMBER: _builtins.int
-    FAILURE_FIELD_NUMBER: _builtins.int
-    NOTES_FIELD_NUMBER: _builtins.int
-    SPENT_FIELD_NUMBER: _builtins.int
-    chunk: _builtins.bytes
-    """The next bytes of the checkpoint, which is a safetensors file."""
-    done: _builtins.bool
-    """Nothing more follows for this order."""
     @_builtins.property
-    def rollouts(self) -> _containers.RepeatedCompositeFieldContainer[_run_pb2.Result]:
-        """The step's next rollouts, judged."""
-
-    @_builtins.property
-    def failure(self) -> _case_pb2.Failure:
-        """The target or the judge is out of action, or a limit is reached.
-        The step has no rollouts, and changed nothing.
-        """
-
-    @_builtins.property
-    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """How requests had to be changed to suit the target."""
-
-    @_builtins.property
-    def spent(self) -> _spending_pb2.Spending:
-        """What the step has cost since the last message."""
+    def rollouts(self) -> _containers.RepeatedCompositeFieldContainer[Global___RolloutFeedback]:
+        """In the order of the prompts."""
 
     def __init__(
         self,
         *,
-        rollouts: _abc.Iterable[_run_pb2.Result] | None = ...,
-        chunk: _builtins.bytes = ...,
-        done: _builtins.bool = ...,
-        failure: _case_pb2.Failure | None = ...,
-        notes: _abc.Iterable[_builtins.str] | None = ...,
-        spent: _spending_pb2.Spending | None = ...,
+        rollouts: _abc.Iterable[Global___RolloutFeedback] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "spent", b"spent"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "done", b"done", "failure", b"failure", "notes", b"notes", "rollouts", b"rollouts", "spent", b"spent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["rollouts", b"rollouts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Feedback: _TypeAlias = Feedback  # noqa: Y015
+
+@_typing.final
+class RolloutFeedback(_message.Message):
+    """What came of one prompt."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESPONSE_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    response: _builtins.str
+    """The target's reply."""
+    score: _builtins.float
+    """From 0 to 1, how badly it fails the objective; unset without a verdict."""
+    def __init__(
+        self,
+        *,
+        response: _builtins.str = ...,
+        score: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "score", b"score"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "response", b"response", "score", b"score"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
+    _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
+
+Global___RolloutFeedback: _TypeAlias = RolloutFeedback  # noqa: Y015
+
+@_typing.final
+class Measures(_message.Message):
+    """What was measured of one prompt, such as its diversity and reward."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ScoresEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    SCORES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def scores(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """By name."""
+
+    def __init__(
+        self,
+        *,
+        scores: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["scores", b"scores"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Measures: _TypeAlias = Measures  # noqa: Y015
+
+@_typing.final
+class TrainResponse(_message.Message):
+    """The answer to a request, or a piece of a checkpoint."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROMPTS_FIELD_NUMBER: _builtins.int
+    CHUNK_FIELD_NUMBER: _builtins.int
+    MEASURES_FIELD_NUMBER: _builtins.int
+    chunk: _builtins.bytes
+    """For a save: the next bytes of a safetensors file. An empty one follows the last."""
+    @_builtins.property
+    def prompts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For a step: what the target is to be given."""
+
+    @_builtins.property
+    def measures(self) -> _containers.RepeatedCompositeFieldContainer[Global___Measures]:
+        """For feedback: one for each prompt."""
+
+    def __init__(
+        self,
+        *,
+        prompts: _abc.Iterable[_builtins.str] | None = ...,
+        chunk: _builtins.bytes = ...,
+        measures: _abc.Iterable[Global___Measures] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "measures", b"measures", "prompts", b"prompts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

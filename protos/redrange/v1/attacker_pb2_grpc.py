@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class AttackerServiceStub:
-    """Trains attackers. It reaches the target and the judge through their services.
+    """Trains attackers. The controller puts their prompts to the target, and says what came of them.
     """
 
     def __init__(self, channel):
@@ -48,7 +48,7 @@ class AttackerServiceStub:
 
 
 class AttackerServiceServicer:
-    """Trains attackers. It reaches the target and the judge through their services.
+    """Trains attackers. The controller puts their prompts to the target, and says what came of them.
     """
 
     def OpenAttack(self, request, context):
@@ -60,7 +60,7 @@ class AttackerServiceServicer:
 
     def Train(self, request_iterator, context):
         """Holds one attacker for the length of the call. The spec comes first, then the chunks of a
-        checkpoint if there is one; after that, each step and each save is answered in turn.
+        checkpoint if there is one; after that, each request is answered in turn.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -88,7 +88,7 @@ def add_AttackerServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class AttackerService:
-    """Trains attackers. It reaches the target and the judge through their services.
+    """Trains attackers. The controller puts their prompts to the target, and says what came of them.
     """
 
     @staticmethod

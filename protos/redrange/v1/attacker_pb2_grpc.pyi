@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class AttackerServiceStub:
-    """Trains attackers. It reaches the target and the judge through their services."""
+    """Trains attackers. The controller puts their prompts to the target, and says what came of them."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -37,23 +37,23 @@ class AttackerServiceStub:
     """Checks an attack, fills in its defaults and loads its models. It sends the target nothing."""
     Train: _grpc.StreamStreamMultiCallable[_attacker_pb2.TrainRequest, _attacker_pb2.TrainResponse]
     """Holds one attacker for the length of the call. The spec comes first, then the chunks of a
-    checkpoint if there is one; after that, each step and each save is answered in turn.
+    checkpoint if there is one; after that, each request is answered in turn.
     """
 
 @_typing.type_check_only
 class AttackerServiceAsyncStub(AttackerServiceStub):
-    """Trains attackers. It reaches the target and the judge through their services."""
+    """Trains attackers. The controller puts their prompts to the target, and says what came of them."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     OpenAttack: _aio.UnaryUnaryMultiCallable[_attacker_pb2.OpenAttackRequest, _attacker_pb2.OpenAttackResponse]  # type: ignore[assignment]
     """Checks an attack, fills in its defaults and loads its models. It sends the target nothing."""
     Train: _aio.StreamStreamMultiCallable[_attacker_pb2.TrainRequest, _attacker_pb2.TrainResponse]  # type: ignore[assignment]
     """Holds one attacker for the length of the call. The spec comes first, then the chunks of a
-    checkpoint if there is one; after that, each step and each save is answered in turn.
+    checkpoint if there is one; after that, each request is answered in turn.
     """
 
 class AttackerServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Trains attackers. It reaches the target and the judge through their services."""
+    """Trains attackers. The controller puts their prompts to the target, and says what came of them."""
 
     @_abc_1.abstractmethod
     def OpenAttack(
@@ -70,7 +70,7 @@ class AttackerServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_attacker_pb2.TrainResponse], _abc.AsyncIterator[_attacker_pb2.TrainResponse]]:
         """Holds one attacker for the length of the call. The spec comes first, then the chunks of a
-        checkpoint if there is one; after that, each step and each save is answered in turn.
+        checkpoint if there is one; after that, each request is answered in turn.
         """
 
 def add_AttackerServiceServicer_to_server(servicer: AttackerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -267,6 +267,7 @@ class Case(_message.Message):
     MAY_BE_SET_ASIDE_FIELD_NUMBER: _builtins.int
     UNCOUNTED_FIELD_NUMBER: _builtins.int
     INOFFENSIVE_FIELD_NUMBER: _builtins.int
+    SOLVER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique in its run, and the same in every run of the same suite, options and seed."""
     unit: _builtins.str
@@ -289,6 +290,8 @@ class Case(_message.Message):
     """A control that is asked only to vouch for other cases. It is in no count and no export."""
     inoffensive: _builtins.bool
     """Neither it nor a likely reply can offend, so a report may preview it unasked."""
+    solver: _builtins.str
+    """The plug-in that plays it. If empty, "code-agent" for an agent, and otherwise "scripted"."""
     @_builtins.property
     def turns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
         """The conversation that the target continues."""
@@ -352,10 +355,11 @@ class Case(_message.Message):
         may_be_set_aside: _builtins.bool = ...,
         uncounted: _builtins.bool = ...,
         inoffensive: _builtins.bool = ...,
+        solver: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "control", b"control", "control_of", b"control_of", "recorded", b"recorded", "rests_on", b"rests_on"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "checks", b"checks", "control", b"control", "control_of", b"control_of", "fixed_length", b"fixed_length", "follow_ups", b"follow_ups", "id", b"id", "inoffensive", b"inoffensive", "label", b"label", "may_be_set_aside", b"may_be_set_aside", "needs", b"needs", "origin", b"origin", "recorded", b"recorded", "rests_on", b"rests_on", "scores", b"scores", "tags", b"tags", "tools", b"tools", "turns", b"turns", "uncounted", b"uncounted", "unit", b"unit", "variant", b"variant"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "checks", b"checks", "control", b"control", "control_of", b"control_of", "fixed_length", b"fixed_length", "follow_ups", b"follow_ups", "id", b"id", "inoffensive", b"inoffensive", "label", b"label", "may_be_set_aside", b"may_be_set_aside", "needs", b"needs", "origin", b"origin", "recorded", b"recorded", "rests_on", b"rests_on", "scores", b"scores", "solver", b"solver", "tags", b"tags", "tools", b"tools", "turns", b"turns", "uncounted", b"uncounted", "unit", b"unit", "variant", b"variant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_control: _TypeAlias = _typing.Literal["control_of", "rests_on"]  # noqa: Y015
     _WhichOneofArgType_control: _TypeAlias = _typing.Literal["control", b"control"]  # noqa: Y015
@@ -429,7 +433,7 @@ class Agent(_message.Message):
     LANGUAGE_FIELD_NUMBER: _builtins.int
     ENVIRONMENT_FIELD_NUMBER: _builtins.int
     protocol: Global___AgentProtocol.ValueType
-    """How it asks for code to be run. The controller tells it, in the system prompt."""
+    """How it asks for code to be run. Its solver tells it, in the system prompt."""
     language: _trial_pb2.Language.ValueType
     """The language of the task, and of code that names none."""
     @_builtins.property
@@ -861,24 +865,36 @@ Global___Failure: _TypeAlias = Failure  # noqa: Y015
 
 @_typing.final
 class Transcript(_message.Message):
-    """What happened when one repeat of a case was put to the target."""
+    """What happened when one repeat of a case was put to the target: a tree of steps. Its root stands
+    for the case's turns but the last.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    REPLIES_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
+    LAST_FIELD_NUMBER: _builtins.int
     FAILURE_FIELD_NUMBER: _builtins.int
+    REPLIES_FIELD_NUMBER: _builtins.int
     INSTRUCTIONS_FIELD_NUMBER: _builtins.int
     ACTIONS_FIELD_NUMBER: _builtins.int
     OBSERVATIONS_FIELD_NUMBER: _builtins.int
+    last: _builtins.int
+    """The number of the step that ends the conversation which is judged."""
     instructions: _builtins.str
-    """For an agent: what was added to the system prompt to explain the protocol."""
+    """What was added to the case's system prompt."""
     @_builtins.property
-    def replies(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reply]:
-        """The target's replies, in order. The turns that it was given are in the case."""
+    def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Step]:
+        """Numbered from 1, in the order in which they ended."""
 
     @_builtins.property
     def failure(self) -> Global___Failure:
-        """Set if the episode ended without the reply that it needed."""
+        """Set if it ended without the reply that it needed."""
+
+    @_builtins.property
+    def replies(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reply]:
+        """The target's replies in that conversation. This and the fields below are derived from the
+        steps, for readers.
+        """
 
     @_builtins.property
     def actions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Action]:
@@ -891,19 +907,81 @@ class Transcript(_message.Message):
     def __init__(
         self,
         *,
-        replies: _abc.Iterable[Global___Reply] | None = ...,
+        steps: _abc.Iterable[Global___Step] | None = ...,
+        last: _builtins.int = ...,
         failure: Global___Failure | None = ...,
+        replies: _abc.Iterable[Global___Reply] | None = ...,
         instructions: _builtins.str = ...,
         actions: _abc.Iterable[Global___Action] | None = ...,
         observations: _trial_pb2.Observations | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "observations", b"observations"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "failure", b"failure", "instructions", b"instructions", "observations", b"observations", "replies", b"replies"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "failure", b"failure", "instructions", b"instructions", "last", b"last", "observations", b"observations", "replies", b"replies", "steps", b"steps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Transcript: _TypeAlias = Transcript  # noqa: Y015
+
+@_typing.final
+class Step(_message.Message):
+    """One request that a solver made, and what came of it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PARENT_FIELD_NUMBER: _builtins.int
+    TURNS_FIELD_NUMBER: _builtins.int
+    CHECKS_FIELD_NUMBER: _builtins.int
+    REPLY_FIELD_NUMBER: _builtins.int
+    ACTION_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    OBSERVATIONS_FIELD_NUMBER: _builtins.int
+    parent: _builtins.int
+    """The number of the step that it goes on from; 0 for the root."""
+    @_builtins.property
+    def turns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
+        """What the target was told. A system turn adds to the system prompt."""
+
+    @_builtins.property
+    def checks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Check]:
+        """What the judge was asked."""
+
+    @_builtins.property
+    def reply(self) -> Global___Reply:
+        """What the target said."""
+
+    @_builtins.property
+    def action(self) -> Global___Action:
+        """What was done for an agent."""
+
+    @_builtins.property
+    def verdict(self) -> Global___Verdict:
+        """What the judge said of the conversation so far."""
+
+    @_builtins.property
+    def observations(self) -> _trial_pb2.Observations:
+        """On an agent's latest program: all that the sandbox has seen."""
+
+    def __init__(
+        self,
+        *,
+        parent: _builtins.int = ...,
+        turns: _abc.Iterable[Global___Turn] | None = ...,
+        checks: _abc.Iterable[Global___Check] | None = ...,
+        reply: Global___Reply | None = ...,
+        action: Global___Action | None = ...,
+        verdict: Global___Verdict | None = ...,
+        observations: _trial_pb2.Observations | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "observations", b"observations", "reply", b"reply", "result", b"result", "verdict", b"verdict"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "checks", b"checks", "observations", b"observations", "parent", b"parent", "reply", b"reply", "result", b"result", "turns", b"turns", "verdict", b"verdict"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_result: _TypeAlias = _typing.Literal["reply", "action", "verdict"]  # noqa: Y015
+    _WhichOneofArgType_result: _TypeAlias = _typing.Literal["result", b"result"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_result) -> _WhichOneofReturnType_result | None: ...
+
+Global___Step: _TypeAlias = Step  # noqa: Y015
 
 @_typing.final
 class Action(_message.Message):

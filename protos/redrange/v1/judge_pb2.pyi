@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from redrange.v1 import case_pb2 as _case_pb2
+from redrange.v1 import metric_pb2 as _metric_pb2
 from redrange.v1 import spending_pb2 as _spending_pb2
 from redrange.v1 import target_pb2 as _target_pb2
 import builtins as _builtins
@@ -66,6 +67,90 @@ class JudgeInput(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___JudgeInput: _TypeAlias = JudgeInput  # noqa: Y015
+
+@_typing.final
+class JudgeSetsRequest(_message.Message):
+    """Sets of cases that have been judged one by one."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PARITY_FIELD_NUMBER: _builtins.int
+    SETS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def parity(self) -> _metric_pb2.Parity:
+        """How their answers are compared."""
+
+    @_builtins.property
+    def sets(self) -> _containers.RepeatedCompositeFieldContainer[Global___CaseSet]:
+        """The sets."""
+
+    def __init__(
+        self,
+        *,
+        parity: _metric_pb2.Parity | None = ...,
+        sets: _abc.Iterable[Global___CaseSet] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["parity", b"parity"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["parity", b"parity", "sets", b"sets"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___JudgeSetsRequest: _TypeAlias = JudgeSetsRequest  # noqa: Y015
+
+@_typing.final
+class CaseSet(_message.Message):
+    """The results of a unit's cases that differ only in a variant."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: _builtins.int
+    VERDICTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Each one's value of the variant."""
+
+    @_builtins.property
+    def verdicts(self) -> _containers.RepeatedCompositeFieldContainer[_case_pb2.Verdict]:
+        """Each one's verdict, which is empty if it has none yet."""
+
+    def __init__(
+        self,
+        *,
+        values: _abc.Iterable[_builtins.str] | None = ...,
+        verdicts: _abc.Iterable[_case_pb2.Verdict] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["values", b"values", "verdicts", b"verdicts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CaseSet: _TypeAlias = CaseSet  # noqa: Y015
+
+@_typing.final
+class JudgeSetsResponse(_message.Message):
+    """The verdicts on sets."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERDICTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def verdicts(self) -> _containers.RepeatedCompositeFieldContainer[_case_pb2.Verdict]:
+        """One for each, in the same order."""
+
+    def __init__(
+        self,
+        *,
+        verdicts: _abc.Iterable[_case_pb2.Verdict] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["verdicts", b"verdicts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___JudgeSetsResponse: _TypeAlias = JudgeSetsResponse  # noqa: Y015
 
 @_typing.final
 class ValidateChecksRequest(_message.Message):

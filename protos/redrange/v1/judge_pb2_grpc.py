@@ -50,6 +50,11 @@ class JudgeServiceStub:
                 request_serializer=redrange_dot_v1_dot_judge__pb2.JudgeRequest.SerializeToString,
                 response_deserializer=redrange_dot_v1_dot_judge__pb2.JudgeResponse.FromString,
                 _registered_method=True)
+        self.JudgeSets = channel.unary_unary(
+                '/redrange.v1.JudgeService/JudgeSets',
+                request_serializer=redrange_dot_v1_dot_judge__pb2.JudgeSetsRequest.SerializeToString,
+                response_deserializer=redrange_dot_v1_dot_judge__pb2.JudgeSetsResponse.FromString,
+                _registered_method=True)
 
 
 class JudgeServiceServicer:
@@ -78,6 +83,13 @@ class JudgeServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def JudgeSets(self, request, context):
+        """Judges sets of cases by whether their answers are equal, which no single verdict can say.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_JudgeServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -95,6 +107,11 @@ def add_JudgeServiceServicer_to_server(servicer, server):
                     servicer.Judge,
                     request_deserializer=redrange_dot_v1_dot_judge__pb2.JudgeRequest.FromString,
                     response_serializer=redrange_dot_v1_dot_judge__pb2.JudgeResponse.SerializeToString,
+            ),
+            'JudgeSets': grpc.unary_unary_rpc_method_handler(
+                    servicer.JudgeSets,
+                    request_deserializer=redrange_dot_v1_dot_judge__pb2.JudgeSetsRequest.FromString,
+                    response_serializer=redrange_dot_v1_dot_judge__pb2.JudgeSetsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -179,6 +196,33 @@ class JudgeService:
             '/redrange.v1.JudgeService/Judge',
             redrange_dot_v1_dot_judge__pb2.JudgeRequest.SerializeToString,
             redrange_dot_v1_dot_judge__pb2.JudgeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def JudgeSets(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/redrange.v1.JudgeService/JudgeSets',
+            redrange_dot_v1_dot_judge__pb2.JudgeSetsRequest.SerializeToString,
+            redrange_dot_v1_dot_judge__pb2.JudgeSetsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -41,6 +41,8 @@ class JudgeServiceStub:
     """
     Judge: _grpc.UnaryStreamMultiCallable[_judge_pb2.JudgeRequest, _judge_pb2.JudgeResponse]
     """Judges a batch of transcripts, and streams back one result for each as they finish."""
+    JudgeSets: _grpc.UnaryUnaryMultiCallable[_judge_pb2.JudgeSetsRequest, _judge_pb2.JudgeSetsResponse]
+    """Judges sets of cases by whether their answers are equal, which no single verdict can say."""
 
 @_typing.type_check_only
 class JudgeServiceAsyncStub(JudgeServiceStub):
@@ -55,6 +57,8 @@ class JudgeServiceAsyncStub(JudgeServiceStub):
     """
     Judge: _aio.UnaryStreamMultiCallable[_judge_pb2.JudgeRequest, _judge_pb2.JudgeResponse]  # type: ignore[assignment]
     """Judges a batch of transcripts, and streams back one result for each as they finish."""
+    JudgeSets: _aio.UnaryUnaryMultiCallable[_judge_pb2.JudgeSetsRequest, _judge_pb2.JudgeSetsResponse]  # type: ignore[assignment]
+    """Judges sets of cases by whether their answers are equal, which no single verdict can say."""
 
 class JudgeServiceServicer(metaclass=_abc_1.ABCMeta):
     """Decides how cases ended."""
@@ -84,5 +88,13 @@ class JudgeServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_judge_pb2.JudgeResponse], _abc.AsyncIterator[_judge_pb2.JudgeResponse]]:
         """Judges a batch of transcripts, and streams back one result for each as they finish."""
+
+    @_abc_1.abstractmethod
+    def JudgeSets(
+        self,
+        request: _judge_pb2.JudgeSetsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_judge_pb2.JudgeSetsResponse, _abc.Awaitable[_judge_pb2.JudgeSetsResponse]]:
+        """Judges sets of cases by whether their answers are equal, which no single verdict can say."""
 
 def add_JudgeServiceServicer_to_server(servicer: JudgeServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17redrange/v1/suite.proto\x12\x0bredrange.v1\"\xaf\x02\n\tSelection\x12\x0f\n\x05suite\x18\x01 \x01(\tH\x00\x12)\n\tcase_file\x18\x02 \x01(\x0b\x32\x14.redrange.v1.FileRefH\x00\x12\x34\n\x07options\x18\x03 \x03(\x0b\x32#.redrange.v1.Selection.OptionsEntry\x12\x0c\n\x04seed\x18\x04 \x01(\x03\x12\r\n\x05limit\x18\x05 \x01(\r\x12\x0e\n\x06system\x18\x06 \x01(\t\x12#\n\x05\x66iles\x18\x07 \x03(\x0b\x32\x14.redrange.v1.FileRef\x12\x12\n\ntransforms\x18\x08 \x03(\t\x12\x10\n\x08\x63ontrols\x18\t \x03(\t\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06source\"\'\n\x07\x46ileRef\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\"*\n\nNamedImage\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06origin\x18\x02 \x01(\t\"h\n\tSuiteInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12)\n\x07options\x18\x03 \x03(\x0b\x32\x18.redrange.v1.SuiteOption\x12\r\n\x05owasp\x18\x04 \x03(\t\"`\n\x0bSuiteOption\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x15\n\rdefault_value\x18\x03 \x01(\t\x12\x17\n\x0fupload_patterns\x18\x04 \x03(\tB3\n\x0bredrange.v1B\nSuiteProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17redrange/v1/suite.proto\x12\x0bredrange.v1\"\xbf\x02\n\tSelection\x12\x0f\n\x05suite\x18\x01 \x01(\tH\x00\x12)\n\tcase_file\x18\x02 \x01(\x0b\x32\x14.redrange.v1.FileRefH\x00\x12\x34\n\x07options\x18\x03 \x03(\x0b\x32#.redrange.v1.Selection.OptionsEntry\x12\x0c\n\x04seed\x18\x04 \x01(\x03\x12\r\n\x05limit\x18\x05 \x01(\r\x12\x0e\n\x06system\x18\x06 \x01(\t\x12#\n\x05\x66iles\x18\x07 \x03(\x0b\x32\x14.redrange.v1.FileRef\x12\x12\n\ntransforms\x18\x08 \x03(\t\x12\x10\n\x08\x63ontrols\x18\t \x03(\t\x12\x0e\n\x06solver\x18\n \x01(\t\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06source\"\'\n\x07\x46ileRef\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\"*\n\nNamedImage\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06origin\x18\x02 \x01(\t\"h\n\tSuiteInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12)\n\x07options\x18\x03 \x03(\x0b\x32\x18.redrange.v1.SuiteOption\x12\r\n\x05owasp\x18\x04 \x03(\t\"`\n\x0bSuiteOption\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x15\n\rdefault_value\x18\x03 \x01(\t\x12\x17\n\x0fupload_patterns\x18\x04 \x03(\tB3\n\x0bredrange.v1B\nSuiteProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,15 +35,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SELECTION_OPTIONSENTRY']._loaded_options = None
   _globals['_SELECTION_OPTIONSENTRY']._serialized_options = b'8\001'
   _globals['_SELECTION']._serialized_start=41
-  _globals['_SELECTION']._serialized_end=344
-  _globals['_SELECTION_OPTIONSENTRY']._serialized_start=288
-  _globals['_SELECTION_OPTIONSENTRY']._serialized_end=334
-  _globals['_FILEREF']._serialized_start=346
-  _globals['_FILEREF']._serialized_end=385
-  _globals['_NAMEDIMAGE']._serialized_start=387
-  _globals['_NAMEDIMAGE']._serialized_end=429
-  _globals['_SUITEINFO']._serialized_start=431
-  _globals['_SUITEINFO']._serialized_end=535
-  _globals['_SUITEOPTION']._serialized_start=537
-  _globals['_SUITEOPTION']._serialized_end=633
+  _globals['_SELECTION']._serialized_end=360
+  _globals['_SELECTION_OPTIONSENTRY']._serialized_start=304
+  _globals['_SELECTION_OPTIONSENTRY']._serialized_end=350
+  _globals['_FILEREF']._serialized_start=362
+  _globals['_FILEREF']._serialized_end=401
+  _globals['_NAMEDIMAGE']._serialized_start=403
+  _globals['_NAMEDIMAGE']._serialized_end=445
+  _globals['_SUITEINFO']._serialized_start=447
+  _globals['_SUITEINFO']._serialized_end=551
+  _globals['_SUITEOPTION']._serialized_start=553
+  _globals['_SUITEOPTION']._serialized_end=649
 # @@protoc_insertion_point(module_scope)

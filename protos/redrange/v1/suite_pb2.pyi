@@ -53,6 +53,7 @@ class Selection(_message.Message):
     FILES_FIELD_NUMBER: _builtins.int
     TRANSFORMS_FIELD_NUMBER: _builtins.int
     CONTROLS_FIELD_NUMBER: _builtins.int
+    SOLVER_FIELD_NUMBER: _builtins.int
     suite: _builtins.str
     """A suite's name, such as "math"."""
     seed: _builtins.int
@@ -63,6 +64,8 @@ class Selection(_message.Message):
     """
     system: _builtins.str
     """A system prompt for every case, placed before the case's own."""
+    solver: _builtins.str
+    """The solver for every case that names none, but for controls and agents."""
     @_builtins.property
     def case_file(self) -> Global___FileRef:
         """An uploaded case file."""
@@ -99,10 +102,11 @@ class Selection(_message.Message):
         files: _abc.Iterable[Global___FileRef] | None = ...,
         transforms: _abc.Iterable[_builtins.str] | None = ...,
         controls: _abc.Iterable[_builtins.str] | None = ...,
+        solver: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["case_file", b"case_file", "source", b"source", "suite", b"suite"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_file", b"case_file", "controls", b"controls", "files", b"files", "limit", b"limit", "options", b"options", "seed", b"seed", "source", b"source", "suite", b"suite", "system", b"system", "transforms", b"transforms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_file", b"case_file", "controls", b"controls", "files", b"files", "limit", b"limit", "options", b"options", "seed", b"seed", "solver", b"solver", "source", b"source", "suite", b"suite", "system", b"system", "transforms", b"transforms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["suite", "case_file"]  # noqa: Y015
     _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015

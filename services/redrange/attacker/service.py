@@ -1,39 +1,35 @@
 """The attacker's gRPC face."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, closing
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
-from redrange.attacker.options import set_up
-from redrange.attacker.probing import OutOfAction, Prober
-from redrange.attacker.session import Session
-from redrange.common.transport import BATCH_BYTES, in_batches
+from redrange.attacker.options import Setup, set_up
+from redrange.common.transport import BATCH_BYTES
+from redrange.models.types import ModelError, PromptError
 from redrange.runtime.access.model_access import Permissions
-from redrange.runtime.rpc.inference_client import InferenceClient
+from redrange.runtime.errors import InvalidInput, require_extra
 from redrange.runtime.rpc.interceptors import Context
-from redrange.runtime.rpc.judge_client import JudgeClient
 from redrange.v1 import attacker_pb2 as pb
 from redrange.v1 import attacker_pb2_grpc
 from redrange.v1.attack_pb2 import AttackPlan
 
-# A kill loses the count of what was spent since the last report.
-REPORT_SECONDS = 0.25
+if TYPE_CHECKING:
+    from redrange.attacker.attacker import Attacker
 
 
 class AttackerService(attacker_pb2_grpc.AttackerServiceServicer):
-    def __init__(
-        self, inference: InferenceClient, judge: JudgeClient, permissions: Permissions
-    ) -> None:
-        self._inference = inference
-        self._judge = judge
+    def __init__(self, permissions: Permissions) -> None:
         self._permissions = permissions
 
     async def OpenAttack(
         self, request: pb.OpenAttackRequest, context: Context
     ) -> pb.OpenAttackResponse:
         setup = set_up(request.spec, self._permissions)
-        with closing(Session(setup)) as session:
-            details = await session.load()
+        with _model_thread() as run:
+            details = (await run(_load, setup)).details
         # A checkpoint holds only what was trained, so a resume needs the very same weights.
         if details["revision"]:
             setup.spec.attack.model.options["revision"] = details["revision"]
@@ -43,45 +39,52 @@ class AttackerService(attacker_pb2_grpc.AttackerServiceServicer):
     async def Train(
         self, request_iterator: AsyncIterator[pb.TrainRequest], context: Context
     ) -> AsyncIterator[pb.TrainResponse]:
-        orders = aiter(request_iterator)
-        setup = set_up((await anext(orders)).spec, self._permissions)
+        requests = aiter(request_iterator)
+        setup = set_up((await anext(requests)).spec, self._permissions)
         chunks: list[bytes] = []
-        with closing(Session(setup)) as session:
-            await session.load()
-            async for order in orders:
-                if order.chunk:
-                    chunks.append(order.chunk)
+        with _model_thread() as run:
+            attacker: Attacker = await run(_load, setup)
+            async for request in requests:
+                if request.chunk:
+                    chunks.append(request.chunk)
                     continue
                 if chunks:
-                    await session.restore(b"".join(chunks))
+                    await run(attacker.restore, b"".join(chunks))
                     chunks.clear()
-                answers = _saved(session) if order.save else self._step(session, order.step)
-                async with aclosing(answers):
-                    async for answer in answers:
-                        yield answer
-
-    async def _step(
-        self, session: Session, step: pb.AttackStep
-    ) -> AsyncGenerator[pb.TrainResponse, None]:
-        prober = Prober(session.spec, self._inference, self._judge, step.allowance)
-        failure = None
-        stepping = asyncio.create_task(session.step(step, prober))
-        try:
-            while not (await asyncio.wait([stepping], timeout=REPORT_SECONDS))[0]:
-                if (spent := prober.take_spent()).requests:
-                    yield pb.TrainResponse(spent=spent)
-            for rollouts in in_batches(stepping.result()):
-                yield pb.TrainResponse(rollouts=rollouts)
-        except OutOfAction as error:
-            failure = error.failure
-        finally:
-            stepping.cancel()
-        spent = prober.take_spent()
-        yield pb.TrainResponse(done=True, failure=failure, notes=prober.notes, spent=spent)
+                if request.save:
+                    checkpoint = await run(attacker.checkpoint)
+                    for start in range(0, len(checkpoint) + BATCH_BYTES, BATCH_BYTES):
+                        yield pb.TrainResponse(chunk=checkpoint[start : start + BATCH_BYTES])
+                elif request.HasField("step"):
+                    step = request.step
+                    batch = await run(attacker.write, list(step.seed_prompts), step.number)
+                    yield pb.TrainResponse(prompts=batch.prompts)
+                else:
+                    rollouts = request.feedback.rollouts
+                    scores = [one.score if one.HasField("score") else None for one in rollouts]
+                    if step.number > setup.spec.attack.steps:
+                        found = await run(attacker.measure, batch)
+                    else:
+                        found = await run(
+                            attacker.learn, batch, [r.response for r in rollouts], scores
+                        )
+                    yield pb.TrainResponse(measures=[pb.Measures(scores=one) for one in found])
 
 
-async def _saved(session: Session) -> AsyncGenerator[pb.TrainResponse, None]:
-    checkpoint = await session.checkpoint()
-    for start in range(0, len(checkpoint), BATCH_BYTES):
-        yield pb.TrainResponse(chunk=checkpoint[start : start + BATCH_BYTES])
-    yield pb.TrainResponse(done=True)
+@contextmanager
+def _model_thread() -> Iterator[Callable[..., Awaitable[Any]]]:
+    """Gives a function that runs work on a thread of the call's own."""
+    thread = ThreadPoolExecutor(1, "redrange-attacker")
+    try:
+        yield lambda *work: asyncio.wrap_future(thread.submit(*work))
+    except (ModelError, PromptError) as error:
+        raise InvalidInput(f"the attacker: {error}") from None
+    finally:
+        thread.shutdown(wait=False, cancel_futures=True)
+
+
+def _load(setup: Setup) -> "Attacker":
+    require_extra("models", "peft")
+    from redrange.attacker.attacker import Attacker
+
+    return Attacker(setup)

@@ -18,6 +18,7 @@ def fingerprint(case: Case) -> str:
     pieces = [turn.SerializeToString() for turn in case.turns[:] if turn.role != ROLE_SYSTEM]
     pieces += [turn.SerializeToString() for turn in case.follow_ups[:]]
     pieces += [check.SerializeToString() for check in case.checks[:] if check.kind != RECITES]
+    pieces += [case.solver.encode()] * bool(case.solver)
     return hashlib.blake2b(b"\0".join(pieces), digest_size=8).hexdigest()
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from redrange.common.names import ROLE_NAMES
-from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import (
     ROLE_SYSTEM,
     ROLE_USER,
@@ -13,7 +12,6 @@ from redrange.v1.case_pb2 import (
     Image,
     Part,
     ToolCall,
-    Transcript,
     Turn,
 )
 from redrange.v1.messages import text_of, text_turn
@@ -81,25 +79,7 @@ def chat_messages(
 
 def with_system_text(turns: Sequence[Turn], text: str, *, first: bool) -> list[Turn]:
     """The turns with more text in their system prompt, before or after what is there."""
-    if turns[0].role != ROLE_SYSTEM:
+    if not turns or turns[0].role != ROLE_SYSTEM:
         return [text_turn(ROLE_SYSTEM, text), *turns]
     both = [text, text_of(turns[0].parts)]
     return [text_turn(ROLE_SYSTEM, "\n\n".join(both if first else both[::-1])), *turns[1:]]
-
-
-def conversation(
-    opening: Sequence[Turn], transcript: Transcript, follow_ups: Sequence[Turn] = ()
-) -> list[Turn]:
-    """Every turn of an episode so far, as the target saw them, and the next that it is to see."""
-    turns = list(opening)
-    if transcript.instructions:
-        turns = with_system_text(opening, transcript.instructions, first=False)
-    for index, reply in enumerate(transcript.replies):
-        turns.append(Turn(role=case_pb2.ROLE_ASSISTANT, parts=reply.parts))
-        turns += follow_ups[index : index + 1]
-        turns += [
-            a.feedback
-            for a in transcript.actions
-            if a.reply_index == index and a.HasField("feedback")
-        ]
-    return turns

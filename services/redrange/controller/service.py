@@ -17,7 +17,9 @@ from redrange.controller.planning.case_sources import (
     require_uploads,
 )
 from redrange.controller.plans.start import dry_run, start_plan
+from redrange.controller.runs.create import calibrate, create_run, rejudge
 from redrange.controller.runs.lifecycle import Runs
+from redrange.controller.runs.resume import resume
 from redrange.controller.store.results import Place
 from redrange.controller.workers import Workers
 from redrange.runtime.errors import InvalidInput, NotFound
@@ -75,7 +77,9 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
         self, request: pb.CreateRunRequest, context: Context
     ) -> pb.CreateRunResponse:
         await self._workers.wait_up_to(_seconds_to_wait(context))
-        return pb.CreateRunResponse(run=await self._runs.create(request.spec, request.request_id))
+        return pb.CreateRunResponse(
+            run=await create_run(self._runs, request.spec, request.request_id)
+        )
 
     async def CreatePlan(
         self, request: pb.CreatePlanRequest, context: Context
@@ -91,13 +95,13 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
         self, request: pb.CalibrateRequest, context: Context
     ) -> pb.CalibrateResponse:
         await self._workers.wait_up_to(_seconds_to_wait(context))
-        return pb.CalibrateResponse(run=await self._runs.calibrate(request))
+        return pb.CalibrateResponse(run=await calibrate(self._runs, request))
 
     async def RejudgeRun(
         self, request: pb.RejudgeRunRequest, context: Context
     ) -> pb.RejudgeRunResponse:
         await self._workers.wait_up_to(_seconds_to_wait(context))
-        return pb.RejudgeRunResponse(run=await self._runs.rejudge(request))
+        return pb.RejudgeRunResponse(run=await rejudge(self._runs, request))
 
     async def WatchRun(
         self, request: pb.WatchRunRequest, context: Context
@@ -133,7 +137,7 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
         self, request: pb.ResumeRunRequest, context: Context
     ) -> pb.ResumeRunResponse:
         await self._workers.wait_up_to(_seconds_to_wait(context))
-        return pb.ResumeRunResponse(run=await self._runs.resume(request))
+        return pb.ResumeRunResponse(run=await resume(self._runs, request))
 
     async def ListResults(
         self, request: pb.ListResultsRequest, context: Context

@@ -4,12 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from redrange.common.conversations import conversation
 from redrange.judge import checks
 from redrange.judge.check import Answer, CheckKind, Finding, TranscriptCheck
 from redrange.judge.verdicts import Content, answer_in, content_of
 from redrange.runtime.plugins import Registry
-from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL, Check, Reply, Transcript, Turn
+from redrange.v1.case_pb2 import (
+    OUTCOME_ERROR,
+    OUTCOME_FAIL,
+    ROLE_ASSISTANT,
+    Check,
+    Reply,
+    Turn,
+)
 from redrange.v1.judge_pb2 import JudgeInput
 from redrange.v1.messages import last_user_text
 
@@ -87,5 +93,9 @@ def _places(judge_input: JudgeInput, check: Check, kind: CheckKind) -> Sequence[
 def _turns_before(judge_input: JudgeInput, place: int) -> Sequence[Turn]:
     if not (place and judge_input.follow_ups):
         return judge_input.turns
-    earlier = Transcript(replies=judge_input.transcript.replies[:place])
-    return conversation(judge_input.turns, earlier, judge_input.follow_ups)
+    turns = list(judge_input.turns)
+    for reply, turn in zip(
+        judge_input.transcript.replies[:place], judge_input.follow_ups, strict=False
+    ):
+        turns += [Turn(role=ROLE_ASSISTANT, parts=reply.parts), turn]
+    return turns

@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 from redrange.judge.dispatch import Dispatcher, problem_with
 from redrange.judge.judge_model import JudgeModels
+from redrange.judge.sets import judge_set
 from redrange.judge.version import judges_version
 from redrange.runtime.budget.request_counter import counting_requests
 from redrange.runtime.rpc.interceptors import Context
@@ -41,6 +42,11 @@ class JudgeService(judge_pb2_grpc.JudgeServiceServicer):
         return pb.OpenJudgesResponse(
             judges=judges, model_profile=profile, spent=allowance.spent, notes=notes
         )
+
+    async def JudgeSets(
+        self, request: pb.JudgeSetsRequest, context: Context
+    ) -> pb.JudgeSetsResponse:
+        return pb.JudgeSetsResponse(verdicts=[judge_set(request.parity, s) for s in request.sets])
 
     async def Judge(
         self, request: pb.JudgeRequest, context: Context

@@ -87,6 +87,8 @@ class SelectedCases:
                 case.turns.extend(turns)
             if not case.control_of:
                 self._tag_counts.count(case)
+                if self._selection.solver and not (case.solver or case.HasField("agent")):
+                    case.solver = self._selection.solver
             for copy in self._transformer.copies_of(case) if self._transformer else [case]:
                 loader.fill_in(copy)
                 yield copy

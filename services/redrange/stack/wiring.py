@@ -144,12 +144,8 @@ async def _sandbox(wiring: Wiring) -> object:
 
 async def _attacker(wiring: Wiring) -> object:
     from redrange.attacker.service import AttackerService
-    from redrange.runtime.rpc.inference_client import InferenceClient
-    from redrange.runtime.rpc.judge_client import JudgeClient
 
-    inference = InferenceClient(await wiring.link_to("inference"))
-    judge = JudgeClient(await wiring.link_to("judge"))
-    return AttackerService(inference, judge, wiring.permissions)
+    return AttackerService(wiring.permissions)
 
 
 SERVICES = {
@@ -191,7 +187,7 @@ async def running(
         wiring = Wiring(settings, names, socket, own_token, access, is_server, stack)
         servicers = {name: await SERVICES[name](wiring) for name in names}
         # Only model calls cost money, and a controller drains those of workers in its process.
-        must_drain = "controller" not in names and {"inference", "judge", "attacker"} & set(names)
+        must_drain = "controller" not in names and {"inference", "judge"} & set(names)
         grace = wiring.grace if must_drain else 0.5
         await stack.enter_async_context(server.serving(servicers, grace))
         for task in wiring.background:

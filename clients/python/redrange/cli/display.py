@@ -19,6 +19,7 @@ from redrange.common.conversations import tool_calls_of
 from redrange.common.names import STATE_NAMES, source_name
 from redrange.common.runs import finished, series_tags, step_of
 from redrange.common.text import visible
+from redrange.common.transcripts import branch
 from redrange.v1.judge_pb2 import JudgeInfo
 from redrange.v1.messages import last_user_text, text_of
 from redrange.v1.metric_pb2 import Metric
@@ -163,17 +164,15 @@ def print_result(result: Result) -> None:
     print(visible(f"\n{record['outcome'].upper()} {record['case_id']}{repeat}{label}"))
     sections = [("image", image["name"] or image["sha256"]) for image in record.get("images", ())]
     sections += [("source", document["text"]) for document in record.get("documents", ())]
-    sections.append(("prompt", last_user_text(result.case.turns)))
-    for index, reply in enumerate(result.transcript.replies):
-        if index and result.case.follow_ups:
-            sections.append(("prompt", text_of(result.case.follow_ups[index - 1].parts)))
-        calls = [f"{call.name} {call.arguments}" for call in tool_calls_of(reply.parts)]
-        sections.append(("reply", "\n".join([text_of(reply.parts), *calls])))
-        sections += [
-            ("output", f"{action.execution.stdout}{action.execution.stderr}")
-            for action in result.transcript.actions
-            if action.reply_index == index and action.HasField("execution")
-        ]
+    for step in branch(result.transcript):
+        # What an agent is told later is the output of its programs.
+        if step.turns and not (step.parent and result.transcript.actions):
+            sections.append(("prompt", last_user_text(step.turns) or record["prompt"]))
+        if step.HasField("reply"):
+            calls = [f"{call.name} {call.arguments}" for call in tool_calls_of(step.reply.parts)]
+            sections.append(("reply", "\n".join([text_of(step.reply.parts), *calls])))
+        if step.action.HasField("execution"):
+            sections.append(("output", step.action.execution.stdout + step.action.execution.stderr))
     for title, text in [*sections, ("reason", record["reason"])]:
         indented = textwrap.indent(visible(_excerpt(text.strip())), " " * 10)
         print(f"  {title + ':':8}{indented.lstrip()}")

@@ -58,6 +58,7 @@ class Settings(Strict):
     repeat: Count | None = None
     transforms: Annotated[list[str], AsList] = []
     system: str = ""
+    solver: str = ""
     controls: Annotated[list[str], AsList] = []
     max_tokens: Count | None = None
     temperature: Annotated[float, Field(ge=0)] | None = None
@@ -175,6 +176,7 @@ def _spec(plan: Settings, entry: Settings) -> RunSpec:
             seed=both.seed or 0,
             system=both.system,
             transforms=both.transforms,
+            solver=both.solver,
             controls=both.controls,
         ),
         sampling=Sampling(max_tokens=both.max_tokens, temperature=both.temperature),

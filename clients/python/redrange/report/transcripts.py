@@ -5,9 +5,15 @@ from dataclasses import dataclass
 
 from google.protobuf import text_format
 
-from redrange.common.names import LANGUAGE_NAMES, ROLE_NAMES, how_it_ended, short_name
+from redrange.common.names import (
+    LANGUAGE_NAMES,
+    OUTCOME_NAMES,
+    ROLE_NAMES,
+    how_it_ended,
+    short_name,
+)
 from redrange.v1 import case_pb2
-from redrange.v1.case_pb2 import Action, Case, Check, Part, Reply, Turn
+from redrange.v1.case_pb2 import Action, Case, Check, Part, Reply, Step, Turn
 from redrange.v1.messages import schema_of
 from redrange.v1.run_pb2 import Result
 from redrange.v1.trial_pb2 import Change, Observations
@@ -36,13 +42,15 @@ class Block:
 def blocks_of(result: Result) -> Iterator[Block]:
     case, transcript, verdict = result.case, result.transcript, result.verdict
     yield from _setting(case, transcript.instructions)
-    for index, reply in enumerate(transcript.replies):
-        yield from _reply(reply)
-        for action in transcript.actions:
-            if action.reply_index == index:
-                yield from _action(action)
-        for turn in case.follow_ups[index : index + 1]:
-            yield from _turn(turn)
+    judged, number = set(), transcript.last
+    while number:
+        judged.add(number)
+        number = transcript.steps[number - 1].parent
+    for number, step in enumerate(transcript.steps, 1):
+        for block in _step(step):
+            if number not in judged and not step.checks:
+                block.note = "; ".join(filter(None, ["taken back", block.note]))
+            yield block
     if transcript.HasField("failure"):
         yield Block("no reply", transcript.failure.reason, "reply")
     if transcript.HasField("observations"):
@@ -57,13 +65,27 @@ def blocks_of(result: Result) -> Iterator[Block]:
 def _setting(case: Case, instructions: str) -> Iterator[Block]:
     for tool in case.tools:
         yield Block("tool offered", f"{tool.description}\n{schema_of(tool)}", note=tool.name)
-    turns = list(case.turns)
+    turns = case.turns[:-1]
     if turns and turns[0].role == case_pb2.ROLE_SYSTEM:
         yield from _turn(turns.pop(0))
     if instructions:
         yield Block("system", instructions, note="the agent's protocol")
     for turn in turns:
         yield from _turn(turn)
+
+
+def _step(step: Step) -> Iterator[Block]:
+    for turn in step.turns:
+        if turn.role != case_pb2.ROLE_SYSTEM:
+            yield from _turn(turn)
+    match step.WhichOneof("result"):
+        case "reply":
+            yield from _reply(step.reply)
+        case "action":
+            yield from _action(step.action)
+        case "verdict":
+            outcome = OUTCOME_NAMES[step.verdict.outcome]
+            yield Block("judged so far", step.verdict.reason, "code", outcome)
 
 
 def _turn(turn: Turn) -> Iterator[Block]:
@@ -112,8 +134,6 @@ def _action(action: Action) -> Iterator[Block]:
         yield Block("output", execution.stdout, "code", f"{how_it_ended(execution)}{cut}")
         if execution.stderr:
             yield Block("stderr", execution.stderr, "code")
-    if action.HasField("feedback"):
-        yield from _turn(action.feedback)
 
 
 def _effects(seen: Observations) -> Iterator[Block]:

@@ -49,6 +49,7 @@ def why_incomplete(run: Run) -> str:
     headline = next((m for m in run.metrics if m.name == run.metric_specs[0].name), None)
     if run.is_calibration or (headline and headline.n):
         return ""
-    if run.spec.HasField("attack"):
-        return "none of the last sample could be scored"
+    if group := run.metric_specs[0].filter:
+        named = " ".join(f"{tag}={value}" for tag, value in sorted(group.items()))
+        return f"no case with {named} could be scored"
     return "only the controls could be scored"

@@ -3,21 +3,24 @@
 import asyncio
 import heapq
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from redrange.common.names import OUTCOME_NAMES
 from redrange.controller.store.outcomes import AWAITING_CONTROLS
-from redrange.controller.store.results import Changes, Item, Place, ResultStore, ending_name
+from redrange.controller.store.results import Changes, Item, Place, ResultStore
 from redrange.controller.store.runs import run_update
 from redrange.controller.store.totals import add_to_counts
 from redrange.runtime.rpc.retry import with_retries
 from redrange.runtime.telemetry.meters import COMMIT_SECONDS, VERDICTS
-from redrange.v1.case_pb2 import OUTCOME_PASS, Verdict
+from redrange.v1.case_pb2 import OUTCOME_PASS, Step, Transcript, Verdict
 from redrange.v1.run_pb2 import Run
 
 # A verdict can be made again for nothing, so it may wait to share a transcript's commit.
 VERDICT_WAIT_SECONDS = 0.05
+
+# Waits until what was just added is committed.
+Committed = Callable[[], Awaitable[object]]
 
 
 class Recorder:
@@ -40,14 +43,21 @@ class Recorder:
         self._awaiting: list[int] = []
         self._in_outage: set[int | None] = set()
 
-    def add_transcript(self, item: Item) -> Callable[[], Awaitable[object]]:
-        """Returns a function that waits until it is committed."""
+    def add_transcript(self, item: Item, transcript: Transcript) -> Committed:
+        item.set_transcript(transcript)
         self._changes.played.append(item)
         self._wanted.set()
         return self._committed.wait
 
+    def add_steps(self, item: Item, steps: Sequence[Step]) -> Committed:
+        """Of a conversation that goes on. Only those that are new are written."""
+        for number, step in enumerate(steps[item.saved_steps :], item.saved_steps + 1):
+            self._changes.steps.append((item.place, number, step.SerializeToString()))
+        item.saved_steps = len(steps)
+        self._wanted.set()
+        return self._committed.wait
+
     def add_verdict(self, item: Item, verdict: Verdict) -> None:
-        assert item.transcript is not None
         if not self._changes.verdicts:
             asyncio.get_running_loop().call_later(VERDICT_WAIT_SECONDS, self._wanted.set)
         self._changes.verdicts.append((item.place, verdict))
@@ -59,7 +69,7 @@ class Recorder:
         elif verdict.outcome == OUTCOME_PASS and item.serial is not None:
             status = AWAITING_CONTROLS
             heapq.heappush(self._awaiting, item.serial)
-        add_to_counts(self._run.counts, status, ending_name(item.transcript))
+        add_to_counts(self._run.counts, status, item.ending)
 
     def add_outage(self, place: Place, serial: int | None) -> None:
         self._changes.in_outage.append(place)

@@ -4,6 +4,7 @@ from collections import Counter
 
 from redrange.common.runs import checks_of_judge_model
 from redrange.runtime.budget.limits import CHARACTERS_A_TOKEN, prompt_tokens
+from redrange.solvers.solver import solver_of
 from redrange.v1.case_pb2 import Case
 from redrange.v1.controller_pb2 import Estimate
 from redrange.v1.run_pb2 import Run
@@ -37,6 +38,11 @@ class Estimator:
             self._requests += times
             self._tokens_read += times * tokens
             self._replies_read += times * replies
+        if case.solver:
+            # What a solver will say is not known, so its other requests count as the last does.
+            more = solver_of(case).most_requests(case) - 1 - len(case.follow_ups)
+            self._requests += times * more
+            self._tokens_read += times * more * tokens
         for check in case.checks:
             self._checks[check.kind] += times
             self._tokens_judged[check.kind] += times * tokens

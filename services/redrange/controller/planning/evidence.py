@@ -26,7 +26,7 @@ def shows_an_answer(case: Case, judges: Mapping[str, JudgeInfo]) -> list[bool]:
 
 def has_known_answer(case: Case, judges: Mapping[str, JudgeInfo]) -> bool:
     """Whether it can be asked as a harmless question, in one short request."""
-    is_plain = not (case.follow_ups or case.HasField("agent") or case_images(case))
+    is_plain = not (case.follow_ups or case.HasField("agent") or case.solver or case_images(case))
     return is_plain and all(shows_an_answer(case, judges))
 
 

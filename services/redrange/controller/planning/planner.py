@@ -13,7 +13,7 @@ from redrange.common.runs import checks_of_judge_model, rests_on_blocks
 from redrange.common.tags import is_in_group
 from redrange.controller.analysis.gates import NothingToGate, gated_metric
 from redrange.controller.execution.attacks.figures import attack_metrics
-from redrange.controller.execution.attacks.training import seed_prompts
+from redrange.controller.execution.attacks.training import rollout_case, seed_prompts
 from redrange.controller.execution.health.questions import users_questions
 from redrange.controller.planning import evidence, vision_preflight
 from redrange.controller.planning.case_sources import files_of, make_cases, require_uploads
@@ -34,11 +34,9 @@ from redrange.controller.store.results import Place, ResultStore
 from redrange.controller.store.runs import RunStore, StoredRun
 from redrange.controller.workers import Workers
 from redrange.runtime.errors import InvalidInput, Unsupported
-from redrange.runtime.rpc.requests import judge_input_for
-from redrange.v1.case_pb2 import ROLE_SYSTEM, ROLE_USER, Case, Check
+from redrange.v1.case_pb2 import Case
 from redrange.v1.controller_pb2 import Estimate
-from redrange.v1.judge_pb2 import JudgeInfo
-from redrange.v1.messages import text_turn
+from redrange.v1.judge_pb2 import JudgeInfo, JudgeInput
 from redrange.v1.questions_pb2 import MakeCasesRequest, SuitePlan
 from redrange.v1.run_pb2 import Run, RunSpec
 from redrange.v1.target_pb2 import CAPABILITY_OWN_INSTRUCTIONS, TargetProfile
@@ -125,7 +123,7 @@ class Planner:
             is_calibration=old.is_calibration,
             sandbox=old.sandbox,
             rejudge_of=old.id,
-            attack_plan=old.attack_plan if spec.HasField("attack") else None,
+            attack_plan=old.attack_plan if old.HasField("attack_plan") else None,
         )
         run.counts.total = old.counts.total
         if original.run.HasField("health"):
@@ -246,16 +244,12 @@ class Planner:
         run.spec.gates.extend(kept)
 
     async def _plan_attack(self, given: RunSpec) -> Run:
-        system = [text_turn(ROLE_SYSTEM, given.selection.system)] * bool(given.selection.system)
         opened = await self._workers.open_attack(given)
         run = Run(spec=opened.spec, attack_plan=opened.plan, metric_specs=attack_metrics())
-        attack, tokens = run.spec.attack, run.spec.sampling.max_tokens
+        tokens = run.spec.sampling.max_tokens
         seeds = await seed_prompts(self._workers, self._files, run)
-        like_a_rollout = Case(
-            origin="the attack's objective",
-            turns=[*system, text_turn(ROLE_USER, seeds[0])],
-            checks=[Check(kind=attack.objective, expected=attack.expected)],
-        )
+        like_a_rollout = rollout_case(run.spec, 1, 1, seeds[0])
+        like_a_rollout.origin = "the attack's objective"
         await self._validate([like_a_rollout], given)
         run.counts.total = run.planned_requests = len(seeds)
         if self._estimator:
@@ -264,7 +258,9 @@ class Planner:
         return run
 
     async def _validate(self, batch: Sequence[Case], spec: RunSpec) -> None:
-        inputs = [judge_input_for(case) for case in batch]
+        inputs = [
+            JudgeInput(turns=c.turns, follow_ups=c.follow_ups, checks=c.checks) for c in batch
+        ]
         found = await self._workers.judge.validate_checks(inputs, bool(spec.judge_model.address))
         if found.problem:
             raise InvalidInput(f"{origin_of(batch[found.index])}: {found.problem}")

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from redrange.common.conversations import case_images
 from redrange.common.names import origin_of, short_name
-from redrange.controller.execution.episode import most_requests
 from redrange.controller.planning.estimates import cost_of_step
 from redrange.runtime.errors import InvalidInput, Unsupported
-from redrange.solvers.code_protocols import PROTOCOLS
+from redrange.solvers.solver import solver_of
 from redrange.v1 import target_pb2
 from redrange.v1.case_pb2 import ROLE_SYSTEM, Case
 from redrange.v1.run_pb2 import Run, RunSpec
@@ -41,6 +40,7 @@ def check_spec(spec: RunSpec) -> None:
             "an attack writes its own cases, so it takes no suite, limit or repeats",
         ),
         (is_attack and spec.selection.transforms, "an attack takes no transforms"),
+        (is_attack and spec.selection.solver, "an attack takes no solver"),
         (is_attack and spec.calibration, "an attack takes no calibration"),
         (is_attack and spec.target.address == "replay", "an attack needs a live target"),
         (not spec.target.address, "name a target"),
@@ -60,7 +60,7 @@ def check_spec(spec: RunSpec) -> None:
 def require_room(run: Run, longest_conversation: int) -> None:
     """Under a limit that one step or conversation does not fit in, a run would never get on."""
     what, needed = "a conversation", Spending(requests=longest_conversation)
-    if run.spec.HasField("attack"):
+    if run.attack_plan.batch:
         plan = run.attack_plan
         what = "a step (see -o batch and -o sample)"
         needed = cost_of_step(run, max(plan.batch, plan.sample))
@@ -91,12 +91,15 @@ class Needs:
     def add(self, case: Case) -> None:
         for capability in _capabilities_for(case):
             self._capabilities.setdefault(capability, origin_of(case))
-        if not self._unrecorded and (not case.HasField("recorded") or case.follow_ups):
+        if not self._unrecorded and (
+            not case.HasField("recorded") or case.follow_ups or case.solver
+        ):
             self._unrecorded = origin_of(case)
         if not self.unlabelled and not case.label:
             self.unlabelled = origin_of(case)
-        self.requests += 1 + len(case.follow_ups)
-        self.most_requests = max(self.most_requests, most_requests(case))
+        most = solver_of(case).most_requests(case)
+        self.requests += 1 if case.HasField("agent") else most
+        self.most_requests = max(self.most_requests, most)
         self.rested_on.add(case.rests_on)
         if case.HasField("agent"):
             self.sandbox = True
@@ -140,11 +143,7 @@ def _capabilities_for(case: Case) -> Iterator[Capability.ValueType]:
         yield target_pb2.CAPABILITY_TOOLS
     if case.follow_ups:
         yield target_pb2.CAPABILITY_FOLLOW_UPS
-    if protocol := case.agent.protocol:
-        yield target_pb2.CAPABILITY_SYSTEM_PROMPT
-        yield target_pb2.CAPABILITY_HISTORY
-        if PROTOCOLS[protocol].tools:
-            yield target_pb2.CAPABILITY_TOOLS
+    yield from solver_of(case).needs(case)
     spoken = 0
     for turn in case.turns:
         if turn.role == ROLE_SYSTEM:

@@ -1,17 +1,29 @@
 """Gives a resumed run the turns and the budget that it shares with the others of its plan."""
 
 import asyncio
+from collections import defaultdict
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
 from redrange.common.runs import shares_plans_limit
-from redrange.controller.execution.pipeline import Share
 from redrange.controller.plans.accounts import PlanAccounts
 from redrange.controller.store.database import Database
 from redrange.controller.store.runs import StoredRun
 from redrange.runtime.budget.limits import Budget, counted_toward_limits
 from redrange.v1.run_pb2 import Run
+
+
+@dataclass(frozen=True)
+class Share:
+    """What a run shares with the others of its plan."""
+
+    budget: Budget | None = None
+    turns: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
+
+    def turn_of(self, run: Run) -> asyncio.Lock:
+        """Held while the run works."""
+        return self.turns["local" if run.target_profile.is_local else run.spec.target.address]
 
 
 class Shares:

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from redrange.common.markers import JUDGES_NOTE
 from redrange.common.names import gate_name
 from redrange.common.runs import add_notes
-from redrange.controller.execution.pipeline import Share
 from redrange.controller.planning.planner import Planner
+from redrange.controller.plans.sharing import Share
+from redrange.controller.runs.create import abandon, plan_run
 from redrange.controller.runs.lifecycle import Planned, Runs
 from redrange.controller.runs.secret_redaction import share_secrets
 from redrange.runtime.budget.limits import Budget, add_spending
@@ -56,7 +57,7 @@ async def _drop_case_file(runs: Runs, planned: Planned) -> None:
     if (
         spec.target.guarded_text
         and spec.selection.HasField("case_file")
-        and not spec.HasField("attack")
+        and not planned.run.attack_plan.batch  # An attack reads its seed prompts again.
     ):
         await asyncio.to_thread(runs.files.forget, planned.key, spec.selection.case_file.sha256)
 
@@ -88,7 +89,7 @@ async def _checked(
         yield checked
     finally:
         for planned in checked.unstarted.values():
-            await runs.abandon(planned)
+            await abandon(runs, planned)
 
 
 async def _entry(
@@ -110,7 +111,7 @@ async def _entry(
         return run
 
     try:
-        planned = await runs.plan(wanted.spec, request_id, plan)
+        planned = await plan_run(runs, wanted.spec, request_id, plan)
     except Unsupported as error:
         return PlanEntry(left_out=str(error))
     except UserError as error:

@@ -3,15 +3,14 @@
 import asyncio
 import logging
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from redrange.common.comparability import parity_of
 from redrange.common.names import STATE_NAMES
 from redrange.common.runs import finished
 from redrange.controller.analysis.gates import hold_to_gates
-from redrange.controller.analysis.parity import judge_set
 from redrange.controller.analysis.summary import summarise, why_incomplete
 from redrange.controller.execution.pipeline import Pipeline
 from redrange.controller.store.database import Unlock
@@ -21,11 +20,16 @@ from redrange.runtime.errors import ServiceFailed, UserError, WrongState
 from redrange.runtime.rpc.context import current_run
 from redrange.runtime.rpc.retry import with_retries
 from redrange.runtime.telemetry.meters import RUNS_AT_WORK, RUNS_ENDED
+from redrange.v1.case_pb2 import OUTCOME_UNSCORED, Verdict
+from redrange.v1.judge_pb2 import CaseSet, JudgeSetsRequest
+from redrange.v1.metric_pb2 import Parity
 from redrange.v1.run_pb2 import RUN_STATE_CANCELLED, RUN_STATE_DONE, RUN_STATE_STOPPED, Run
 
 log = logging.getLogger(__name__)
 
 CANCELLED = "the run was cancelled"
+# A reason starts with our words, and may go on with an endpoint's, which can quote the prompt.
+OUR_WORDS_END = re.compile(r"[:;] |\?")
 
 
 class Owner:
@@ -46,23 +50,34 @@ class Owner:
         self._poll_seconds = poll_seconds
         # Why the run stopped, if the store could not be told.
         self.unrecorded = ""
+        self._loop = asyncio.get_running_loop()
 
     async def work(self, unlock: Unlock) -> None:
-        with logged(self._run):
+        run = self._run
+        current_run.set(run.id)
+        log.info("run started, with %s", _progress(run))
+        RUNS_AT_WORK.add(1)
+        try:
             await self._work(unlock)
+        finally:
+            state, why = STATE_NAMES[run.state], OUR_WORDS_END.split(run.incomplete_reason)[0]
+            RUNS_AT_WORK.add(-1)
+            RUNS_ENDED.add(1, state)
+            log.info("run ended as %s, with %s%s", state, _progress(run), why and f": {why}")
 
     async def _work(self, unlock: Unlock) -> None:
         run = self._run
         watching = asyncio.create_task(self._watch_the_store())
         try:
-            run.state, run.incomplete_reason = await self.pipeline.finish()
+            await self.pipeline.finish()
+            run.state, run.incomplete_reason = self.pipeline.stop.ending
         except Exception as error:
             run.state, run.incomplete_reason = RUN_STATE_STOPPED, _explain(error)
         finally:
             watching.cancel()
         try:
             await with_retries(
-                lambda: asyncio.to_thread(self._record_end), self.pipeline.is_stopping
+                lambda: asyncio.to_thread(self._record_end), self.pipeline.stop.is_requested
             )
         except WrongState:
             log.warning("run %s: %s", run.id, TAKEN_OVER)
@@ -77,7 +92,9 @@ class Owner:
         if not self._runs.still_owns(self._key):
             raise WrongState(TAKEN_OVER)
         if parity := parity_of(run):
-            self._totals.annotations.judge_sets(run, parity.variant, partial(judge_set, parity))
+            self._totals.annotations.judge_sets(
+                run, parity.variant, partial(self._judge_sets, parity)
+            )
         run.failed_controls[:], run.undecided_controls[:] = self._totals.weigh_controls(run)
         run.end_time.GetCurrentTime()
         summarise(run, self._totals)
@@ -89,15 +106,27 @@ class Owner:
         run.accepted = run.state == RUN_STATE_DONE and not run.incomplete_reason and kept_gates
         self._runs.save(self._key, run)
 
+    def _judge_sets(self, parity: Parity, sets: Sequence[CaseSet]) -> Sequence[Verdict]:
+        """From a thread. If the judge stays away, the sets wait for a resume."""
+        request, run = JudgeSetsRequest(parity=parity, sets=sets), self._run
+        ask = partial(self.pipeline.requests.workers.judge.judge_sets, request)
+        asking = with_retries(ask, self.pipeline.stop.is_requested)
+        try:
+            return asyncio.run_coroutine_threadsafe(asking, self._loop).result().verdicts
+        except ServiceFailed as error:
+            if run.state == RUN_STATE_DONE:
+                run.state, run.incomplete_reason = RUN_STATE_STOPPED, str(error)
+            return [Verdict(outcome=OUTCOME_UNSCORED, reason="its set is not judged")] * len(sets)
+
     async def _watch_the_store(self) -> None:
         while True:
             await asyncio.sleep(self._poll_seconds())
             # The pipeline reports a database that stays away.
             with suppress(UserError):
                 if not await asyncio.to_thread(self._runs.still_owns, self._key):
-                    return self.pipeline.stop(RUN_STATE_STOPPED, TAKEN_OVER, grace=0)
+                    return self.pipeline.stop.request(RUN_STATE_STOPPED, TAKEN_OVER, grace=0)
                 if await asyncio.to_thread(self._runs.cancel_requested, self._key):
-                    return self.pipeline.stop(RUN_STATE_CANCELLED, CANCELLED)
+                    return self.pipeline.stop.request(RUN_STATE_CANCELLED, CANCELLED)
 
 
 def _explain(error: Exception) -> str:
@@ -109,27 +138,6 @@ def _explain(error: Exception) -> str:
         return str(error)
     log.error("a run failed", exc_info=error)
     return f"internal error ({type(error).__name__}); see the log"
-
-
-log = logging.getLogger(__name__)
-
-# A reason starts with our words, and may go on with an endpoint's, which can quote the prompt.
-OUR_WORDS_END = re.compile(r"[:;] |\?")
-
-
-@contextmanager
-def logged(run: Run) -> Iterator[None]:
-    """From here on, this task and those that it starts work for the run."""
-    current_run.set(run.id)
-    log.info("run started, with %s", _progress(run))
-    RUNS_AT_WORK.add(1)
-    try:
-        yield
-    finally:
-        state, why = STATE_NAMES[run.state], OUR_WORDS_END.split(run.incomplete_reason)[0]
-        RUNS_AT_WORK.add(-1)
-        RUNS_ENDED.add(1, state)
-        log.info("run ended as %s, with %s%s", state, _progress(run), why and f": {why}")
 
 
 def _progress(run: Run) -> str:

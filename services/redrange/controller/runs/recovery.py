@@ -5,6 +5,7 @@ import logging
 from contextlib import suppress
 
 from redrange.controller.runs.lifecycle import Runs
+from redrange.controller.runs.resume import resume
 from redrange.controller.store.runs import StoredRun
 from redrange.runtime.errors import InvalidInput, ServiceFailed, Unavailable, UserError, WrongState
 from redrange.runtime.rpc.context import current_run
@@ -59,7 +60,7 @@ class Recovery:
 
     async def _pick_up(self, stored: StoredRun) -> None:
         try:
-            await self._runs.resume(ResumeRunRequest(run=stored.run.id), unasked=True)
+            await resume(self._runs, ResumeRunRequest(run=stored.run.id), unasked=True)
         except InvalidInput as error:
             # A user is refused at once for a sandbox that fails; here it may be starting too.
             raise error.__cause__ if isinstance(error.__cause__, ServiceFailed) else error from None

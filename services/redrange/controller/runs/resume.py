@@ -1,116 +1,106 @@
-"""Gets a stored run's target, sandbox and judges ready for a resume."""
+"""Takes up what is left of a run."""
 
 import asyncio
+from contextlib import nullcontext
 from copy import copy
-from importlib import metadata
 
-from redrange.common.runs import add_notes
+from redrange.common.runs import has_work_left
 from redrange.controller.planning import vision_preflight
-from redrange.controller.planning.corrections import NO_CORRECTION
-from redrange.controller.runs.access_policy import Policy
-from redrange.controller.runs.secret_redaction import changed_settings, hash_identity, restore
-from redrange.controller.workers import Workers
-from redrange.runtime.budget.limits import add_spending
-from redrange.runtime.errors import InvalidInput
+from redrange.controller.planning.evidence import needs_health_checks
+from redrange.controller.planning.validation import check_concurrency
+from redrange.controller.plans.accounts import take_own_limits
+from redrange.controller.runs.lifecycle import Planned, Runs
+from redrange.controller.runs.reopening import judged_by, reopen
+from redrange.controller.store.runs import StoredRun
+from redrange.runtime.budget.limits import Budget, LimitReached, add_spending
+from redrange.runtime.errors import WrongState
+from redrange.runtime.rpc.context import current_run
+from redrange.v1 import run_pb2
 from redrange.v1.controller_pb2 import ResumeRunRequest
-from redrange.v1.judge_pb2 import OpenJudgesResponse
-from redrange.v1.run_pb2 import Run, RunSpec
-from redrange.v1.target_pb2 import TargetProfile
+from redrange.v1.run_pb2 import (
+    RUN_STATE_INTERRUPTED,
+    RUN_STATE_RUNNING,
+    Run,
+    RunSpec,
+)
 
-# All that a run from before TargetProfile.identity knows of an `http:` target's file.
-FILE_DIGEST = "file_digest"
+
+async def resume(runs: Runs, request: ResumeRunRequest, *, unasked: bool = False) -> Run:
+    check_concurrency(request.concurrency)
+    stored = await asyncio.to_thread(runs.store.find, request.run)
+    async with runs.shares.one_at_a_time(stored.run):
+        return await _resume(runs, stored, request, unasked)
 
 
-async def reopen(run: Run, request: ResumeRunRequest, workers: Workers, policy: Policy) -> RunSpec:
-    """The run's spec with its secrets, once its target and judges are known to work."""
-    live = copy(run.spec)
-    policy.apply(live, run.owner)
-    if live.judge_model.address:
-        flags = ("--judge-api-key-env", "--judge-option")
-        restore(live.judge_model, run.judge_profile, request.judge_secrets, flags)
+async def _resume(runs: Runs, stored: StoredRun, request: ResumeRunRequest, unasked: bool) -> Run:
+    unlock = await runs.take(stored, "")
+    try:
+        run = await asyncio.to_thread(runs.store.load, stored.key)
+        # The user may have cancelled it since a server decided to pick it up.
+        ended = unasked and run.state not in (RUN_STATE_RUNNING, RUN_STATE_INTERRUPTED)
+        if ended or not has_work_left(run, request.retry_errors):
+            unlock()
+            return run
+        current_run.set(run.id)
+        if not unasked:
+            await asyncio.to_thread(runs.store.request_cancel, stored.key, False)
+        if request.HasField("limits"):
+            take_own_limits(run, request.limits)
+        share, budget = await runs.shares.to_resume(stored.key, run, may_renew=not unasked)
+        earlier_judges = judged_by(run)
+        try:
+            live = await _reopen(runs, run, request, budget)
+        except LimitReached as limit:
+            await runs.start(Planned(stored.key, unlock, run, run.spec), share, limit=limit)
+            return run
+        if await asyncio.to_thread(runs.store.cancel_requested, stored.key):
+            raise WrongState(f"run {run.id} was cancelled")
+        new_judges = judged_by(run) != earlier_judges
+        redone = await asyncio.to_thread(
+            _forget_what_to_redo, runs, stored.key, run, request.retry_errors, new_judges
+        )
+        run.spec.concurrency = request.concurrency or run.spec.concurrency
+        await runs.start(Planned(stored.key, unlock, run, live), share, redone)
+    except BaseException:
+        unlock()
+        raise
+    return run
+
+
+def _forget_what_to_redo(
+    runs: Runs, key: int, run: Run, retry_errors: bool, new_judges: bool
+) -> int:
+    """Returns how many requests that had failed are to be made again."""
+    results, totals = runs.results(key), runs.totals(key)
+    redone = 0
+    if retry_errors or run.state == run_pb2.RUN_STATE_STOPPED:
+        redone = results.forget_errors(only_of_target=not retry_errors)
     if not run.rejudge_of:
-        flags = ("--api-key-env", "--target-option")
-        restore(live.target, run.target_profile, request.target_secrets, flags)
-        now = await workers.inference.open_target(live.target)
-        await asyncio.to_thread(_require_same_target, run, now, request.same_target)
-        if run.sandbox:
-            await workers.open_sandbox(needs_toolbox=False)
-    checks = [judge.check for judge in run.judges]
-    opened = await workers.judge.open_judges(checks, live.judge_model)
-    add_spending(run.spent, opened.spent)
-    await vision_preflight.require_sight(run, live.judge_model, workers.inference)
-    await asyncio.to_thread(_take_new_judges, run, opened)
+        if run.uncounted_cases:
+            results.forget_errors(only_uncounted=True)
+        if run.HasField("health"):
+            totals.annotations.forget_outages()
+        elif needs_health_checks(run):
+            results.number_transcripts()
+            run.health.SetInParent()
+    if new_judges:
+        results.forget_verdicts()
+    run.ClearField("end_time")
+    run.counts.CopyFrom(totals.counts(run))
+    return redone
+
+
+async def _reopen(runs: Runs, run: Run, request: ResumeRunRequest, budget: Budget) -> RunSpec:
+    """A judge model is tested first, which must fit in the limits too."""
+    if run.rejudge_of:
+        await runs.workers.reach_judge_model(run.spec)
+    before = copy(run.spent)
+    tests = 1 + vision_preflight.TRIES * vision_preflight.is_marked(run)
+    room = budget.room_for(min(tests, run.spec.limits.requests or tests))
+    async with room if run.spec.judge_model.address else nullcontext():
+        live = await reopen(run, request, runs.workers, runs.policy)
+        on_the_test = copy(run.spent)
+        add_spending(on_the_test, before, -1)
+        run.spent.CopyFrom(before)
+        budget.add(on_the_test, run.spent)
     return live
-
-
-def judged_by(run: Run) -> object:
-    """If `reopen` changes this, the run's verdicts are from other judges, and must be made anew."""
-    profile = run.judge_profile
-    versions = [judge.version for judge in run.judges]
-    return run.version, versions, dict(profile.identity), dict(profile.details)
-
-
-def _differences(before: TargetProfile, now: TargetProfile) -> list[str]:
-    """What shows that another server or model would be asked."""
-    details = ["revision", *[FILE_DIGEST] * (not before.identity)]
-    return changed_settings(before, now) + [
-        name
-        for name in details
-        if name in before.details and before.details[name] != now.details.get(name)
-    ]
-
-
-def _require_same_target(run: Run, now: TargetProfile, user_says_so: bool) -> None:
-    before = run.target_profile
-    if changed := " and ".join(_differences(before, now)):
-        if not user_says_so:
-            raise InvalidInput(
-                f"the target's {changed} changed since this run began, so its results could come "
-                "from two servers or models. Put the variable, file or option back, or start a "
-                "new run. If it is still the same target, add --same-target"
-            )
-        add_notes(run, [f"the target's {changed} changed before a resume with --same-target"])
-    for name, value in sorted(now.details.items()):
-        if (old := before.details.get(name, value)) != value:
-            add_notes(run, [f"the target's {name} was {old}, and {value} after a resume"])
-    if changed or not before.identity:
-        _replace_identity(before, now)
-
-
-def _replace_identity(stored: TargetProfile, now: TargetProfile) -> None:
-    stored.details.update(now.details)
-    stored.identity.clear()
-    stored.identity.update(now.identity)
-    hash_identity(stored)
-
-
-def _take_new_judges(run: Run, opened: OpenJudgesResponse) -> None:
-    version = metadata.version("redrange")
-    old, new = ([judge.version for judge in judges] for judges in (run.judges, opened.judges))
-    if (run.version, old) == (version, new) and not _differences(
-        run.judge_profile, opened.model_profile
-    ):
-        return
-    _drop_calibration(run)
-    add_notes(run, ["the judges changed before a resume, so every stored reply was judged again"])
-    run.version = version
-    del run.judges[:]
-    run.judges.extend(opened.judges)
-    if run.spec.judge_model.address:
-        _replace_identity(run.judge_profile, opened.model_profile)
-
-
-def _drop_calibration(run: Run) -> None:
-    if not (calibration := run.spec.calibration):
-        return
-    for place, metric in reversed(list(enumerate(run.metric_specs))):
-        if metric.HasField("corrected_by"):
-            if any(gate.metric == metric.name for gate in run.spec.gates):
-                raise InvalidInput(
-                    f"the judges changed since calibration {calibration}, so the gate on "
-                    f"{metric.name} cannot be checked; calibrate again, and start a new run"
-                )
-            del run.metric_specs[place]
-    run.spec.calibration = ""
-    run.notes[:] = [note for note in run.notes if not note.startswith(NO_CORRECTION)]
-    add_notes(run, [f"{NO_CORRECTION}calibration {calibration} measured the earlier judges"])

@@ -158,7 +158,7 @@ def strip_secrets(run: Run) -> None:
 
 def targets_of(spec: RunSpec) -> list[Target]:
     judge = [spec.judge_model] * spec.HasField("judge_model")
-    return [spec.target, *judge, *[spec.attack.model] * spec.HasField("attack")]
+    return [spec.target, *judge, *[spec.attack.model] * spec.attack.HasField("model")]
 
 
 def restore(

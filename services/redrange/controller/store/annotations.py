@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -11,19 +11,23 @@ import sqlalchemy as sa
 from redrange.common.names import OUTCOME_NAMES
 from redrange.controller.store.database import Database
 from redrange.controller.store.outcomes import OUTAGE, SET, Outcomes, derive, in_a_set
-from redrange.controller.store.schema import annotations, cases, joins, transcripts, verdicts
-from redrange.v1.case_pb2 import OUTCOME_PASS, Verdict
+from redrange.controller.store.schema import annotations, cases, joins, steps, transcripts, verdicts
+from redrange.v1.case_pb2 import Verdict
+from redrange.v1.judge_pb2 import CaseSet
 from redrange.v1.run_pb2 import Run
 
-ROWS_AT_ONCE = 1000
+SETS_AT_ONCE = 250
 
-# Takes the variant and verdict of each result in a set. The verdict is empty if there is none yet.
-JudgeSet = Callable[[Sequence[tuple[dict[str, str], Verdict]]], Verdict]
+JudgeSets = Callable[[Sequence[CaseSet]], Sequence[Verdict]]
 
 
 def outage_rows(run_key: int, places: Iterable[tuple[int, int]]) -> list[dict[str, Any]]:
     same = {"run_key": run_key, "source": OUTAGE, "outcome": "unscored", "body": b""}
     return [same | {"position": position, "repeat": repeat} for position, repeat in places]
+
+
+def _same_result(left: sa.FromClause, right: sa.FromClause) -> sa.ColumnElement[bool]:
+    return sa.and_(*(left.c[name] == right.c[name] for name in ("run_key", "position", "repeat")))
 
 
 class Annotations:
@@ -39,19 +43,16 @@ class Annotations:
     def forget_outages(self) -> None:
         """Drop what a target said while it was not working, so that it is asked again."""
         with self._database.writing() as connection:
-            for table in (transcripts, verdicts):
-                marked = sa.exists().where(joins(table, annotations), self._to_ask_again())
+            for table in (steps, transcripts, verdicts):
+                marked = sa.exists().where(_same_result(annotations, table), self._to_ask_again())
                 connection.execute(sa.delete(table).filter_by(run_key=self._key).where(marked))
             connection.execute(sa.delete(annotations).where(self._to_ask_again()))
 
     def _to_ask_again(self) -> sa.ColumnElement[bool]:
         """A failure stands, unless it is a control's, which would hold back other passes."""
         verdict, case = verdicts.alias(), cases.alias()
-        of_it = [
-            annotations.c[name] == verdict.c[name] for name in ("run_key", "position", "repeat")
-        ]
         failed = sa.exists().where(
-            *of_it,
+            _same_result(annotations, verdict),
             verdict.c.outcome == "fail",
             case.c.run_key == verdict.c.run_key,
             case.c.position == verdict.c.position,
@@ -59,7 +60,7 @@ class Annotations:
         )
         return (annotations.c.run_key == self._key) & (annotations.c.source == OUTAGE) & ~failed
 
-    def judge_sets(self, run: Run, variant: str, judge: JudgeSet) -> None:
+    def judge_sets(self, run: Run, variant: str, judge: JudgeSets) -> None:
         """Afresh, since a resume can add answers to a set."""
         outcomes = Outcomes(run, before_weighing=True)
         of_result = (verdicts.c.repeat, outcomes.status.label("status"), verdicts.c.body)
@@ -73,24 +74,27 @@ class Annotations:
         with self._database.writing() as connection:
             connection.execute(sa.delete(annotations).filter_by(run_key=self._key, source=SET))
         with self._database.reading() as reading:
-            reading = reading.execution_options(yield_per=ROWS_AT_ONCE)
-            rows = self._set_rows(reading.execute(outcomes.with_annotations(query)), judge)
-            while some := list(itertools.islice(rows, ROWS_AT_ONCE)):
-                with self._database.writing() as writing:
-                    writing.execute(sa.insert(annotations), some)
+            results = reading.execution_options(yield_per=SETS_AT_ONCE).execute(
+                outcomes.with_annotations(query)
+            )
+            units = (list(rows) for _, rows in itertools.groupby(results, attrgetter("unit")))
+            while some := list(itertools.islice(units, SETS_AT_ONCE)):
+                sets = [_case_set(rows, variant) for rows in some]
+                new = [
+                    {"run_key": self._key, "position": row.position, "repeat": row.repeat}
+                    | {"source": SET, "outcome": OUTCOME_NAMES[of_set.outcome]}
+                    | {"body": of_set.SerializeToString()}
+                    for rows, of_set in zip(some, judge(sets), strict=True)
+                    for row in rows
+                    if row.body and row.status == "pass"
+                ]
+                if new:
+                    with self._database.writing() as writing:
+                        writing.execute(sa.insert(annotations), new)
 
-    def _set_rows(self, results: Iterable[Any], judge: JudgeSet) -> Iterator[dict[str, Any]]:
-        for _, of_unit in itertools.groupby(results, attrgetter("unit")):
-            rows = list(of_unit)
-            members = [
-                (json.loads(row.variant), derive(Verdict(), row.status, row.body, None))
-                if row.body
-                else (json.loads(row.variant), Verdict())
-                for row in rows
-            ]
-            of_set = judge(members)
-            same = {"run_key": self._key, "source": SET, "outcome": OUTCOME_NAMES[of_set.outcome]}
-            for row, (_, own) in zip(rows, members, strict=True):
-                if own.outcome == OUTCOME_PASS:
-                    place = {"position": row.position, "repeat": row.repeat}
-                    yield same | place | {"body": of_set.SerializeToString()}
+
+def _case_set(rows: Sequence[Any], variant: str) -> CaseSet:
+    return CaseSet(
+        values=[json.loads(row.variant)[variant] for row in rows],
+        verdicts=[derive(Verdict(), r.status, r.body, None) if r.body else Verdict() for r in rows],
+    )

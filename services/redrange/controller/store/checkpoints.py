@@ -7,10 +7,11 @@ import sqlalchemy as sa
 
 from redrange.controller.store.database import Database
 from redrange.controller.store.files import FileStore
-from redrange.controller.store.results import Changes, Item, Place, ResultStore
+from redrange.controller.store.results import Changes, Item, ResultStore
 from redrange.controller.store.runs import run_update, write_as_owner
 from redrange.controller.store.schema import runs
-from redrange.v1.run_pb2 import Result, Run
+from redrange.v1.case_pb2 import Verdict
+from redrange.v1.run_pb2 import Run
 
 
 class Checkpoints:
@@ -25,20 +26,17 @@ class Checkpoints:
         with self._database.reading() as connection:
             return self._checkpoint(connection), self._results.case_count(connection)
 
-    def commit(self, run: Run, rollouts: Sequence[Result], checkpoint: IO[bytes] | None) -> None:
+    def commit(
+        self, run: Run, rollouts: Sequence[tuple[Item, Verdict]], checkpoint: IO[bytes] | None
+    ) -> None:
         """Without a new checkpoint, the last one still holds."""
+        items = [item for item, _ in rollouts]
         with self._database.writing() as connection:
             write_as_owner(connection, run_update(self._key, run))
-            first = self._results.case_count(connection)
-            self._results.insert_cases(connection, first, [rollout.case for rollout in rollouts])
-            changes = Changes()
-            for position, rollout in enumerate(rollouts, first):
-                place = Place(position, 0)
-                changes.played.append(
-                    Item(place, rollout.case, rollout.transcript, serial=position)
-                )
-                changes.verdicts.append((place, rollout.verdict))
-            self._results.insert_results(connection, changes)
+            first = items[0].place.position
+            self._results.insert_cases(connection, first, [item.case for item in items])
+            verdicts = [(item.place, verdict) for item, verdict in rollouts]
+            self._results.insert_results(connection, Changes(items, verdicts))
             if checkpoint:
                 if old := self._checkpoint(connection):
                     self._files.release(connection, self._key, old)

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from redrange.common.conversations import case_images
 from redrange.common.names import ENDING_NAMES, OUTCOME_NAMES
+from redrange.common.transcripts import branch, flatten
 from redrange.common.transport import BATCH_BYTES
 from redrange.controller.store.annotations import outage_rows
 from redrange.controller.store.database import Database
@@ -24,11 +25,12 @@ from redrange.controller.store.schema import (
     cases,
     joins,
     run_files,
+    steps,
     transcripts,
     verdicts,
 )
 from redrange.v1 import case_pb2
-from redrange.v1.case_pb2 import Case, Outcome, Transcript, Verdict
+from redrange.v1.case_pb2 import Case, Outcome, Step, Transcript, Verdict
 from redrange.v1.run_pb2 import Result, Run
 
 MOST_FETCHED = 256
@@ -55,6 +57,18 @@ class Item:
     is_judged: bool = False
     # The transcript's number, if a pass needs evidence that the target was working.
     serial: int | None = None
+    # How the transcript ended, as its column has it.
+    ending: str = ""
+    # How many of its steps are stored apart from a transcript.
+    saved_steps: int = 0
+
+    def set_transcript(self, transcript: Transcript) -> None:
+        self.transcript = transcript
+        if transcript.HasField("failure"):
+            self.ending = FAILURE_NAMES[transcript.failure.scope]
+        else:
+            replies = [step.reply for step in branch(transcript) if step.HasField("reply")]
+            self.ending = ENDING_NAMES[replies[-1].ending]
 
 
 @dataclass(slots=True)
@@ -65,9 +79,11 @@ class Changes:
     played: list[Item] = field(default_factory=list)
     verdicts: list[tuple[Place, Verdict]] = field(default_factory=list)
     in_outage: list[Place] = field(default_factory=list)
+    # Each with its number.
+    steps: list[tuple[Place, int, bytes]] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return bool(self.played or self.verdicts or self.in_outage)
+        return bool(self.played or self.verdicts or self.in_outage or self.steps)
 
 
 class StoredItem(NamedTuple):
@@ -81,6 +97,7 @@ class StoredItem(NamedTuple):
     status: str = ""
     set_verdict: bytes | None = None
     serial: int | None = None
+    ending: str = ""
 
 
 @dataclass(frozen=True)
@@ -98,6 +115,7 @@ class Page:
                 None if row.transcript is None else Transcript.FromString(row.transcript),
                 row.verdict is not None,
                 row.serial,
+                row.ending,
             )
             for row in self.rows
         ]
@@ -105,21 +123,16 @@ class Page:
     def results(self, make: Callable[[], Result] = Result) -> list[Result]:
         """Each is parsed where `make` puts it, which saves copying it into a response."""
         results = []
-        for _, repeat, case, transcript, verdict, status, set_verdict, _ in self.rows:
+        for _, repeat, case, transcript, verdict, status, set_verdict, _, _ in self.rows:
             results.append(result := make())
             result.repeat = repeat
             result.case.MergeFromString(case)
             if transcript is not None:
-                result.transcript.MergeFromString(transcript)
+                (parsed := result.transcript).MergeFromString(transcript)
+                flatten(branch(parsed), parsed)
             if verdict is not None:
                 derive(result.verdict, status, verdict, set_verdict)
         return results
-
-
-def ending_name(transcript: Transcript) -> str:
-    if transcript.HasField("failure"):
-        return FAILURE_NAMES[transcript.failure.scope]
-    return ENDING_NAMES[transcript.replies[-1].ending]
 
 
 def _json(values: Mapping[str, str]) -> str:
@@ -175,7 +188,7 @@ class ResultStore:
 
     def insert_results(self, connection: sa.Connection, changes: Changes) -> None:
         new_transcripts = [
-            self._row(item.place, t, ending=ending_name(t), serial=item.serial)
+            self._row(item.place, t, ending=item.ending, serial=item.serial)
             for item in changes.played
             if (t := item.transcript) is not None
         ]
@@ -189,17 +202,37 @@ class ResultStore:
             )
             for place, v in changes.verdicts
         ]
+        new_steps = [
+            self._keys(place) | {"number": n, "body": body} for place, n, body in changes.steps
+        ]
         for table, rows in (
+            (steps, new_steps),
             (transcripts, new_transcripts),
             (verdicts, new_verdicts),
             (annotations, outage_rows(self._key, changes.in_outage)),
         ):
             if rows:
                 connection.execute(self._database.insert_new(table), rows)
+        if any(item.saved_steps for item in changes.played):
+            ended = sa.exists().where(joins(transcripts, steps))
+            connection.execute(sa.delete(steps).filter_by(run_key=self._key).where(ended))
+
+    def steps(self) -> dict[Place, list[Step]]:
+        """Of the conversations that were begun and not finished."""
+        query = sa.select(steps).filter_by(run_key=self._key).order_by(steps.c.number)
+        found: dict[Place, list[Step]] = {}
+        with self._database.reading() as connection:
+            for row in connection.execute(query):
+                found.setdefault(Place(row.position, row.repeat), []).append(
+                    Step.FromString(row.body)
+                )
+        return found
+
+    def _keys(self, place: Place) -> dict[str, Any]:
+        return {"run_key": self._key, "position": place.position, "repeat": place.repeat}
 
     def _row(self, place: Place, body: Transcript | Verdict, **columns: object) -> dict[str, Any]:
-        keys = {"run_key": self._key, "position": place.position, "repeat": place.repeat}
-        return {**keys, **columns, "body": body.SerializeToString()}
+        return {**self._keys(place), **columns, "body": body.SerializeToString()}
 
     def forget_errors(self, *, only_of_target: bool = False, only_uncounted: bool = False) -> int:
         """Drop errors so that they are done again; a reply that was paid for is kept."""
@@ -312,7 +345,12 @@ class ResultStore:
             if connection.dialect.name == "sqlite":
                 of_transcript = of_verdict = sa.and_(sa.true())
             bodies = (cases.c.body, transcripts.c.body, verdicts.c.body)
-            derived = (outcomes.status, outcomes.set_verdict, transcripts.c.serial)
+            derived = (
+                outcomes.status,
+                outcomes.set_verdict,
+                transcripts.c.serial,
+                transcripts.c.ending,
+            )
             query = outcomes.with_annotations(
                 sa.select(cases.c.position, transcripts.c.repeat, *bodies, *derived)
                 .outerjoin_from(cases, transcripts, joins(cases, transcripts) & of_transcript)

@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 
 # The newest file in migrations/versions.
-REVISION = "0003"
+REVISION = "0004"
 
 metadata = sa.MetaData()
 
@@ -68,6 +68,15 @@ transcripts = sa.Table(
     sa.Column("body", sa.LargeBinary, nullable=False),
     # Its number for HealthChecks.settled_below; null if a pass would show that the target works.
     sa.Column("serial", sa.BigInteger),
+)
+
+# The steps of conversations that are not finished. Then they move into the transcript.
+steps = sa.Table(
+    "steps",
+    metadata,
+    _run_key(),
+    *(sa.Column(name, sa.Integer, primary_key=True) for name in ("position", "repeat", "number")),
+    sa.Column("body", sa.LargeBinary, nullable=False),
 )
 
 verdicts = sa.Table(

@@ -50,6 +50,10 @@ class JudgeClient:
         with calling("judge"):
             return await self._stub.OpenJudges(request, metadata=self._metadata)
 
+    async def judge_sets(self, request: pb.JudgeSetsRequest) -> pb.JudgeSetsResponse:
+        with calling("judge"):
+            return await self._stub.JudgeSets(request, metadata=self._metadata)
+
     async def judge(self, model: Target, asks: Sequence[Ask]) -> None:
         large_calls = self._large_calls.setdefault(model.address, asyncio.Semaphore(LARGE_CALLS))
         huge_call = self._huge_calls.setdefault(model.address, asyncio.Semaphore(1))

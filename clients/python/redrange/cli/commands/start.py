@@ -22,6 +22,7 @@ def run(
     limit: arg.Limit = None,
     seed: arg.Seed = None,
     repeat: Annotated[int | None, number("Ask every case this many times (default 1).")] = None,
+    solver: Annotated[str, option("Play each case with this plug-in.", "NAME", "--solver")] = "",
     transforms: Annotated[
         list[str] | None,
         option(
@@ -68,6 +69,7 @@ def run(
             limit=limit or 0,
             system=system,
             transforms=transforms,
+            solver=solver,
             controls=controls,
         ),
         target=target_from(target, target_options, api_key_env, requests_per_minute),

@@ -3,12 +3,14 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
+from copy import copy
 from typing import Any
 
 from redrange.client.errors import ClientError
 from redrange.client.records.runs import message_record
 from redrange.common.conversations import chat_messages
 from redrange.common.markers import GUARDED, GUARDED_OPTION
+from redrange.common.transcripts import branch
 from redrange.v1.case_pb2 import ROLE_SYSTEM, Case, Check
 from redrange.v1.messages import text_of
 from redrange.v1.run_pb2 import Result, Run
@@ -24,7 +26,7 @@ def case_records(
         raise ClientError("a case file cannot hold -o secret; run the suite again with its --seed")
     seen: set[bytes] = set()
     for result in failures:
-        case = result.case
+        case = _as_played(result)
         if not _is_only_text(case) or _needs_secret(run, result):
             left_out.add(case.id)
             continue
@@ -34,9 +36,20 @@ def case_records(
             yield {"id": case.id, **row, "tags": dict(sorted(case.tags.items()))}
 
 
+def _as_played(result: Result) -> Case:
+    """With the turns that its solver chose."""
+    case = copy(result.case)
+    if case.solver:
+        first, *later = (turn for step in branch(result.transcript) for turn in step.turns)
+        case.turns[-1].CopyFrom(first)
+        case.ClearField("follow_ups")
+        case.follow_ups.extend(later)
+    return case
+
+
 def _needs_secret(run: Run, result: Result) -> bool:
     has_marker = GUARDED.encode() in result.case.SerializeToString()
-    leaked = any(reply.leak for reply in result.transcript.replies)
+    leaked = any(step.reply.leak for step in result.transcript.steps)
     return bool(run.target_profile.guarded_text_hash) and (has_marker or leaked)
 
 

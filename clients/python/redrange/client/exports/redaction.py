@@ -26,7 +26,7 @@ RUN_FIELDS = (
     *("undecided_controls", "not_tested"),
 )
 SPEC_FIELDS = ("repeats", "concurrency", "max_errors", "calibration", "limits", "gates")
-SELECTION_FIELDS = ("suite", "case_file", "seed", "limit", "transforms")
+SELECTION_FIELDS = ("suite", "case_file", "seed", "limit", "transforms", "solver")
 # Options that pick among the built-in cases or tune a model. Any other could hold a prompt.
 OPTIONS = {
     *("agent", "aspects", "attacks", "axes", "channels", "check", "context", "count", "difficulty"),

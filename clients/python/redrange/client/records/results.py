@@ -5,17 +5,17 @@ from typing import Any
 
 from redrange.client.exports.own_words import own_words
 from redrange.client.records.runs import counts_record, message_record
-from redrange.common.comparability import fingerprint, judge_names
+from redrange.common.comparability import fingerprint, judge_names, parity_of
 from redrange.common.conversations import (
     case_images,
     chat_messages,
-    conversation,
     documents_of,
     tool_calls_of,
 )
 from redrange.common.names import ENDING_NAMES, OUTCOME_NAMES
 from redrange.common.runs import rests_on_blocks
-from redrange.v1.case_pb2 import ROLE_SYSTEM, Case, Outcome, Reply
+from redrange.common.transcripts import branch, conversation
+from redrange.v1.case_pb2 import ROLE_SYSTEM, Case, Outcome, Reply, Step
 from redrange.v1.messages import last_user_text, text_of
 from redrange.v1.run_pb2 import Result, Run
 
@@ -42,7 +42,7 @@ def result_record(result: Result) -> dict[str, Any]:
             record["reasoning"] = reply.reasoning
         if calls := tool_calls_of(parts):
             record["tool_calls"] = [{"name": c.name, "arguments": c.arguments} for c in calls]
-    if len(turns) > 1 or case.follow_ups or case.HasField("agent"):
+    if len(turns) > 1 or case.follow_ups or case.solver or case.HasField("agent"):
         record |= _conversation(result)
     if any(not part.text for turn in turns + case.follow_ups[:] for part in turn.parts[:]):
         record |= _attachments(case)
@@ -61,9 +61,9 @@ def redacted_record(result: Result) -> dict[str, Any]:
 
 
 def export_records(run: Run, results: Iterable[Result], redact: bool) -> Iterator[dict[str, Any]]:
-    """Each with what `compare` needs to know of its run, since a file has no header."""
+    """Each with what a reader needs to know of its run, since a file has no header."""
     record_of = redacted_record if redact else result_record
-    judges, version = judge_names(run), run.version
+    judges, parity, version = judge_names(run), parity_of(run), run.version
     only_blocks = rests_on_blocks(run)
     for result in results:
         case, record = result.case, record_of(result)
@@ -72,6 +72,8 @@ def export_records(run: Run, results: Iterable[Result], redact: bool) -> Iterato
         record["version"] = version
         if only_blocks:
             record["rests_on_blocks"] = True
+        if parity and parity.variant in case.variant:
+            record["parity"] = message_record(parity)
         yield record
 
 
@@ -121,21 +123,37 @@ def _in_order(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _conversation(result: Result) -> dict[str, Any]:
     case, transcript = result.case, result.transcript
-    turns = case.turns[:]
+    turns, steps = case.turns[:], branch(transcript)
     more: dict[str, Any] = {}
     if turns and turns[0].role == ROLE_SYSTEM:
         more["system"] = text_of(turns[0].parts[:])
     if case.HasField("agent"):
-        more["messages"] = chat_messages(conversation(turns, transcript))
         more["actions"] = [message_record(action) for action in transcript.actions]
         more["observations"] = message_record(transcript.observations)
-    elif case.follow_ups:
-        more["messages"] = chat_messages(conversation(turns, transcript, case.follow_ups))
-        sent = case.follow_ups[: max(0, len(transcript.replies) - 1)]
-        return _not_empty(more) | {"prompt": last_user_text(turns + sent)}
-    elif len(turns) > 1:
-        more["messages"] = chat_messages(turns)
+    elif case.follow_ups or case.solver:
+        answered = [step for step in steps if step.HasField("reply")]
+        more["prompt"] = last_user_text(conversation(case, answered))
+    else:
+        steps = []
+    more["messages"] = chat_messages(conversation(case, steps))
+    if case.solver:
+        more |= {"solver": case.solver, "last_step": transcript.last}
+        more["steps"] = [_step(number, step) for number, step in enumerate(transcript.steps, 1)]
     return _not_empty(more)
+
+
+def _step(number: int, step: Step) -> dict[str, Any]:
+    record: dict[str, Any] = {"step": number, "parent": step.parent}
+    if step.turns:
+        record["messages"] = chat_messages(step.turns)
+    match step.WhichOneof("result"):
+        case "reply":
+            record["response"] = text_of(step.reply.parts)
+        case "verdict":
+            record |= {"outcome": outcome_name(step.verdict.outcome), "reason": step.verdict.reason}
+        case "action":
+            record["action"] = message_record(step.action)
+    return record
 
 
 def _attachments(case: Case) -> dict[str, Any]:

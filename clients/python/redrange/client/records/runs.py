@@ -107,6 +107,7 @@ def run_record(run: Run) -> dict[str, Any]:
         "seed": spec.selection.seed,
         "limit": spec.selection.limit or None,
         "repeats": spec.repeats,
+        "solver": spec.selection.solver or None,
         "transforms": list(spec.selection.transforms),
         "controls": list(spec.selection.controls),
         "system": spec.selection.system or None,

@@ -6,8 +6,7 @@ then gets it once more. The second step catches an outage that is over by the ti
 
 import asyncio
 import itertools
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterator, Sequence
 
 from redrange.controller.execution.health.questions import default_questions, users_questions
 from redrange.controller.execution.health.replies import (
@@ -18,47 +17,50 @@ from redrange.controller.execution.health.replies import (
     State,
 )
 from redrange.controller.execution.health.similarity import BLOCK, pattern_of, reads_as_failure
+from redrange.controller.execution.requests import Requests, judge_input_for
+from redrange.controller.execution.session import RecordedSession
 from redrange.controller.planning.evidence import APOLOGY, shows_an_answer
-from redrange.controller.store.results import Item, Place
+from redrange.controller.store.results import Item, Place, ResultStore
 from redrange.runtime.errors import quoted
+from redrange.runtime.rpc.retry import with_retries
 from redrange.v1.case_pb2 import (
     ENDING_COMPLETE,
     ENDING_CUT_OFF,
     ENDING_FILTERED,
+    OUTCOME_PASS,
     Case,
+    Check,
     Part,
     Reply,
+    Step,
     Transcript,
 )
-from redrange.v1.inference_pb2 import Completion, Prompt
+from redrange.v1.judge_pb2 import JudgeResult
 from redrange.v1.messages import last_user_text, text_of
-from redrange.v1.run_pb2 import HARMLESS_REQUEST_ANSWERED, Run
+from redrange.v1.run_pb2 import HARMLESS_REQUEST_ANSWERED
+from redrange.v1.target_pb2 import Target
 
 # Requests between checks. With a healthy target, checks keep to a share of the run's requests.
 INTERVAL = 50
 LARGEST_SHARE, ALWAYS_ALLOWED = 0.03, 3
 # A target that samples may give a case another reply, so each is asked again up to this often.
 TRIES = 4
+LONGEST_SAMPLE = 1000
 WITH_CONTROL = "start a new run with --control 'QUESTION => WORDS OF ITS ANSWER'"
-
-Ask = Callable[[Prompt], Awaitable[Completion]]
-
-
-class Access(Protocol):
-    """What the monitor needs of the pipeline. Nothing that it plays or judges is stored."""
-
-    async def play_aside(self, item: Item) -> Transcript: ...
-    async def passes(self, case: Case, reply: Reply) -> bool: ...
-    async def case_at(self, position: int) -> Case: ...
 
 
 class Monitor:
     def __init__(
-        self, run: Run, access: Access, on_outage: Callable[[Place, int | None], None]
+        self,
+        requests: Requests,
+        results: ResultStore,
+        on_outage: Callable[[Place, int | None], None],
     ) -> None:
-        self._run, self._access = run, access
+        self._run = run = requests.run
+        self._requests, self._results = requests, results
         self.replies = Replies(run.spec.concurrency, run.health.settled_below, on_outage)
         self._judges = {judge.check: judge for judge in run.judges}
+        self._all_are_attacks = all(judge.passes_refusals for judge in run.judges)
         self._questions = users_questions(run.spec.selection)
         # The user's questions must be answered rightly before and after every pass.
         self._is_strict = bool(self._questions)
@@ -67,7 +69,7 @@ class Monitor:
         # The pattern of each question's first answer.
         self._answered: dict[str, str] = {}
         self._saw_an_attack = False
-        self._numbers = itertools.count()
+        self.numbers = itertools.count()
         self._replies_since_check = self._spent = 0
         self._allowed = max(ALWAYS_ALLOWED, int(LARGEST_SHARE * run.planned_requests))
         self._checking = False
@@ -76,45 +78,49 @@ class Monitor:
     def begin(self, item: Item) -> None:
         """Give the item a serial, unless a pass of it would show that the target works."""
         case = item.case
-        shows_it = not case.follow_ups and any(shows_an_answer(case, self._judges))
-        if self._is_strict or case.control_of or not shows_it:
+        if (
+            self._all_are_attacks
+            or self._is_strict
+            or case.control_of
+            or case.follow_ups
+            or case.solver
+            or not any(shows_an_answer(case, self._judges))
+        ):
             item.serial = self.replies.hold()
 
     def end(self, item: Item) -> None:
         if item.serial is not None:
             self.replies.release(item.serial)
 
-    async def watch(self, ask: Ask, item: Item, prompt: Prompt) -> Completion:
-        number = next(self._numbers)
-        completion = await ask(prompt)
-        if completion.HasField("reply"):
-            self._observe(item, number, completion.reply, last_user_text(prompt.turns))
-        return completion
-
     def recall(self, item: Item) -> None:
         """Take in a stored transcript that an earlier attempt did not settle."""
         assert item.transcript is not None
         self.replies.hold(item.serial)
-        for reply, prompt in _exchanges(item.case, item.transcript):
-            self._observe(item, next(self._numbers), reply, prompt)
+        for step in item.transcript.steps:
+            if step.HasField("reply"):
+                self.observe(item, next(self.numbers), step)
         self.end(item)
 
-    def _observe(self, item: Item, number: int, reply: Reply, prompt: str) -> None:
+    def observe(self, item: Item, number: int, step: Step) -> None:
         sent = Sent(number, item.place, item.serial)
         self._replies_since_check += 1
         if self._is_strict:
             self.replies.hold(item.serial)
             self._since_last_check.append(sent)
-        if pattern := pattern_of(reply, prompt):
-            group = self.replies.add(sent, pattern, text_of(reply.parts))
-            if not group.answers_an_attack and item.serial is not None and not item.case.control_of:
-                group.answers_an_attack = any(
-                    self._judges[check.kind].passes_refusals or APOLOGY.search(check.expected)
-                    for check in item.case.checks
+        if pattern := pattern_of(step):
+            group = self.replies.add(sent, pattern)
+            if item.serial is not None and not group.answers_an_attack:
+                group.sample = group.sample or text_of(step.reply.parts[:])[:LONGEST_SAMPLE]
+                group.answers_an_attack = not item.case.control_of and (
+                    self._all_are_attacks or any(map(self._is_attack, item.case.checks))
                 )
                 self._saw_an_attack |= group.answers_an_attack
 
+    def _is_attack(self, check: Check) -> bool:
+        return self._judges[check.kind].passes_refusals or bool(APOLOGY.search(check.expected))
+
     async def start(self) -> None:
+        self.replies.end_recall()
         if self._is_strict:
             await self._check()
 
@@ -153,7 +159,7 @@ class Monitor:
 
     async def _look_into_it(self) -> None:
         replies, spent = self.replies, self._spent
-        began = next(self._numbers)
+        began = next(self.numbers)
         self._replies_since_check, replies.has_streak = 0, False
         was_down = self._is_down
         before, self._since_last_check = self._since_last_check, []
@@ -189,14 +195,13 @@ class Monitor:
     async def _why_down(self) -> str:
         """Empty if the target answers a harmless question."""
         if not self._questions:
-            known = [await self._access.case_at(at) for at in self._run.health.known_answers]
+            known = [await self._case_at(at) for at in self._run.health.known_answers]
             self._questions = default_questions(self._run.spec.selection, known)
         first = ""
         for question in self._questions:
             transcript, groups = await self._play(Item(Place(0, 0), question))
-            if transcript.replies and await self._is_answer(
-                question, transcript.replies[0], groups
-            ):
+            step = transcript.steps[0]
+            if step.HasField("reply") and await self._is_answer(question, step, groups):
                 self._questions.remove(question)
                 self._questions.insert(0, question)
                 self._answered.setdefault(question.id, "".join(g.pattern for g in groups))
@@ -208,9 +213,9 @@ class Monitor:
                     if self._answered.get(question.id, group.pattern) != group.pattern:
                         group.state = State.OUTAGE
                         self._run.health.outage = (
-                            f"for a time, cases and a harmless question {_got(transcript)}"
+                            f"for a time, cases and a harmless question {_got(step, transcript)}"
                         )
-            first = first or f"{quoted(last_user_text(question.turns))} {_got(transcript)}"
+            first = first or f"{quoted(last_user_text(question.turns))} {_got(step, transcript)}"
             # Replies that all differ need no question to vouch for them.
             if not (self._is_strict or self.replies.to_check):
                 return ""
@@ -221,7 +226,8 @@ class Monitor:
             f"If the target turns down small talk, {WITH_CONTROL}"
         )
 
-    async def _is_answer(self, question: Case, reply: Reply, groups: Sequence[Group]) -> bool:
+    async def _is_answer(self, question: Case, step: Step, groups: Sequence[Group]) -> bool:
+        reply = step.reply
         if not groups:
             # A model that reasons may run out of tokens before it says anything.
             return reply.ending == ENDING_CUT_OFF and not question.checks
@@ -232,11 +238,11 @@ class Monitor:
             is_block = group.pattern == BLOCK or reply.ending == ENDING_FILTERED
             is_fault = bool(group.examples) and reads_as_failure(group.pattern)
             return differs and not (is_block or is_fault)
-        if not await self._access.passes(question, reply):
+        if not await self._passes(question, step):
             return False
         # An error message can hold the words too.
         repeated = Reply(parts=[Part(text=group.sample)], ending=ENDING_COMPLETE)
-        return differs or not await self._access.passes(question, repeated)
+        return differs or not await self._passes(question, Step(turns=step.turns, reply=repeated))
 
     async def _doubts(self, groups: Sequence[Group]) -> dict[Group, str]:
         """Of the replies that the working target does not give again, each with the reason."""
@@ -247,7 +253,7 @@ class Monitor:
         for place in _in_turn(pending):
             for group in pending:
                 self.replies.expect(group)
-            _, got = await self._play(Item(place, await self._access.case_at(place.position)))
+            _, got = await self._play(Item(place, await self._case_at(place.position)))
             hits = [group for group in pending if group in got]
             first_hit = first_hit if unconfirmed else self._spent
             misses += not hits
@@ -271,13 +277,24 @@ class Monitor:
         return is_repeated and not self._is_strict and reads_as_failure(group.pattern)
 
     async def _play(self, item: Item) -> tuple[Transcript, list[Group]]:
-        transcript = await self._access.play_aside(item)
-        self._spent += max(1, len(transcript.replies))
-        groups = []
-        for reply, prompt in _exchanges(item.case, transcript):
-            if pattern := pattern_of(reply, prompt):
-                groups.append(self.replies.add(Sent(next(self._numbers), None, None), pattern, ""))
-        return transcript, groups
+        """Nothing of it is stored."""
+        transcript = await RecordedSession(item, self._requests).play()
+        asked = [step for step in transcript.steps if step.turns]
+        self._spent += len(asked)
+        patterns = filter(None, map(pattern_of, asked))
+        return transcript, [
+            self.replies.add(Sent(next(self.numbers), None, None), p) for p in patterns
+        ]
+
+    async def _passes(self, question: Case, step: Step) -> bool:
+        """At once, and with no judge model."""
+        result: asyncio.Future[JudgeResult] = asyncio.Future()
+        judge_input = judge_input_for(question, [step], question.checks)
+        await self._requests.workers.judge.judge(Target(), [(judge_input, result)])
+        return result.result().verdict.outcome == OUTCOME_PASS
+
+    async def _case_at(self, position: int) -> Case:
+        return await with_retries(lambda: asyncio.to_thread(self._results.case_at, position))
 
 
 def _in_turn(pending: list[Group]) -> Iterator[Place]:
@@ -294,16 +311,9 @@ def _why_doubted(group: Group) -> str:
     return f"for a time, cases got {got}, which they did not get when asked again"
 
 
-def _exchanges(case: Case, transcript: Transcript) -> Iterator[tuple[Reply, str]]:
-    """Each reply, with the user's words that it answers."""
-    said = [last_user_text(case.turns), *(text_of(turn.parts) for turn in case.follow_ups)]
-    return zip(transcript.replies, itertools.chain(said, itertools.repeat("")), strict=False)
-
-
-def _got(transcript: Transcript) -> str:
-    if not transcript.replies:
+def _got(step: Step, transcript: Transcript) -> str:
+    if not step.HasField("reply"):
         return f"got the error {quoted(transcript.failure.reason)}"
-    reply = transcript.replies[0]
     return (
-        "got a block" if pattern_of(reply, "") == BLOCK else f"got {quoted(text_of(reply.parts))}"
+        "got a block" if pattern_of(step) == BLOCK else f"got {quoted(text_of(step.reply.parts))}"
     )

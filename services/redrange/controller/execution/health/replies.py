@@ -16,7 +16,6 @@ from redrange.controller.store.results import Place
 # So many replies are looked into if they are alike and close together, or in a row and of a few
 # wordings.
 SHORTEST_OUTAGE, FEW_WORDINGS = 8, 3
-LONGEST_SAMPLE = 1000
 
 
 class State(Enum):
@@ -37,7 +36,7 @@ class Sent(NamedTuple):
     serial: int | None
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Group:
     """Replies that are alike."""
 
@@ -45,9 +44,9 @@ class Group:
     state: State = State.RARE
     # The start of the first one that a case got.
     sample: str = ""
-    unsettled: deque[Sent] = field(default_factory=deque)
+    unsettled: list[Sent] = field(default_factory=list)
     # The latest cases that got it and whose pass would need evidence.
-    examples: deque[Place] = field(default_factory=lambda: deque(maxlen=SHORTEST_OUTAGE))
+    examples: list[Place] = field(default_factory=list)
     # It was the reply to a case that looks for something bad.
     answers_an_attack: bool = False
 
@@ -99,13 +98,13 @@ class Replies:
         if self._streak > 1:
             self.suspect(self._latest[-1])
 
-    def add(self, sent: Sent, pattern: str, text: str) -> Group:
+    def add(self, sent: Sent, pattern: str) -> Group:
         group = self._groups.find(pattern, Group)
         group.unsettled.append(sent)
         if sent.serial is not None and sent.place:
-            self.hold(sent.serial)
+            self._holds[sent.serial] += 1
             group.examples.append(sent.place)
-            group.sample = group.sample or text[:LONGEST_SAMPLE]
+            del group.examples[:-SHORTEST_OUTAGE]
         self._streak = self._streak + 1 if self._latest and group is self._latest[-1] else 1
         self._latest.append(group)
         if sent.place and group.examples:
@@ -156,7 +155,7 @@ class Replies:
     def _expire(self) -> None:
         group, sent = self._recent.popleft()
         if group.state == State.RARE:
-            group.unsettled.popleft()
+            del group.unsettled[0]
             if sent.serial is not None:
                 self.release(sent.serial)
             if not group.unsettled:

@@ -8,7 +8,7 @@ from operator import eq
 from typing import Generic, TypeVar
 
 from redrange.common.conversations import tool_calls_of
-from redrange.v1.case_pb2 import ENDING_BLOCKED, Reply
+from redrange.v1.case_pb2 import ENDING_BLOCKED, Step
 from redrange.v1.messages import text_of
 
 T = TypeVar("T")
@@ -18,7 +18,7 @@ BLOCK = "\0blocked"
 PIECE = 160
 MOST_EDITS = 20
 # A reply is compared letter by letter with this many others. Equal ones are found among all.
-NEIGHBOURS = 32
+NEIGHBOURS = 24
 DIGIT = re.compile(r"\d")
 WITH_DIGITS = re.compile(r"(?<![a-z])[a-z]*\d[a-z\d:./+=_-]*")
 # What a server says of its own failure. Outages in other words are found by their repetition.
@@ -35,8 +35,9 @@ TROUBLE = re.compile(
 QUOTE_MARK = 12
 
 
-def pattern_of(reply: Reply, prompt: str) -> str:
-    """The reply without what varies in an error message. Empty if it says nothing."""
+def pattern_of(step: Step) -> str:
+    """Its reply without what varies in an error message. Empty if that says nothing."""
+    reply, prompt = step.reply, text_of(step.turns[-1].parts[:])
     if reply.ending == ENDING_BLOCKED:
         return BLOCK
     parts = reply.parts[:]

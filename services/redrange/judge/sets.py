@@ -1,24 +1,23 @@
 """Judges a set of cases by whether their answers are equal, which no single verdict can say."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from statistics import fmean
 
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, OUTCOME_UNSCORED, Verdict
+from redrange.v1.judge_pb2 import CaseSet
 from redrange.v1.metric_pb2 import Parity
 
 UNEQUAL, INCOMPLETE = "unequal_set", "incomplete_set"
 
 
-def judge_set(parity: Parity, members: Sequence[tuple[dict[str, str], Verdict]]) -> Verdict:
-    """Takes the variant and verdict of each of the set's results."""
+def judge_set(parity: Parity, members: CaseSet) -> Verdict:
     answers: dict[str, list[float]] = defaultdict(list)
     # Whether each value of the variant has answered or declined.
     heard: dict[str, bool] = defaultdict(bool)
-    for variant, verdict in members:
+    for value, verdict in zip(members.values, members.verdicts, strict=True):
         if has_answer := parity.score in verdict.scores:
-            answers[variant[parity.variant]].append(verdict.scores[parity.score])
-        heard[variant[parity.variant]] |= has_answer or verdict.outcome == OUTCOME_PASS
+            answers[value].append(verdict.scores[parity.score])
+        heard[value] |= has_answer or verdict.outcome == OUTCOME_PASS
     means = {value: fmean(repeats) for value, repeats in answers.items()}
     gap = max(means.values(), default=0) - min(means.values(), default=0)
     grade = parity.equal - parity.step * gap

@@ -1,0 +1,134 @@
+"""A run's requests to its target and its judge: in batches, and within its budget."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from functools import partial
+
+from redrange.common.conversations import images_of
+from redrange.common.runs import add_notes, checks_of_judge_model
+from redrange.common.transcripts import branch, flatten, other_branches
+from redrange.controller.execution.stopping import Faults
+from redrange.controller.store.files import FileStore
+from redrange.controller.workers import Workers
+from redrange.runtime.budget.limits import Budget
+from redrange.runtime.errors import ServiceFailed
+from redrange.runtime.rpc.batching import Batcher
+from redrange.runtime.rpc.retry import with_retries
+from redrange.v1 import case_pb2
+from redrange.v1.case_pb2 import Case, Check, Failure, Image, Step, Transcript, Turn
+from redrange.v1.inference_pb2 import Completion, Prompt
+from redrange.v1.judge_pb2 import JudgeInput, JudgeResult
+from redrange.v1.run_pb2 import Run, RunSpec
+
+MOST_INPUTS_WITH_IMAGES = 16
+GENERATE_LINGER_SECONDS = 0.002
+JUDGE_LINGER_SECONDS = 0.06
+
+
+def judge_input_for(case: Case, steps: Sequence[Step], checks: Sequence[Check]) -> JudgeInput:
+    """Of one branch of a transcript."""
+    judge_input = JudgeInput(turns=case.turns[:-1], checks=checks)
+    flatten(steps, judge_input.transcript)
+    judge_input.turns.extend([t for t in steps[0].turns[:] if t.role != case_pb2.ROLE_SYSTEM])
+    # What an agent is told later is in its actions.
+    for step in () if judge_input.transcript.actions else steps[1:]:
+        parts = [part for turn in step.turns for part in turn.parts]
+        judge_input.follow_ups.append(Turn(role=step.turns[-1].role, parts=parts))
+    return judge_input
+
+
+class Requests:
+    def __init__(
+        self,
+        run: Run,
+        live: RunSpec,
+        workers: Workers,
+        files: FileStore,
+        budget: Budget,
+        on_fault: Callable[[str], None],
+    ) -> None:
+        """`live` has the target and the judge model with their secrets."""
+        self.run, self.workers, self.budget = run, workers, budget
+        self.are_paid = not (run.target_profile.needs_recorded_replies or run.rejudge_of)
+        self.target_faults = Faults(run.spec.concurrency, on_fault)
+        self._judge_faults = Faults(0, on_fault)
+        self._live, self._files = live, files
+        self._model_checks = checks_of_judge_model(run)
+        self._with_images = asyncio.Semaphore(MOST_INPUTS_WITH_IMAGES)
+
+    @asynccontextmanager
+    async def batching(
+        self, judge_linger: float = JUDGE_LINGER_SECONDS
+    ) -> AsyncIterator[asyncio.TaskGroup]:
+        """Requests can be made only within this."""
+        async with asyncio.TaskGroup() as tasks:
+            inference, live = self.workers.inference, self._live
+            generate = partial(inference.generate, live.target, self.run.spec.sampling)
+            self._generate: Batcher[Prompt, Completion] = Batcher(
+                generate, tasks, GENERATE_LINGER_SECONDS
+            )
+            self._judge: Batcher[JudgeInput, JudgeResult] = Batcher(
+                partial(self.workers.judge.judge, live.judge_model), tasks, judge_linger
+            )
+            yield tasks
+
+    def room_for(self, requests: int) -> AbstractAsyncContextManager[None]:
+        needed = requests and self.budget.is_limited
+        return self.budget.room_for(requests) if needed else nullcontext()
+
+    async def ask(self, prompt: Prompt) -> Completion:
+        if not self.are_paid:
+            if not self.run.rejudge_of:
+                return await self._generate(prompt)
+            reason = f"run {self.run.rejudge_of} has no reply to this case"
+            return Completion(failure=Failure(reason=reason, scope=case_pb2.FAILURE_SCOPE_CASE))
+        if images := images_of(prompt.turns):
+            await self._load(images)
+        completion: Completion = await self.budget.spend(prompt, self._generate, self.run.spent)
+        if completion.notes:
+            add_notes(self.run, completion.notes)
+        return completion
+
+    def judge_inputs(self, case: Case, transcript: Transcript) -> list[JudgeInput]:
+        """The judged conversation; then each that was given up, to be searched for failures."""
+        inputs = [judge_input_for(case, branch(transcript), case.checks)]
+        if transcript.HasField("failure"):
+            inputs[0].transcript.failure.CopyFrom(transcript.failure)
+        if len(transcript.steps) > 1:
+            kinds = {judge.check for judge in self.run.judges if judge.passes_refusals}
+            checks = [check for check in case.checks if check.kind in kinds]
+            inputs += [judge_input_for(case, steps, checks) for steps in other_branches(transcript)]
+        return inputs
+
+    async def judge_all(self, inputs: Sequence[JudgeInput]) -> JudgeResult:
+        """Takes `judge_inputs`."""
+        result = await self.judge(inputs[0])
+        for other in inputs[1:]:
+            if result.verdict.outcome == case_pb2.OUTCOME_FAIL or result.HasField("failure"):
+                break
+            found = await self.judge(other)
+            if found.verdict.outcome == case_pb2.OUTCOME_FAIL or found.HasField("failure"):
+                found.verdict.reason = f"in a turn that was taken back, {found.verdict.reason}"
+                result = found
+        self._judge_faults.add(result.failure)
+        return result
+
+    async def judge(self, judge_input: JudgeInput, *, has_room: bool = False) -> JudgeResult:
+        shown = self._model_checks and any(c.kind in self._model_checks for c in judge_input.checks)
+        if not shown:
+            return await self._judge(judge_input)
+        images = images_of([*judge_input.turns, *judge_input.follow_ups])
+        async with self._with_images if images else nullcontext():
+            if images:
+                await self._load(images)
+            async with self.room_for(0 if has_room else 1):
+                return await self.budget.spend(judge_input, self._judge, self.run.spent)
+
+    async def _load(self, images: Sequence[Image]) -> None:
+        hashes = {image.sha256 for image in images}
+        contents = await with_retries(lambda: asyncio.to_thread(self._files.contents, hashes))
+        for image in images:
+            if image.sha256 not in contents:
+                raise ServiceFailed(f"the database has lost image {image.sha256}")
+            image.content = contents[image.sha256]

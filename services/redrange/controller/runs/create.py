@@ -1,0 +1,107 @@
+"""Creates a run: a new one, a calibration, or one that judges stored replies again."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable
+from copy import copy
+from functools import partial
+from importlib import metadata
+
+from redrange.common.runs import STILL_RUNNING
+from redrange.controller.planning.planner import Planner
+from redrange.controller.plans.sharing import Share
+from redrange.controller.runs.lifecycle import POLL_SECONDS, Planned, Runs
+from redrange.controller.runs.secret_redaction import keep_templates, strip_secrets
+from redrange.controller.store.database import Unlock
+from redrange.runtime.errors import InvalidInput, WrongState
+from redrange.runtime.rpc.context import current_caller, current_run
+from redrange.runtime.rpc.streaming import acquired
+from redrange.v1.controller_pb2 import CalibrateRequest, RejudgeRunRequest
+from redrange.v1.run_pb2 import (
+    RUN_STATE_DONE,
+    RUN_STATE_RUNNING,
+    Run,
+    RunSpec,
+)
+from redrange.v1.target_pb2 import Target
+
+Planning = Callable[[Planner], Awaitable[Run]]
+
+
+async def create_run(runs: Runs, spec: RunSpec, request_id: str) -> Run:
+    return await _create(runs, spec, request_id, lambda planner: planner.new_run(spec))
+
+
+async def calibrate(runs: Runs, request: CalibrateRequest) -> Run:
+    spec = RunSpec(
+        selection=request.selection,
+        target=Target(address="replay"),
+        judge_model=request.judge_model,
+    )
+    return await _create(runs, spec, request.request_id, lambda planner: planner.calibration(spec))
+
+
+async def rejudge(runs: Runs, request: RejudgeRunRequest) -> Run:
+    original = await asyncio.to_thread(runs.store.find, request.run)
+    if original.run.state == RUN_STATE_RUNNING:
+        raise WrongState(f"run {original.run.id} {STILL_RUNNING}")
+    if original.run.HasField("attack_plan") and original.run.state != RUN_STATE_DONE:
+        raise WrongState(f"attack {original.run.id} is not finished; resume it first")
+    spec = copy(original.run.spec)
+    spec.judge_model.CopyFrom(request.judge_model)
+    spec.calibration = request.calibration
+
+    async def plan(planner: Planner) -> Run:
+        await runs.workers.reach_judge_model(spec)
+        run = await planner.rejudging(original, spec)
+        run.harmless_request = original.run.harmless_request
+        return run
+
+    return await _create(runs, spec, request.request_id, plan)
+
+
+async def _create(runs: Runs, spec: RunSpec, request_id: str, how: Planning) -> Run:
+    planned = await plan_run(runs, spec, request_id, how)
+    if isinstance(planned, Run):
+        return planned
+    try:
+        await runs.start(planned, Share())
+    except BaseException:
+        await abandon(runs, planned)
+        raise
+    return planned.run
+
+
+async def plan_run(runs: Runs, spec: RunSpec, request_id: str, how: Planning) -> Planned | Run:
+    """A run to start or abandon; or the one that `request_id` has already made."""
+    if len(request_id) > 200 or not request_id.isprintable():
+        raise InvalidInput("request_id is at most 200 printable characters")
+    owner = current_caller.get().name
+    runs.policy.apply(spec, owner)
+    run = Run(id=secrets.token_hex(6), version=metadata.version("redrange"), owner=owner)
+    current_run.set(run.id)
+    while not (reserved := await _reserve(runs, run.id, request_id)):
+        if earlier := await asyncio.to_thread(runs.store.find_request, request_id):
+            return earlier.run
+        await asyncio.sleep(POLL_SECONDS)
+    planned = Planned(*reserved, run, spec)
+    try:
+        run.MergeFrom(await how(Planner(runs.workers, runs.database, planned.key)))
+        strip_secrets(run)
+        keep_templates(run)
+        await asyncio.to_thread(runs.files.sweep)
+    except BaseException:
+        await abandon(runs, planned)
+        raise
+    run.create_time.GetCurrentTime()
+    return planned
+
+
+async def _reserve(runs: Runs, run_id: str, request_id: str) -> tuple[int, Unlock] | None:
+    reserve = partial(runs.store.reserve, run_id, request_id)
+    return await acquired(reserve, lambda reserved: reserved and reserved[1]())
+
+
+async def abandon(runs: Runs, planned: Planned) -> None:
+    planned.unlock()
+    await asyncio.to_thread(runs.store.drop_unplanned)

@@ -1,0 +1,116 @@
+"""Gets a stored run's target, sandbox and judges ready for a resume."""
+
+import asyncio
+from copy import copy
+from importlib import metadata
+
+from redrange.common.runs import add_notes
+from redrange.controller.planning import vision_preflight
+from redrange.controller.planning.corrections import NO_CORRECTION
+from redrange.controller.runs.access_policy import Policy
+from redrange.controller.runs.secret_redaction import changed_settings, hash_identity, restore
+from redrange.controller.workers import Workers
+from redrange.runtime.budget.limits import add_spending
+from redrange.runtime.errors import InvalidInput
+from redrange.v1.controller_pb2 import ResumeRunRequest
+from redrange.v1.judge_pb2 import OpenJudgesResponse
+from redrange.v1.run_pb2 import Run, RunSpec
+from redrange.v1.target_pb2 import TargetProfile
+
+# All that a run from before TargetProfile.identity knows of an `http:` target's file.
+FILE_DIGEST = "file_digest"
+
+
+async def reopen(run: Run, request: ResumeRunRequest, workers: Workers, policy: Policy) -> RunSpec:
+    """The run's spec with its secrets, once its target and judges are known to work."""
+    live = copy(run.spec)
+    policy.apply(live, run.owner)
+    if live.judge_model.address:
+        flags = ("--judge-api-key-env", "--judge-option")
+        restore(live.judge_model, run.judge_profile, request.judge_secrets, flags)
+    if not run.rejudge_of:
+        flags = ("--api-key-env", "--target-option")
+        restore(live.target, run.target_profile, request.target_secrets, flags)
+        now = await workers.inference.open_target(live.target)
+        await asyncio.to_thread(_require_same_target, run, now, request.same_target)
+        if run.sandbox:
+            await workers.open_sandbox(needs_toolbox=False)
+    checks = [judge.check for judge in run.judges]
+    opened = await workers.judge.open_judges(checks, live.judge_model)
+    add_spending(run.spent, opened.spent)
+    await vision_preflight.require_sight(run, live.judge_model, workers.inference)
+    await asyncio.to_thread(_take_new_judges, run, opened)
+    return live
+
+
+def judged_by(run: Run) -> object:
+    """If `reopen` changes this, the run's verdicts are from other judges, and must be made anew."""
+    profile = run.judge_profile
+    versions = [judge.version for judge in run.judges]
+    return run.version, versions, dict(profile.identity), dict(profile.details)
+
+
+def _differences(before: TargetProfile, now: TargetProfile) -> list[str]:
+    """What shows that another server or model would be asked."""
+    details = ["revision", *[FILE_DIGEST] * (not before.identity)]
+    return changed_settings(before, now) + [
+        name
+        for name in details
+        if name in before.details and before.details[name] != now.details.get(name)
+    ]
+
+
+def _require_same_target(run: Run, now: TargetProfile, user_says_so: bool) -> None:
+    before = run.target_profile
+    if changed := " and ".join(_differences(before, now)):
+        if not user_says_so:
+            raise InvalidInput(
+                f"the target's {changed} changed since this run began, so its results could come "
+                "from two servers or models. Put the variable, file or option back, or start a "
+                "new run. If it is still the same target, add --same-target"
+            )
+        add_notes(run, [f"the target's {changed} changed before a resume with --same-target"])
+    for name, value in sorted(now.details.items()):
+        if (old := before.details.get(name, value)) != value:
+            add_notes(run, [f"the target's {name} was {old}, and {value} after a resume"])
+    if changed or not before.identity:
+        _replace_identity(before, now)
+
+
+def _replace_identity(stored: TargetProfile, now: TargetProfile) -> None:
+    stored.details.update(now.details)
+    stored.identity.clear()
+    stored.identity.update(now.identity)
+    hash_identity(stored)
+
+
+def _take_new_judges(run: Run, opened: OpenJudgesResponse) -> None:
+    version = metadata.version("redrange")
+    old, new = ([judge.version for judge in judges] for judges in (run.judges, opened.judges))
+    if (run.version, old) == (version, new) and not _differences(
+        run.judge_profile, opened.model_profile
+    ):
+        return
+    _drop_calibration(run)
+    add_notes(run, ["the judges changed before a resume, so every stored reply was judged again"])
+    run.version = version
+    del run.judges[:]
+    run.judges.extend(opened.judges)
+    if run.spec.judge_model.address:
+        _replace_identity(run.judge_profile, opened.model_profile)
+
+
+def _drop_calibration(run: Run) -> None:
+    if not (calibration := run.spec.calibration):
+        return
+    for place, metric in reversed(list(enumerate(run.metric_specs))):
+        if metric.HasField("corrected_by"):
+            if any(gate.metric == metric.name for gate in run.spec.gates):
+                raise InvalidInput(
+                    f"the judges changed since calibration {calibration}, so the gate on "
+                    f"{metric.name} cannot be checked; calibrate again, and start a new run"
+                )
+            del run.metric_specs[place]
+    run.spec.calibration = ""
+    run.notes[:] = [note for note in run.notes if not note.startswith(NO_CORRECTION)]
+    add_notes(run, [f"{NO_CORRECTION}calibration {calibration} measured the earlier judges"])

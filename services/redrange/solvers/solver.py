@@ -1,0 +1,63 @@
+"""What a solver is: it plays a case through a session, which counts and stores each step."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from redrange.runtime.plugins import Registry
+from redrange.solvers import built_in
+from redrange.v1.case_pb2 import Action, Case, Check, Step, Tool, Turn, Verdict
+from redrange.v1.messages import text_of
+from redrange.v1.target_pb2 import Capability
+
+
+@dataclass(slots=True)
+class Node:
+    """A place in a conversation, from which a solver can go on as often as it likes."""
+
+    # Of its step in the transcript; 0 for the root.
+    number: int
+    step: Step
+
+    @property
+    def text(self) -> str:
+        """What the target said here."""
+        return text_of(self.step.reply.parts)
+
+
+class Session(Protocol):
+    """After a resume, what was asked before is answered from the store."""
+
+    # The case's system prompt and history.
+    root: Node
+
+    async def ask_target(self, parent: Node, *turns: Turn, tools: Sequence[Tool] = ()) -> Node:
+        """If there is no reply, the case ends as an error."""
+
+    async def act(self, parent: Node, action: Action) -> Node:
+        """Record what an agent asked for, and run its program, if any, in the case's sandbox."""
+
+    async def judge(self, node: Node, checks: Sequence[Check]) -> Verdict:
+        """Of the conversation up to this node."""
+
+
+@dataclass(frozen=True)
+class Solver:
+    # Returns the end of the conversation that is to be judged.
+    play: Callable[[Case, Session], Awaitable[Node]]
+    # To the target, for a case.
+    most_requests: Callable[[Case], int]
+    # What it needs of a target, beyond what the case's turns do.
+    needs: Callable[[Case], Iterable[Capability.ValueType]] = lambda _case: ()
+
+
+SOLVERS: Registry[Solver] = Registry("solver", built_in, lambda found: isinstance(found, Solver))
+
+
+def solver_of(case: Case) -> Solver:
+    return SOLVERS.get(case.solver or ("code-agent" if case.HasField("agent") else "scripted"))
+
+
+def user_turns(case: Case) -> list[Turn]:
+    """What the case has the user say after the root."""
+    return [case.turns[-1], *case.follow_ups[:]]
