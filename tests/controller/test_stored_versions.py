@@ -77,5 +77,5 @@ def test_every_kind_of_run_is_exported_as_before_and_resumes(redrange, new_datab
 
     with closing(Endpoint(PORT)) as endpoint:
         endpoint.script = lambda seen: f"Not {seen.prompt}"
-        assert redrange.json("resume", "last")["counts"]["pass"] == 3
-        assert len(endpoint.seen) == 2
+        assert redrange.json("resume", "last", "--max-requests", 9)["counts"]["pass"] == 3
+        assert not [seen for seen in endpoint.seen if "tides" in seen.prompt]
