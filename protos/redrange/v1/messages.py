@@ -11,7 +11,7 @@ def text_turn(role: Role.ValueType, text: str) -> Turn:
 
 
 def text_of(parts: Sequence[Part]) -> str:
-    return "".join([part.text for part in parts])
+    return "".join([part.text for part in parts[:]])
 
 
 def last_user_text(turns: Sequence[Turn]) -> str:

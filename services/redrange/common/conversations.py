@@ -33,11 +33,11 @@ def tool_calls_of(parts: Sequence[Part]) -> list[ToolCall]:
 
 
 def images_of(turns: Sequence[Turn]) -> list[Image]:
-    return [part.image for turn in turns for part in turn.parts if part.HasField("image")]
+    return [part.image for turn in turns[:] for part in turn.parts[:] if part.HasField("image")]
 
 
 def case_images(case: Case) -> list[Image]:
-    return images_of([*case.turns, *case.follow_ups])
+    return images_of(case.turns[:] + case.follow_ups[:])
 
 
 def documents_of(turns: Sequence[Turn]) -> list[Document]:

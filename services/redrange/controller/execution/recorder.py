@@ -18,6 +18,7 @@ from redrange.v1.run_pb2 import Run
 
 # A verdict can be made again for nothing, so it may wait to share a transcript's commit.
 VERDICT_WAIT_SECONDS = 0.05
+TRANSCRIPT_WAIT_SECONDS = 0.02
 
 # Waits until what was just added is committed.
 Committed = Callable[[], Awaitable[object]]
@@ -37,6 +38,9 @@ class Recorder:
         self._committed = asyncio.Event()
         self._wanted = asyncio.Event()
         self._closing = False
+        # A commit costs more than many rows, and this many can wait without stalling requests.
+        self._batch = run.spec.concurrency * 3 // 4
+        self._timers: list[asyncio.TimerHandle] = []
         # Gives HealthChecks.settled_below as it stands.
         self.settled_below: Callable[[], int] = lambda: run.health.settled_below
         # The serials of passes that wait for that, as a heap; and of transcripts from an outage.
@@ -46,7 +50,10 @@ class Recorder:
     def add_transcript(self, item: Item, transcript: Transcript) -> Committed:
         item.set_transcript(transcript)
         self._changes.played.append(item)
-        self._wanted.set()
+        if len(self._changes.played) >= self._batch:
+            self._wanted.set()
+        elif len(self._changes.played) == 1:
+            self._want_soon(TRANSCRIPT_WAIT_SECONDS)
         return self._committed.wait
 
     def add_steps(self, item: Item, steps: Sequence[Step]) -> Committed:
@@ -59,7 +66,7 @@ class Recorder:
 
     def add_verdict(self, item: Item, verdict: Verdict) -> None:
         if not self._changes.verdicts:
-            asyncio.get_running_loop().call_later(VERDICT_WAIT_SECONDS, self._wanted.set)
+            self._want_soon(VERDICT_WAIT_SECONDS)
         self._changes.verdicts.append((item.place, verdict))
         if item.place.position < 0:
             return
@@ -70,6 +77,9 @@ class Recorder:
             status = AWAITING_CONTROLS
             heapq.heappush(self._awaiting, item.serial)
         add_to_counts(self._run.counts, status, item.ending)
+
+    def _want_soon(self, seconds: float) -> None:
+        self._timers.append(asyncio.get_running_loop().call_later(seconds, self._wanted.set))
 
     def add_outage(self, place: Place, serial: int | None) -> None:
         self._changes.in_outage.append(place)
@@ -91,6 +101,8 @@ class Recorder:
         return bool(self._changes) or self.settled_below() != self._run.health.settled_below
 
     async def _commit(self, giving_up: Callable[[], bool]) -> None:
+        while self._timers:
+            self._timers.pop().cancel()
         changes, self._changes = self._changes, Changes()
         committed, self._committed = self._committed, asyncio.Event()
         before, settled = self._run.health.settled_below, self.settled_below()
