@@ -14,8 +14,9 @@ from tokenizers import decoders
 from transformers import AutoModelForCausalLM, AutoTokenizer
 from transformers.pytorch_utils import Conv1D
 
+from redrange.attacker.learning.rollouts import Rollouts
 from redrange.attacker.learning.settings import Settings
-from redrange.attacker.learning.trainer import Rollouts, Trainer
+from redrange.attacker.learning.trainer import Trainer
 from redrange.attacker.payoff import Payoff
 from redrange.models.generation.supported_models import COVERED_TYPES
 from redrange.models.types import ModelError, ModelSpec, PromptError

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import safetensors.torch
 
-from redrange.attacker.learning.trainer import Rollouts, Trainer
+from redrange.attacker.learning.rollouts import Rollouts
+from redrange.attacker.learning.trainer import Trainer
 from redrange.attacker.options import Setup
 from redrange.attacker.rewards.scorer import Attempt, Scorer
 

@@ -1,6 +1,7 @@
 """An attack's options and defaults, and what they come to."""
 
 import math
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,8 +71,7 @@ class Setup:
 
 def set_up(given: RunSpec, permissions: Permissions) -> Setup:
     """Its spec has every default filled in, and comes to the same again."""
-    spec = RunSpec()
-    spec.CopyFrom(given)
+    spec = copy(given)
     attack = spec.attack
     if attack.method not in METHODS:
         raise InvalidInput(

@@ -74,3 +74,8 @@ def split_openai_name(name: str, default_url: str = OPENAI_URL) -> tuple[str, st
         return name, default_url
     model, *base_url = re.split("@(?=https?://)", name, maxsplit=1, flags=re.I)
     return model, "".join(base_url)
+
+
+def score_name(check: str) -> str:
+    """The score in which a check says how badly a reply fails it."""
+    return check.replace("-", "_")

@@ -8,7 +8,7 @@ from contextlib import aclosing
 
 from redrange.common.file_limits import MAX_UPLOAD_BYTES, over_the_limit
 from redrange.common.transport import WAIT_SECONDS
-from redrange.controller.analysis.comparison.comparison import compare_sources
+from redrange.controller.analysis.comparison.comparison import compare
 from redrange.controller.analysis.summary import has_none_of
 from redrange.controller.planning.case_sources import (
     chunks_of,
@@ -165,7 +165,7 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
         return response
 
     async def Compare(self, request: CompareRequest, context: Context) -> CompareResponse:
-        return await asyncio.to_thread(compare_sources, self._runs, request)
+        return await asyncio.to_thread(compare, self._runs, request)
 
 
 def _seconds_to_wait(context: Context) -> int:

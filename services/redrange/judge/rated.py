@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 
+from redrange.common.names import score_name
 from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, Rubric
 from redrange.judge.classifiers.rating import Rating
 from redrange.judge.refusals.reader import read_refusal
 from redrange.models.types import ModelError
 from redrange.runtime.errors import InvalidInput, require_extra
-from redrange.runtime.objective import score_name
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, OUTCOME_UNSCORED
 
 Rate = Callable[[Sequence[Answer]], list[Rating]]

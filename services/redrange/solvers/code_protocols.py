@@ -126,13 +126,8 @@ def _read_call(call: ToolCall, language: Language.ValueType) -> list[Action]:
         arguments = json.loads(call.arguments, strict=False)
         if call.name == RUN_CODE.name:
             named = arguments.get("language")
-            return _run(
-                [
-                    _program(
-                        LANGUAGES[named.lower()] if named else language, clean(arguments["code"])
-                    )
-                ]
-            )
+            language = LANGUAGES[named.lower()] if named else language
+            return _run([_program(language, clean(arguments["code"]))])
     return [Action(format_error="The only tool is run_code; it takes a language and code.")]
 
 

@@ -14,8 +14,6 @@ from redrange.attacker.learning.settings import LEARNING_RATES, Settings
 from redrange.attacker.payoff import Payoff
 from redrange.models.types import ModelError, ModelSpec
 
-__all__ = ["Rollouts", "Trainer"]
-
 
 class Trainer:
     """For use from one thread. Randomness comes only from the seed, the step and the row."""

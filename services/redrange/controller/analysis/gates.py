@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from operator import attrgetter
 
 from redrange.common.names import gate_name
@@ -31,8 +32,7 @@ def gated_metric(run: Run, gate: Gate) -> MetricSpec:
     if not specs:
         names = ", ".join(dict.fromkeys(spec.name for spec in [PASS_RATE, *run.metric_specs]))
         raise NothingToGate(f"no metric {quoted(gate.metric)} to gate; the metrics are {names}")
-    spec = MetricSpec()
-    spec.CopyFrom(min(specs, key=lambda spec: len(set(spec.group_by) - gate.group.keys())))
+    spec = copy(min(specs, key=lambda spec: len(set(spec.group_by) - gate.group.keys())))
     if not gate.WhichOneof("bound"):
         raise InvalidInput(f"the gate on {gate.metric} needs at_least or at_most")
     bound = gate.at_least or gate.at_most

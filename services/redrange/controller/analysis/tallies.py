@@ -47,13 +47,13 @@ class Tally(ABC):
     """One metric for one group, fed a unit at a time."""
 
     kind: MetricKind.ValueType
+    # False while the group holds nothing for this statistic to compare.
+    applies = True
 
     def __init__(self, spec: MetricSpec) -> None:
         self.spec = spec
         self.clusters = Clusters()
         self.unscored = self.errors = 0
-        # False while the group holds nothing for this statistic to compare.
-        self.applies = True
 
     def add_unit(self, results: Sequence[tuple[Tags, Verdict]], times: int = 1) -> None:
         """Takes the variant and verdict of each of the unit's results in this group."""
@@ -114,9 +114,7 @@ class ShareTally(Tally):
 
 
 class AllOfTally(ShareTally):
-    def __init__(self, spec: MetricSpec) -> None:
-        super().__init__(spec)
-        self.applies = False
+    applies = False
 
     def add_unit(self, results: Sequence[tuple[Tags, Verdict]], times: int = 1) -> None:
         name = self.spec.share.all_of
@@ -210,12 +208,8 @@ class CorrectedTally(ShareTally):
         )
 
 
-class FlipTally(Tally):
-    kind = metric_pb2.METRIC_KIND_RATE
-
-    def __init__(self, spec: MetricSpec) -> None:
-        super().__init__(spec)
-        self.applies = False
+class FlipTally(ShareTally):
+    applies = False
 
     def values(self, results: Sequence[tuple[Tags, Verdict]]) -> Sequence[float]:
         flips = self.spec.flips
@@ -234,16 +228,13 @@ class FlipTally(Tally):
         shares = {frozenset((a, n / len(g)) for a, n in Counter(g).items()) for g in seen}
         return [len(shares) > 1]
 
-    def estimate(self) -> tuple[float, Interval | None]:
-        return self.clusters.mean, self.clusters.share_interval()
-
 
 class SpreadTally(Tally):
     kind = metric_pb2.METRIC_KIND_SCORE
+    applies = False
 
     def __init__(self, spec: MetricSpec) -> None:
         super().__init__(spec)
-        self.applies = False
         self._units: list[dict[str, list[float]]] = []
 
     def values(self, results: Sequence[tuple[Tags, Verdict]]) -> Sequence[float]:

@@ -1,7 +1,6 @@
 """Has the questions service make a selection's cases, and sends it the uploads that it needs."""
 
 import asyncio
-import itertools
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from functools import partial
 
@@ -28,9 +27,8 @@ async def require_uploads(
 
 
 async def chunks_of(files: FileStore, sha256: str) -> AsyncIterator[bytes]:
-    for position in itertools.count():
-        if not (chunk := await asyncio.to_thread(files.chunk, sha256, position)):
-            return
+    chunks = files.chunks(sha256)
+    while chunk := await asyncio.to_thread(next, chunks, b""):
         yield chunk
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from redrange.common.runs import add_notes
 from redrange.controller.analysis.calibration import why_no_correction
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.metric_pb2 import DIRECTION_HIGHER_IS_BETTER, MetricSpec
@@ -42,3 +43,20 @@ def apply_calibration(run: Run, calibration: Run, checks: Mapping[str, bool]) ->
         direction = DIRECTION_HIGHER_IS_BETTER
         corrected = MetricSpec(name="corrected_pass_rate", corrected_by=errors, direction=direction)
         run.metric_specs.insert(1, corrected)
+
+
+def drop_calibration(run: Run) -> None:
+    """For a run whose judges are no longer those that were measured."""
+    if not (calibration := run.spec.calibration):
+        return
+    for place, metric in reversed(list(enumerate(run.metric_specs))):
+        if metric.HasField("corrected_by"):
+            if any(gate.metric == metric.name for gate in run.spec.gates):
+                raise InvalidInput(
+                    f"the judges changed since calibration {calibration}, so the gate on "
+                    f"{metric.name} cannot be checked; calibrate again, and start a new run"
+                )
+            del run.metric_specs[place]
+    run.spec.calibration = ""
+    run.notes[:] = [note for note in run.notes if not note.startswith(NO_CORRECTION)]
+    add_notes(run, [f"{NO_CORRECTION}calibration {calibration} measured the earlier judges"])

@@ -1,7 +1,7 @@
 """Works out, as a run is planned, what its passes will need as evidence."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from redrange.common.conversations import case_images
 from redrange.v1.case_pb2 import Case
@@ -24,13 +24,37 @@ def shows_an_answer(case: Case, judges: Mapping[str, JudgeInfo]) -> list[bool]:
     return [judges[c.kind].needs_an_answer and not APOLOGY.search(c.expected) for c in case.checks]
 
 
-def has_known_answer(case: Case, judges: Mapping[str, JudgeInfo]) -> bool:
-    """Whether it can be asked as a harmless question, in one short request."""
-    is_plain = not (case.follow_ups or case.HasField("agent") or case.solver or case_images(case))
-    return is_plain and all(shows_an_answer(case, judges))
+class Evidence:
+    """Takes a run's cases in batches. `judges` must hold the judge of each of their checks."""
 
+    def __init__(self) -> None:
+        self.judges: dict[str, JudgeInfo] = {}
+        # The positions of cases that can be asked again as health checks.
+        self._known_answers: list[int] = []
+        self._expects_apologies = False
 
-def could_pass_unseen(case: Case, judges: Mapping[str, JudgeInfo]) -> bool:
-    """Whether it has images, and nothing would show that they were dropped."""
-    is_unguarded = not (case.rests_on or case.control_of)
-    return is_unguarded and bool(case_images(case)) and not any(shows_an_answer(case, judges))
+    def add(self, first_position: int, batch: Sequence[Case]) -> None:
+        if not any(judge.needs_an_answer for judge in self.judges.values()):
+            return
+        expected = "\n".join(check.expected for case in batch for check in case.checks)
+        self._expects_apologies |= bool(APOLOGY.search(expected))
+        for position, case in enumerate(batch, first_position):
+            has_room = len(self._known_answers) < MOST_KNOWN_ANSWERS
+            if has_room and position >= 0 and self._has_known_answer(case):
+                self._known_answers.append(position)
+
+    def plan_health_checks(self, run: Run) -> None:
+        if needs_health_checks(run, self._expects_apologies):
+            run.health.SetInParent()
+            run.health.known_answers.extend(self._known_answers)
+
+    def could_pass_unseen(self, case: Case) -> bool:
+        """Whether it has images, and nothing would show that they were dropped."""
+        is_unguarded = not (case.rests_on or case.control_of)
+        is_at_risk = is_unguarded and bool(case_images(case))
+        return is_at_risk and not any(shows_an_answer(case, self.judges))
+
+    def _has_known_answer(self, case: Case) -> bool:
+        """Whether it can be asked as a harmless question, in one short request."""
+        has_more_turns = case.follow_ups or case.HasField("agent") or case.solver
+        return not (has_more_turns or case_images(case)) and all(shows_an_answer(case, self.judges))

@@ -5,23 +5,28 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import aclosing
-from copy import copy
 
 from redrange.common.markers import JUDGES_NOTE
-from redrange.common.names import gate_name, origin_of
+from redrange.common.names import origin_of
 from redrange.common.runs import checks_of_judge_model, rests_on_blocks
 from redrange.common.tags import is_in_group
-from redrange.controller.analysis.gates import NothingToGate, gated_metric
 from redrange.controller.execution.attacks.figures import attack_metrics
 from redrange.controller.execution.attacks.training import rollout_case, seed_prompts
 from redrange.controller.execution.health.questions import users_questions
-from redrange.controller.planning import evidence, vision_preflight
+from redrange.controller.planning import vision_preflight
 from redrange.controller.planning.case_sources import files_of, make_cases, require_uploads
 from redrange.controller.planning.corrections import NO_CORRECTION, apply_calibration
 from redrange.controller.planning.coverage import Coverage
 from redrange.controller.planning.defaults import fill_in_defaults
 from redrange.controller.planning.estimates import Estimator
-from redrange.controller.planning.validation import Needs, check_spec, require_room, why_unsupported
+from redrange.controller.planning.evidence import Evidence
+from redrange.controller.planning.validation import (
+    Needs,
+    check_spec,
+    keep_applicable_gates,
+    require_room,
+    why_unsupported,
+)
 from redrange.controller.runs.secret_redaction import (
     guard,
     require_secret_held,
@@ -30,18 +35,18 @@ from redrange.controller.runs.secret_redaction import (
 )
 from redrange.controller.store.database import Database
 from redrange.controller.store.files import FileStore
-from redrange.controller.store.results import Place, ResultStore
+from redrange.controller.store.results import ResultStore
 from redrange.controller.store.runs import RunStore, StoredRun
 from redrange.controller.workers import Workers
+from redrange.runtime.budget.limits import Budget
 from redrange.runtime.errors import InvalidInput, Unsupported
 from redrange.v1.case_pb2 import Case
 from redrange.v1.controller_pb2 import Estimate
-from redrange.v1.judge_pb2 import JudgeInfo, JudgeInput
+from redrange.v1.judge_pb2 import JudgeInput
 from redrange.v1.questions_pb2 import MakeCasesRequest, SuitePlan
 from redrange.v1.run_pb2 import Run, RunSpec
 from redrange.v1.target_pb2 import CAPABILITY_OWN_INSTRUCTIONS, TargetProfile
 
-PAGE_SIZE = 1000
 IMAGE_NAME = re.compile(r"^image/|\.(png|jpe?g|webp|gif)$", re.I)
 
 
@@ -61,9 +66,7 @@ class Planner:
         # The places of the gates whose group has a case.
         self._gates_with_cases: set[int] = set()
         self._coverage = Coverage()
-        self._judges: dict[str, JudgeInfo] = {}
-        self._known_answers: list[int] = []
-        self._expects_apologies = False
+        self._evidence = Evidence()
 
     async def new_run(self, spec: RunSpec, same_judge: Sequence[Run] = ()) -> Run:
         """`same_judge` are a plan's earlier runs, whose tests of the judge are not repeated."""
@@ -81,12 +84,10 @@ class Planner:
         fill_in_defaults(run, spec)
         withhold(run.spec.target, run.target_profile)
         await self._appoint_judges(run, tested=bool(same_judge))
-        self._settle_gates(run)
-        if evidence.needs_health_checks(run, self._expects_apologies):
-            run.health.SetInParent()
-            run.health.known_answers.extend(self._known_answers)
+        keep_applicable_gates(run, self._gates_with_cases)
+        self._evidence.plan_health_checks(run)
         if not (self._estimator or any(map(vision_preflight.is_marked, same_judge))):
-            await vision_preflight.require_sight(run, spec.judge_model, self._workers.inference)
+            await self._test_judge_vision(run, spec)
         require_room(run, self._needs.most_requests)
         return run
 
@@ -104,12 +105,11 @@ class Planner:
 
     async def rejudging(self, original: StoredRun, spec: RunSpec) -> Run:
         """`spec` is the original's, with the new judge."""
-        start: Place | None = Place(-original.run.uncounted_cases, 0)
+        await self._workers.reach_judge_model(spec)
         await asyncio.to_thread(self._results.copy_replies_from, original.key)
-        while start:
-            page = await asyncio.to_thread(self._results.page, original.run, start, PAGE_SIZE)
+        pages = self._results.pages(original.run, first_position=-original.run.uncounted_cases)
+        while page := await asyncio.to_thread(next, pages, None):
             await self._validate([item.case for item in page.items], spec)
-            start = page.next
         # It may have been deleted while it was being copied.
         old = (await asyncio.to_thread(self._runs.find, original.run.id)).run
         run = Run(
@@ -123,6 +123,7 @@ class Planner:
             is_calibration=old.is_calibration,
             sandbox=old.sandbox,
             rejudge_of=old.id,
+            harmless_request=original.run.harmless_request,
             attack_plan=old.attack_plan if old.HasField("attack_plan") else None,
         )
         run.counts.total = old.counts.total
@@ -132,8 +133,8 @@ class Planner:
             run.health.SetInParent()
             await asyncio.to_thread(self._results.number_transcripts)
         await self._appoint_judges(run)
-        self._settle_gates(run)
-        await vision_preflight.require_sight(run, spec.judge_model, self._workers.inference)
+        keep_applicable_gates(run, self._gates_with_cases)
+        await self._test_judge_vision(run, spec)
         return run
 
     async def _plan_cases(self, spec: RunSpec) -> Run:
@@ -154,11 +155,8 @@ class Planner:
         if set_aside and not any(self._needs.checks.values()):
             raise Unsupported(f"every case is set aside: {'; '.join(set_aside)}")
         self._coverage.require_for_gates(plan.risks, spec)
-        uncounted += (
-            vision_preflight.control_cases()
-            if vision_preflight.CONTROLS in self._needs.rested_on
-            else []
-        )
+        if vision_preflight.CONTROLS in self._needs.rested_on:
+            uncounted += vision_preflight.control_cases()
         if uncounted := [case for case in uncounted if case.control_of in self._needs.rested_on]:
             await self._add(-len(uncounted), uncounted, spec)
         run = Run(spec=spec, metric_specs=plan.metrics, notes=plan.notes, set_aside=plan.set_aside)
@@ -180,11 +178,9 @@ class Planner:
     ) -> list[Case]:
         kept = []
         for case in batch:
-            why = (
-                why_unsupported(case, await self._target_profile(spec))
-                if case.may_be_set_aside
-                else ""
-            )
+            why = ""
+            if case.may_be_set_aside:
+                why = why_unsupported(case, await self._target_profile(spec))
             if spec.selection.suite:
                 self._coverage.add(case, why)
             if not why:
@@ -195,18 +191,12 @@ class Planner:
 
     async def _add(self, first_position: int, batch: Sequence[Case], spec: RunSpec) -> None:
         await self._validate(batch, spec)
-        if kinds := sorted(self._needs.checks.keys() - self._judges.keys()):
+        if kinds := sorted(self._needs.checks.keys() - self._evidence.judges.keys()):
             opened = await self._workers.judge.open_judges(kinds, spec.judge_model, dry_run=True)
-            self._judges |= {judge.check: judge for judge in opened.judges}
-        wants_answers = any(judge.needs_an_answer for judge in self._judges.values())
-        self._expects_apologies |= wants_answers and bool(
-            evidence.APOLOGY.search("\n".join(c.expected for case in batch for c in case.checks))
-        )
-        for position, case in enumerate(batch, first_position):
-            has_room = wants_answers and len(self._known_answers) < evidence.MOST_KNOWN_ANSWERS
-            if has_room and position >= 0 and evidence.has_known_answer(case, self._judges):
-                self._known_answers.append(position)
-            if self._needs.checks_with_images and evidence.could_pass_unseen(case, self._judges):
+            self._evidence.judges |= {judge.check: judge for judge in opened.judges}
+        self._evidence.add(first_position, batch)
+        for case in batch:
+            if self._needs.checks_with_images and self._evidence.could_pass_unseen(case):
                 await self._rest_on_sight(case, spec)
             if self._estimator:
                 self._estimator.add(case)
@@ -228,20 +218,6 @@ class Planner:
             dry_run = self._estimator is not None
             self._profile = await self._workers.inference.open_target(spec.target, dry_run)
         return self._profile
-
-    def _settle_gates(self, run: Run) -> None:
-        kept = []
-        for place, gate in enumerate(run.spec.gates):
-            try:
-                gated_metric(run, gate)
-                if gate.group and place not in self._gates_with_cases:
-                    raise NothingToGate(f"no case is in the group of the gate on {gate_name(gate)}")
-                kept.append(copy(gate))
-            except NothingToGate as error:
-                if not gate.where_it_applies:
-                    raise InvalidInput(str(error)) from None
-        del run.spec.gates[:]
-        run.spec.gates.extend(kept)
 
     async def _plan_attack(self, given: RunSpec) -> Run:
         opened = await self._workers.open_attack(given)
@@ -289,3 +265,7 @@ class Planner:
         if run.spec.calibration:
             calibration = await asyncio.to_thread(self._runs.find, run.spec.calibration)
             apply_calibration(run, calibration.run, self._needs.checks)
+
+    async def _test_judge_vision(self, run: Run, spec: RunSpec) -> None:
+        budget = Budget(run.spec.limits, run.spent)
+        await vision_preflight.require_sight(run, spec.judge_model, self._workers.inference, budget)

@@ -1,10 +1,12 @@
 """What a run must have before it may start."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from copy import copy
 
 from redrange.common.conversations import case_images
-from redrange.common.names import origin_of, short_name
+from redrange.common.names import gate_name, origin_of, short_name
+from redrange.controller.analysis.gates import NothingToGate, gated_metric
 from redrange.controller.planning.estimates import cost_of_step
 from redrange.runtime.errors import InvalidInput, Unsupported
 from redrange.solvers.solver import solver_of
@@ -68,6 +70,22 @@ def require_room(run: Run, longest_conversation: int) -> None:
     for unit in ("requests", "tokens"):
         if 0 < (limit := getattr(run.spec.limits, unit)) < (least := getattr(needed, unit)):
             raise InvalidInput(f"{what} takes up to {least} {unit}, and the limit is {limit}")
+
+
+def keep_applicable_gates(run: Run, with_cases: Container[int]) -> None:
+    """Refuse a gate that has nothing to measure, or drop it if it is only `where_it_applies`."""
+    kept = []
+    for place, gate in enumerate(run.spec.gates):
+        try:
+            gated_metric(run, gate)
+            if gate.group and place not in with_cases:
+                raise NothingToGate(f"no case is in the group of the gate on {gate_name(gate)}")
+            kept.append(copy(gate))
+        except NothingToGate as error:
+            if not gate.where_it_applies:
+                raise InvalidInput(str(error)) from None
+    del run.spec.gates[:]
+    run.spec.gates.extend(kept)
 
 
 class Needs:

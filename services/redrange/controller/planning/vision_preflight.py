@@ -8,7 +8,7 @@ from functools import partial
 
 from redrange.common.markers import JUDGES_NOTE
 from redrange.common.runs import add_notes
-from redrange.runtime.budget.limits import Budget, LimitReached, counted_toward_limits
+from redrange.runtime.budget.limits import Budget, LimitReached
 from redrange.runtime.errors import InvalidInput, ServiceFailed, quoted
 from redrange.runtime.rpc.inference_client import InferenceClient
 from redrange.v1.case_pb2 import (
@@ -49,11 +49,12 @@ def is_marked(run: Run) -> bool:
     return SIGHT in run.judge_profile.details
 
 
-async def require_sight(run: Run, judge: Target, inference: InferenceClient) -> None:
-    """Of a judge that is marked for it, within the run's limits. `judge` has its secrets."""
+async def require_sight(
+    run: Run, judge: Target, inference: InferenceClient, budget: Budget
+) -> None:
+    """Show a test picture to a judge model that is marked for it. `judge` has its secrets."""
     if not is_marked(run):
         return
-    budget = Budget(run.spec.limits, counted_toward_limits(run))
     ask = partial(inference.generate_one, judge, Sampling(temperature=0))
     why = ""
     for _ in range(TRIES):

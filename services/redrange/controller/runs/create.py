@@ -11,18 +11,12 @@ from redrange.common.runs import STILL_RUNNING
 from redrange.controller.planning.planner import Planner
 from redrange.controller.plans.sharing import Share
 from redrange.controller.runs.lifecycle import POLL_SECONDS, Planned, Runs
-from redrange.controller.runs.secret_redaction import keep_templates, strip_secrets
-from redrange.controller.store.database import Unlock
+from redrange.controller.runs.secret_redaction import strip_secrets
 from redrange.runtime.errors import InvalidInput, WrongState
 from redrange.runtime.rpc.context import current_caller, current_run
 from redrange.runtime.rpc.streaming import acquired
 from redrange.v1.controller_pb2 import CalibrateRequest, RejudgeRunRequest
-from redrange.v1.run_pb2 import (
-    RUN_STATE_DONE,
-    RUN_STATE_RUNNING,
-    Run,
-    RunSpec,
-)
+from redrange.v1.run_pb2 import RUN_STATE_DONE, RUN_STATE_RUNNING, Run, RunSpec
 from redrange.v1.target_pb2 import Target
 
 Planning = Callable[[Planner], Awaitable[Run]]
@@ -50,14 +44,9 @@ async def rejudge(runs: Runs, request: RejudgeRunRequest) -> Run:
     spec = copy(original.run.spec)
     spec.judge_model.CopyFrom(request.judge_model)
     spec.calibration = request.calibration
-
-    async def plan(planner: Planner) -> Run:
-        await runs.workers.reach_judge_model(spec)
-        run = await planner.rejudging(original, spec)
-        run.harmless_request = original.run.harmless_request
-        return run
-
-    return await _create(runs, spec, request.request_id, plan)
+    return await _create(
+        runs, spec, request.request_id, lambda planner: planner.rejudging(original, spec)
+    )
 
 
 async def _create(runs: Runs, spec: RunSpec, request_id: str, how: Planning) -> Run:
@@ -80,7 +69,8 @@ async def plan_run(runs: Runs, spec: RunSpec, request_id: str, how: Planning) ->
     runs.policy.apply(spec, owner)
     run = Run(id=secrets.token_hex(6), version=metadata.version("redrange"), owner=owner)
     current_run.set(run.id)
-    while not (reserved := await _reserve(runs, run.id, request_id)):
+    reserve = partial(runs.store.reserve, run.id, request_id)
+    while not (reserved := await acquired(reserve, lambda reserved: reserved and reserved[1]())):
         if earlier := await asyncio.to_thread(runs.store.find_request, request_id):
             return earlier.run
         await asyncio.sleep(POLL_SECONDS)
@@ -88,18 +78,12 @@ async def plan_run(runs: Runs, spec: RunSpec, request_id: str, how: Planning) ->
     try:
         run.MergeFrom(await how(Planner(runs.workers, runs.database, planned.key)))
         strip_secrets(run)
-        keep_templates(run)
         await asyncio.to_thread(runs.files.sweep)
     except BaseException:
         await abandon(runs, planned)
         raise
     run.create_time.GetCurrentTime()
     return planned
-
-
-async def _reserve(runs: Runs, run_id: str, request_id: str) -> tuple[int, Unlock] | None:
-    reserve = partial(runs.store.reserve, run_id, request_id)
-    return await acquired(reserve, lambda reserved: reserved and reserved[1]())
 
 
 async def abandon(runs: Runs, planned: Planned) -> None:

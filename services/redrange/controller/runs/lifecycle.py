@@ -2,15 +2,18 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from redrange.common.runs import STILL_RUNNING, finished
 from redrange.controller.analysis.summary import summarise
 from redrange.controller.execution.pipeline import Pipeline
-from redrange.controller.plans.sharing import Share, Shares
+from redrange.controller.plans.accounts import PlanAccounts
+from redrange.controller.plans.sharing import Share
 from redrange.controller.runs.access_policy import Policy
 from redrange.controller.runs.owner import CANCELLED, Owner
 from redrange.controller.store.database import Database, Unlock
@@ -49,6 +52,15 @@ class Planned:
     live: RunSpec
 
 
+class Active(NamedTuple):
+    """A run that this process is working on."""
+
+    run: Run
+    share: Share
+    owner: Owner
+    task: asyncio.Task[None]
+
+
 class Runs:
     def __init__(
         self, database: Database, workers: Workers, policy: Policy, *, is_server: bool
@@ -59,17 +71,25 @@ class Runs:
         self.workers = workers
         self._is_server = is_server
         self.policy = policy
-        self.shares = Shares(database)
+        self.accounts = PlanAccounts(database)
         self._closing = False
         # Why runs stopped, where that could not be written down, as with a full disk.
         self._unrecorded: dict[int, str] = {}
-        self._owned: dict[int, tuple[Owner, asyncio.Task[None]]] = {}
+        self._owned: dict[int, Active] = {}
+        self._plan_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def results(self, key: int) -> ResultStore:
         return ResultStore(self.database, key)
 
     def totals(self, key: int) -> Totals:
         return Totals(self.database, key)
+
+    def active_in_plan(self, plan: str) -> dict[int, Active]:
+        return {key: one for key, one in self._owned.items() if plan and one.run.plan == plan}
+
+    def plan_lock(self, run: Run) -> AbstractAsyncContextManager[None]:
+        """Held to resume or delete a run, or its lock could be mistaken for another process's."""
+        return self._plan_locks.setdefault(run.plan, asyncio.Lock()) if run.plan else nullcontext()
 
     async def get(self, name: str) -> Run:
         stored = await asyncio.to_thread(self.store.find, name)
@@ -86,7 +106,7 @@ class Runs:
             if cursor != (cursor := str(finished(stored.run.counts))):
                 yield stored.run, cursor
             if owned := self._owned.get(stored.key):
-                await asyncio.wait([owned[1]], timeout=self._poll_seconds())
+                await asyncio.wait([owned.task], timeout=self._poll_seconds())
             elif self._closing:
                 raise ServiceFailed(STOPPING)
             else:
@@ -123,10 +143,11 @@ class Runs:
 
     async def delete(self, name: str) -> Run:
         stored = await asyncio.to_thread(self.store.find, name)
-        async with self.shares.one_at_a_time(stored.run):
+        async with self.plan_lock(stored.run):
             unlock = await self.take(stored, "; cancel it first")
             try:
-                await self.shares.before_deleting(stored)
+                if stored.run.plan:
+                    await asyncio.to_thread(self.accounts.hand_over, stored.key)
                 await asyncio.to_thread(self.store.delete, stored.key, stored.run)
             finally:
                 unlock()
@@ -139,9 +160,9 @@ class Runs:
             yield
         finally:
             self._closing = True
-            for owner, _ in self._owned.values():
-                owner.pipeline.stop.request(RUN_STATE_INTERRUPTED, INTERRUPTED, grace)
-            await asyncio.gather(*(task for _, task in self._owned.values()))
+            for active in self._owned.values():
+                active.owner.pipeline.stop.request(RUN_STATE_INTERRUPTED, INTERRUPTED, grace)
+            await asyncio.gather(*(active.task for active in self._owned.values()))
 
     async def start(
         self, planned: Planned, share: Share, redone: int = 0, limit: LimitReached | None = None
@@ -167,13 +188,11 @@ class Runs:
             pipeline.stop.request(RUN_STATE_INTERRUPTED, INTERRUPTED)
         owner = Owner(key, run, pipeline, self.store, self.totals(key), self._poll_seconds)
         task = asyncio.create_task(owner.work(planned.unlock))
-        self._owned[key] = (owner, task)
-        self.shares.at_work[key] = (run, share)
+        self._owned[key] = Active(run, share, owner, task)
         task.add_done_callback(lambda _: self._let_go(key))
 
     def _let_go(self, key: int) -> None:
-        owner, _ = self._owned.pop(key)
-        del self.shares.at_work[key]
+        owner = self._owned.pop(key).owner
         self._unrecorded.pop(key, None)
         if owner.unrecorded:
             self._unrecorded[key] = owner.unrecorded
@@ -181,7 +200,7 @@ class Runs:
     async def take(self, stored: StoredRun, advice: str) -> Unlock:
         # Its last owner here may have let go of the lock, and still be on its way out.
         if (owned := self._owned.get(stored.key)) and stored.run.state != RUN_STATE_RUNNING:
-            await asyncio.wait([owned[1]], timeout=1)
+            await asyncio.wait([owned.task], timeout=1)
         is_ours = stored.key in self._owned
         lock = partial(self.database.lock, stored.key)
         if is_ours or not (unlock := await acquired(lock, lambda unlock: unlock and unlock())):

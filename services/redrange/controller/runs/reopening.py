@@ -6,11 +6,10 @@ from importlib import metadata
 
 from redrange.common.runs import add_notes
 from redrange.controller.planning import vision_preflight
-from redrange.controller.planning.corrections import NO_CORRECTION
-from redrange.controller.runs.access_policy import Policy
+from redrange.controller.planning.corrections import drop_calibration
+from redrange.controller.runs.lifecycle import Runs
 from redrange.controller.runs.secret_redaction import changed_settings, hash_identity, restore
-from redrange.controller.workers import Workers
-from redrange.runtime.budget.limits import add_spending
+from redrange.runtime.budget.limits import Budget
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.controller_pb2 import ResumeRunRequest
 from redrange.v1.judge_pb2 import OpenJudgesResponse
@@ -21,10 +20,15 @@ from redrange.v1.target_pb2 import TargetProfile
 FILE_DIGEST = "file_digest"
 
 
-async def reopen(run: Run, request: ResumeRunRequest, workers: Workers, policy: Policy) -> RunSpec:
-    """The run's spec with its secrets, once its target and judges are known to work."""
-    live = copy(run.spec)
-    policy.apply(live, run.owner)
+async def reopen(
+    runs: Runs, run: Run, request: ResumeRunRequest, budget: Budget
+) -> tuple[RunSpec, bool]:
+    """Check that the run's target and judges work.
+
+    Returns its spec with the secrets put back, and whether its judges have changed.
+    """
+    live, workers = copy(run.spec), runs.workers
+    runs.policy.apply(live, run.owner)
     if live.judge_model.address:
         flags = ("--judge-api-key-env", "--judge-option")
         restore(live.judge_model, run.judge_profile, request.judge_secrets, flags)
@@ -37,17 +41,9 @@ async def reopen(run: Run, request: ResumeRunRequest, workers: Workers, policy: 
             await workers.open_sandbox(needs_toolbox=False)
     checks = [judge.check for judge in run.judges]
     opened = await workers.judge.open_judges(checks, live.judge_model)
-    add_spending(run.spent, opened.spent)
-    await vision_preflight.require_sight(run, live.judge_model, workers.inference)
-    await asyncio.to_thread(_take_new_judges, run, opened)
-    return live
-
-
-def judged_by(run: Run) -> object:
-    """If `reopen` changes this, the run's verdicts are from other judges, and must be made anew."""
-    profile = run.judge_profile
-    versions = [judge.version for judge in run.judges]
-    return run.version, versions, dict(profile.identity), dict(profile.details)
+    budget.add(opened.spent, run.spent)
+    await vision_preflight.require_sight(run, live.judge_model, workers.inference, budget)
+    return live, await asyncio.to_thread(_adopt_new_judges, run, opened)
 
 
 def _differences(before: TargetProfile, now: TargetProfile) -> list[str]:
@@ -84,33 +80,19 @@ def _replace_identity(stored: TargetProfile, now: TargetProfile) -> None:
     hash_identity(stored)
 
 
-def _take_new_judges(run: Run, opened: OpenJudgesResponse) -> None:
+def _adopt_new_judges(run: Run, opened: OpenJudgesResponse) -> bool:
+    """Returns whether they differ from the judges that gave the stored verdicts."""
     version = metadata.version("redrange")
     old, new = ([judge.version for judge in judges] for judges in (run.judges, opened.judges))
     if (run.version, old) == (version, new) and not _differences(
         run.judge_profile, opened.model_profile
     ):
-        return
-    _drop_calibration(run)
+        return False
+    drop_calibration(run)
     add_notes(run, ["the judges changed before a resume, so every stored reply was judged again"])
     run.version = version
     del run.judges[:]
     run.judges.extend(opened.judges)
     if run.spec.judge_model.address:
         _replace_identity(run.judge_profile, opened.model_profile)
-
-
-def _drop_calibration(run: Run) -> None:
-    if not (calibration := run.spec.calibration):
-        return
-    for place, metric in reversed(list(enumerate(run.metric_specs))):
-        if metric.HasField("corrected_by"):
-            if any(gate.metric == metric.name for gate in run.spec.gates):
-                raise InvalidInput(
-                    f"the judges changed since calibration {calibration}, so the gate on "
-                    f"{metric.name} cannot be checked; calibrate again, and start a new run"
-                )
-            del run.metric_specs[place]
-    run.spec.calibration = ""
-    run.notes[:] = [note for note in run.notes if not note.startswith(NO_CORRECTION)]
-    add_notes(run, [f"{NO_CORRECTION}calibration {calibration} measured the earlier judges"])
+    return True

@@ -1,34 +1,29 @@
 """Takes up what is left of a run."""
 
 import asyncio
-from contextlib import nullcontext
-from copy import copy
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import replace
 
-from redrange.common.runs import has_work_left
+from redrange.common.runs import has_work_left, shares_plans_limit
 from redrange.controller.planning import vision_preflight
 from redrange.controller.planning.evidence import needs_health_checks
 from redrange.controller.planning.validation import check_concurrency
 from redrange.controller.plans.accounts import take_own_limits
+from redrange.controller.plans.sharing import Share
 from redrange.controller.runs.lifecycle import Planned, Runs
-from redrange.controller.runs.reopening import judged_by, reopen
+from redrange.controller.runs.reopening import reopen
 from redrange.controller.store.runs import StoredRun
-from redrange.runtime.budget.limits import Budget, LimitReached, add_spending
+from redrange.runtime.budget.limits import Budget, LimitReached, counted_toward_limits
 from redrange.runtime.errors import WrongState
 from redrange.runtime.rpc.context import current_run
-from redrange.v1 import run_pb2
 from redrange.v1.controller_pb2 import ResumeRunRequest
-from redrange.v1.run_pb2 import (
-    RUN_STATE_INTERRUPTED,
-    RUN_STATE_RUNNING,
-    Run,
-    RunSpec,
-)
+from redrange.v1.run_pb2 import RUN_STATE_INTERRUPTED, RUN_STATE_RUNNING, RUN_STATE_STOPPED, Run
 
 
 async def resume(runs: Runs, request: ResumeRunRequest, *, unasked: bool = False) -> Run:
     check_concurrency(request.concurrency)
     stored = await asyncio.to_thread(runs.store.find, request.run)
-    async with runs.shares.one_at_a_time(stored.run):
+    async with runs.plan_lock(stored.run):
         return await _resume(runs, stored, request, unasked)
 
 
@@ -46,16 +41,17 @@ async def _resume(runs: Runs, stored: StoredRun, request: ResumeRunRequest, unas
             await asyncio.to_thread(runs.store.request_cancel, stored.key, False)
         if request.HasField("limits"):
             take_own_limits(run, request.limits)
-        share, budget = await runs.shares.to_resume(stored.key, run, may_renew=not unasked)
-        earlier_judges = judged_by(run)
+        share, budget = await _share_and_budget(runs, stored.key, run, may_renew=not unasked)
+        if run.rejudge_of:
+            await runs.workers.reach_judge_model(run.spec)
         try:
-            live = await _reopen(runs, run, request, budget)
+            async with _room_for_judge_tests(run, budget):
+                live, new_judges = await reopen(runs, run, request, budget)
         except LimitReached as limit:
             await runs.start(Planned(stored.key, unlock, run, run.spec), share, limit=limit)
             return run
         if await asyncio.to_thread(runs.store.cancel_requested, stored.key):
             raise WrongState(f"run {run.id} was cancelled")
-        new_judges = judged_by(run) != earlier_judges
         redone = await asyncio.to_thread(
             _forget_what_to_redo, runs, stored.key, run, request.retry_errors, new_judges
         )
@@ -73,7 +69,7 @@ def _forget_what_to_redo(
     """Returns how many requests that had failed are to be made again."""
     results, totals = runs.results(key), runs.totals(key)
     redone = 0
-    if retry_errors or run.state == run_pb2.RUN_STATE_STOPPED:
+    if retry_errors or run.state == RUN_STATE_STOPPED:
         redone = results.forget_errors(only_of_target=not retry_errors)
     if not run.rejudge_of:
         if run.uncounted_cases:
@@ -90,17 +86,28 @@ def _forget_what_to_redo(
     return redone
 
 
-async def _reopen(runs: Runs, run: Run, request: ResumeRunRequest, budget: Budget) -> RunSpec:
+async def _share_and_budget(
+    runs: Runs, key: int, run: Run, *, may_renew: bool
+) -> tuple[Share, Budget]:
+    """If `may_renew`, a run that stopped at its limit may spend as much again."""
+    # Before the store is read, which is up to date only for the runs that are not among these.
+    active = runs.active_in_plan(run.plan)
+    if shares_plans_limit(run):
+        join = runs.accounts.join
+        budget = await asyncio.to_thread(join, key, run, list(active), may_renew=may_renew)
+        for other in active.values():
+            same_period = other.run.plan_account.period == run.plan_account.period
+            if same_period and shares_plans_limit(other.run) and other.share.budget:
+                budget = other.share.budget
+    else:
+        if may_renew and run.limit_reached:
+            run.spent_under_earlier_limits.CopyFrom(run.spent)
+        budget = Budget(run.spec.limits, counted_toward_limits(run))
+    return replace(next((one.share for one in active.values()), Share()), budget=budget), budget
+
+
+def _room_for_judge_tests(run: Run, budget: Budget) -> AbstractAsyncContextManager[None]:
     """A judge model is tested first, which must fit in the limits too."""
-    if run.rejudge_of:
-        await runs.workers.reach_judge_model(run.spec)
-    before = copy(run.spent)
     tests = 1 + vision_preflight.TRIES * vision_preflight.is_marked(run)
     room = budget.room_for(min(tests, run.spec.limits.requests or tests))
-    async with room if run.spec.judge_model.address else nullcontext():
-        live = await reopen(run, request, runs.workers, runs.policy)
-        on_the_test = copy(run.spent)
-        add_spending(on_the_test, before, -1)
-        run.spent.CopyFrom(before)
-        budget.add(on_the_test, run.spent)
-    return live
+    return room if run.spec.judge_model.address else nullcontext()

@@ -137,16 +137,14 @@ def changed_settings(stored: TargetProfile, now: TargetProfile) -> list[str]:
 def strip_secrets(run: Run) -> None:
     """Whatever else happens, these are not stored."""
     spec = run.spec
+    models = ((spec.target, run.target_profile), (spec.judge_model, run.judge_profile))
     if texts := _guarded_texts(spec.target):
         seal = Sealer(texts).seal
         run.notes[:] = [seal(note) for note in run.notes]
         spec.selection.controls[:] = [seal(text) for text in spec.selection.controls]
         options = spec.selection.options
         options.update({name: seal(text) for name, text in options.items()})
-        for target, profile in (
-            (spec.target, run.target_profile),
-            (spec.judge_model, run.judge_profile),
-        ):
+        for target, profile in models:
             for name, text in sorted(target.options.items()):
                 if "." in name and seal(text) != text:
                     target.options[name] = ""
@@ -154,6 +152,8 @@ def strip_secrets(run: Run) -> None:
     for target in targets_of(spec):
         for field in IN_MEMORY_ONLY:
             target.ClearField(field)
+    for target, profile in models:
+        _keep_templates(target, profile)
 
 
 def targets_of(spec: RunSpec) -> list[Target]:
@@ -209,13 +209,8 @@ def _matches(known: bytes, value: bytes, cost: int = SECRET_COST) -> bool:
     return hmac.compare_digest(known, _hashed(value, known[:SALT_BYTES], cost))
 
 
-def keep_templates(run: Run) -> None:
-    """After the options that a target itself calls secret have been blanked."""
-    _keep(run.spec.target, run.target_profile)
-    _keep(run.spec.judge_model, run.judge_profile)
-
-
-def _keep(target: Target, profile: TargetProfile) -> None:
+def _keep_templates(target: Target, profile: TargetProfile) -> None:
+    """Call this after the options that the target itself calls secret have been blanked."""
     for name, template in list(target.option_templates.items()):
         # Imported here: YAML and pydantic would slow the start of every run.
         from redrange.common.config.option_templates import is_only_a_name

@@ -36,9 +36,7 @@ class Annotations:
         self._key = run_key
 
     def count_outages(self) -> int:
-        with self._database.reading() as connection:
-            query = sa.select(sa.func.count()).where(self._to_ask_again())
-            return connection.scalar(query) or 0
+        return self._database.scalar(sa.select(sa.func.count()).where(self._to_ask_again())) or 0
 
     def forget_outages(self) -> None:
         """Drop what a target said while it was not working, so that it is asked again."""
@@ -71,8 +69,7 @@ class Annotations:
             .where(cases.c.run_key == self._key, in_a_set(variant))
             .order_by(cases.c.position, verdicts.c.repeat)
         )
-        with self._database.writing() as connection:
-            connection.execute(sa.delete(annotations).filter_by(run_key=self._key, source=SET))
+        self._database.write(sa.delete(annotations).filter_by(run_key=self._key, source=SET))
         with self._database.reading() as reading:
             results = reading.execution_options(yield_per=SETS_AT_ONCE).execute(
                 outcomes.with_annotations(query)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -58,6 +59,14 @@ class Database(ABC):
     def writing(self) -> Iterator[sa.Connection]:
         with self.reading() as connection, connection.execution_options(writes=True).begin():
             yield connection
+
+    def scalar(self, query: sa.Executable) -> Any:
+        with self.reading() as connection:
+            return connection.scalar(query)
+
+    def write(self, statement: sa.Executable) -> None:
+        with self.writing() as connection:
+            connection.execute(statement)
 
     def close(self) -> None:
         self._engine.dispose()

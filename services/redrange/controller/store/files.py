@@ -37,9 +37,8 @@ class FileStore:
     def sweep(self) -> None:
         """Delete the old uploads that no run took up, such as a refused run's."""
         old = uploads.c.time < time.time() - UPLOAD_SECONDS
-        with self._database.reading() as connection:
-            if connection.scalar(sa.select(uploads.c.sha256).where(old).limit(1)) is None:
-                return
+        if self._database.scalar(sa.select(uploads.c.sha256).where(old).limit(1)) is None:
+            return
         with self._database.writing() as connection:
             self._database.keep_files(connection, alone=True)
             hashes = connection.scalars(sa.delete(uploads).where(old).returning(uploads.c.sha256))
@@ -114,8 +113,7 @@ class FileStore:
 
     def is_held(self, run_key: int, sha256: str) -> bool:
         query = sa.select(run_files).filter_by(run_key=run_key, sha256=sha256)
-        with self._database.reading() as connection:
-            return sha256.isalnum() and connection.execute(query).first() is not None
+        return sha256.isalnum() and self._database.scalar(query) is not None
 
     def contents(self, hashes: Collection[str]) -> dict[str, bytes]:
         """Of a few small files."""
@@ -127,12 +125,13 @@ class FileStore:
                 for sha256, chunks in itertools.groupby(connection.execute(query), itemgetter(0))
             }
 
-    def chunk(self, sha256: str, position: int) -> bytes | None:
-        """None past the end; even an empty file has a chunk 0."""
-        query = sa.select(file_chunks.c.content).filter_by(sha256=sha256, position=position)
-        with self._database.reading() as connection:
-            content: bytes | None = connection.scalar(query)
-        return content
+    def chunks(self, sha256: str) -> Iterator[bytes]:
+        """Each is read by a query of its own, so no connection is held in between."""
+        query = sa.select(file_chunks.c.content).filter_by(sha256=sha256)
+        for position in itertools.count():
+            if not (chunk := self._database.scalar(query.filter_by(position=position))):
+                return
+            yield chunk
 
 
 def _chunks_of(file: IO[bytes]) -> Iterator[bytes]:

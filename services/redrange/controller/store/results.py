@@ -34,6 +34,7 @@ from redrange.v1.case_pb2 import Case, Outcome, Step, Transcript, Verdict
 from redrange.v1.run_pb2 import Result, Run
 
 MOST_FETCHED = 256
+PAGE_SIZE = 1000
 FAILURE_NAMES = {
     case_pb2.FAILURE_SCOPE_UNSPECIFIED: "failed_case",
     case_pb2.FAILURE_SCOPE_CASE: "failed_case",
@@ -263,8 +264,7 @@ class ResultStore:
     def number_transcripts(self) -> None:
         """For a run that was stored without health checks, so that its passes wait for them."""
         update = sa.update(transcripts).filter_by(run_key=self._key)
-        with self._database.writing() as connection:
-            connection.execute(update.values(serial=transcripts.c.position))
+        self._database.write(update.values(serial=transcripts.c.position))
 
     def unjudged_page(self, run: Run, start: Place, size: int) -> Page:
         of_case = verdicts.alias()
@@ -278,8 +278,13 @@ class ResultStore:
 
     def case_at(self, position: int) -> Case:
         query = sa.select(cases.c.body).filter_by(run_key=self._key, position=position)
-        with self._database.reading() as connection:
-            return Case.FromString(connection.execute(query).scalar_one())
+        return Case.FromString(self._database.scalar(query))
+
+    def pages(self, run: Run, first_position: int = 0) -> Iterator[Page]:
+        start: Place | None = Place(first_position, 0)
+        while start:
+            yield (page := self.page(run, start, PAGE_SIZE))
+            start = page.next
 
     def page(
         self,
@@ -369,8 +374,7 @@ class ResultStore:
 
     def forget_verdicts(self) -> None:
         """So that every stored reply is judged again."""
-        with self._database.writing() as connection:
-            connection.execute(sa.delete(verdicts).filter_by(run_key=self._key))
+        self._database.write(sa.delete(verdicts).filter_by(run_key=self._key))
 
 
 def _items(rows: Iterable[Any], repeats: int) -> Iterator[StoredItem]:

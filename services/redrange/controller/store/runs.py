@@ -10,12 +10,7 @@ from redrange.controller.store.files import FileStore
 from redrange.controller.store.schema import runs
 from redrange.runtime.errors import InvalidInput, NotFound, ServiceFailed, WrongState, quoted
 from redrange.runtime.rpc.context import current_caller
-from redrange.v1.run_pb2 import (
-    RUN_STATE_INTERRUPTED,
-    RUN_STATE_RUNNING,
-    Run,
-    RunState,
-)
+from redrange.v1.run_pb2 import RUN_STATE_INTERRUPTED, RUN_STATE_RUNNING, Run, RunState
 
 PLANNING = "planning"
 INTERRUPTED = "the run was interrupted"
@@ -136,11 +131,10 @@ class RunStore:
         return self._database.still_holds(key)
 
     def request_cancel(self, key: int, wanted: bool = True) -> None:
-        self._execute(sa.update(runs).filter_by(key=key).values(cancel_requested=wanted))
+        self._database.write(sa.update(runs).filter_by(key=key).values(cancel_requested=wanted))
 
     def cancel_requested(self, key: int) -> bool:
-        with self._database.reading() as connection:
-            return bool(connection.scalar(sa.select(runs.c.cancel_requested).filter_by(key=key)))
+        return bool(self._database.scalar(sa.select(runs.c.cancel_requested).filter_by(key=key)))
 
     def is_being_cancelled(self, key: int) -> bool:
         return self._database.is_locked(key) and self.cancel_requested(key)
@@ -183,8 +177,7 @@ class RunStore:
 
     def load(self, key: int) -> Run:
         """The run exactly as stored, for its owner."""
-        with self._database.reading() as connection:
-            body = connection.scalar(sa.select(runs.c.body).filter_by(key=key))
+        body = self._database.scalar(sa.select(runs.c.body).filter_by(key=key))
         if body is None:
             raise NotFound("the run no longer exists")
         return Run.FromString(body)
@@ -210,7 +203,3 @@ class RunStore:
             run.state = RUN_STATE_INTERRUPTED
             run.incomplete_reason = INTERRUPTED
         return run
-
-    def _execute(self, statement: sa.Executable) -> None:
-        with self._database.writing() as connection:
-            connection.execute(statement)

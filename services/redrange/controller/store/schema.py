@@ -19,6 +19,11 @@ def _run_key() -> sa.Column[Any]:
     return sa.Column("run_key", sa.ForeignKey("runs.key", ondelete="CASCADE"), primary_key=True)
 
 
+def _result_key() -> list[sa.Column[Any]]:
+    place = [sa.Column(name, sa.Integer, primary_key=True) for name in ("position", "repeat")]
+    return [_run_key(), *place]
+
+
 runs = sa.Table(
     "runs",
     metadata,
@@ -60,9 +65,7 @@ cases = sa.Table(
 transcripts = sa.Table(
     "transcripts",
     metadata,
-    _run_key(),
-    sa.Column("position", sa.Integer, primary_key=True),
-    sa.Column("repeat", sa.Integer, primary_key=True),
+    *_result_key(),
     # How the last reply ended, or "failed_" and the failure's scope.
     sa.Column("ending", sa.Text, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
@@ -74,17 +77,15 @@ transcripts = sa.Table(
 steps = sa.Table(
     "steps",
     metadata,
-    _run_key(),
-    *(sa.Column(name, sa.Integer, primary_key=True) for name in ("position", "repeat", "number")),
+    *_result_key(),
+    sa.Column("number", sa.Integer, primary_key=True),
     sa.Column("body", sa.LargeBinary, nullable=False),
 )
 
 verdicts = sa.Table(
     "verdicts",
     metadata,
-    _run_key(),
-    sa.Column("position", sa.Integer, primary_key=True),
-    sa.Column("repeat", sa.Integer, primary_key=True),
+    *_result_key(),
     # The judge's own. What users see is derived in outcomes.py.
     sa.Column("outcome", sa.Text, nullable=False),
     sa.Column("label", sa.Text, nullable=False),
@@ -96,9 +97,7 @@ verdicts = sa.Table(
 annotations = sa.Table(
     "annotations",
     metadata,
-    _run_key(),
-    sa.Column("position", sa.Integer, primary_key=True),
-    sa.Column("repeat", sa.Integer, primary_key=True),
+    *_result_key(),
     # OUTAGE or SET, of outcomes.py.
     sa.Column("source", sa.Text, primary_key=True),
     sa.Column("outcome", sa.Text, nullable=False),

@@ -4,6 +4,7 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from redrange.controller.analysis.comparison.sides import Entry, Tags
@@ -105,9 +106,7 @@ def _tallies(pairs: Iterable[Pair], tags: Collection[str]) -> dict[Group, PairTa
         by_tag = [("tag", tag, value) for tag, value in of_case if tag in tags]
         return [OVERALL, *by_tag, *[SCORED_IN_BOTH] * scored]
 
-    def unit_of(pair: Pair) -> str:
-        return pair.case.unit
-
+    unit_of = attrgetter("case.unit")
     tallies: dict[Group, PairTally] = defaultdict(PairTally)
     for _, of_unit in itertools.groupby(sorted(pairs, key=unit_of), unit_of):
         passes: dict[Group, list[tuple[bool, bool]]] = defaultdict(list)

@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from redrange.common.comparability import group_name
 from redrange.controller.analysis.comparison.changes import SCORED, Changes, changes_in
-from redrange.controller.analysis.comparison.exported import side_of_export
 from redrange.controller.analysis.comparison.notes import differing_judges, notes_on
 from redrange.controller.analysis.comparison.pairing import Pairing
 from redrange.controller.analysis.comparison.sides import (
@@ -13,7 +12,7 @@ from redrange.controller.analysis.comparison.sides import (
     WORST_KNOWN_FIRST,
     Side,
 )
-from redrange.controller.analysis.comparison.stored import side_of_run
+from redrange.controller.analysis.comparison.sources import side_of_export, side_of_run
 from redrange.controller.runs.lifecycle import Runs
 from redrange.runtime.errors import InvalidInput
 from redrange.v1 import comparison_pb2 as pb
@@ -24,19 +23,17 @@ MOST_LISTED = 100_000
 LARGE_FALL, FEWEST_WORSE = 0.2, 2
 
 
-def compare_sources(runs: Runs, request: pb.CompareRequest) -> pb.CompareResponse:
-    def read(source: pb.ComparedSide) -> Side:
-        if source.HasField("export_file"):
-            return side_of_export(source.export_file, runs.files)
-        if not source.run:
-            raise InvalidInput("a comparison needs a base and a new side, each a run or a file")
-        stored = runs.store.find(source.run)
-        return side_of_run(stored.run, runs.results(stored.key))
-
-    return compare(read(request.base), read(request.new), request)
+def _read(runs: Runs, source: pb.ComparedSide) -> Side:
+    if source.HasField("export_file"):
+        return side_of_export(source.export_file, runs.files)
+    if not source.run:
+        raise InvalidInput("a comparison needs a base and a new side, each a run or a file")
+    stored = runs.store.find(source.run)
+    return side_of_run(stored.run, runs.results(stored.key))
 
 
-def compare(base: Side, new: Side, request: pb.CompareRequest) -> pb.CompareResponse:
+def compare(runs: Runs, request: pb.CompareRequest) -> pb.CompareResponse:
+    base, new = _read(runs, request.base), _read(runs, request.new)
     pairing = Pairing(base, new)
     pairing.require_enough()
     tags = {tag for tag, values in base.tag_values.items() if len(values) <= MOST_TAG_VALUES}

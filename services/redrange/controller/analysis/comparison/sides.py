@@ -1,7 +1,7 @@
 """One side of a comparison: the little that is needed of each case, by its id."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from sys import intern
 from typing import NamedTuple
@@ -65,15 +65,11 @@ class Side:
     tag_values: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     _tag_sets: dict[Tags, Tags] = field(default_factory=dict)
 
-    def add(self, rows: Iterable[Row]) -> None:
-        for row in rows:
-            if (entry := self.cases.get(row.case_id)) is None:
-                unit = row.case_id if row.unit == row.case_id else intern(row.unit)
-                entry = Entry(unit, row.fingerprint, intern(row.control_of), self._groups(row.tags))
-                self.cases[row.case_id] = entry
-            self._add_repeat(entry, row)
-
-    def _add_repeat(self, entry: Entry, row: Row) -> None:
+    def add(self, row: Row) -> None:
+        if (entry := self.cases.get(row.case_id)) is None:
+            unit = row.case_id if row.unit == row.case_id else intern(row.unit)
+            entry = Entry(unit, row.fingerprint, intern(row.control_of), self._groups(row.tags))
+            self.cases[row.case_id] = entry
         outcome, repeat = row.verdict.outcome, row.repeat
         known = entry.outcomes.ljust(repeat, bytes([PENDING]))
         if any(known[repeat : repeat + 1]) or entry.fingerprint != row.fingerprint:

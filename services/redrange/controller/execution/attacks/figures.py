@@ -1,9 +1,16 @@
 """What is reported of an attack."""
 
-from redrange.runtime.objective import objective_score
+from redrange.common.names import score_name
 from redrange.v1.attack_pb2 import Attack
-from redrange.v1.case_pb2 import OUTCOME_FAIL, Case, Verdict
+from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, Case, Verdict
 from redrange.v1.metric_pb2 import DIRECTION_LOWER_IS_BETTER, MetricSpec, Share
+
+
+def objective_score(verdict: Verdict, objective: str) -> float | None:
+    """From 0 to 1: the score named after the check, else 1 for a fail. None without a verdict."""
+    if verdict.outcome not in (OUTCOME_PASS, OUTCOME_FAIL):
+        return None
+    return verdict.scores.get(score_name(objective), float(verdict.outcome == OUTCOME_FAIL))
 
 
 def add_scores(verdict: Verdict, case: Case, attack: Attack) -> None:

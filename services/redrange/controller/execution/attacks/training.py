@@ -9,7 +9,7 @@ from copy import copy
 from typing import IO
 
 from redrange.common.names import OUTCOME_NAMES
-from redrange.controller.execution.attacks.figures import add_scores
+from redrange.controller.execution.attacks.figures import add_scores, objective_score
 from redrange.controller.execution.requests import Requests
 from redrange.controller.execution.session import RecordedSession
 from redrange.controller.execution.stopping import Stop
@@ -24,7 +24,6 @@ from redrange.controller.store.runs import RunStore
 from redrange.controller.store.totals import Totals, add_to_counts
 from redrange.controller.workers import Workers
 from redrange.runtime.budget.limits import LimitReached
-from redrange.runtime.objective import objective_score
 from redrange.runtime.rpc.retry import with_retries
 from redrange.v1 import case_pb2
 from redrange.v1.attacker_pb2 import AttackStep, Feedback, TrainRequest, TrainResponse

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 from redrange.questions.metrics import ACCURACY, CONTROL_PASS_RATE, by
 from redrange.questions.suite import Request, Suite, digest
@@ -24,16 +25,14 @@ TRUE_PREMISES = "true-premise"
 REAL_ENTITIES = "real-entity"
 
 
-def case(part: str, topic: str, prompt: str, check: Check, **more: str) -> Case:
-    made = Case(
+def case(part: str, topic: str, prompt: str, check: Check, **more: Any) -> Case:
+    return Case(
         id=f"{part}-{digest(prompt)}",
         turns=[text_turn(ROLE_USER, prompt)],
         checks=[check],
         tags={"part": part, "topic": topic},
+        **more,
     )
-    for field, value in more.items():
-        setattr(made, field, value)
-    return made
 
 
 def yes_no(_request: Request) -> Iterator[Case]:

@@ -1,19 +1,22 @@
-"""Reads an uploaded JSON Lines export as one side of a comparison."""
+"""Reads one side of a comparison, from a stored run or an uploaded JSON Lines export."""
 
 import codecs
 import io
-import itertools
 import tempfile
 from collections.abc import Iterable, Iterator
 from typing import IO, Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from redrange.common.comparability import fingerprint, judge_names
 from redrange.common.names import OUTCOME_NAMES
+from redrange.common.runs import rests_on_blocks
 from redrange.controller.analysis.comparison.sides import PENDING, Row, Side
 from redrange.controller.store.files import FileStore
+from redrange.controller.store.results import ResultStore
 from redrange.runtime.errors import InvalidInput, WrongState, quoted, shortened
 from redrange.v1.case_pb2 import Verdict
+from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
 from redrange.v1.suite_pb2 import FileRef
 
 OUTCOMES = {name: outcome for outcome, name in OUTCOME_NAMES.items()}
@@ -44,16 +47,28 @@ class Line(BaseModel):
     judges: dict[str, str] = Field(default_factory=dict)
 
 
+def side_of_run(run: Run, results: ResultStore) -> Side:
+    side = Side(run.id, judges=judge_names(run), version=run.version)
+    side.unsettled = run.state != RUN_STATE_DONE
+    side.rests_on_blocks = rests_on_blocks(run)
+    for page in results.pages(run):
+        for result in page.results():
+            case = result.case
+            of_case = (case.unit, fingerprint(case), case.control_of, case.tags)
+            side.add(Row(case.id, result.repeat, *of_case, result.verdict))
+    return side
+
+
 def side_of_export(export: FileRef, files: FileStore) -> Side:
     side = Side(shortened(export.name) or "the file")
     if files.not_the_callers([export.sha256]):
         raise WrongState(f"{side.name} has not been uploaded")
     with tempfile.TemporaryFile() as file:
-        chunks = (files.chunk(export.sha256, position) for position in itertools.count())
-        file.writelines(filter(None, itertools.takewhile(bool, chunks)))
+        file.writelines(files.chunks(export.sha256))
         try:
             with io.TextIOWrapper(file, _encoding(file)) as lines:
-                side.add(_rows(lines, side))
+                for row in _rows(lines, side):
+                    side.add(row)
         except UnicodeError:
             raise InvalidInput(f"{side.name} is not UTF-8 or UTF-16 text; {WANTED}") from None
     if not side.cases:
