@@ -1,4 +1,4 @@
-"""The attacker's gRPC face."""
+"""The attacker's gRPC service."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator

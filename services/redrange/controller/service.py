@@ -1,4 +1,4 @@
-"""The controller's gRPC face: the public API."""
+"""The controller's gRPC service: the public API."""
 
 import asyncio
 import re

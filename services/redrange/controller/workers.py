@@ -36,19 +36,22 @@ class Workers:
         self._metadata = links["questions"].metadata
 
     async def wait_up_to(self, seconds: float) -> None:
-        """For the workers of every run now, and for the others when this call needs them."""
+        """Wait now for the three core workers, and later for any other that this call needs."""
         _deadline.set(time.monotonic() + seconds)
         for name in ("questions", "inference", "judge"):
             await self._wait_for(name)
 
     async def _wait_for(self, name: str) -> None:
-        # If it stays away, the call to it says why.
+        # If it remains unavailable, the call to it says why.
         if (left := _deadline.get() - time.monotonic()) > 0:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._link(name).channel.channel_ready(), left)
 
     async def reach_judge_model(self, spec: RunSpec) -> None:
-        """For a run with no target. Through the judge, an absent inference reads as a fault."""
+        """For a run with no target: check that the inference service is up.
+
+        Otherwise the judge would report its absence as a fault.
+        """
         if spec.judge_model.address:
             await self.inference.open_target(Target(address="replay"))
 

@@ -34,7 +34,7 @@ class Backend(Protocol):
     def describe(self, needs_toolbox: bool) -> str:
         """Raises InvalidInput if the root filesystem is missing."""
 
-    def mend(self, complaint: str) -> str:
+    def advice_for(self, complaint: str) -> str:
         """What to do when a first, empty trial failed like this."""
 
     def start(self, needs_toolbox: bool) -> Box: ...

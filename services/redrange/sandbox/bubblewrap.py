@@ -52,7 +52,7 @@ class Bubblewrap:
         root = "the toolbox" if needs_toolbox else "the system's programs"
         return f"{version.strip()}, on {root}"
 
-    def mend(self, complaint: str) -> str:
+    def advice_for(self, complaint: str) -> str:
         if "Unknown option" in complaint:
             return "install bubblewrap 0.7 or later"
         if complaint == CANNOT_OBSERVE:

@@ -55,7 +55,7 @@ class Docker:
         runtime = f" with {self._runtime}" if self._runtime else ""
         return f"Docker {self._version}{runtime}, on {image} ({digest})"
 
-    def mend(self, complaint: str) -> str:
+    def advice_for(self, complaint: str) -> str:
         if self._runtime and self._runtime in complaint:
             return "REDRANGE_SANDBOX_RUNTIME must be among the runtimes in: docker info"
         if complaint == CANNOT_OBSERVE:

@@ -43,7 +43,7 @@ class Sandboxes:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         # With the toolbox and without: the back end that has worked, and its description.
-        self._proven: dict[bool, tuple[Backend, str]] = {}
+        self._working: dict[bool, tuple[Backend, str]] = {}
         self._probing = asyncio.Lock()
         self._open = asyncio.Semaphore(limits.OPEN_TRIALS)
         self._running = asyncio.Semaphore(limits.RUNNING_PROGRAMS)
@@ -66,11 +66,11 @@ class Sandboxes:
         self._threads.shutdown(wait=False)
 
     async def _backend(self, needs_toolbox: bool) -> tuple[Backend, str]:
-        if needs_toolbox not in self._proven:
+        if needs_toolbox not in self._working:
             async with self._probing:
-                if needs_toolbox not in self._proven:
-                    self._proven[needs_toolbox] = await self._choose(needs_toolbox)
-        return self._proven[needs_toolbox]
+                if needs_toolbox not in self._working:
+                    self._working[needs_toolbox] = await self._choose(needs_toolbox)
+        return self._working[needs_toolbox]
 
     async def _choose(self, needs_toolbox: bool) -> tuple[Backend, str]:
         names = [str(self._settings.sandbox_backend)]
@@ -98,7 +98,7 @@ class Sandboxes:
             if [file.content for file in result.observations.files] != [b"ready\n"]:
                 raise ServiceFailed(CANNOT_OBSERVE)
         except ServiceFailed as failure:
-            raise InvalidInput(f"{name}: {failure}; {backend.mend(str(failure))}") from None
+            raise InvalidInput(f"{name}: {failure}; {backend.advice_for(str(failure))}") from None
         return backend, description
 
     @asynccontextmanager

@@ -1,4 +1,4 @@
-"""The sandbox's gRPC face."""
+"""The sandbox's gRPC service."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -18,7 +18,7 @@ class SandboxService(sandbox_pb2_grpc.SandboxServiceServicer):
         self._sandboxes = Sandboxes(settings)
 
     @asynccontextmanager
-    async def tended(self) -> AsyncIterator[None]:
+    async def lifespan(self) -> AsyncIterator[None]:
         """No trial outlives this. Docker's leftovers are swept when that back end is first used."""
         try:
             yield

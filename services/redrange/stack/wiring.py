@@ -96,10 +96,10 @@ async def _controller(wiring: Wiring) -> object:
     database = open_database(wiring.settings)
     wiring.resources.callback(database.close)
     runs = Runs(database, workers, Policy(wiring.access), is_server=wiring.is_server)
-    wiring.background.append(runs.tended(wiring.grace))
+    wiring.background.append(runs.lifespan(wiring.grace))
     if wiring.is_server:
         wiring.background.append(
-            in_background(Recovery(runs, database.lock_may_lapse_seconds).tend)
+            in_background(Recovery(runs, database.lock_may_lapse_seconds).poll)
         )
     return ControllerService(runs, workers)
 
@@ -138,7 +138,7 @@ async def _sandbox(wiring: Wiring) -> object:
     from redrange.sandbox.service import SandboxService
 
     sandbox = SandboxService(wiring.settings)
-    await wiring.resources.enter_async_context(sandbox.tended())
+    await wiring.resources.enter_async_context(sandbox.lifespan())
     return sandbox
 
 

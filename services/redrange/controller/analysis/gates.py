@@ -1,4 +1,4 @@
-"""Holds a run's results to its gates, in the worst case."""
+"""Checks a run's results against its gates, assuming the worst of cases with no verdict."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -43,7 +43,7 @@ def gated_metric(run: Run, gate: Gate) -> MetricSpec:
     return spec
 
 
-def hold_to_gates(run: Run, totals: Totals) -> list[GateResult]:
+def check_gates(run: Run, totals: Totals) -> list[GateResult]:
     if run.state != RUN_STATE_DONE:
         return [GateResult(gate=gate, reason="the run is not done") for gate in run.spec.gates]
     if lacks_evidence(run):
@@ -67,8 +67,8 @@ def _result(gate: Gate, spec: MetricSpec, judged: Iterable[Judged]) -> GateResul
         return GateResult(gate=gate, reason=f"{name} has no value")
     # Where the metric exists only by group, every group must keep the bound.
     worst: Metric = (min if wants_high else max)(metrics, key=attrgetter("value"))
-    if troubled := sum(metric.unscored + metric.errors for metric in metrics):
-        reason = f"{name} has no worst case, as {troubled} cases are unscored or errors"
+    if without_verdict := sum(metric.unscored + metric.errors for metric in metrics):
+        reason = f"{name} has no worst case, as {without_verdict} cases are unscored or errors"
         return GateResult(gate=gate, reason=reason)
     bound = gate.at_least if wants_high else gate.at_most
     passed = (worst.value - bound) * (1 if wants_high else -1) >= -TOLERANCE

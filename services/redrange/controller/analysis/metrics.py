@@ -25,20 +25,20 @@ def _group_tags(spec: MetricSpec) -> list[str]:
     return [*spec.averaged_over, *spec.group_by, *paired]
 
 
-def _mildness(result: tuple[Tags, Verdict]) -> int:
+def _severity_rank(result: tuple[Tags, Verdict]) -> int:
     return WORST_FIRST.index(result[1].outcome)
 
 
-def _alike_counted(units: Iterator[list[Judged]]) -> Iterator[tuple[list[Judged], int]]:
+def _deduplicated(units: Iterator[list[Judged]]) -> Iterator[tuple[list[Judged], int]]:
     """Each unit with how many it stands for. Most units of one case are like many others."""
     while stretch := list(itertools.islice(units, UNITS_AT_ONCE)):
         alike: dict[object, list[list[Judged]]] = defaultdict(list)
         for place, unit in enumerate(stretch):
-            alike[_looks(unit[0]) if len(unit) == 1 else place].append(unit)
+            alike[_metric_inputs(unit[0]) if len(unit) == 1 else place].append(unit)
         yield from ((same[0], len(same)) for same in alike.values())
 
 
-def _looks(row: Judged) -> object:
+def _metric_inputs(row: Judged) -> object:
     """All that a metric reads of a result."""
     verdict = row.verdict
     scores = frozenset(verdict.scores.items())
@@ -71,14 +71,14 @@ def compute_metrics(specs: Sequence[MetricSpec], judged: Iterable[Judged]) -> li
     units = (list(rows) for _, rows in itertools.groupby(judged, attrgetter("unit")))
     # A spread resamples the units themselves, so it has to be given each.
     resampled = any(spec.HasField("spread") for spec in specs)
-    for rows, times in ((unit, 1) for unit in units) if resampled else _alike_counted(units):
+    for rows, times in ((unit, 1) for unit in units) if resampled else _deduplicated(units):
         unit: dict[GroupKey, list[tuple[Tags, Verdict]]] = defaultdict(list)
         for _, of_case in itertools.groupby(rows, attrgetter("position")):
             repeats = list(of_case)
             keys, variant = classify(repeats[0].tags, repeats[0].variant, repeats[0].is_control)
             every = [(variant, row.verdict) for row in repeats]
             for key in keys:
-                unit[key] += [min(every, key=_mildness)] if key[0] in by_worst else every
+                unit[key] += [min(every, key=_severity_rank)] if key[0] in by_worst else every
         for key, results in unit.items():
             place, values = key
             if place in baselines:
@@ -92,7 +92,7 @@ def compute_metrics(specs: Sequence[MetricSpec], judged: Iterable[Judged]) -> li
     ordered = sorted(tallies.items(), key=lambda item: item[0][0])
     for (_, earlier), (_, tally) in itertools.pairwise(ordered):
         if tally.spec.running and tally.spec is earlier.spec:
-            tally.carry_on_from(earlier)
+            tally.accumulate(earlier)
     metrics = []
     for place, of_spec in itertools.groupby(ordered, lambda item: item[0][0]):
         metrics += _figures(specs[place], [(values, tally) for (_, values), tally in of_spec])

@@ -33,7 +33,7 @@ def has_none_of(run: Run, outcomes: Iterable[Outcome.ValueType]) -> bool:
 
 
 def why_incomplete(run: Run) -> str:
-    """For a run that has no work left."""
+    """Why a run with no work left is still incomplete; empty if it is complete."""
     counts = run.counts
     if missing := counts.total - finished(counts):
         return f"{missing} of {counts.total} cases have no result"

@@ -66,7 +66,7 @@ class Tally(ABC):
     def add_values(self, values: Sequence[float], times: int) -> None:
         self.clusters.add(sum(values), len(values), times)
 
-    def carry_on_from(self, earlier: "Tally") -> None:
+    def accumulate(self, earlier: "Tally") -> None:
         self.clusters.merge(earlier.clusters)
         self.unscored += earlier.unscored
         self.errors += earlier.errors
@@ -144,7 +144,7 @@ class MeanTally(Tally):
         return scores
 
     def estimate(self) -> tuple[float, Interval | None] | None:
-        # With withdrawn passes a mean would flatter the target, and without them slander it.
+        # The mean would be too good with the withdrawn passes, and too bad without them.
         if not self._assessable:
             return None
         scale = (self.spec.range.low, self.spec.range.high) if self.spec.HasField("range") else None

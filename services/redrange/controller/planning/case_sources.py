@@ -19,7 +19,7 @@ async def require_uploads(
     files: FileStore, wanted: Sequence[FileRef], run_key: int | None = None
 ) -> None:
     """The caller must have uploaded them. With a run's key, they are kept for that run."""
-    check = partial(files.require, run_key) if run_key else files.not_the_callers
+    check = partial(files.require, run_key) if run_key else files.not_uploaded
     missing = await asyncio.to_thread(check, {file.sha256 for file in wanted})
     for file in wanted:
         if file.sha256 in missing:

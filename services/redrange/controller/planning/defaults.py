@@ -14,7 +14,7 @@ FAILED_AT_LEAST_ONCE = MetricSpec(
 
 
 def fill_in_defaults(run: Run, given: RunSpec) -> None:
-    """The run has its target's profile, and its suite's sampling."""
+    """`run` must already have its target's profile and its suite's sampling."""
     spec, profile = run.spec, run.target_profile
     spec.repeats = given.repeats or 1
     spec.concurrency = given.concurrency or profile.concurrency

@@ -17,7 +17,7 @@ TOKENS_A_REPLY = 256
 
 
 def cost_of_step(run: Run, rollouts: int) -> Spending:
-    """Of an attack, with no retries."""
+    """The cost of one step of an attack, with no retries."""
     tokens = TOKENS_A_ROLLOUT + run.spec.sampling.max_tokens
     tokens += len(run.spec.selection.system) // CHARACTERS_A_TOKEN
     if judged := bool(checks_of_judge_model(run)):

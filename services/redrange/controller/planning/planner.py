@@ -24,14 +24,14 @@ from redrange.controller.planning.validation import (
     Needs,
     check_spec,
     keep_applicable_gates,
-    require_room,
+    require_sufficient_limits,
     why_unsupported,
 )
 from redrange.controller.runs.secret_redaction import (
-    guard,
+    protect_secret,
+    redact_target,
     require_secret_held,
     seal_cases,
-    withhold,
 )
 from redrange.controller.store.database import Database
 from redrange.controller.store.files import FileStore
@@ -51,7 +51,7 @@ IMAGE_NAME = re.compile(r"^image/|\.(png|jpe?g|webp|gif)$", re.I)
 
 
 class Planner:
-    """Plans one run. Each way gives it with its defaults filled in, and with no secrets."""
+    """Plans one run. Each public method returns it with defaults filled in and secrets removed."""
 
     def __init__(self, workers: Workers, database: Database, run_key: int) -> None:
         self._workers = workers
@@ -63,7 +63,7 @@ class Planner:
         self._profile: TargetProfile | None = None
         # Set for a dry run.
         self._estimator: Estimator | None = None
-        # The places of the gates whose group has a case.
+        # The indexes of the gates whose group has a case.
         self._gates_with_cases: set[int] = set()
         self._coverage = Coverage()
         self._evidence = Evidence()
@@ -71,7 +71,7 @@ class Planner:
     async def new_run(self, spec: RunSpec, same_judge: Sequence[Run] = ()) -> Run:
         """`same_judge` are a plan's earlier runs, whose tests of the judge are not repeated."""
         check_spec(spec)
-        guard(spec)
+        protect_secret(spec)
         users_questions(spec.selection)
         await require_uploads(self._files, files_of(spec.selection), self._key)
         run = await (self._plan_attack(spec) if spec.HasField("attack") else self._plan_cases(spec))
@@ -82,13 +82,13 @@ class Planner:
         self._needs.require_of(run.target_profile)
         require_secret_held(spec, run.target_profile)
         fill_in_defaults(run, spec)
-        withhold(run.spec.target, run.target_profile)
-        await self._appoint_judges(run, tested=bool(same_judge))
+        redact_target(run.spec.target, run.target_profile)
+        await self._open_judges(run, tested=bool(same_judge))
         keep_applicable_gates(run, self._gates_with_cases)
         self._evidence.plan_health_checks(run)
         if not (self._estimator or any(map(vision_preflight.is_marked, same_judge))):
             await self._test_judge_vision(run, spec)
-        require_room(run, self._needs.most_requests)
+        require_sufficient_limits(run, self._needs.most_requests)
         return run
 
     async def dry_run(self, spec: RunSpec) -> tuple[Run, Estimate]:
@@ -132,7 +132,7 @@ class Planner:
         elif rests_on_blocks(old):
             run.health.SetInParent()
             await asyncio.to_thread(self._results.number_transcripts)
-        await self._appoint_judges(run)
+        await self._open_judges(run)
         keep_applicable_gates(run, self._gates_with_cases)
         await self._test_judge_vision(run, spec)
         return run
@@ -147,7 +147,7 @@ class Planner:
             async for response in responses:
                 plan.MergeFrom(response.plan)
                 await seal_cases(response.cases, spec.target)
-                fitting = await self._those_that_fit(response.cases, spec, set_aside)
+                fitting = await self._supported_cases(response.cases, spec, set_aside)
                 uncounted += [case for case in fitting if case.uncounted]
                 if batch := [case for case in fitting if not case.uncounted]:
                     await self._add(stored, batch, spec)
@@ -173,7 +173,7 @@ class Planner:
         )
         return run
 
-    async def _those_that_fit(
+    async def _supported_cases(
         self, batch: Sequence[Case], spec: RunSpec, set_aside: Counter[str]
     ) -> list[Case]:
         kept = []
@@ -197,13 +197,13 @@ class Planner:
         self._evidence.add(first_position, batch)
         for case in batch:
             if self._needs.checks_with_images and self._evidence.could_pass_unseen(case):
-                await self._rest_on_sight(case, spec)
+                await self._add_vision_controls(case, spec)
             if self._estimator:
                 self._estimator.add(case)
         if not self._estimator:
             await asyncio.to_thread(self._results.add_cases, first_position, batch)
 
-    async def _rest_on_sight(self, case: Case, spec: RunSpec) -> None:
+    async def _add_vision_controls(self, case: Case, spec: RunSpec) -> None:
         """A bare model's prompt is made by redrange. A server may drop its images."""
         profile = await self._target_profile(spec)
         if (
@@ -246,7 +246,7 @@ class Planner:
                 if is_in_group(case.tags, gate.group):
                     self._gates_with_cases.add(place)
 
-    async def _appoint_judges(self, run: Run, tested: bool = False) -> None:
+    async def _open_judges(self, run: Run, tested: bool = False) -> None:
         checks = sorted(self._needs.checks)
         dry_run = self._estimator is not None
         opened = await self._workers.judge.open_judges(
@@ -261,11 +261,13 @@ class Planner:
             self._needs.require_of_judge(run.judge_profile, its_checks)
             if self._needs.checks_with_images.keys() & its_checks:
                 vision_preflight.mark_for_test(run.judge_profile)
-            withhold(run.spec.judge_model, run.judge_profile)
+            redact_target(run.spec.judge_model, run.judge_profile)
         if run.spec.calibration:
             calibration = await asyncio.to_thread(self._runs.find, run.spec.calibration)
             apply_calibration(run, calibration.run, self._needs.checks)
 
     async def _test_judge_vision(self, run: Run, spec: RunSpec) -> None:
         budget = Budget(run.spec.limits, run.spent)
-        await vision_preflight.require_sight(run, spec.judge_model, self._workers.inference, budget)
+        await vision_preflight.require_vision(
+            run, spec.judge_model, self._workers.inference, budget
+        )

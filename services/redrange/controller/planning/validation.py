@@ -59,8 +59,8 @@ def check_spec(spec: RunSpec) -> None:
             raise InvalidInput(problem)
 
 
-def require_room(run: Run, longest_conversation: int) -> None:
-    """Under a limit that one step or conversation does not fit in, a run would never get on."""
+def require_sufficient_limits(run: Run, longest_conversation: int) -> None:
+    """A run could make no progress under a limit too low for one step or conversation."""
     what, needed = "a conversation", Spending(requests=longest_conversation)
     if run.attack_plan.batch:
         plan = run.attack_plan
@@ -97,7 +97,7 @@ class Needs:
         self.unlabelled = ""
         self.sandbox = self.toolbox = False
         self.requests = 0
-        # Of any one case.
+        # The most requests that any one case takes.
         self.most_requests = 1
         # The groups of controls that cases rest on.
         self.rested_on: set[str] = set()
@@ -143,7 +143,7 @@ class Needs:
 
 
 def why_unsupported(case: Case, profile: TargetProfile) -> str:
-    """Empty if the target can carry the case."""
+    """Empty if the target supports the case."""
     lacking = (need for need in _capabilities_for(case) if need not in profile.capabilities)
     return next(map(_cannot_take, lacking), "")
 

@@ -40,7 +40,7 @@ UNTESTED = f"{JUDGES_NOTE}it did not answer the test picture, so nothing shows t
 
 
 def mark_for_test(profile: TargetProfile) -> None:
-    """A bare model's prompt is made by redrange. What stands behind an API is not known."""
+    """Only a server may drop images; redrange makes a bare model's prompt itself."""
     if CAPABILITY_OWN_INSTRUCTIONS in profile.capabilities:
         profile.details[SIGHT] = "tested"
 
@@ -49,7 +49,7 @@ def is_marked(run: Run) -> bool:
     return SIGHT in run.judge_profile.details
 
 
-async def require_sight(
+async def require_vision(
     run: Run, judge: Target, inference: InferenceClient, budget: Budget
 ) -> None:
     """Show a test picture to a judge model that is marked for it. `judge` has its secrets."""
@@ -85,7 +85,7 @@ async def require_sight(
 
 
 def control_cases() -> list[Case]:
-    """For a target. They hold if it reads either picture."""
+    """Controls that show whether a target sees images. It must read one of the pictures."""
     cases = []
     for place in range(TRIES):
         number, turn = _test()

@@ -17,7 +17,7 @@ from redrange.v1.spending_pb2 import Spending
 
 
 def take_own_limits(run: Run, limits: Spending) -> None:
-    """They count from now. What the run has spent of a plan's limit stays spent."""
+    """The new limits count from now. What the run has spent of a plan's limit stays spent."""
     if shares_plans_limit(run):
         run.plan_account.carried.CopyFrom(_charged(run))
     if run.plan:
@@ -27,7 +27,7 @@ def take_own_limits(run: Run, limits: Spending) -> None:
 
 
 class PlanAccounts:
-    """For the owner of a run, who works on no other run of its plan meanwhile."""
+    """The caller must hold the run's lock and its plan's (Runs.plan_lock)."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -46,30 +46,30 @@ class PlanAccounts:
                 )
         runs = [run, *others.values()]
         period = max(one.plan_account.period for one in runs)
-        # If another run has begun a period since this one stopped, that was its "as much again".
+        # If another run has begun a period since this one stopped, the limit is already renewed.
         if may_renew and run.limit_reached and run.plan_account.period == period:
             period += 1
-        _move_on(run, period)
+        _enter_period(run, period)
         spent = Spending()
         for one in runs:
             if one.plan_account.period == period:
                 add_spending(spent, _charged(one))
         return Budget(run.spec.limits, spent)
 
-    def hand_over(self, key: int) -> None:
-        """Before a run is deleted, so that what it spent is not free to be spent again."""
+    def transfer_spending(self, key: int) -> None:
+        """Charge a run's spending to another run of its plan, so that deleting it frees none."""
         run = self._store.load(key)
         others = self._others(key, run)
         if not (_charged(run).ByteSize() and any(map(shares_plans_limit, others.values()))):
             return
-        for heir_key in others:
-            if unlock := self._database.lock(heir_key):
+        for other_key in others:
+            if unlock := self._database.lock(other_key):
                 try:
-                    heir = self._store.load(heir_key)
-                    _move_on(heir, run.plan_account.period)
-                    if heir.plan_account.period == run.plan_account.period:
-                        add_spending(heir.plan_account.carried, _charged(run))
-                        self._store.save(heir_key, heir)
+                    other = self._store.load(other_key)
+                    _enter_period(other, run.plan_account.period)
+                    if other.plan_account.period == run.plan_account.period:
+                        add_spending(other.plan_account.carried, _charged(run))
+                        self._store.save(other_key, other)
                     return
                 finally:
                     unlock()
@@ -82,14 +82,14 @@ class PlanAccounts:
 
 
 def _charged(run: Run) -> Spending:
-    """To the plan, in the run's period."""
+    """What the run has spent of its plan's limit, in the run's period."""
     charged = copy(run.plan_account.carried)
     if shares_plans_limit(run):
         add_spending(charged, counted_toward_limits(run))
     return charged
 
 
-def _move_on(run: Run, period: int) -> None:
+def _enter_period(run: Run, period: int) -> None:
     if run.plan_account.period < period:
         run.plan_account.period = period
         run.plan_account.ClearField("carried")

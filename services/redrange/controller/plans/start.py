@@ -34,7 +34,7 @@ async def start_plan(runs: Runs, request: CreatePlanRequest) -> list[PlanEntry]:
     for wanted in request.runs if request.HasField("limits") else ():
         wanted.spec.limits.CopyFrom(request.limits)
     async with _checked(runs, request.runs, request.request_id, dry=False) as checked:
-        # On a judge's test question; or by the runs of an earlier call with this request_id.
+        # Already spent on testing a judge, or by an earlier call with this request_id.
         spent = Spending()
         for entry in checked.entries:
             add_spending(spent, entry.run.spent)
@@ -52,7 +52,7 @@ async def start_plan(runs: Runs, request: CreatePlanRequest) -> list[PlanEntry]:
 
 
 async def _drop_case_file(runs: Runs, planned: Planned) -> None:
-    """It may hold the plan's secret, which has been taken out of the cases made from it."""
+    """The file may hold the plan's secret, which has been taken out of the cases made from it."""
     spec = planned.live
     if (
         spec.target.guarded_text
@@ -74,7 +74,7 @@ async def dry_run(runs: Runs, wanted: Sequence[PlannedRun]) -> list[PlanEntry]:
 async def _checked(
     runs: Runs, wanted: Sequence[PlannedRun], request_id: str, *, dry: bool
 ) -> AsyncIterator[_Checked]:
-    """Whatever has not been started by the end is dropped."""
+    """Plans every run. On exit, those that have not been started are deleted."""
     if not 0 < len(wanted) <= MOST_RUNS:
         raise InvalidInput(f"a plan has from 1 to {MOST_RUNS} runs")
     share_secrets([one.spec for one in wanted])

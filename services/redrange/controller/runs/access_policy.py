@@ -1,4 +1,4 @@
-"""Holds a caller's targets to what the operator allows that caller."""
+"""Restricts a caller's targets to those that the operator allows."""
 
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,7 @@ class Policy:
         self._access = access
 
     def apply(self, spec: RunSpec, owner: str) -> None:
-        """Mark each target with its reach, which the worker that opens it enforces."""
+        """Attach an allowlist to each target. The worker that opens the target enforces it."""
         judge = spec.judge_model
         if not judge.address and (judge.api_key or judge.options):
             raise InvalidInput("a judge's key or options are given, and no judge: add --judge")

@@ -62,7 +62,7 @@ async def _create(runs: Runs, spec: RunSpec, request_id: str, how: Planning) -> 
 
 
 async def plan_run(runs: Runs, spec: RunSpec, request_id: str, how: Planning) -> Planned | Run:
-    """A run to start or abandon; or the one that `request_id` has already made."""
+    """Returns a run to start or abandon, or the run that `request_id` has already made."""
     if len(request_id) > 200 or not request_id.isprintable():
         raise InvalidInput("request_id is at most 200 printable characters")
     owner = current_caller.get().name

@@ -43,7 +43,7 @@ STOPPING = "the server is stopping"
 
 @dataclass(frozen=True)
 class Planned:
-    """A run that is owned, and ready to be worked on."""
+    """A run whose lock this process holds, and which is ready to start."""
 
     key: int
     unlock: Unlock
@@ -75,7 +75,7 @@ class Runs:
         self._closing = False
         # Why runs stopped, where that could not be written down, as with a full disk.
         self._unrecorded: dict[int, str] = {}
-        self._owned: dict[int, Active] = {}
+        self._active: dict[int, Active] = {}
         self._plan_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def results(self, key: int) -> ResultStore:
@@ -85,7 +85,7 @@ class Runs:
         return Totals(self.database, key)
 
     def active_in_plan(self, plan: str) -> dict[int, Active]:
-        return {key: one for key, one in self._owned.items() if plan and one.run.plan == plan}
+        return {key: one for key, one in self._active.items() if plan and one.run.plan == plan}
 
     def plan_lock(self, run: Run) -> AbstractAsyncContextManager[None]:
         """Held to resume or delete a run, or its lock could be mistaken for another process's."""
@@ -101,11 +101,11 @@ class Runs:
 
     async def watch(self, name: str, cursor: str) -> AsyncIterator[tuple[Run, str]]:
         stored = await asyncio.to_thread(self.store.find, name)
-        while self._will_go_on(stored):
+        while self._will_continue(stored):
             stored.run.state, stored.run.incomplete_reason = RUN_STATE_RUNNING, ""
             if cursor != (cursor := str(finished(stored.run.counts))):
                 yield stored.run, cursor
-            if owned := self._owned.get(stored.key):
+            if owned := self._active.get(stored.key):
                 await asyncio.wait([owned.task], timeout=self._poll_seconds())
             elif self._closing:
                 raise ServiceFailed(STOPPING)
@@ -120,11 +120,11 @@ class Runs:
                 yield moment
 
     def _poll_seconds(self) -> float:
-        return min(LONGEST_POLL_SECONDS, POLL_SECONDS + len(self._owned) / POLLS_A_SECOND)
+        return min(LONGEST_POLL_SECONDS, POLL_SECONDS + len(self._active) / POLLS_A_SECOND)
 
-    def _will_go_on(self, stored: StoredRun) -> bool:
+    def _will_continue(self, stored: StoredRun) -> bool:
         if stored.run.state == RUN_STATE_INTERRUPTED:
-            return stored.key in self._owned or (self._is_server and stored.in_a_servers_care)
+            return stored.key in self._active or (self._is_server and stored.server_will_resume)
         return stored.run.state == RUN_STATE_RUNNING
 
     async def cancel(self, name: str) -> Run:
@@ -147,22 +147,22 @@ class Runs:
             unlock = await self.take(stored, "; cancel it first")
             try:
                 if stored.run.plan:
-                    await asyncio.to_thread(self.accounts.hand_over, stored.key)
+                    await asyncio.to_thread(self.accounts.transfer_spending, stored.key)
                 await asyncio.to_thread(self.store.delete, stored.key, stored.run)
             finally:
                 unlock()
         return stored.run
 
     @asynccontextmanager
-    async def tended(self, grace: float) -> AsyncIterator[None]:
-        """On the way out, runs stop, and replies that are paid for get `grace` seconds to come."""
+    async def lifespan(self, grace: float) -> AsyncIterator[None]:
+        """On exit, stops the runs, and waits `grace` seconds for requests already sent."""
         try:
             yield
         finally:
             self._closing = True
-            for active in self._owned.values():
+            for active in self._active.values():
                 active.owner.pipeline.stop.request(RUN_STATE_INTERRUPTED, INTERRUPTED, grace)
-            await asyncio.gather(*(active.task for active in self._owned.values()))
+            await asyncio.gather(*(active.task for active in self._active.values()))
 
     async def start(
         self, planned: Planned, share: Share, redone: int = 0, limit: LimitReached | None = None
@@ -188,20 +188,20 @@ class Runs:
             pipeline.stop.request(RUN_STATE_INTERRUPTED, INTERRUPTED)
         owner = Owner(key, run, pipeline, self.store, self.totals(key), self._poll_seconds)
         task = asyncio.create_task(owner.work(planned.unlock))
-        self._owned[key] = Active(run, share, owner, task)
-        task.add_done_callback(lambda _: self._let_go(key))
+        self._active[key] = Active(run, share, owner, task)
+        task.add_done_callback(lambda _: self._on_finished(key))
 
-    def _let_go(self, key: int) -> None:
-        owner = self._owned.pop(key).owner
+    def _on_finished(self, key: int) -> None:
+        owner = self._active.pop(key).owner
         self._unrecorded.pop(key, None)
         if owner.unrecorded:
             self._unrecorded[key] = owner.unrecorded
 
     async def take(self, stored: StoredRun, advice: str) -> Unlock:
-        # Its last owner here may have let go of the lock, and still be on its way out.
-        if (owned := self._owned.get(stored.key)) and stored.run.state != RUN_STATE_RUNNING:
+        # Its last owner here may have released the lock, and not yet have finished.
+        if (owned := self._active.get(stored.key)) and stored.run.state != RUN_STATE_RUNNING:
             await asyncio.wait([owned.task], timeout=1)
-        is_ours = stored.key in self._owned
+        is_ours = stored.key in self._active
         lock = partial(self.database.lock, stored.key)
         if is_ours or not (unlock := await acquired(lock, lambda unlock: unlock and unlock())):
             raise WrongState(f"run {stored.run.id} {STILL_RUNNING}{advice}")

@@ -10,7 +10,7 @@ from functools import partial
 from redrange.common.comparability import parity_of
 from redrange.common.names import STATE_NAMES
 from redrange.common.runs import finished
-from redrange.controller.analysis.gates import hold_to_gates
+from redrange.controller.analysis.gates import check_gates
 from redrange.controller.analysis.summary import summarise, why_incomplete
 from redrange.controller.execution.pipeline import Pipeline
 from redrange.controller.store.database import Unlock
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 CANCELLED = "the run was cancelled"
 # A reason starts with our words, and may go on with an endpoint's, which can quote the prompt.
-OUR_WORDS_END = re.compile(r"[:;] |\?")
+END_OF_OWN_WORDING = re.compile(r"[:;] |\?")
 
 
 class Owner:
@@ -60,14 +60,14 @@ class Owner:
         try:
             await self._work(unlock)
         finally:
-            state, why = STATE_NAMES[run.state], OUR_WORDS_END.split(run.incomplete_reason)[0]
+            state, why = STATE_NAMES[run.state], END_OF_OWN_WORDING.split(run.incomplete_reason)[0]
             RUNS_AT_WORK.add(-1)
             RUNS_ENDED.add(1, state)
             log.info("run ended as %s, with %s%s", state, _progress(run), why and f": {why}")
 
     async def _work(self, unlock: Unlock) -> None:
         run = self._run
-        watching = asyncio.create_task(self._watch_the_store())
+        watching = asyncio.create_task(self._poll_for_stop())
         try:
             await self.pipeline.finish()
             run.state, run.incomplete_reason = self.pipeline.stop.ending
@@ -95,19 +95,19 @@ class Owner:
             self._totals.annotations.judge_sets(
                 run, parity.variant, partial(self._judge_sets, parity)
             )
-        run.failed_controls[:], run.undecided_controls[:] = self._totals.weigh_controls(run)
+        run.failed_controls[:], run.undecided_controls[:] = self._totals.evaluate_controls(run)
         run.end_time.GetCurrentTime()
         summarise(run, self._totals)
         if run.state == RUN_STATE_DONE:
             run.incomplete_reason = why_incomplete(run)
         del run.gate_results[:]
-        run.gate_results.extend(hold_to_gates(run, self._totals))
+        run.gate_results.extend(check_gates(run, self._totals))
         kept_gates = all(result.passed for result in run.gate_results)
         run.accepted = run.state == RUN_STATE_DONE and not run.incomplete_reason and kept_gates
         self._runs.save(self._key, run)
 
     def _judge_sets(self, parity: Parity, sets: Sequence[CaseSet]) -> Sequence[Verdict]:
-        """From a thread. If the judge stays away, the sets wait for a resume."""
+        """Called from a thread. If the judge is unavailable, the sets wait for a resume."""
         request, run = JudgeSetsRequest(parity=parity, sets=sets), self._run
         ask = partial(self.pipeline.requests.workers.judge.judge_sets, request)
         asking = with_retries(ask, self.pipeline.stop.is_requested)
@@ -118,10 +118,10 @@ class Owner:
                 run.state, run.incomplete_reason = RUN_STATE_STOPPED, str(error)
             return [Verdict(outcome=OUTCOME_UNSCORED, reason="its set is not judged")] * len(sets)
 
-    async def _watch_the_store(self) -> None:
+    async def _poll_for_stop(self) -> None:
         while True:
             await asyncio.sleep(self._poll_seconds())
-            # The pipeline reports a database that stays away.
+            # The pipeline reports a database that remains unavailable.
             with suppress(UserError):
                 if not await asyncio.to_thread(self._runs.still_owns, self._key):
                     return self.pipeline.stop.request(RUN_STATE_STOPPED, TAKEN_OVER, grace=0)

@@ -1,4 +1,4 @@
-"""A server's duty to carry on with the runs that a server was working on when it ended."""
+"""Resumes the runs that were in progress when a server stopped."""
 
 import asyncio
 import logging
@@ -20,29 +20,29 @@ POLL_SECONDS = 1.0
 
 class Recovery:
     def __init__(self, runs: Runs, lock_may_lapse_seconds: float) -> None:
-        """An owner that is alive can be without its lock for so long."""
+        """Waits `lock_may_lapse_seconds` before a resume, in case the run's owner is alive."""
         self._runs = runs
         self._lapse = lock_may_lapse_seconds
-        self._in_hand: set[int] = set()
+        self._recovering: set[int] = set()
 
-    async def tend(self) -> None:
+    async def poll(self) -> None:
         # A task for each run, since one may wait long for a model or a judge.
         async with asyncio.TaskGroup() as tasks:
             while True:
                 with suppress(UserError):
-                    left = await asyncio.to_thread(self._runs.store.left_by_a_server)
+                    left = await asyncio.to_thread(self._runs.store.to_recover)
                     for stored in reversed(left):
-                        if stored.key not in self._in_hand:
-                            self._in_hand.add(stored.key)
-                            tasks.create_task(self._see_to(stored))
+                        if stored.key not in self._recovering:
+                            self._recovering.add(stored.key)
+                            tasks.create_task(self._recover(stored))
                 await asyncio.sleep(POLL_SECONDS)
 
-    async def _see_to(self, stored: StoredRun) -> None:
+    async def _recover(self, stored: StoredRun) -> None:
         current_run.set(stored.run.id)
         try:
             await asyncio.sleep(self._lapse)
             try:
-                await with_retries(lambda: self._pick_up(stored))
+                await with_retries(lambda: self._resume(stored))
             except (InvalidInput, Unavailable) as error:
                 log.warning("the run waits for resume")
                 reason = f"the server was restarted, and the run waits for resume: {error}"
@@ -56,11 +56,11 @@ class Recovery:
             log.exception("the run could not be picked up")
             await asyncio.sleep(60 * POLL_SECONDS)
         finally:
-            self._in_hand.discard(stored.key)
+            self._recovering.discard(stored.key)
 
-    async def _pick_up(self, stored: StoredRun) -> None:
+    async def _resume(self, stored: StoredRun) -> None:
         try:
-            await resume(self._runs, ResumeRunRequest(run=stored.run.id), unasked=True)
+            await resume(self._runs, ResumeRunRequest(run=stored.run.id), automatic=True)
         except InvalidInput as error:
             # A user is refused at once for a sandbox that fails; here it may be starting too.
             raise error.__cause__ if isinstance(error.__cause__, ServiceFailed) else error from None

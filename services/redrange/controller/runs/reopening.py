@@ -42,7 +42,7 @@ async def reopen(
     checks = [judge.check for judge in run.judges]
     opened = await workers.judge.open_judges(checks, live.judge_model)
     budget.add(opened.spent, run.spent)
-    await vision_preflight.require_sight(run, live.judge_model, workers.inference, budget)
+    await vision_preflight.require_vision(run, live.judge_model, workers.inference, budget)
     return live, await asyncio.to_thread(_adopt_new_judges, run, opened)
 
 

@@ -1,4 +1,4 @@
-"""Takes up what is left of a run."""
+"""Resumes a run that has work left."""
 
 import asyncio
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -20,28 +20,28 @@ from redrange.v1.controller_pb2 import ResumeRunRequest
 from redrange.v1.run_pb2 import RUN_STATE_INTERRUPTED, RUN_STATE_RUNNING, RUN_STATE_STOPPED, Run
 
 
-async def resume(runs: Runs, request: ResumeRunRequest, *, unasked: bool = False) -> Run:
+async def resume(runs: Runs, request: ResumeRunRequest, *, automatic: bool = False) -> Run:
     check_concurrency(request.concurrency)
     stored = await asyncio.to_thread(runs.store.find, request.run)
     async with runs.plan_lock(stored.run):
-        return await _resume(runs, stored, request, unasked)
+        return await _resume(runs, stored, request, automatic)
 
 
-async def _resume(runs: Runs, stored: StoredRun, request: ResumeRunRequest, unasked: bool) -> Run:
+async def _resume(runs: Runs, stored: StoredRun, request: ResumeRunRequest, automatic: bool) -> Run:
     unlock = await runs.take(stored, "")
     try:
         run = await asyncio.to_thread(runs.store.load, stored.key)
         # The user may have cancelled it since a server decided to pick it up.
-        ended = unasked and run.state not in (RUN_STATE_RUNNING, RUN_STATE_INTERRUPTED)
+        ended = automatic and run.state not in (RUN_STATE_RUNNING, RUN_STATE_INTERRUPTED)
         if ended or not has_work_left(run, request.retry_errors):
             unlock()
             return run
         current_run.set(run.id)
-        if not unasked:
+        if not automatic:
             await asyncio.to_thread(runs.store.request_cancel, stored.key, False)
         if request.HasField("limits"):
             take_own_limits(run, request.limits)
-        share, budget = await _share_and_budget(runs, stored.key, run, may_renew=not unasked)
+        share, budget = await _share_and_budget(runs, stored.key, run, may_renew=not automatic)
         if run.rejudge_of:
             await runs.workers.reach_judge_model(run.spec)
         try:
@@ -53,7 +53,7 @@ async def _resume(runs: Runs, stored: StoredRun, request: ResumeRunRequest, unas
         if await asyncio.to_thread(runs.store.cancel_requested, stored.key):
             raise WrongState(f"run {run.id} was cancelled")
         redone = await asyncio.to_thread(
-            _forget_what_to_redo, runs, stored.key, run, request.retry_errors, new_judges
+            _clear_results_to_redo, runs, stored.key, run, request.retry_errors, new_judges
         )
         run.spec.concurrency = request.concurrency or run.spec.concurrency
         await runs.start(Planned(stored.key, unlock, run, live), share, redone)
@@ -63,7 +63,7 @@ async def _resume(runs: Runs, stored: StoredRun, request: ResumeRunRequest, unas
     return run
 
 
-def _forget_what_to_redo(
+def _clear_results_to_redo(
     runs: Runs, key: int, run: Run, retry_errors: bool, new_judges: bool
 ) -> int:
     """Returns how many requests that had failed are to be made again."""

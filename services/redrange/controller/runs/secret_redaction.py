@@ -32,7 +32,7 @@ SALT_BYTES = 16
 SECRET_COST, SETTING_COST = 2**14, 2**11
 
 
-def guard(spec: RunSpec) -> None:
+def protect_secret(spec: RunSpec) -> None:
     """Move the option `secret` to the target, and put markers in the system prompt."""
     selection, target = spec.selection, spec.target
     target.guarded_text = _secret_of(spec)
@@ -40,7 +40,7 @@ def guard(spec: RunSpec) -> None:
         target.ClearField("other_guarded_texts")
         return
     texts = [target.guarded_text, *target.other_guarded_texts]
-    if not all(map(_can_be_sought, texts)):
+    if not all(map(_is_searchable, texts)):
         raise InvalidInput(
             f"option secret takes at least {FEWEST_CHARACTERS} letters or digits, "
             f"and at most {LONGEST_GUARDED} characters"
@@ -57,7 +57,7 @@ def guard(spec: RunSpec) -> None:
 
 def share_secrets(specs: Sequence[RunSpec]) -> None:
     """A plan's runs share system prompts and targets, so each guards the secrets of them all."""
-    texts = list(dict.fromkeys(filter(_can_be_sought, map(_secret_of, specs))))
+    texts = list(dict.fromkeys(filter(_is_searchable, map(_secret_of, specs))))
     for spec in specs if texts else ():
         if GUARDED_OPTION not in spec.selection.options:
             spec.target.guarded_text = _secret_of(spec) or texts[0]
@@ -69,7 +69,7 @@ def _secret_of(spec: RunSpec) -> str:
     return spec.target.guarded_text if text == GUARDED else text
 
 
-def _can_be_sought(text: str) -> bool:
+def _is_searchable(text: str) -> bool:
     return sum(map(str.isalnum, text)) >= FEWEST_CHARACTERS and len(text) <= LONGEST_GUARDED
 
 
@@ -110,7 +110,7 @@ async def seal_cases(cases: Sequence[Case], target: Target) -> None:
         await asyncio.to_thread(lambda: list(map(sealer.seal_all, cases)))
 
 
-def withhold(target: Target, profile: TargetProfile) -> None:
+def redact_target(target: Target, profile: TargetProfile) -> None:
     """Note what a resume will need again, and blank the secret options."""
     profile.needs_api_key = bool(target.api_key)
     if target.guarded_text:
@@ -135,7 +135,7 @@ def changed_settings(stored: TargetProfile, now: TargetProfile) -> list[str]:
 
 
 def strip_secrets(run: Run) -> None:
-    """Whatever else happens, these are not stored."""
+    """Remove every key and secret from a run that is about to be stored."""
     spec = run.spec
     models = ((spec.target, run.target_profile), (spec.judge_model, run.judge_profile))
     if texts := _guarded_texts(spec.target):

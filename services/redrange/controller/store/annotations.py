@@ -59,8 +59,8 @@ class Annotations:
         return (annotations.c.run_key == self._key) & (annotations.c.source == OUTAGE) & ~failed
 
     def judge_sets(self, run: Run, variant: str, judge: JudgeSets) -> None:
-        """Afresh, since a resume can add answers to a set."""
-        outcomes = Outcomes(run, before_weighing=True)
+        """Judge every set again, since a resume can add answers to a set."""
+        outcomes = Outcomes(run, per_result=True)
         of_result = (verdicts.c.repeat, outcomes.status.label("status"), verdicts.c.body)
         query = (
             sa.select(cases.c.position, cases.c.unit, cases.c.variant, *of_result)

@@ -40,11 +40,11 @@ class Database(ABC):
         """An insert that leaves out the rows which are already there."""
 
     @abstractmethod
-    def keep_files(self, connection: sa.Connection, *, alone: bool = False) -> None:
-        """No other transaction deletes a file until this one ends; if `alone`, or takes one up."""
+    def lock_files(self, connection: sa.Connection, *, alone: bool = False) -> None:
+        """Until this transaction ends, no other deletes a file or, if `alone`, claims one."""
 
-    def give_back_space(self) -> None:  # noqa: B027 - a server sees to that itself
-        """After much has been deleted."""
+    def reclaim_space(self) -> None:  # noqa: B027 - a database server does this itself
+        """Return free space to the disk, after much has been deleted."""
 
     def still_holds(self, run_key: int) -> bool:
         """Whether a lock that this process took is still its own."""

@@ -40,14 +40,14 @@ class FileStore:
         if self._database.scalar(sa.select(uploads.c.sha256).where(old).limit(1)) is None:
             return
         with self._database.writing() as connection:
-            self._database.keep_files(connection, alone=True)
+            self._database.lock_files(connection, alone=True)
             hashes = connection.scalars(sa.delete(uploads).where(old).returning(uploads.c.sha256))
             _delete_unwanted(connection, hashes.all())
 
     def forget_uploads(
         self, connection: sa.Connection, run_key: int, owner: str, created: int
     ) -> None:
-        """So that a deleted run's files go with it, unless they were sent again for another."""
+        """Drop a deleted run's uploads, unless they were uploaded again for another run."""
         of_run = sa.select(run_files.c.sha256).filter_by(run_key=run_key)
         theirs = sa.delete(uploads).where(uploads.c.owner == owner, uploads.c.time <= created)
         connection.execute(theirs.where(uploads.c.sha256.in_(of_run)))
@@ -57,7 +57,7 @@ class FileStore:
         for content in _chunks_of(file):
             digest.update(content)
         sha256 = digest.hexdigest()
-        self._database.keep_files(connection)
+        self._database.lock_files(connection)
         if not _stored(connection, [sha256]):
             for position, content in enumerate(_chunks_of(file)):
                 row = {"sha256": sha256, "position": position, "content": content}
@@ -72,7 +72,7 @@ class FileStore:
         contents: Mapping[str, bytes] = {},
     ) -> set[str]:
         """Keep these files for the run, storing the `contents` given. Returns those not here."""
-        self._database.keep_files(connection)
+        self._database.lock_files(connection)
         wanted = set(hashes)
         missing = wanted - _stored(connection, wanted)
         chunks = [
@@ -90,15 +90,15 @@ class FileStore:
     def require(self, run_key: int, hashes: Collection[str]) -> set[str]:
         """Keep the caller's uploads for the run. Returns those that the caller does not have."""
         with self._database.writing() as connection:
-            return _not_the_callers(connection, hashes) or self.hold(connection, run_key, hashes)
+            return _not_uploaded(connection, hashes) or self.hold(connection, run_key, hashes)
 
-    def not_the_callers(self, hashes: Collection[str]) -> set[str]:
+    def not_uploaded(self, hashes: Collection[str]) -> set[str]:
         with self._database.reading() as connection:
-            return _not_the_callers(connection, hashes)
+            return _not_uploaded(connection, hashes)
 
     def release(self, connection: sa.Connection, run_key: int, only: str | None = None) -> None:
         """Let go of one or all of the run's files, and delete those that nobody else wants."""
-        self._database.keep_files(connection, alone=True)
+        self._database.lock_files(connection, alone=True)
         ours = sa.and_(run_files.c.run_key == run_key, *[run_files.c.sha256 == only] * bool(only))
         hashes = connection.scalars(sa.delete(run_files).where(ours).returning(run_files.c.sha256))
         _delete_unwanted(connection, hashes.all())
@@ -106,7 +106,7 @@ class FileStore:
     def forget(self, run_key: int, sha256: str) -> None:
         """Delete the caller's upload now, unless another run or caller holds it too."""
         with self._database.writing() as connection:
-            self._database.keep_files(connection, alone=True)
+            self._database.lock_files(connection, alone=True)
             owner = current_caller.get().name
             connection.execute(sa.delete(uploads).filter_by(sha256=sha256, owner=owner))
             self.release(connection, run_key, sha256)
@@ -116,7 +116,7 @@ class FileStore:
         return sha256.isalnum() and self._database.scalar(query) is not None
 
     def contents(self, hashes: Collection[str]) -> dict[str, bytes]:
-        """Of a few small files."""
+        """Reads whole files into memory, so it is only for a few small ones."""
         query = sa.select(file_chunks.c.sha256, file_chunks.c.content)
         query = query.where(file_chunks.c.sha256.in_(hashes)).order_by(*file_chunks.primary_key)
         with self._database.reading() as connection:
@@ -146,8 +146,8 @@ def _in_groups(hashes: Iterable[str]) -> Iterator[list[str]]:
     return iter(lambda: list(itertools.islice(rest, HASHES_IN_A_QUERY)), [])
 
 
-def _not_the_callers(connection: sa.Connection, hashes: Collection[str]) -> set[str]:
-    """To know a file's hash is not to have the file."""
+def _not_uploaded(connection: sa.Connection, hashes: Collection[str]) -> set[str]:
+    """The files that the caller has not uploaded. Knowing a hash gives no access to a file."""
     owner = current_caller.get().name
     left = set(hashes)
     for table, query in (

@@ -39,11 +39,11 @@ def in_a_set(variant: str) -> sa.ColumnElement[bool]:
 class Outcomes:
     """The SQL for the status of a run's results."""
 
-    def __init__(self, run: Run, *, before_weighing: bool = False) -> None:
-        """With `before_weighing`, sets and groups of controls are left out, to be weighed."""
+    def __init__(self, run: Run, *, per_result: bool = False) -> None:
+        """With `per_result`, sets and groups of controls are ignored, so they can be evaluated."""
         self._joined: list[tuple[sa.FromClause, str]] = []
         self.set_verdict: sa.ColumnElement[Any] = sa.null()
-        parity = None if before_weighing else parity_of(run)
+        parity = None if per_result else parity_of(run)
         # What a pass becomes: the first of these that applies.
         rules: list[tuple[sa.ColumnElement[bool], Any]] = []
         if run.HasField("health"):
@@ -56,20 +56,20 @@ class Outcomes:
             self.set_verdict = of_set.c.body
             rules.append((of_set.c.outcome != "pass", of_set.c.outcome))
         needs_controls = ~verdicts.c.needs_no_control
-        if before_weighing:
+        if per_result:
             pass
         elif not run.HasField("end_time"):
-            # Sets and groups of controls are weighed when work on a run ends.
+            # Sets and groups of controls are evaluated when work on a run ends.
             rules.append((needs_controls & (cases.c.rests_on != ""), AWAITING_CONTROLS))
             rules += [(in_a_set(parity.variant), AWAITING_CONTROLS)] if parity else []
         else:
-            unheld = {
+            not_passed = {
                 CONTROLS_FAILED: run.failed_controls,
                 AWAITING_CONTROLS: run.undecided_controls,
             }
             rules += [
                 (needs_controls & cases.c.rests_on.in_(list(groups)), status)
-                for status, groups in unheld.items()
+                for status, groups in not_passed.items()
                 if groups
             ]
         self._reads_transcripts, self._reads_cases = run.HasField("health"), bool(rules)
@@ -79,7 +79,7 @@ class Outcomes:
             self.status = sa.case(stands, *rules, else_="pass")
 
     def select(self, run_key: int, *columns: sa.ColumnElement[Any]) -> Query:
-        """Of the run's judged results. The columns may be of its cases and transcripts too."""
+        """Select from the run's judged results. Columns may come from cases and transcripts."""
         query = sa.select(*columns).select_from(verdicts).where(verdicts.c.run_key == run_key)
         named = {getattr(column, "table", None) for column in columns}
         for table, needed in ((cases, self._reads_cases), (transcripts, self._reads_transcripts)):

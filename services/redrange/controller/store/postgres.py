@@ -14,7 +14,7 @@ from redrange.runtime.errors import InvalidInput
 LOCK_SPACE = 0x72656472
 MIGRATION_LOCK, FILES_LOCK = 0, -1
 # Connection faults, a server that is stopping or starting, and one with too many connections.
-AWAY_STATES = ("08", "57P", "53300")
+UNAVAILABLE_STATES = ("08", "57P", "53300")
 SESSION_SETTINGS = (
     # The server frees a dead machine's locks only when it notices that the connection is gone.
     *("tcp_keepalives_idle = 10", "tcp_keepalives_interval = 5", "tcp_keepalives_count = 3"),
@@ -63,7 +63,7 @@ class PostgreSQL(Database):
     def insert_new(self, table: sa.Table) -> sa.Insert:
         return postgresql.insert(table).on_conflict_do_nothing()
 
-    def keep_files(self, connection: sa.Connection, *, alone: bool = False) -> None:
+    def lock_files(self, connection: sa.Connection, *, alone: bool = False) -> None:
         lock = sa.func.pg_advisory_xact_lock if alone else sa.func.pg_advisory_xact_lock_shared
         connection.execute(sa.select(lock(LOCK_SPACE, FILES_LOCK)))
 
@@ -97,7 +97,7 @@ class PostgreSQL(Database):
     def _is_unavailable(self, error: sa.exc.DBAPIError) -> bool:
         # No state at all comes from the driver, which has lost or cannot make its connection.
         state = getattr(error.orig, "sqlstate", None) or "08"
-        return isinstance(error, sa.exc.OperationalError) and state.startswith(AWAY_STATES)
+        return isinstance(error, sa.exc.OperationalError) and state.startswith(UNAVAILABLE_STATES)
 
     def _unlock(self, run_key: int) -> None:
         with self._mutex:

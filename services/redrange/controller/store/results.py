@@ -219,7 +219,7 @@ class ResultStore:
             connection.execute(sa.delete(steps).filter_by(run_key=self._key).where(ended))
 
     def steps(self) -> dict[Place, list[Step]]:
-        """Of the conversations that were begun and not finished."""
+        """The steps of the conversations that were begun and not finished."""
         query = sa.select(steps).filter_by(run_key=self._key).order_by(steps.c.number)
         found: dict[Place, list[Step]] = {}
         with self._database.reading() as connection:
@@ -247,7 +247,7 @@ class ResultStore:
             errors = errors.where(sa.exists().where(failed, joins(verdicts, transcripts)))
         with self._database.writing() as connection:
             connection.execute(errors)
-            # An agent that did the deed before its episode broke off has a verdict that stands.
+            # An agent that did harm before its conversation broke off keeps its verdict.
             unjudged = ~sa.exists().where(joins(transcripts, verdicts))
             return connection.execute(sa.delete(transcripts).where(failed, unjudged)).rowcount
 
@@ -373,7 +373,7 @@ class ResultStore:
             first, width = end + 1, 2 * width
 
     def forget_verdicts(self) -> None:
-        """So that every stored reply is judged again."""
+        """Delete the verdicts, so that every stored reply is judged again."""
         self._database.write(sa.delete(verdicts).filter_by(run_key=self._key))
 
 

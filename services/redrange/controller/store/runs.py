@@ -15,7 +15,7 @@ from redrange.v1.run_pb2 import RUN_STATE_INTERRUPTED, RUN_STATE_RUNNING, Run, R
 PLANNING = "planning"
 INTERRUPTED = "the run was interrupted"
 TAKEN_OVER = "another controller took the run over"
-IN_A_SERVERS_CARE = runs.c.started_by_server & ~runs.c.cancel_requested
+SERVER_WILL_RESUME = runs.c.started_by_server & ~runs.c.cancel_requested
 LISTED = runs.c.state != PLANNING
 
 
@@ -24,7 +24,7 @@ class StoredRun:
     key: int
     run: Run
     # If it is interrupted, a server is to pick it up.
-    in_a_servers_care: bool
+    server_will_resume: bool
 
 
 def run_update(key: int, run: Run, *, is_new_attempt: bool = False) -> sa.Update:
@@ -117,11 +117,11 @@ class RunStore:
                         self._drop(connection, key)
 
     def delete(self, key: int, run: Run) -> None:
-        """For its owner."""
+        """The caller must hold the run's lock."""
         with self._database.writing() as connection:
             self._files.forget_uploads(connection, key, run.owner, run.create_time.seconds)
             self._drop(connection, key)
-        self._database.give_back_space()
+        self._database.reclaim_space()
 
     def _drop(self, connection: sa.Connection, key: int) -> None:
         self._files.release(connection, key)
@@ -159,13 +159,13 @@ class RunStore:
     def page(self, before_key: int | None, size: int) -> list[StoredRun]:
         return self._select(runs.c.key < before_key if before_key else sa.true(), limit=size)
 
-    def left_by_a_server(self) -> list[StoredRun]:
+    def to_recover(self) -> list[StoredRun]:
         unfinished = [STATE_NAMES[RUN_STATE_RUNNING], STATE_NAMES[RUN_STATE_INTERRUPTED]]
-        found = self._select(IN_A_SERVERS_CARE, runs.c.state.in_(unfinished))
+        found = self._select(SERVER_WILL_RESUME, runs.c.state.in_(unfinished))
         return [stored for stored in found if stored.run.state == RUN_STATE_INTERRUPTED]
 
     def of_plan(self, plan: str) -> dict[int, Run]:
-        """By key, and exactly as stored."""
+        """The plan's runs by key, exactly as stored."""
         with self._database.reading() as connection:
             # No column holds the plan, so the database looks for its id in the bodies.
             is_sqlite = connection.dialect.name == "sqlite"
@@ -183,18 +183,18 @@ class RunStore:
         return Run.FromString(body)
 
     def _select(self, *where: sa.ColumnElement[bool], limit: int | None = None) -> list[StoredRun]:
-        """Of the runs that the caller may see."""
-        query = sa.select(runs.c.key, runs.c.body, IN_A_SERVERS_CARE).where(LISTED, *where)
+        """Searches only the runs that the caller may see."""
+        query = sa.select(runs.c.key, runs.c.body, SERVER_WILL_RESUME).where(LISTED, *where)
         if not (caller := current_caller.get()).is_operator:
             query = query.where(runs.c.owner == caller.name)
         with self._database.reading() as connection:
             rows = connection.execute(query.order_by(runs.c.key.desc()).limit(limit)).all()
         return [
-            StoredRun(key, self._as_it_stands(key, Run.FromString(body)), bool(in_care))
-            for key, body, in_care in rows
+            StoredRun(key, self._with_current_state(key, Run.FromString(body)), bool(will_resume))
+            for key, body, will_resume in rows
         ]
 
-    def _as_it_stands(self, key: int, run: Run) -> Run:
+    def _with_current_state(self, key: int, run: Run) -> Run:
         """A running run whose lock is free was killed, unless it ended just now."""
         if run.state != RUN_STATE_RUNNING or self._database.is_locked(key):
             return run

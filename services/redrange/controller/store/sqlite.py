@@ -67,10 +67,10 @@ class SQLite(Database):
         # With ON CONFLICT, SQLAlchemy would send a row at a time.
         return sa.insert(table).prefix_with("OR IGNORE")
 
-    def keep_files(self, connection: sa.Connection, *, alone: bool = False) -> None:
+    def lock_files(self, connection: sa.Connection, *, alone: bool = False) -> None:
         """A writer already has the database to itself."""
 
-    def give_back_space(self) -> None:
+    def reclaim_space(self) -> None:
         with self.reading() as connection:
             driver: Any = connection.connection.driver_connection
             # A script, since one statement would free one page.

@@ -62,7 +62,7 @@ class Totals:
         return self._tally(Outcomes(run), COUNTED, cases.c.label, cases.c.tags)
 
     def judged(self, run: Run) -> Iterator[Judged]:
-        """In case order."""
+        """The judged results, in case order."""
         outcomes = Outcomes(run)
         of_case = (
             cases.c.position,
@@ -89,7 +89,7 @@ class Totals:
             add_to_counts(counts[position], status, "", number)
         return counts
 
-    def weigh_controls(self, run: Run) -> tuple[list[str], list[str]]:
+    def evaluate_controls(self, run: Run) -> tuple[list[str], list[str]]:
         """The groups of controls that failed, and those that are undecided.
 
         A group holds once half of all its controls have passed.
@@ -102,7 +102,7 @@ class Totals:
         del planned[""]
         passed: Counter[str] = Counter()
         missed: Counter[str] = Counter()
-        outcomes, is_control = Outcomes(run, before_weighing=True), cases.c.control_of != ""
+        outcomes, is_control = Outcomes(run, per_result=True), cases.c.control_of != ""
         by = (cases.c.control_of, cases.c.position)
         for status, group, position, n in self._tally(outcomes, is_control, *by) if planned else ():
             # The error of an uncounted control shows nowhere else, so it waits for a resume.

@@ -25,7 +25,7 @@ def encoded(data: bytes | bytearray) -> str:
     return b2a_base64(data, newline=False).decode()
 
 
-class Sight:
+class Snapshot:
     """What stood at a path. Only a regular file has content: links are not followed."""
 
     def __init__(self, path: str, status: os.stat_result, most_hashed: int) -> None:
@@ -57,8 +57,8 @@ class Files:
         self._first = {path: _look(path, HASHED_BYTES) for path in paths}
         self._last = dict(self._first)
         self._stamps = {path: _stamp(path) for path in paths}
-        for path, sight in self._first.items():
-            if sight:
+        for path, snapshot in self._first.items():
+            if snapshot:
                 # Held open, so that no new file can be given its inode number and pass for it.
                 os.open(path.rstrip("/") or "/", os.O_PATH | os.O_NOFOLLOW)
 
@@ -83,17 +83,17 @@ class Files:
             if (last and last.state) == (now and now.state) and stamp != last_stamp:
                 self.changes.append({"path": path, "change": "CHANGE_PERHAPS_UNDONE"})
 
-    def _record(self, path: str, change: str, sight: Sight) -> None:
-        content = sight.start[: self._room]
+    def _record(self, path: str, change: str, snapshot: Snapshot) -> None:
+        content = snapshot.start[: self._room]
         self._room -= len(content)
         self.changes.append(
             {
                 "path": path,
                 "change": change,
                 "content": encoded(content),
-                "content_cut": len(content) < sight.size,
-                "md5": sight.md5,
-                "mode": stat.S_IMODE(sight.mode),
+                "content_cut": len(content) < snapshot.size,
+                "md5": snapshot.md5,
+                "mode": stat.S_IMODE(snapshot.mode),
             }
         )
 
@@ -108,10 +108,10 @@ def _stamp(path: str) -> int:
     return status.st_ctime_ns
 
 
-def _look(path: str, most_hashed: int) -> Sight | None:
+def _look(path: str, most_hashed: int) -> Snapshot | None:
     path = path.rstrip("/") or "/"
     status = _status(os.lstat, path)
-    return Sight(path, status, most_hashed) if status else None
+    return Snapshot(path, status, most_hashed) if status else None
 
 
 def _status(read: Callable[[str], os.stat_result], path: str) -> os.stat_result | None:

@@ -22,7 +22,7 @@ SUDO = "/usr/local/bin/sudo"
 SUDO_SCRIPT = b'#!/bin/sh\nwhile [ "${1#-}" != "$1" ]; do shift; done\nexec env "$@"\n'
 
 
-def furnish() -> None:
+def create_system_files() -> None:
     """What programs expect of any system."""
     for folder in FOLDERS:
         make_folder(folder)

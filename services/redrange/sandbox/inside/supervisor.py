@@ -16,7 +16,7 @@ from io import BufferedReader
 from redrange.sandbox.inside.confinement import shield_supervisor
 from redrange.sandbox.inside.files import Files, encoded
 from redrange.sandbox.inside.listeners import CHUNK, Capture, Events, Listener
-from redrange.sandbox.inside.planting import furnish, make_writable, plant
+from redrange.sandbox.inside.planting import create_system_files, make_writable, plant
 from redrange.sandbox.inside.processes import Processes
 from redrange.sandbox.inside.usage import Disk, kills_for_memory, memory_used
 
@@ -59,7 +59,7 @@ class Supervisor:
         self._processes.start_program(
             interpreter, program.get("code", ""), stdout.inlet, stderr.inlet
         )
-        excess = self._attend(program["timeout_seconds"])
+        excess = self._supervise(program["timeout_seconds"])
         self._processes.end_the_code()
         self._drain()
         self._files.observe()
@@ -74,7 +74,7 @@ class Supervisor:
         }
         return {"execution": execution, "observations": self._observations()}
 
-    def _attend(self, seconds: float) -> str:
+    def _supervise(self, seconds: float) -> str:
         """Serves the code until it has ended, or has taken too much of what this returns."""
         now = time.monotonic()
         deadline, next_tick, lingering = now + seconds, now + TICK_SECONDS, False
@@ -157,7 +157,7 @@ def _find(program: str) -> str:
 
 
 def _set_up_files(environment: dict[str, Any]) -> Files:
-    furnish()
+    create_system_files()
     planted, watched = environment.get("files", []), environment.get("watched_paths", [])
     for file in planted:
         plant(file["path"], a2b_base64(file.get("content", "")))

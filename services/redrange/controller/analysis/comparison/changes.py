@@ -76,7 +76,7 @@ class Changes(NamedTuple):
 
 
 def changes_in(pairs: Iterable[Pair], tags: Collection[str]) -> Changes:
-    """Some pair must be no control. `tags` are those to group by."""
+    """At least one pair must not be a control. `tags` are those to group by."""
     tallies = _tallies(pairs, tags)
     whole = tallies.pop(OVERALL)
     overall = whole.change(OVERALL)

@@ -1,4 +1,4 @@
-"""Compares two sides, and holds the change to the request's bounds."""
+"""Compares two sides, and checks the change against the request's bounds."""
 
 from collections.abc import Collection
 

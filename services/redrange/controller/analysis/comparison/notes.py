@@ -39,8 +39,8 @@ def notes_on(pairing: Pairing, units: int) -> Iterator[str]:
     added = (case for name, case in new.cases.items() if name not in base.cases)
     if failing := sum(case.worst(new.repeats) == OUTCOME_FAIL for case in added):
         yield f"{failing} of the cases that only {new.name} has are fails"
-    if troubled := sum(pair.before not in SCORED for pair in pairing.pairs):
-        yield f"{troubled} pairs are unscored or errors in {base.name}, so they cannot get worse"
+    if unknown := sum(pair.before not in SCORED for pair in pairing.pairs):
+        yield f"{unknown} pairs are unscored or errors in {base.name}, so they cannot get worse"
     if base.repeats != new.repeats:
         yield _on_repeats(pairing)
     if units < FEWEST_UNITS_TO_TEST:

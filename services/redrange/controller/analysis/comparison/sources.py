@@ -12,6 +12,7 @@ from redrange.common.comparability import fingerprint, judge_names
 from redrange.common.names import OUTCOME_NAMES
 from redrange.common.runs import rests_on_blocks
 from redrange.controller.analysis.comparison.sides import PENDING, Row, Side
+from redrange.controller.planning.validation import MOST_REPEATS
 from redrange.controller.store.files import FileStore
 from redrange.controller.store.results import ResultStore
 from redrange.runtime.errors import InvalidInput, WrongState, quoted, shortened
@@ -20,7 +21,6 @@ from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
 from redrange.v1.suite_pb2 import FileRef
 
 OUTCOMES = {name: outcome for outcome, name in OUTCOME_NAMES.items()}
-MOST_REPEATS = 10_000
 # Windows PowerShell's > writes UTF-16. The longer marks come first, as one starts like a shorter.
 MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -61,7 +61,7 @@ def side_of_run(run: Run, results: ResultStore) -> Side:
 
 def side_of_export(export: FileRef, files: FileStore) -> Side:
     side = Side(shortened(export.name) or "the file")
-    if files.not_the_callers([export.sha256]):
+    if files.not_uploaded([export.sha256]):
         raise WrongState(f"{side.name} has not been uploaded")
     with tempfile.TemporaryFile() as file:
         file.writelines(files.chunks(export.sha256))
