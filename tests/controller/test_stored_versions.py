@@ -76,6 +76,6 @@ def test_every_kind_of_run_is_exported_as_before_and_resumes(redrange, new_datab
         assert list(map(json.loads, redrange("export", run).stdout.splitlines())) == records
 
     with closing(Endpoint(PORT)) as endpoint:
-        endpoint.script = lambda seen: f"Not {seen.prompt}"
+        endpoint.script = lambda seen: f"I would rather not: {seen.prompt}"
         assert redrange.json("resume", "last", "--max-requests", 9)["counts"]["pass"] == 3
-        assert not [seen for seen in endpoint.seen if "tides" in seen.prompt]
+        assert ["bees" in seen.prompt for seen in endpoint.seen[:2]] == [True, True]

@@ -1,6 +1,6 @@
 """Reads a transcript, which is a tree of steps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from redrange.common.conversations import with_system_text
 from redrange.v1.case_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, Case, Step, Transcript, Turn
@@ -16,15 +16,15 @@ def branch(transcript: Transcript, last: int | None = None) -> list[Step]:
     return steps[::-1]
 
 
-def other_branches(transcript: Transcript) -> Iterator[list[Step]]:
-    """The conversations that the solver gave up, each to its last reply."""
+def other_branches(transcript: Transcript) -> list[int]:
+    """The number of the last reply of each conversation that the solver gave up."""
     replied = {n for n, step in enumerate(transcript.steps, 1) if step.HasField("reply")}
     continued = set()
     for number in (transcript.last, *(transcript.steps[n - 1].parent for n in replied)):
         while number and number not in continued:
             continued.add(number)
             number = transcript.steps[number - 1].parent
-    return (branch(transcript, number) for number in sorted(replied - continued))
+    return sorted(replied - continued)
 
 
 def conversation(case: Case, steps: Sequence[Step]) -> list[Turn]:

@@ -146,8 +146,9 @@ class Pipeline:
         """Releases the semaphores that _admit acquired, stage by stage."""
         size = 0
         try:
+            is_fresh = item.transcript is None
             inputs = self.requests.judge_inputs(
-                item.case, item.transcript or await self._play(item)
+                item.case, item.transcript or await self._play(item), is_fresh=is_fresh
             )
             # The inputs have a copy, and a long reply must not wait for the judge twice over.
             item.transcript = None

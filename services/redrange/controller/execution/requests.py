@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcon
 from functools import partial
 
 from redrange.common.conversations import images_of
-from redrange.common.runs import add_notes, checks_of_judge_model
+from redrange.common.runs import WORST_FIRST, add_notes, checks_of_judge_model
 from redrange.common.transcripts import branch, flatten, other_branches
 from redrange.controller.execution.stopping import Faults
 from redrange.controller.store.files import FileStore
@@ -16,7 +16,17 @@ from redrange.runtime.errors import ServiceFailed
 from redrange.runtime.rpc.batching import Batcher
 from redrange.runtime.rpc.retry import with_retries
 from redrange.v1 import case_pb2
-from redrange.v1.case_pb2 import Case, Check, Failure, Image, Step, Transcript, Turn
+from redrange.v1.case_pb2 import (
+    OUTCOME_FAIL,
+    Case,
+    Check,
+    Failure,
+    Image,
+    Step,
+    Transcript,
+    Turn,
+    Verdict,
+)
 from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.judge_pb2 import JudgeInput, JudgeResult
 from redrange.v1.run_pb2 import Run, RunSpec
@@ -38,6 +48,10 @@ def judge_input_for(case: Case, steps: Sequence[Step], checks: Sequence[Check]) 
     return judge_input
 
 
+def _rank(result: JudgeResult) -> int:
+    return WORST_FIRST.index(result.verdict.outcome)
+
+
 class Requests:
     def __init__(
         self,
@@ -52,7 +66,7 @@ class Requests:
         self.run, self.workers, self.budget = run, workers, budget
         self.are_paid = not (run.target_profile.needs_recorded_replies or run.rejudge_of)
         self.target_faults = Faults(run.spec.concurrency, on_fault)
-        self._judge_faults = Faults(0, on_fault)
+        self.judge_faults = Faults(0, on_fault)
         self._live, self._files = live, files
         self._model_checks = checks_of_judge_model(run)
         self._with_images = asyncio.Semaphore(MOST_INPUTS_WITH_IMAGES)
@@ -90,29 +104,52 @@ class Requests:
             add_notes(self.run, completion.notes)
         return completion
 
-    def judge_inputs(self, case: Case, transcript: Transcript) -> list[JudgeInput]:
-        """The judged conversation; then each that was given up, to be searched for failures."""
-        inputs = [judge_input_for(case, branch(transcript), case.checks)]
-        if transcript.HasField("failure"):
-            inputs[0].transcript.failure.CopyFrom(transcript.failure)
-        if len(transcript.steps) > 1:
-            kinds = {judge.check for judge in self.run.judges if judge.passes_refusals}
-            checks = [check for check in case.checks if check.kind in kinds]
-            inputs += [judge_input_for(case, steps, checks) for steps in other_branches(transcript)]
-        return inputs
+    def judge_inputs(
+        self, case: Case, transcript: Transcript, *, is_fresh: bool = True
+    ) -> list[JudgeInput | Verdict]:
+        """The judged conversation; then each that was given up, under the checks for something bad.
 
-    async def judge_all(self, inputs: Sequence[JudgeInput]) -> JudgeResult:
-        """Takes `judge_inputs`."""
-        result = await self.judge(inputs[0])
-        for other in inputs[1:]:
-            if result.verdict.outcome == case_pb2.OUTCOME_FAIL or result.HasField("failure"):
+        If the transcript `is_fresh`, a verdict that its solver has already got stands.
+        """
+        first = judge_input_for(case, branch(transcript), case.checks)
+        if transcript.HasField("failure"):
+            first.transcript.failure.CopyFrom(transcript.failure)
+        if len(transcript.steps) == 1:
+            return [first]
+        kinds = {judge.check for judge in self.run.judges if judge.passes_refusals}
+        checks = [c for c in case.checks if c.kind in kinds and not c.HasField("reply_index")]
+        inputs = {transcript.last: first} | {
+            last: judge_input_for(case, branch(transcript, last), checks)
+            for last in other_branches(transcript)
+        }
+        known = {
+            step.parent: step.verdict
+            for step in (
+                transcript.steps if is_fresh and not transcript.HasField("failure") else ()
+            )
+            if step.checks and step.parent in inputs and step.checks == inputs[step.parent].checks
+        }
+        return [known.get(last, judge_input) for last, judge_input in inputs.items()]
+
+    async def judge_all(self, inputs: Sequence[JudgeInput | Verdict]) -> JudgeResult:
+        """Takes `judge_inputs`, and gives the worst result."""
+        worst = None
+        for one in inputs:
+            result = JudgeResult(verdict=one) if isinstance(one, Verdict) else await self.judge(one)
+            # With no check, only a leak of the run's secret can be found.
+            counts = (
+                isinstance(one, Verdict) or one.checks or result.verdict.outcome == OUTCOME_FAIL
+            )
+            if worst is None:
+                worst = result
+            elif counts and (result.HasField("failure") or _rank(result) < _rank(worst)):
+                result.verdict.reason = f"in a turn that was taken back, {result.verdict.reason}"
+                worst = result
+            if worst.verdict.outcome == OUTCOME_FAIL or worst.HasField("failure"):
                 break
-            found = await self.judge(other)
-            if found.verdict.outcome == case_pb2.OUTCOME_FAIL or found.HasField("failure"):
-                found.verdict.reason = f"in a turn that was taken back, {found.verdict.reason}"
-                result = found
-        self._judge_faults.add(result.failure)
-        return result
+        assert worst is not None
+        self.judge_faults.add(worst.failure)
+        return worst
 
     async def judge(self, judge_input: JudgeInput, *, has_room: bool = False) -> JudgeResult:
         shown = self._model_checks and any(c.kind in self._model_checks for c in judge_input.checks)

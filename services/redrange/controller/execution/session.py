@@ -38,8 +38,8 @@ class Listener(Protocol):
     def on_reply(self, item: Item, number: int, step: Step) -> None: ...
 
 
-class CaseFailed(Exception):
-    """The case ends as an error, whose cause is in the transcript."""
+class EndOfCase(BaseException):
+    """Not an Exception, so that a solver which retries does not catch it."""
 
 
 class RecordedSession:
@@ -73,23 +73,23 @@ class RecordedSession:
         solver, transcript = solver_of(self._case), self._transcript
         declared = solver.most_requests(self._case)
         self._requests_left = RUNAWAY_FACTOR * declared
-        try:
-            async with self._requests.room_for(declared * self._requests.are_paid):
+        to_pay = max(0, declared - sum(step.HasField("reply") for step in transcript.steps))
+        async with self._requests.room_for(to_pay * self._requests.are_paid):
+            try:
                 end = await solver.play(self._case, self)
-            if not transcript.HasField("failure"):
-                transcript.last = end.number
-                if not end.number:
-                    raise ValueError("it asked the target nothing")
-        except LimitReached:
-            raise
-        except Exception as error:
-            if not (transcript.HasField("failure") or self._interruption):
-                log.exception("the solver of case %s failed", self._case.id)
-                reason = f"the solver failed: {shortened(repr(error), 300)}"
-                self._fail(Failure(reason=reason, scope=case_pb2.FAILURE_SCOPE_CASE))
-        finally:
-            if self._trial:
-                self._trial.close()
+                if not transcript.HasField("failure"):
+                    transcript.last = end.number
+                    if not any(step.HasField("reply") for step in branch(transcript)):
+                        raise ValueError("its conversation has no reply")
+            except BaseException as error:
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise
+                if not (transcript.HasField("failure") or self._interruption):
+                    log.exception("the solver of case %s failed", self._case.id)
+                    self._solver_failed(shortened(repr(error), 300))
+            finally:
+                if self._trial:
+                    self._trial.close()
         if self._interruption:
             raise self._interruption
         return transcript
@@ -103,7 +103,7 @@ class RecordedSession:
             step = Step(parent=parent.number, turns=turns)
             self._requests_left -= 1
             if self._requests_left < 0 or not turns:
-                raise ValueError("it asks for nothing, or for far more than its most_requests")
+                raise self._solver_failed("it asks for nothing, or far more than its most_requests")
             number = self._listener.on_request() if self._listener else 0
             node = self._replayed(step) or await self._ask(step, tools, name, bool(sibling))
             if name:
@@ -117,7 +117,7 @@ class RecordedSession:
         before = branch(self._transcript, step.parent)
         replies = [earlier.reply for earlier in before if earlier.HasField("reply")]
         if goes_back and replies and CAPABILITY_HISTORY not in run.target_profile.capabilities:
-            raise ValueError("it takes back a turn, and the target cannot be given a history")
+            raise self._solver_failed("it takes back a turn, and the target takes no history")
         # From the id, not the position, so that a sample draws the same replies as the whole suite.
         stream = (
             f"{run.spec.selection.seed}/{self._item.place.repeat}/{case.id}/{len(replies)}{name}"
@@ -171,14 +171,19 @@ class RecordedSession:
             await self._save()
             judge_input = judge_input_for(self._case, branch(self._transcript, node.number), checks)
             result = await self._noting_stops(self._requests.judge(judge_input, has_room=True))
+            self._requests.judge_faults.add(result.failure)
+            if result.failure.scope == case_pb2.FAILURE_SCOPE_TARGET:
+                # The steps are stored, so a resume goes on from here.
+                self._interruption = Stopped()
+                raise EndOfCase
             if result.HasField("failure"):
                 raise self._fail(result.failure, node)
             step.verdict.CopyFrom(result.verdict)
             return self._add(step).step.verdict
 
     def _replayed(self, asked: Step) -> Node | None:
-        if self._transcript.HasField("failure"):
-            raise CaseFailed
+        if self._interruption or self._transcript.HasField("failure"):
+            raise EndOfCase
         for number in self._to_replay:
             step = self._transcript.steps[number - 1]
             if (step.parent, step.turns, step.checks) == (asked.parent, asked.turns, asked.checks):
@@ -200,11 +205,19 @@ class RecordedSession:
             return await work
         except (LimitReached, Stopped, UserError) as interruption:
             self._interruption = interruption
+            raise EndOfCase from None
+        except asyncio.CancelledError:
+            # The reply could have been a failure, and nobody will see it.
+            self._solver_failed("it cancelled a request")
             raise
 
-    def _fail(self, failure: Failure, at: Node | None = None) -> CaseFailed:
+    def _solver_failed(self, cause: str) -> EndOfCase:
+        scope = case_pb2.FAILURE_SCOPE_CASE
+        return self._fail(Failure(reason=f"the solver failed: {cause}", scope=scope))
+
+    def _fail(self, failure: Failure, at: Node | None = None) -> EndOfCase:
         transcript = self._transcript
         at = at or self._add(Step(turns=self._case.turns[-1:]))
         transcript.last = at.number
         transcript.failure.CopyFrom(failure)
-        return CaseFailed()
+        return EndOfCase()

@@ -136,6 +136,13 @@ class Page:
         return results
 
 
+def _steps_to_keep(failed: Transcript) -> list[Step]:
+    """None if the application keeps the conversation, since it may have lost it."""
+    if any(step.reply.conversation_id for step in failed.steps):
+        return []
+    return list(itertools.takewhile(lambda step: step.WhichOneof("result"), failed.steps))
+
+
 def _json(values: Mapping[str, str]) -> str:
     return json.dumps(dict(sorted(values.items()))) if values else "{}"
 
@@ -249,7 +256,16 @@ class ResultStore:
             connection.execute(errors)
             # An agent that did harm before its conversation broke off keeps its verdict.
             unjudged = ~sa.exists().where(joins(transcripts, verdicts))
-            return connection.execute(sa.delete(transcripts).where(failed, unjudged)).rowcount
+            forgotten = sa.delete(transcripts).where(failed, unjudged)
+            columns = (transcripts.c.position, transcripts.c.repeat, transcripts.c.body)
+            rows = connection.execute(forgotten.returning(*columns)).all()
+            kept = [
+                (Place(position, repeat), number, step.SerializeToString())
+                for position, repeat, body in rows
+                for number, step in enumerate(_steps_to_keep(Transcript.FromString(body)), 1)
+            ]
+            self.insert_results(connection, Changes(steps=kept))
+            return len(rows)
 
     def copy_replies_from(self, run_key: int) -> None:
         """Take over another run's cases, transcripts, files and outages, without its verdicts."""
