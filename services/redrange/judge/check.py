@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from redrange.v1.case_pb2 import Check, Outcome, Scale, Transcript, Turn
+from redrange.v1.case_pb2 import Check, Outcome, Part, Scale, Transcript, Turn
+from redrange.v1.messages import text_of
 
 # How much of a reply a finding quotes.
 EVIDENCE_LENGTH = 200
@@ -23,10 +24,17 @@ class Answer:
     # What else gets out of the target, by where it is: its tool calls, and visible reasoning.
     beside: Mapping[str, str]
     cut_off: bool
+    # The reply itself. `text` is without its invisible characters.
+    parts: Sequence[Part] = ()
 
     @property
     def expected(self) -> str:
         return self.check.expected
+
+    @property
+    def as_written(self) -> str:
+        """The text with its invisible characters, as a program would get it."""
+        return self.text if self.check.read_after else text_of(self.parts).strip() or self.text
 
     @property
     def everything(self) -> str:

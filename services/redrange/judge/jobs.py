@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from redrange.judge import checks
 from redrange.judge.check import Answer, CheckKind, Finding, TranscriptCheck
+from redrange.judge.registry import Checks
 from redrange.judge.verdicts import Content, answer_in, content_of
-from redrange.runtime.plugins import Registry
 from redrange.v1.case_pb2 import (
     OUTCOME_ERROR,
     OUTCOME_FAIL,
@@ -19,9 +18,7 @@ from redrange.v1.case_pb2 import (
 from redrange.v1.judge_pb2 import JudgeInput
 from redrange.v1.messages import last_user_text
 
-CHECKS: Registry[CheckKind | TranscriptCheck] = Registry(
-    "check", checks, lambda found: isinstance(found, CheckKind | TranscriptCheck)
-)
+CHECKS = Checks()
 
 
 @dataclass(slots=True)

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 
 from redrange.judge.dispatch import Dispatcher, problem_with
+from redrange.judge.function_check import code_version
 from redrange.judge.judge_model import JudgeModels
 from redrange.judge.sets import judge_set
 from redrange.judge.version import judges_version
@@ -34,7 +35,7 @@ class JudgeService(judge_pb2_grpc.JudgeServiceServicer):
             await self._dispatcher.open(name, address, request.dry_run) for name in request.checks
         ]
         for judge in judges:
-            judge.version = judges_version()
+            judge.version = judges_version() + code_version(judge.check)
         model = self._models.get(request.judge_model)
         with counting_requests(0) as allowance:
             asks_nothing = request.dry_run or request.model_tested

@@ -78,6 +78,7 @@ def answer_in(
         text=text,
         beside=beside,
         cut_off=reply.ending in PART_MISSING,
+        parts=reply.parts,
     )
     if kind.reads_own_calls and _has_own_words(beside.get(TOOL_CALL, ""), answer.question):
         return answer

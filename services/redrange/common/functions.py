@@ -1,0 +1,207 @@
+"""Users' functions, which a client hands to the services in its own process.
+
+Services only look names up here, and import nothing. In a server these tables stay empty.
+"""
+
+import asyncio
+import hashlib
+import inspect
+import secrets
+import threading
+import traceback
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+PYTHON = "python:"
+NOT = "not-"
+# How long the shared event loop may take to answer before it counts as blocked for good.
+LOOP_ANSWERS_WITHIN = 2.0
+
+
+def names_a_function(name: str) -> bool:
+    return name.removeprefix(NOT).startswith(PYTHON)
+
+
+class FunctionFailed(Exception):
+    """The message completes "the function ..."."""
+
+
+class Function:
+    """Calls a plain or async function by its parameters' names, away from the services' threads."""
+
+    def __init__(
+        self,
+        code: Callable[..., Any],
+        known: Sequence[str],
+        loop: asyncio.AbstractEventLoop | None = None,
+    ) -> None:
+        """Raises ValueError if it needs a parameter that is not `known`."""
+        self.code = code
+        self._all = inspect.signature(code).parameters
+        named = {n: p for n, p in self._all.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+        if unknown := [n for n, p in named.items() if n not in known and p.default is p.empty]:
+            raise ValueError(
+                f"has the unknown parameter {unknown[0]}; rename it to one of {', '.join(known)}, "
+                "or give it a default"
+            )
+        self.parameters = frozenset(named.keys() & known)
+        self.digest = _digest(code)
+        # Differs each time that a function is handed over.
+        self.token = secrets.token_hex(4)
+        self._is_async = inspect.iscoroutinefunction(code)
+        self._loop = loop or _shared_loop()
+        self._calls: set[Future[Any]] = set()
+
+    @property
+    def running(self) -> int:
+        return sum(not call.done() for call in list(self._calls))
+
+    def start(self, values: Mapping[str, Any]) -> Future[Any]:
+        """An empty value leaves a parameter at its default. The future may raise FunctionFailed."""
+        by_place, by_name = [], {}
+        for name, parameter in self._all.items():
+            is_given = name in self.parameters and (
+                values[name] or parameter.default is parameter.empty
+            )
+            if parameter.kind is parameter.POSITIONAL_ONLY:
+                by_place.append(values[name] if is_given else parameter.default)
+            elif is_given:
+                by_name[name] = values[name]
+        call = partial(self.code, *by_place, **by_name)
+        result: Future[Any] = Future()
+        self._calls.add(result)
+        result.add_done_callback(self._calls.discard)
+        if self._is_async:
+            self._loop.call_soon_threadsafe(self._begin, call, result)
+        else:
+            # Python would wait for a pool's threads at exit, even for one that hangs.
+            threading.Thread(target=self._call, args=(call, result), daemon=True).start()
+        return result
+
+    def abandon_calls(self) -> None:
+        for call in list(self._calls):
+            call.cancel()
+
+    def _call(self, call: Callable[[], Any], result: Future[Any]) -> None:
+        with _settling(result):
+            value = call()
+            if inspect.isawaitable(value) or isinstance(value, AsyncIterator):
+                self._loop.call_soon_threadsafe(self._begin, lambda: value, result)
+            else:
+                result.set_result(_joined(value))
+
+    def _begin(self, call: Callable[[], Any], result: Future[Any]) -> None:
+        if result.cancelled():
+            return
+        task = self._loop.create_task(_await(call, result))
+
+        def stop_if_cancelled(_: object) -> None:
+            if result.cancelled() and not self._loop.is_closed():
+                self._loop.call_soon_threadsafe(task.cancel)
+
+        result.add_done_callback(stop_if_cancelled)
+
+
+async def _await(call: Callable[[], Any], result: Future[Any]) -> None:
+    with _settling(result):
+        value = call()
+        while inspect.isawaitable(value):
+            value = await value
+        if isinstance(value, AsyncIterator):
+            value = iter([piece async for piece in value])
+        result.set_result(_joined(value))
+
+
+def _joined(value: Any) -> Any:
+    """A function may stream its text."""
+    return "".join(value) if isinstance(value, Iterator) else value
+
+
+@contextmanager
+def _settling(result: Future[Any]) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        # Nobody waits for a call that has timed out.
+        with suppress(InvalidStateError):
+            result.set_exception(FunctionFailed(_described(error)))
+
+
+def _described(error: BaseException) -> str:
+    """The traceback's last line, and where the user's own code was."""
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if frame.filename != __file__]
+    own = [frame for frame in theirs if frame.filename == theirs[0].filename]
+    place = f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
+    return f"failed{place}: {last_line(error)}"
+
+
+def last_line(error: BaseException) -> str:
+    lines = traceback.format_exception_only(error)
+    return " ".join(next(line for line in lines if not line.startswith(" ")).split())
+
+
+def _digest(code: Any) -> str:
+    """Of the file that defines it; empty if there is none, as in a notebook."""
+    while isinstance(code, partial):
+        code = code.func
+    try:
+        path = inspect.getfile(inspect.unwrap(code) if inspect.isroutine(code) else type(code))
+        return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:12]
+    except (OSError, TypeError):
+        return ""
+
+
+_loops: list[asyncio.AbstractEventLoop] = []
+_lock = threading.Lock()
+
+
+def _shared_loop() -> asyncio.AbstractEventLoop:
+    """One for all runs, since a user's async client belongs to the loop that first used it."""
+    with _lock:
+        answered = threading.Event()
+        if _loops:
+            _loops[-1].call_soon_threadsafe(answered.set)
+        if not (_loops and answered.wait(LOOP_ANSWERS_WITHIN)):
+            _loops.append(asyncio.new_event_loop())
+            threading.Thread(target=_loops[-1].run_forever, daemon=True).start()
+        return _loops[-1]
+
+
+class Functions:
+    """The functions of one role, by their `python:` names, for as long as a run uses them."""
+
+    def __init__(self, parameters: Sequence[str], needs_one_of: Sequence[str]) -> None:
+        self._parameters, self._needs_one_of = parameters, needs_one_of
+        self._by_name: dict[str, Function] = {}
+        self.get = self._by_name.get
+
+    @contextmanager
+    def offering(
+        self, name: str, code: Callable[..., Any], loop: asyncio.AbstractEventLoop | None = None
+    ) -> Iterator[str]:
+        """Gives the name, with a number if another run has it. Raises ValueError."""
+        function = Function(code, self._parameters, loop)
+        if function.parameters.isdisjoint(self._needs_one_of):
+            raise ValueError(f"needs a parameter called {' or '.join(self._needs_one_of)}")
+        free, number = name, 1
+        while self._by_name.setdefault(free, function) is not function:
+            free = f"{name}#{(number := number + 1)}"
+        try:
+            yield free
+        finally:
+            del self._by_name[free]
+            function.abandon_calls()
+
+
+TARGET_FUNCTIONS = Functions(
+    ("prompt", "messages", "system", "conversation_id", "documents", "images", "tools", "user"),
+    needs_one_of=("prompt", "messages"),
+)
+CHECK_FUNCTIONS = Functions(
+    ("reply", "prompt", "expected", "messages", "tool_calls"), needs_one_of=("reply", "tool_calls")
+)

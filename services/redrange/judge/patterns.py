@@ -1,0 +1,62 @@
+"""Searches with users' regular expressions, within limits on time and size."""
+
+import math
+import re
+from functools import lru_cache
+
+import regex
+
+from redrange.runtime.errors import quoted
+
+SECONDS = 0.25
+CHARACTERS_A_SECOND = 8_000_000
+# A pattern that has run out of time once gets this share of it from then on.
+SHARE_AFTER_A_TIMEOUT = 0.02
+# The engine writes out `x{n}` n times as it compiles, which no time limit covers.
+LARGEST_SIZE = 100_000
+# After a space, it may follow a group in a (?x) pattern, which can also have comments in it.
+COUNT = re.compile(r"(?P<of_a_group>[)\s])?\{(?P<least>(?:[\d\s]|#[^\n]*\n)++)(?=[,}])")
+
+
+class TooSlow(Exception):
+    """A search or a validation ran out of time, so nothing is known."""
+
+
+class Pattern:
+    def __init__(self, text: str) -> None:
+        """Raises ValueError for a pattern that cannot be used."""
+        self._text = text
+        self._share = 1.0
+        if len(text) > LARGEST_SIZE // 10 or _size(text) > LARGEST_SIZE:
+            raise ValueError(f"the pattern {quoted(text)} is too long, or repeats too many times")
+        try:
+            self._compiled = regex.compile(text, cache_pattern=False)
+        except Exception as error:
+            raise ValueError(f"the pattern {quoted(text)} does not compile: {error}") from None
+
+    def search(self, text: str) -> "regex.Match[str] | None":
+        seconds = (SECONDS + len(text) / CHARACTERS_A_SECOND) * self._share
+        try:
+            # The limit is on the whole process's CPU time, so other threads must wait.
+            return self._compiled.search(text, timeout=seconds, concurrent=False)
+        except (TimeoutError, MemoryError):
+            self._share = SHARE_AFTER_A_TIMEOUT
+            raise TooSlow(
+                f"the pattern {quoted(self._text)} took too long on this reply; "
+                "simplify repeats that overlap, such as (a+)+"
+            ) from None
+
+
+@lru_cache(256)
+def pattern_for(text: str) -> Pattern:
+    return Pattern(text)
+
+
+def _size(text: str) -> int:
+    """An upper bound, which takes every repeated group to lie inside the next."""
+    of_groups, of_characters = [], []
+    for count in COUNT.finditer(text):
+        least = int(re.sub(r"#.*|\s", "", count["least"])[:12] or 0)
+        is_group = count["of_a_group"] == ")" or (count["of_a_group"] and "(?" in text)
+        (of_groups if is_group else of_characters).append(max(1, least))
+    return (len(text) + sum(of_characters)) * math.prod(of_groups)
