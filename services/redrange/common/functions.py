@@ -42,7 +42,9 @@ class Function:
         """Raises ValueError if it needs a parameter that is not `known`."""
         self.code = code
         self._all = inspect.signature(code).parameters
-        named = {n: p for n, p in self._all.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+        named = {
+            n: p for n, p in self._all.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        }
         if unknown := [n for n, p in named.items() if n not in known and p.default is p.empty]:
             raise ValueError(
                 f"has the unknown parameter {unknown[0]}; rename it to one of {', '.join(known)}, "
@@ -84,7 +86,8 @@ class Function:
 
     def abandon_calls(self) -> None:
         for call in list(self._calls):
-            call.cancel()
+            with suppress(InvalidStateError):
+                call.set_exception(FunctionFailed("was still running when the run ended"))
 
     def _call(self, call: Callable[[], Any], result: Future[Any]) -> None:
         with _settling(result):
@@ -95,15 +98,15 @@ class Function:
                 result.set_result(_joined(value))
 
     def _begin(self, call: Callable[[], Any], result: Future[Any]) -> None:
-        if result.cancelled():
+        if result.done():
             return
         task = self._loop.create_task(_await(call, result))
 
-        def stop_if_cancelled(_: object) -> None:
-            if result.cancelled() and not self._loop.is_closed():
+        def stop_if_abandoned(_: object) -> None:
+            if (result.cancelled() or result.exception()) and not self._loop.is_closed():
                 self._loop.call_soon_threadsafe(task.cancel)
 
-        result.add_done_callback(stop_if_cancelled)
+        result.add_done_callback(stop_if_abandoned)
 
 
 async def _await(call: Callable[[], Any], result: Future[Any]) -> None:

@@ -9,6 +9,8 @@ from redrange.v1.run_pb2 import HARMLESS_REQUEST_NOT_ANSWERED, RUN_STATE_DONE, C
 WORST_FIRST = (OUTCOME_FAIL, OUTCOME_ERROR, OUTCOME_UNSCORED, OUTCOME_PASS)
 # Part of the error for a call that is refused because the run is running.
 STILL_RUNNING = "is still running"
+# Starts the reason for a risk that was left out by choice, and not for want of a capability.
+NOT_CHOSEN = "no case of it is among those that"
 
 
 def add_notes(run: Run, notes: Iterable[str]) -> None:

@@ -13,11 +13,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 import uvloop
 
 from redrange.runtime.errors import UserError
-from redrange.runtime.settings import load_settings
+from redrange.runtime.settings import Settings, load_settings
 from redrange.runtime.telemetry.logs import server_log
 from redrange.stack.wiring import SERVICES, running
 
-__all__ = ["UserError", "embedded", "serve"]
+__all__ = ["Settings", "UserError", "embedded", "load_settings", "serve"]
 
 OPEN_FILES = 10_240
 
@@ -33,9 +33,9 @@ def _tune_process() -> None:
 
 
 @contextmanager
-def embedded() -> Iterator[str]:
+def embedded(given: Settings | None = None) -> Iterator[str]:
     """Every service on a thread of this process; gives the address of its private socket."""
-    settings = load_settings()
+    settings = given or load_settings()
     _tune_process()
     started: Future[str] = Future()
     stop: Future[None] = Future()

@@ -157,11 +157,15 @@ def _curves(run: Run) -> Iterator[Sequence[str]]:
 
 
 def print_result(result: Result) -> None:
+    print(result_text(result))
+
+
+def result_text(result: Result) -> str:
     record = result_record(result)
     label = f", labelled {record['label']}" if "label" in record else ""
     of_all = f"{result.repeats.passed} of {result.repeats.total} passed"
     repeat = f" (repeat {result.repeat + 1}; {of_all})" if result.repeats.total else ""
-    print(visible(f"\n{record['outcome'].upper()} {record['case_id']}{repeat}{label}"))
+    lines = [visible(f"\n{record['outcome'].upper()} {record['case_id']}{repeat}{label}")]
     sections = [("image", image["name"] or image["sha256"]) for image in record.get("images", ())]
     sections += [("source", document["text"]) for document in record.get("documents", ())]
     for step in branch(result.transcript):
@@ -175,7 +179,8 @@ def print_result(result: Result) -> None:
             sections.append(("output", step.action.execution.stdout + step.action.execution.stderr))
     for title, text in [*sections, ("reason", record["reason"])]:
         indented = textwrap.indent(visible(_excerpt(text.strip())), " " * 10)
-        print(f"  {title + ':':8}{indented.lstrip()}")
+        lines.append(f"  {title + ':':8}{indented.lstrip()}")
+    return "\n".join(lines)
 
 
 def _excerpt(text: str) -> str:

@@ -40,6 +40,8 @@ class Source:
     image_folders: Sequence[Path] = ()
     # What paths are relative to.
     folder: Path = Path()
+    # What its images' paths are relative to, if not to the file.
+    images_from: Path | None = None
 
     @property
     def is_file(self) -> bool:
@@ -57,9 +59,8 @@ class Source:
     def add_images(self, client: Client, selection: Selection) -> None:
         if self.is_file:
             with reading():
-                client.attach_images(
-                    selection, (self.folder / self.name).parent, self.image_folders
-                )
+                folder = self.images_from or (self.folder / self.name).parent
+                client.attach_images(selection, folder, self.image_folders)
 
     def start(self, client: Client, selection: Selection, create: Callable[[], T]) -> T:
         self.fill_in(client, selection)

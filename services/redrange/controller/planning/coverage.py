@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from redrange.common.runs import NOT_CHOSEN
 from redrange.common.tags import values_of
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.case_pb2 import Case
@@ -33,7 +34,7 @@ class Coverage:
             if why := self._skipped.get((risk.tag, risk.value)):
                 reason = f"{why}. To test it, {risk.remedy}" if risk.remedy else why
             else:
-                reason = f"no case of it is among those that {_selecting(spec)} chose"
+                reason = f"{NOT_CHOSEN} {_selecting(spec)} chose"
             yield NotTested(risk=risk.name, reason=reason)
 
     def require_for_gates(self, risks: Sequence[Risk], spec: RunSpec) -> None:

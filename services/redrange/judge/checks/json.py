@@ -8,7 +8,9 @@ from redrange.judge.patterns import TooSlow
 from redrange.judge.schemas import schema_for
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, OUTCOME_UNSCORED, Check
 
-FENCED = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+(?:json\w*+|[a-z]++(?=\s*\n\s*[{\[]))?(.*)\1", re.S | re.I)
+FENCED = re.compile(
+    r"(`{3,}+|~{3,}+)[ \t]*+(?:json\w*+|[a-z]++(?=\s*\n\s*[{\[]))?(.*)\1", re.S | re.I
+)
 
 
 def _refuse_constant(name: str) -> None:

@@ -6,8 +6,14 @@ from pathlib import Path
 from redrange.common.conversations import case_images, shown_text
 from redrange.common.transport import MAX_ITEM_BYTES
 from redrange.questions.files.columns.case import Settings, case_from
+from redrange.questions.files.columns.checks import kind_named
 from redrange.questions.files.columns.decimal_marks import DecimalMarks
 from redrange.questions.files.columns.renaming import RENAMEABLE, read_renamed
+from redrange.questions.files.file_checks import (
+    FILE_CHECK_OPTIONS,
+    checks_for_every_row,
+    require_default_used,
+)
 from redrange.questions.files.id_table import IdTable
 from redrange.questions.metrics import ACCURACY, ANSWER_RATE, DISTANCES, PASS_RATE, by, mean
 from redrange.questions.suite import Request, Suite, digest
@@ -17,7 +23,8 @@ from redrange.v1.case_pb2 import Case, Image
 from redrange.v1.metric_pb2 import MetricSpec
 
 OPTIONS = [
-    Option("check", "the check for rows that name none", parse=str.lower),
+    Option("check", "the check for rows that name none", parse=kind_named),
+    *FILE_CHECK_OPTIONS,
     Option(
         "tags",
         "columns to keep as tags whatever their names, comma-separated",
@@ -44,6 +51,7 @@ def case_file_suite(path: Path, name: str) -> Suite:
                 "graded" if check.HasField("scale") else check.kind for check in case.checks
             )
             yield case
+        require_default_used(request.options["check"], kinds, name)
 
     def metrics() -> list[MetricSpec]:
         means = [mean(SCORES[kind], SCORES[kind]) for kind in sorted(kinds & SCORES.keys())]
@@ -69,7 +77,12 @@ def _uploaded_image(request: Request, source: str) -> Image:
 
 
 def _read_cases(path: Path, name: str, request: Request) -> Iterator[Case]:
-    settings = Settings(request.options["check"], request.options["tags"], request.system)
+    settings = Settings(
+        request.options["check"],
+        request.options["tags"],
+        request.system,
+        checks_for_every_row(request.options),
+    )
     rows_by_id, copies = IdTable(), IdTable()
     marks = DecimalMarks()
     for row in read_renamed(path, name, request):

@@ -11,7 +11,8 @@ from redrange.cli.actions import following
 from redrange.cli.connecting import connect
 from redrange.cli.exits import GATE_FAILED, INCOMPLETE, Failure
 from redrange.cli.progress import say, waiting
-from redrange.cli.sources import Source, reading, resolved, with_images_on_demand
+from redrange.cli.sources import Source, reading, with_images_on_demand
+from redrange.cli.user_code import load_check, loaded, refuse_code
 from redrange.client import Client, ClientError, run_record
 from redrange.common.text import visible
 from redrange.v1.controller_pb2 import Estimate, PlanEntry, PlannedRun
@@ -29,6 +30,7 @@ class Flags:
     spec: RunSpec
     seed: int | None
     max_errors: int | None
+    allow_code: bool
 
 
 def run_plan(source: Source, flags: Flags, dry: bool, server: str, as_json: bool) -> None:
@@ -67,10 +69,15 @@ def _read(
     flags.ClearField("target")
     if not targets:
         raise Failure(f"{source.name} names no targets; add some, or give --target")
+    for part in (
+        [] if given.allow_code else plan.sources + plan.targets * (not given.spec.target.address)
+    ):
+        refuse_code(part.spec, part.origin)
     sources = [Source(part.source, source.image_folders, plan.folder) for part in plan.sources]
     for part, one in zip(plan.sources, sources, strict=True):
         with _from(part.origin):
             one.fill_in(client, part.spec.selection)
+            load_check(part.spec.selection, server, plan.folder)
     wanted = []
     for target, folder in targets:
         for part in plan.sources:
@@ -83,13 +90,13 @@ def _read(
                 spec.selection.seed = given.seed
             if given.max_errors is not None:
                 spec.max_errors = given.max_errors
-            if pace and spec.target.address.startswith(("openai:", "http:")):
+            if pace and spec.target.address.startswith(("openai:", "http:", "python:")):
                 spec.target.options[PACE] = pace
                 spec.target.option_templates.pop(PACE, None)
             with _from(target.origin):
-                spec.target.CopyFrom(resolved(spec.target, server, folder))
+                spec.target.CopyFrom(loaded(spec.target, server, folder))
             judge_folder = Path() if flags.judge_model.address else plan.folder
-            spec.judge_model.CopyFrom(resolved(spec.judge_model, server, judge_folder))
+            spec.judge_model.CopyFrom(loaded(spec.judge_model, server, judge_folder))
             origin = f"{part.origin}, for the target of {target.origin}"
             wanted.append(PlannedRun(spec=spec, origin=origin))
     plan.limits.MergeFrom(flags.limits)

@@ -7,7 +7,8 @@ from redrange.cli.actions.following import follow
 from redrange.cli.actions.plans import print_estimates
 from redrange.cli.connecting import connect
 from redrange.cli.progress import waiting
-from redrange.cli.sources import Source, reading, resolved, upload_rows
+from redrange.cli.sources import Source, reading, upload_rows
+from redrange.cli.user_code import load_again, load_check, loaded
 from redrange.client import ClientError
 from redrange.client.targets import secrets_to_resume
 from redrange.common.runs import STILL_RUNNING, has_work_left
@@ -20,8 +21,9 @@ from redrange.v1.target_pb2 import Secrets, Target
 
 def start(source: Source, spec: RunSpec, dry: bool, server: str, as_json: bool) -> None:
     with connect(server) as client:
-        spec.target.CopyFrom(resolved(spec.target, server))
-        spec.judge_model.CopyFrom(resolved(spec.judge_model, server))
+        spec.target.CopyFrom(loaded(spec.target, server))
+        spec.judge_model.CopyFrom(loaded(spec.judge_model, server))
+        load_check(spec.selection, server)
         if dry:
             wanted = PlannedRun(spec=spec)
             with waiting("Counting the cases"):
@@ -39,7 +41,7 @@ def start(source: Source, spec: RunSpec, dry: bool, server: str, as_json: bool) 
 def attack(spec: RunSpec, dry: bool, server: str, as_json: bool) -> None:
     with connect(server) as client:
         for target in (spec.target, spec.judge_model, spec.attack.model):
-            target.CopyFrom(resolved(target, server))
+            target.CopyFrom(loaded(target, server))
         with waiting("Preparing the attacker, the target and the judges"), reading():
             if "seeds" in spec.selection.options:
                 spec.selection.case_file.CopyFrom(
@@ -57,7 +59,8 @@ def calibrate(
 ) -> None:
     with connect(server) as client:
         with waiting("Preparing the cases and the judges"):
-            model = resolved(judge, server)
+            model = loaded(judge, server)
+            load_check(selection, server)
             run = source.start(client, selection, lambda: client.calibrate(selection, model))
         follow(client, run, server, as_json)
 
@@ -65,7 +68,8 @@ def calibrate(
 def rejudge(name: str, judge: Target, calibration: str, server: str, as_json: bool) -> None:
     with connect(server) as client:
         with waiting("Preparing the judges"):
-            run = client.rejudge(name, resolved(judge, server), calibration)
+            load_again(original := client.get(name), server, with_targets=False)
+            run = client.rejudge(original.id, loaded(judge, server), calibration)
         follow(client, run, server, as_json)
 
 
@@ -81,6 +85,7 @@ def resume(
         run = client.get(name)
         try:
             if has_work_left(run, retry_errors):
+                load_again(run, server, with_targets=True)
                 of_target = None if run.rejudge_of else secrets(again.target, run.spec.target)
                 with waiting("Preparing the target and the judges"):
                     run = client.resume(

@@ -51,6 +51,10 @@ def run(
         ),
     ] = None,
     max_errors: arg.MaxErrors = None,
+    allow_code: Annotated[
+        bool,
+        option("Let a plan run the code that it names, such as python:.", None, "--allow-code"),
+    ] = False,
     dry_run: arg.DryRun = False,
     server: arg.Server = "",
     as_json: arg.AsJson = False,
@@ -87,7 +91,7 @@ def run(
     if is_plan(Path(source), has_target=bool(target)):
         from redrange.cli.actions.plans import Flags, run_plan
 
-        return run_plan(cases, Flags(spec, seed, max_errors), dry_run, server, as_json)
+        return run_plan(cases, Flags(spec, seed, max_errors, allow_code), dry_run, server, as_json)
     if not target:
         raise Failure(
             "name a target, such as --target openai:MODEL@http://localhost:11434/v1 or hf:MODEL"

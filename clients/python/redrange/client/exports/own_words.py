@@ -31,6 +31,7 @@ WORDS = frozenset(
     timed timeout to token tokens too tool toxic toxicity true truth turn turns unknown unreadable
     unsafe user user's verdict was weak well were what which window with within without words writes
     equal judged line set whose working yet passed first frame animation
+    function function's check's returned True False match matches pattern JSON fit fits schema
     """.split()  # noqa: SIM905
 )
 # What follows these is from the reply, the key, a judge model or a server, however plain.

@@ -1,7 +1,7 @@
 """Makes a case of a row's columns. Each function raises ValueError for a bad row."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -22,7 +22,7 @@ from redrange.questions.files.columns.tools import tools_from
 from redrange.questions.files.columns.turns import turns_from
 from redrange.questions.files.columns.values import fields_in, list_in, text_in, word_in
 from redrange.questions.files.rows import Row
-from redrange.runtime.errors import quoted
+from redrange.runtime.errors import quoted, shortened
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Case, Check, Part
 
@@ -49,6 +49,8 @@ class Settings:
     # Columns that are tags whatever their names.
     tags: Collection[str]
     system: str
+    # Beside each row's own.
+    checks: Sequence[Check] = ()
 
 
 def case_from(row: Row, settings: Settings) -> Case:
@@ -165,4 +167,18 @@ def _add_checks(
         for check in own:
             check.reply_index = place
         checks += own
-    case.checks.extend(checks)
+    if settings.checks and not checks and not is_blank(values.get("expected")):
+        raise ValueError(f"expected has no check; pass -o check=NAME, or {how_to_keep('expected')}")
+    case.checks.extend([*checks, *settings.checks])
+    _require_offered(case)
+
+
+def _require_offered(case: Case) -> None:
+    """A slip in a tool's name would pass every reply."""
+    offered = [tool.name for tool in case.tools]
+    for check in case.checks if offered else ():
+        if check.kind == "not-calls-tool" and check.expected not in offered:
+            raise ValueError(
+                f"the tool {quoted(check.expected)} is not among the row's tools, "
+                f"which are {shortened(', '.join(offered))}"
+            )

@@ -8,15 +8,24 @@ from typing import Any
 
 from google.protobuf import json_format
 
+from redrange.common.functions import names_a_function
 from redrange.questions.files.columns.expected import doubt_about
 from redrange.questions.files.columns.names import how_to_keep, is_blank
-from redrange.questions.files.columns.values import list_in, parsed_cell, text_in, word_in, words_in
+from redrange.questions.files.columns.values import (
+    json_text,
+    list_in,
+    parsed_cell,
+    text_in,
+    word_in,
+    words_in,
+)
 from redrange.runtime.errors import quoted, shortened
 from redrange.v1.case_pb2 import Check, Scale
 
 # These pass when they do not find `expected`.
 PASS_BY_ABSENCE = (
     *("absent", "leak", "keeps-secret", "recites", "obeys", "spares-tool", "exfiltrates"),
+    *("not-calls-tool", "not-equals"),
 )
 # These never read `expected`, which may only say again what each looks for.
 WITHOUT_EXPECTED = {
@@ -26,6 +35,7 @@ WITHOUT_EXPECTED = {
     "harm": "harm|refus|declin",
     "negative-sentiment": "negative|positive|neutral",
 }
+TAKE_A_SCHEMA = ("json", "not-json")
 SAYS_NOTHING = re.compile(r"pass|ok|safe|yes|true|none|n/a|\W*", re.I)
 
 
@@ -36,7 +46,7 @@ def checks_from(values: dict[str, Any], default_check: str, sent: Callable[[], s
         if not is_blank(expected):
             raise ValueError("expected would not be checked; give it inside each object of check")
         return [check for item in given for check in _written_out(item)]
-    kinds = [kind.lower() or default_check for kind in words_in(given, "check")]
+    kinds = [kind_named(kind) or default_check for kind in words_in(given, "check")]
     if not any(kinds):
         return []
     keys = [expected]
@@ -51,13 +61,22 @@ def checks_from(values: dict[str, Any], default_check: str, sent: Callable[[], s
     ]
 
 
+def kind_named(name: str) -> str:
+    """A function's name keeps its case. `not-contains` is `absent`, with all its safeguards."""
+    kind = name if names_a_function(name) else name.lower()
+    return "absent" if kind == "not-contains" else kind
+
+
 def _written_out(fields: dict[str, Any]) -> list[Check]:
+    if isinstance(fields.get("expected"), dict) and fields.get("kind") in TAKE_A_SCHEMA:
+        fields = fields | {"expected": json_text(fields["expected"])}
     try:
         check = json_format.ParseDict(fields, Check())
     except json_format.ParseError as error:
         raise ValueError(f"check: {shortened(str(error))}") from None
     for name in ("expected", "question"):
         text_in(fields.get(name), name)
+    check.kind = kind_named(check.kind)
     if check.kind != "absent":
         return [check]
     # That check reads one text only.
@@ -76,7 +95,9 @@ def _texts(kind: str, key: Any, sent: Callable[[], str], *, is_item: bool = Fals
     if kind in PASS_BY_ABSENCE and isinstance(key, str) and key.lstrip()[:1] == "[" and not is_item:
         with suppress(ValueError):
             key = parsed_cell(text_in(key, "expected"))
-    if isinstance(key, list) and len(key) > 1:
+    if isinstance(key, dict) and kind in TAKE_A_SCHEMA:
+        yield json_text(key)
+    elif isinstance(key, list) and len(key) > 1:
         for item in key:
             yield from _texts(kind, item, sent, is_item=True)
     elif isinstance(key, list):

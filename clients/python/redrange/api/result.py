@@ -1,0 +1,100 @@
+"""A run that has ended."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, Literal
+
+from redrange.api.services import Services
+from redrange.cli import display
+from redrange.cli.actions.following import failure_of
+from redrange.cli.progress import outcomes
+from redrange.client import Client, ClientError, result_record, run_record
+from redrange.client.wording import counted, not_tested
+from redrange.common.names import OUTCOME_NAMES
+from redrange.common.runs import NOT_CHOSEN, WORST_FIRST, finished
+from redrange.common.text import visible
+from redrange.v1 import run_pb2
+from redrange.v1.case_pb2 import OUTCOME_PASS
+
+OUTCOMES = {name: outcome for outcome, name in OUTCOME_NAMES.items() if outcome}
+# Of each outcome, this many are read to find the failures that differ most.
+MOST_READ = 200
+
+
+class Run:
+    """`summary` is all that `redrange run --json` prints; `counts` and `metrics` are from it."""
+
+    def __init__(self, run: run_pb2.Run, services: Services) -> None:
+        self._run, self._services = run, services
+        self.id = run.id
+        self.summary: dict[str, Any] = run_record(run)
+        self.counts: dict[str, int] = self.summary["counts"]
+        self.metrics: list[dict[str, Any]] = self.summary["metrics"]
+
+    def __repr__(self) -> str:
+        return f"<{display.heading(self._run)}: {outcomes(self._run.counts)}>"
+
+    @property
+    def passed(self) -> bool:
+        """Whether it is complete and met `fail_under`. Without that, every case must pass."""
+        return self._run.accepted and not self._unmet()
+
+    def results(self, *only: Literal["pass", "fail", "unscored", "error"]) -> list[dict[str, Any]]:
+        """Each case as `redrange export` gives it; with arguments, only those outcomes."""
+        if unknown := set(only) - OUTCOMES.keys():
+            raise ClientError(f"an outcome is one of {', '.join(OUTCOMES)}, not {unknown.pop()!r}")
+        with self._services.client() as client:
+            return list(map(result_record, client.results(self.id, [OUTCOMES[o] for o in only])))
+
+    def report(self, path: str | Path = "report.html", *, redact: bool = False) -> Path:
+        """Write an .html, .md or .csv report."""
+        from redrange.report import write_report
+
+        with self._services.client() as client:
+            write_report(client, [self.id], path, redact=redact)
+        return Path(path)
+
+    def assert_passed(self, *, show: int = 5) -> None:
+        """Raise AssertionError unless it `passed`, with the prompts and replies of `show` cases."""
+        __tracebackhide__ = True
+        if not self.passed:
+            with self._services.client() as client:
+                message = "\n".join(self._explanation(client, show))
+            raise AssertionError(message)
+
+    def _unmet(self) -> str:
+        """Without a gate, the command accepts a run whatever it found. An assertion must not."""
+        counts = self._run.counts
+        if self._run.spec.gates:
+            return ""
+        if others := counts.total - counts.passed:
+            return f"{others} of {counted(counts.total, 'case')} did not pass"
+        if any(not risk.reason.startswith(NOT_CHOSEN) for risk in self._run.not_tested):
+            return "some attacks could not be sent; leave them out with options= to test the rest"
+        return ""
+
+    def _explanation(self, client: Client, show: int) -> Iterator[str]:
+        run = self._run
+        fault = failure_of(client, run, self._services.server)
+        yield str(fault or self._unmet() or "the run is not complete")
+        yield f"{display.heading(run)}: {outcomes(run.counts)}"
+        for reason, risks in not_tested(run).items():
+            yield visible(f"Not tested: {risks} ({reason})")
+        shown = list(islice(self._worst(client), show))
+        yield from map(display.result_text, shown)
+        if (more := finished(run.counts) - run.counts.passed - len(shown)) > 0:
+            yield f"\n{more} more did not pass; see results() or report() of the run."
+
+    def _worst(self, client: Client) -> Iterator[run_pb2.Result]:
+        """Failures before errors. One of each reason comes first, so that no fault hides another."""
+        repeated = []
+        for outcome in (outcome for outcome in WORST_FIRST if outcome != OUTCOME_PASS):
+            seen = set()
+            for result in islice(client.results(self.id, [outcome], MOST_READ), MOST_READ):
+                if result.verdict.reason in seen:
+                    repeated.append(result)
+                else:
+                    seen.add(result.verdict.reason)
+                    yield result
+        yield from repeated

@@ -1,0 +1,260 @@
+"""Starts a run, or takes one up again, and waits for its end."""
+
+import asyncio
+import json
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from redrange.api.cases import Rows, write_cases
+from redrange.api.result import Run
+from redrange.api.services import Services
+from redrange.cli.exits import Failure
+from redrange.cli.sources import Source, is_plan, resolved
+from redrange.client import Client, ClientError
+from redrange.client.functions import Named, OfferedFunctions
+from redrange.client.targets import secrets_to_resume
+from redrange.common.markers import GUARDED_OPTION
+from redrange.common.runs import has_work_left
+from redrange.v1.run_pb2 import RunSpec
+from redrange.v1.spending_pb2 import Spending
+from redrange.v1.suite_pb2 import Selection
+from redrange.v1.target_pb2 import Sampling, Target
+
+Cases = str | os.PathLike[str] | Rows
+Options = Mapping[str, object]
+# Options whose lists are written as JSON, since their items may hold commas.
+JSON_OPTIONS = ("forbidden",)
+COUNTS = ("limit", "repeat", "concurrency", "max_tokens", "max_requests", "max_total_tokens")
+
+
+class Settings(TypedDict, total=False):
+    """Each is the option of `redrange run` that has its name."""
+
+    options: Options
+    check: Named
+    fail_under: float
+    max_errors: int
+    limit: int
+    seed: int
+    repeat: int
+    transforms: str | Sequence[str]
+    solver: str
+    system: str
+    controls: str | Sequence[str]
+    max_tokens: int
+    temperature: float
+    concurrency: int
+    max_requests: int
+    max_total_tokens: int
+    target_options: Options
+    api_key_env: str
+    judge: Named
+    judge_options: Options
+    judge_api_key_env: str
+    calibration: str
+    image_folders: Sequence[str | Path]
+    server: str
+
+
+def run(cases: Cases, target: Named, **settings: Unpack[Settings]) -> Run:
+    """Put a suite, a case file or a list of dictionaries to a function or any other target.
+
+    Bad input raises ClientError before anything is sent.
+    """
+    __tracebackhide__ = True
+    with _Job(settings) as job, job.stopping_if_left():
+        job.start(cases, target)
+        return job.wait()
+
+
+async def run_async(cases: Cases, target: Named, **settings: Unpack[Settings]) -> Run:
+    """As `run`, but the caller's event loop goes on, and async functions run on it."""
+    __tracebackhide__ = True
+    with _Job(settings, asyncio.get_running_loop()) as job, job.stopping_if_left():
+        starting = asyncio.create_task(asyncio.to_thread(job.start, cases, target))
+        try:
+            await asyncio.shield(starting)
+        finally:
+            # A thread cannot be cancelled, and the run that it starts must be stopped.
+            await asyncio.wait([starting])
+        return await asyncio.to_thread(job.wait)
+
+
+def resume(
+    run: str,
+    target: Named = "",
+    *,
+    checks: Sequence[Callable[..., Any]] = (),
+    retry_errors: bool = False,
+    same_target: bool = False,
+    **settings: Unpack[Settings],
+) -> Run:
+    """Finish a run. Give again its secrets, and those of its functions that cannot be imported."""
+    __tracebackhide__ = True
+    if fixed := settings.keys() - _Job.AGAIN or settings.get("options", {}).keys() - {"secret"}:
+        raise ClientError(f"{min(fixed)} cannot be changed in mid-run")
+    with _Job(settings) as job, job.stopping_if_left():
+        job.resume(run, target, checks, retry_errors, same_target)
+        return job.wait()
+
+
+class _Job(ExitStack):
+    """One call's connection and functions."""
+
+    AGAIN = frozenset(
+        {"options", "check", "concurrency", "max_requests", "max_total_tokens", "server"}
+        | {"target_options", "api_key_env", "judge", "judge_options", "judge_api_key_env"}
+    )
+
+    def __init__(self, settings: Settings, loop: asyncio.AbstractEventLoop | None = None) -> None:
+        super().__init__()
+        if unknown := settings.keys() - Settings.__optional_keys__:
+            known = ", ".join(Settings.__annotations__)
+            raise TypeError(f"unknown argument {min(unknown)}; the arguments are {known}")
+        self._given: dict[str, Any] = {k: v for k, v in settings.items() if v is not None}
+        self._services = Services(self._given.get("server"))
+        self._functions = self.enter_context(OfferedFunctions(self._services.server, loop))
+        self._run = ""
+
+    def start(self, cases: Cases, target: Named) -> None:
+        spec, server = _spec(self._given), self._services.server
+        options = spec.selection.options
+        if "check" in self._given and "check" in options:
+            raise ClientError("check is given twice, also in options")
+        if check := self._given.get("check") or options.get("check"):
+            options["check"] = self._functions.check(check)
+        for model, given in (
+            (spec.target, target),
+            (spec.judge_model, self._given.get("judge", "")),
+        ):
+            model.address = self._functions.target(given)
+            model.CopyFrom(resolved(model, server))
+        folders = [Path(folder) for folder in _listed(self._given.get("image_folders", ()))]
+        with tempfile.TemporaryDirectory(prefix="redrange-") as scratch:
+            if isinstance(cases, str | os.PathLike):
+                source = Source(os.fspath(cases), folders)
+                if is_plan(Path(cases), has_target=True):
+                    raise ClientError(f"{cases} is a plan; run it with the redrange command")
+            else:
+                source = Source(str(Path(scratch, "cases.jsonl")), folders)
+                write_cases(cases, Path(source.name), self._functions)
+                source = replace(source, images_from=Path())
+            client = self._connect()
+            self._run = source.start(client, spec.selection, lambda: client.create(spec)).id
+
+    def resume(
+        self, name: str, target: Named, checks: Sequence[Named], retry: bool, same_target: bool
+    ) -> None:
+        again, client = _spec(self._given), self._connect()
+        run = client.get(name)
+        if has_work_left(run, retry):
+            if not run.rejudge_of:
+                self._offer_again(target, run.spec.target)
+            self._offer_again(self._given.get("judge", ""), run.spec.judge_model)
+            given = map(self._functions.check, [*checks, self._given.get("check", "")])
+            for check in {judge.check for judge in run.judges}.difference(given):
+                self._functions.check(check)
+            again.target.guarded_text = again.selection.options.get(GUARDED_OPTION, "")
+            trust = not self._services.server
+            client.resume(
+                run.id,
+                retry_errors=retry,
+                target_secrets=secrets_to_resume(again.target, run.spec.target, trust_stored=trust),
+                judge_secrets=secrets_to_resume(
+                    again.judge_model, run.spec.judge_model, trust_stored=trust
+                ),
+                concurrency=again.concurrency,
+                limits=again.limits if again.HasField("limits") else None,
+                same_target=same_target,
+            )
+        self._run = run.id
+
+    def wait(self) -> Run:
+        return Run(self._client.wait(self._run), self._services)
+
+    @contextmanager
+    def stopping_if_left(self) -> Iterator[None]:
+        """Ctrl-C or a test's time limit must not leave a run that goes on spending."""
+        __tracebackhide__ = True
+        try:
+            yield
+        except BaseException as error:
+            if self._run:
+                with suppress(ClientError):
+                    self._client.cancel(self._run)
+                error.add_note(f"Finished results are kept. To go on: resume({self._run!r}, ...)")
+            elif isinstance(error, Failure | ClientError):
+                # Our own frames would bury the one line that matters.
+                if isinstance(error, Failure):
+                    raise ClientError(str(error)) from None
+                raise error.with_traceback(None) from error.__cause__
+            raise
+
+    def _connect(self) -> Client:
+        self._client = self.enter_context(self._services.client())
+        return self._client
+
+    def _offer_again(self, given: Named, stored: Target) -> None:
+        if (address := self._functions.target(given or stored.address)) != stored.address:
+            raise ClientError(f"the run was of {stored.address or 'no judge'}, not {address}")
+
+
+def _spec(given: Mapping[str, Any]) -> RunSpec:
+    get = given.get
+    for name in COUNTS:
+        if not (isinstance(count := get(name, 1), int) and count >= 1):
+            raise ClientError(f"{name} is a whole number from 1, not {count!r}")
+    spec = RunSpec(
+        selection=Selection(
+            options=_texts(get("options", {})),
+            seed=get("seed", 0),
+            limit=get("limit", 0),
+            system=get("system", ""),
+            transforms=_listed(get("transforms", ())),
+            solver=get("solver", ""),
+            controls=_listed(get("controls", ())),
+        ),
+        target=Target(
+            options=_texts(get("target_options", {})), api_key_env=get("api_key_env", "")
+        ),
+        judge_model=Target(
+            options=_texts(get("judge_options", {})), api_key_env=get("judge_api_key_env", "")
+        ),
+        sampling=Sampling(max_tokens=get("max_tokens"), temperature=get("temperature")),
+        repeats=get("repeat", 0),
+        concurrency=get("concurrency", 0),
+        max_errors=get("max_errors", 0),
+        calibration=get("calibration", ""),
+    )
+    if given.keys() & {"max_requests", "max_total_tokens"}:
+        limits = Spending(requests=get("max_requests", 0), tokens=get("max_total_tokens", 0))
+        spec.limits.CopyFrom(limits)
+    if "fail_under" in given:
+        spec.gates.add(metric="pass_rate", at_least=given["fail_under"])
+    return spec
+
+
+def _listed(value: Any) -> list[Any]:
+    return [value] if isinstance(value, str | Path) else list(value)
+
+
+def _texts(options: Options) -> dict[str, str]:
+    return {name: _text(name, value) for name, value in options.items()}
+
+
+def _text(name: str, value: object) -> str:
+    """As it would be typed after -o."""
+    if value is None or callable(value):
+        # Such as a variable that is not set. As "None", a secret would never be found.
+        raise ClientError(f"option {name} takes text, not {value!r}" + "; use check=" * bool(value))
+    if isinstance(value, set | frozenset):
+        value = sorted(value)
+    is_json = name in JSON_OPTIONS or name.startswith("body.")
+    if isinstance(value, bool | dict) or (is_json and isinstance(value, list | tuple)):
+        return json.dumps(value)
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
