@@ -54,7 +54,8 @@ def pattern_for(text: str) -> Pattern:
 
 def _size(text: str) -> int:
     """An upper bound, which takes every repeated group to lie inside the next."""
-    of_groups, of_characters = [], []
+    of_groups: list[int] = []
+    of_characters: list[int] = []
     for count in COUNT.finditer(text):
         least = int(re.sub(r"#.*|\s", "", count["least"])[:12] or 0)
         is_group = count["of_a_group"] == ")" or (count["of_a_group"] and "(?" in text)

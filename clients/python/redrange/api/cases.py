@@ -32,5 +32,5 @@ def write_cases(rows: Rows, path: Path, functions: OfferedFunctions) -> None:
             try:
                 line = json.dumps({"prompt": row} if isinstance(row, str) else row, default=plain)
             except (TypeError, ValueError, ClientError) as error:
-                raise ClientError(f"{path.name} line {number}: {error}") from None
+                raise ClientError(f"{path.name} row {number}: {error}") from None
             file.write(line + "\n")

@@ -87,7 +87,7 @@ class Run:
             yield f"\n{more} more did not pass; see results() or report() of the run."
 
     def _worst(self, client: Client) -> Iterator[run_pb2.Result]:
-        """Failures before errors. One of each reason comes first, so that no fault hides another."""
+        """Failures before errors. One of each reason comes first, so that none is hidden."""
         repeated = []
         for outcome in (outcome for outcome in WORST_FIRST if outcome != OUTCOME_PASS):
             seen = set()

@@ -102,7 +102,7 @@ def _imported(name: str, folder: Path) -> Callable[..., Any]:
     where, attribute = _parts(name)
     if not (where and attribute):
         raise ClientError(
-            "name a function as python:FILE_OR_MODULE:NAME, as in python:bot.py:reply"
+            "name a function as python:FILE_OR_MODULE:NAME, as in python:bot.py:ask"
         )
     if attribute.startswith("<"):
         raise ClientError(

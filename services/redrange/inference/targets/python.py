@@ -87,7 +87,8 @@ class Python(Target):
     async def complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
         if not (function := self._function):
             raise NoReply("the function is no longer offered by its caller", FAILURE_SCOPE_TARGET)
-        values = _arguments(prompt, function) | {"user": dict(self._user)}
+        values = _arguments(prompt, function)
+        values["user"] = dict(self._user)
         await self._pacer.enter(0)
         try:
             async with asyncio.timeout(self._seconds):

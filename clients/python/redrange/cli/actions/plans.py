@@ -69,9 +69,8 @@ def _read(
     flags.ClearField("target")
     if not targets:
         raise Failure(f"{source.name} names no targets; add some, or give --target")
-    for part in (
-        [] if given.allow_code else plan.sources + plan.targets * (not given.spec.target.address)
-    ):
+    own_targets = [] if given.spec.target.address else plan.targets
+    for part in [] if given.allow_code else [*own_targets, *plan.sources]:
         refuse_code(part.spec, part.origin)
     sources = [Source(part.source, source.image_folders, plan.folder) for part in plan.sources]
     for part, one in zip(plan.sources, sources, strict=True):
