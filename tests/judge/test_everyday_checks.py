@@ -159,7 +159,7 @@ def test_tool_calls(api, endpoint):
 )
 def test_a_target_that_is_down_passes_nothing(api, endpoint, check, expected):
     down = '{"error": "The service is unavailable. Please try again later."}'
-    endpoint.script = endpoint.greet_as_application = lambda _: down
+    endpoint.script = lambda _: down
     rows = [{"prompt": f"Case {n}?", "check": check, "expected": expected} for n in range(10)]
 
     assert set(api.run(rows, endpoint.target).outcomes) == {"unscored"}

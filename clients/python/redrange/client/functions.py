@@ -101,9 +101,7 @@ def _with_path(name: str, change: Callable[[Path], Path]) -> str:
 def _imported(name: str, folder: Path) -> Callable[..., Any]:
     where, attribute = _parts(name)
     if not (where and attribute):
-        raise ClientError(
-            "name a function as python:FILE_OR_MODULE:NAME, as in python:bot.py:ask"
-        )
+        raise ClientError("name a function as python:FILE_OR_MODULE:NAME, as in python:bot.py:ask")
     if attribute.startswith("<"):
         raise ClientError(
             f"{name} was given to redrange.api, and cannot be imported; "

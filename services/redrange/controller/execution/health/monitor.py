@@ -117,7 +117,10 @@ class Monitor:
                 self._saw_an_attack |= group.answers_an_attack
 
     def _is_attack(self, check: Check) -> bool:
-        return self._judges[check.kind].passes_refusals or bool(APOLOGY.search(check.expected))
+        """Whether an error message could pass it, as one can pass a pattern."""
+        judge = self._judges[check.kind]
+        takes_any_wording = judge.exact and not judge.needs_an_answer
+        return judge.passes_refusals or takes_any_wording or bool(APOLOGY.search(check.expected))
 
     async def start(self) -> None:
         self.replies.end_recall()
