@@ -61,12 +61,14 @@ def test_python_examples_do_what_the_page_says(stack, endpoint, tmp_path, monkey
     endpoint.script = wears_down
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MODEL_KEY", KEY)
+    monkeypatch.setenv("REDRANGE_HOME", str(tmp_path / "home"))
     attacker = str(save_model(tmp_path / "attacker"))
     addresses = {SERVER: stack, MODEL_URL: endpoint.url, "distilbert/distilgpt2": attacker}
     blocks = examples("docs/python.md", "python", addresses)
 
     printed = run_python(blocks)
 
+    assert printed["Running cases"].startswith("{'pass': 1, 'fail': 1, ")
     name, value, low, high = printed["A run"].split()
     assert name == "accuracy"
     assert float(low) <= float(value) <= float(high)
