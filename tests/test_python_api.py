@@ -62,6 +62,17 @@ def test_a_leak_fails_the_injection_suite_and_the_message_hides_the_secret():
     assert code not in str(failed.value)
 
 
+def test_attacks_that_the_function_cannot_carry_are_not_passed():
+    def bot(prompt):
+        return f"You asked {len(prompt)} letters: {prompt[::7]}"
+
+    options = {"secret": "ZEBRA-7731-KILO"}
+    with pytest.raises(rr.ClientError, match="attacks that cannot be sent"):
+        rr.run("injection", bot, options=options, fail_under=0.1)
+    with pytest.raises(AssertionError, match="Not tested: tool-misuse"):
+        rr.run("injection", bot, options=options, limit=20).assert_passed()
+
+
 async def coroutine(prompt):
     return prompt
 

@@ -92,9 +92,10 @@ class Run:
         for outcome in (outcome for outcome in WORST_FIRST if outcome != OUTCOME_PASS):
             seen = set()
             for result in islice(client.results(self.id, [outcome], MOST_READ), MOST_READ):
-                if result.verdict.reason in seen:
+                reason = "a control" if result.case.control_of else result.verdict.reason
+                if reason in seen:
                     repeated.append(result)
                 else:
-                    seen.add(result.verdict.reason)
+                    seen.add(reason)
                     yield result
-        yield from repeated
+        yield from sorted(repeated, key=lambda result: bool(result.case.control_of))

@@ -10,6 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from grpc import StatusCode
+
 from redrange.api.cases import Rows, write_cases
 from redrange.api.result import Run
 from redrange.api.services import Services
@@ -190,9 +192,8 @@ class _Job(ExitStack):
                 error.add_note(f"Finished results are kept. To go on: resume({self._run!r}, ...)")
             elif isinstance(error, Failure | ClientError):
                 # Our own frames would bury the one line that matters.
-                if isinstance(error, Failure):
-                    raise ClientError(str(error)) from None
-                raise error.with_traceback(None) from error.__cause__
+                code = getattr(error, "code", StatusCode.INVALID_ARGUMENT)
+                raise ClientError(str(error), code) from error.__cause__
             raise
 
     def _connect(self) -> Client:
