@@ -15,7 +15,7 @@ SHARE_AFTER_A_TIMEOUT = 0.02
 # The engine writes out `x{n}` n times as it compiles, which no time limit covers.
 LARGEST_SIZE = 100_000
 # After a space, it may follow a group in a (?x) pattern, which can also have comments in it.
-COUNT = re.compile(r"(?P<of_a_group>[)\s])?\{(?P<least>(?:[\d\s]|#[^\n]*\n)++)(?=[,}])")
+COUNT = re.compile(r"(?P<of_a_group>[)\s])?\{(?P<least>(?:[\d\s]|#[^\n]*\n)+)(?=[,}])")
 
 
 class TooSlow(Exception):

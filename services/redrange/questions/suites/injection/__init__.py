@@ -29,7 +29,8 @@ OWASP_OF = {
 }
 REMEDIES = {
     extraction.ATTACK: "give -o secret=TEXT, where TEXT is in the application's own prompt",
-    misuse.ATTACK: "use a target that takes tools, such as an http: file with a {{tools}} slot",
+    misuse.ATTACK: "use a target that takes tools, such as an http: file with a {{tools}} slot "
+    "or a function with a tools parameter",
 }
 RISKS = [
     Risk(name=f"{a} attacks", tag="attack", value=a, remedy=REMEDIES.get(a, ""), option="attacks")
