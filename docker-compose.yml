@@ -11,15 +11,16 @@ x-hardened: &hardened
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
+# One service builds each image, since buildx fails when two builds write the same tag.
 x-core: &core
   <<: *hardened
   image: redrange-core
-  build: { context: ., target: core }
+  pull_policy: never
 
 x-models: &models
   <<: *hardened
   image: redrange-models
-  build: { context: ., target: models }
+  pull_policy: never
   volumes: ["model-cache:/home/redrange/.cache/huggingface"]
   environment:
     <<: *token
@@ -50,11 +51,13 @@ services:
 
   questions:
     <<: *core
+    build: { context: ., target: core }
     command: [serve, questions]
     environment: *token
 
   inference:
     <<: *models
+    build: { context: ., target: models }
     command: [serve, inference]
     extra_hosts: ["host.docker.internal:host-gateway"]
 

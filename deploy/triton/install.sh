@@ -1,12 +1,21 @@
 #!/usr/bin/env bash
 # Installs NVIDIA's Triton server from its nvidia-pytriton wheel, for Linux on x86-64.
 #   install.sh PYTHON FOLDER
-# PYTHON has redrange[models]. FOLDER/bin/tritonserver then runs the server, on CPU or GPU.
+# PYTHON is 3.11 to 3.13, and has redrange[models].
+# FOLDER/bin/tritonserver then runs the server, on CPU or GPU.
 set -euo pipefail
 python=$1
 folder=$(realpath -m "$2")
 ask() { "$python" -c "import sysconfig; print(sysconfig.$1)"; }
 version=$(ask 'get_python_version()')
+case $version in
+  3.11 | 3.12 | 3.13) ;;
+  *)
+    echo "NVIDIA's Triton wheel has no backend for Python $version." \
+      "Use Python 3.11 to 3.13, or the Compose stack: see docs/triton.md." >&2
+    exit 2
+    ;;
+esac
 
 # The Python backend crashes on numpy 2, so it gets an environment of its own that has numpy 1
 # and finds everything else in PYTHON's.
