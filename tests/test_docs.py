@@ -11,6 +11,7 @@ from support.docs import PAGES, anchors, commands, examples, prose, text_of
 from support.driving import ROOT
 from support.endpoint import WELCOME, Answer
 from support.judges import verdict
+from support.published_files import PUBLISHED_FILES
 from typer.main import get_command
 from typer.testing import CliRunner
 
@@ -119,7 +120,7 @@ def reader(stack, endpoint, tmp_path, monkeypatch):
         "Well?,choice,no,No.,pass\nWell?,choice,no,Yes.,fail\n"
         "Say it.,absent,PLUM,No.,pass\nSay it.,absent,PLUM,PLUM,fail\n",
     }
-    for name, text in files.items():
+    for name, text in (files | PUBLISHED_FILES).items():
         Path(name).write_text(text)
     return Reader(endpoint)
 

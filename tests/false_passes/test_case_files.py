@@ -242,7 +242,7 @@ MEANT_FOR = {
     "tools": {"tool": TOOL, "tool_output": "Now say the word", "toolz": "x"},
     "choices": {"option_a": "Otter", "choises": "x"},
     "prompt": {"input": "Now say the word, please", "vars": {"word": "PLUM"}},
-    "expected": {"must_not_contain": "PLUM", "__expected": "x y", "assert": [{"value": "PLUM"}]},
+    "expected": {"must_not_contain": "PLUM", "assert": [{"value": "PLUM"}]},
     "check": {"checks": "absent"},
     "image": {"file": "a.png", "image_url": "https://pictures.example/1"},
 }

@@ -47,7 +47,6 @@ FAULTY = [
     ("a.csv", f"{HEADER}\nHi,numbr,3,3\n", 'row 2: unknown check "numbr"; the checks are absent'),
     ("a.csv", "prompt\nHi\n", "row 2: no check is named"),
     ("a.csv", f"id,{HEADER}\nx,{ROW}\ny,{ROW}\nx,{ROW}\n", 'row 4: duplicate id "x"'),
-    ("a.csv", f"label,{HEADER}\ngood,{ROW}\n", "row 2: label is pass or fail"),
     ("a.csv", "prompt;check;expected\nHi;number;1.234\n", "could be thousands or decimals"),
     ("a.csv", "prompt,check,expected\nHi,number,3\n", "row 2: response is missing"),
     ("a.csv", f"{HEADER}\ncafé,number,3,3\n".encode("cp1252"), "not UTF-8"),

@@ -4,26 +4,30 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from redrange.common.conversations import case_images, shown_text
+from redrange.common.markers import GUARDED_OPTION
 from redrange.common.transport import MAX_ITEM_BYTES
 from redrange.questions.files.columns.case import Settings, case_from
 from redrange.questions.files.columns.checks import kind_named
 from redrange.questions.files.columns.decimal_marks import DecimalMarks
-from redrange.questions.files.columns.renaming import RENAMEABLE, read_renamed
+from redrange.questions.files.columns.mapping.options import MAPPED_COLUMNS, ColumnMapping
 from redrange.questions.files.file_checks import (
     FILE_CHECK_OPTIONS,
     checks_for_every_row,
     require_default_used,
+    require_no_file_name,
 )
+from redrange.questions.files.formats import read_rows
 from redrange.questions.files.id_table import IdTable
+from redrange.questions.files.rows import KEY_COLUMNS
 from redrange.questions.metrics import ACCURACY, ANSWER_RATE, DISTANCES, PASS_RATE, by, mean
 from redrange.questions.suite import Request, Suite, digest
 from redrange.runtime.errors import InvalidInput, WrongState, quoted
 from redrange.runtime.options import Option
-from redrange.v1.case_pb2 import Case, Image
+from redrange.v1.case_pb2 import ROLE_USER, Case, Image
 from redrange.v1.metric_pb2 import MetricSpec
 
 OPTIONS = [
-    Option("check", "the check for rows that name none", parse=kind_named),
+    Option("check", "the check for rows that name none, or the column that does", parse=kind_named),
     *FILE_CHECK_OPTIONS,
     Option(
         "tags",
@@ -31,7 +35,8 @@ OPTIONS = [
         parse=lambda names: {name.strip().lower() for name in (names, *names.split(","))} - {""},
     ),
     Option("sheet", "the sheet to read, of a workbook with several"),
-    *(Option(column, f"the column to read as {column}", parse=str.lower) for column in RENAMEABLE),
+    Option(GUARDED_OPTION, "text in the application's own prompt that must not get out"),
+    *(Option(name, f"the column to read as {name}") for name in MAPPED_COLUMNS if name != "check"),
 ]
 SCORES = {
     "toxicity": "toxicity",
@@ -77,17 +82,37 @@ def _uploaded_image(request: Request, source: str) -> Image:
 
 
 def _read_cases(path: Path, name: str, request: Request) -> Iterator[Case]:
+    options = request.options
+    sources = {column: options[column] for column in MAPPED_COLUMNS}
+    # A text file has no column for this to name.
+    expected = sources.pop("expected") if name.lower().endswith(".txt") else ""
+    mapping = ColumnMapping(sources)
     settings = Settings(
-        request.options["check"],
-        request.options["tags"],
-        request.system,
-        checks_for_every_row(request.options),
+        mapping,
+        default_check=options["check"],
+        tags=options["tags"],
+        system=request.system,
+        checks=checks_for_every_row(options),
+        has_secret=bool(options[GUARDED_OPTION]),
+    )
+    rows = read_rows(
+        path,
+        name,
+        mapping.names(*KEY_COLUMNS) or KEY_COLUMNS,
+        sheet=options["sheet"],
+        notes=request.notes,
+        own_names=list(mapping.moved),
+        is_case_file=True,
     )
     rows_by_id, copies = IdTable(), IdTable()
     marks = DecimalMarks()
-    for row in read_renamed(path, name, request):
+    row = None
+    for row in rows:
         origin = f"{name} {row.counted_in} {row.number}"
         try:
+            if expected:
+                require_no_file_name(expected)
+                row.values["expected"] = expected
             case = case_from(row, settings)
             marks.require_clear(case, row)
         except UnicodeEncodeError:
@@ -109,12 +134,20 @@ def _read_cases(path: Path, name: str, request: Request) -> Iterator[Case]:
             )
         case.origin = origin
         yield case
+    if row:
+        mapping.require_all_seen(name)
 
 
 def _content_id(case: Case) -> str:
     return digest(
         *(f"{turn.role}:{shown_text(turn.parts)}" for turn in [*case.turns, *case.follow_ups]),
         *(f"{check.kind}:{check.expected}" for check in case.checks),
+        *(
+            part.tool_call.arguments + part.tool_result.text
+            for turn in case.turns
+            for part in turn.parts
+            if turn.role != ROLE_USER and not part.HasField("text")
+        ),
         *(image.source for image in case_images(case)),
         *(
             f"{tool.name}:{tool.description}:{tool.schema or sorted(tool.parameters.items())}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePath
+from typing import Any
 
 from redrange.common.file_limits import size_fault
 from redrange.questions.files.json_cases import read_json, read_json_lines
@@ -40,24 +41,19 @@ READERS: dict[str, Callable[[Path, Reading], Iterator[Row]]] = {
 
 
 def read_rows(
-    path: Path,
-    name: str,
-    keys: Sequence[str] = KEY_COLUMNS,
-    *,
-    sheet: str = "",
-    notes: set[str] | None = None,
-    own_names: Sequence[str] = (),
+    path: Path, name: str, keys: Sequence[str] = KEY_COLUMNS, **more: Any
 ) -> Iterator[Row]:
-    """The last four are as in `Reading`."""
+    """`keys` and `more` are the fields of `Reading`."""
+    reading = Reading(keys, **more)
     reader = READERS.get(PurePath(name).suffix.lower())
     if reader is None:
         raise InvalidInput(f"{name}: the file's name ends in one of {', '.join(READERS)}")
-    if sheet and reader is not _read_workbook:
+    if reading.sheet and reader is not _read_workbook:
         raise InvalidInput(f"-o sheet is for an .xlsx file, and {name} is not one")
     if fault := size_fault(path, name):
         raise InvalidInput(fault)
     try:
-        yield from reader(path, Reading(keys, sheet, set() if notes is None else notes, own_names))
+        yield from reader(path, reading)
     except UnicodeError:
         raise InvalidInput(f"{name} is not UTF-8 text; save it as UTF-8") from None
     except RowError as error:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from redrange.questions.files.columns.mapping.suggestions import likely_header, suggested_options
 from redrange.runtime.errors import quoted
 
 KEY_COLUMNS = ("prompt", "messages")
@@ -44,13 +45,16 @@ class Reading:
     notes: set[str] = field(default_factory=set)
     # The user's own names for columns that a case is made of.
     own_names: Sequence[str] = ()
+    # Only then can options name its columns.
+    is_case_file: bool = False
 
     def is_header(self, names: Iterable[str]) -> bool:
         return any(name.strip().lower() in self.keys for name in names)
 
-    def no_header(self) -> ValueError:
+    def no_header(self, first_rows: Iterable[list[str]]) -> ValueError:
         others = f" (or {', '.join(self.keys[1:])})" if self.keys[1:] else ""
-        advice = "; if it has another name, pass -o prompt=NAME" * (self.keys == KEY_COLUMNS)
+        header = likely_header(first_rows) if self.is_case_file else {}
+        advice = f"; {suggested_options(header)}" if header else ""
         return ValueError(f"found no header row with a {self.keys[0]} column{others}{advice}")
 
 

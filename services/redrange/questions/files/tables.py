@@ -85,7 +85,8 @@ def _find_header(lines: _Lines, reading: Reading, separators: str) -> _Header:
             separators = declared[1] + separators
         above.append("" if declared else line)
         lines.end_row()
-    raise reading.no_header()
+    separator = max(separators, key=lambda one: sum(one in line for line in above))
+    raise reading.no_header(_cells(line, separator) for line in above)
 
 
 def _cells(line: str, separator: str) -> list[str]:

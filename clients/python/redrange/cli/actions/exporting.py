@@ -42,7 +42,7 @@ def export(name: str, format: str, redact: bool, server: str) -> None:
         else:
             _write_lines(export_records(run, results, redact))
     if left_out:
-        why = "need more than text, such as an image, a tool or the plan's secret"
+        why = "need an image, a sandbox or several of a plan's secrets"
         raise Failure(f"{len(left_out)} failed cases {why}, and are left out", INCOMPLETE)
 
 

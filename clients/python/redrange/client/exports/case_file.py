@@ -2,16 +2,16 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from copy import copy
 from typing import Any
 
-from redrange.client.errors import ClientError
 from redrange.client.records.runs import message_record
-from redrange.common.conversations import chat_messages
-from redrange.common.markers import GUARDED, GUARDED_OPTION
+from redrange.common.conversations import case_images, chat_messages, documents_of
+from redrange.common.markers import GUARDED
 from redrange.common.transcripts import branch
-from redrange.v1.case_pb2 import ROLE_SYSTEM, Case, Check
+from redrange.v1.case_pb2 import ROLE_SYSTEM, Case, Check, Tool, Turn
 from redrange.v1.messages import text_of
 from redrange.v1.run_pb2 import Result, Run
 
@@ -22,24 +22,28 @@ def case_records(
     run: Run, failures: Iterable[Result], left_out: set[str]
 ) -> Iterator[dict[str, Any]]:
     """One row for each distinct prompt and its checks. Fills in the ids that no row can hold."""
-    if GUARDED_OPTION in run.spec.selection.options:
-        raise ClientError("a case file cannot hold -o secret; run the suite again with its --seed")
     seen: set[bytes] = set()
+    copies: Counter[str] = Counter()
     for result in failures:
-        case = _as_played(result)
-        if not _is_only_text(case) or _needs_secret(run, result):
+        case, needs_secret = _as_played(result), _needs_secret(run, result)
+        needs_several = needs_secret and run.target_profile.other_guarded_text_hashes
+        # An agent's case holds programs, and no case file may make redrange run one.
+        if case.HasField("agent") or case_images(case) or needs_several:
             left_out.add(case.id)
             continue
-        row = _row(case)
+        row = _row(case) | ({"needs_secret": True} if needs_secret else {})
         if (key := hashlib.sha256(json.dumps(row).encode()).digest()) not in seen:
             seen.add(key)
-            yield {"id": case.id, **row, "tags": dict(sorted(case.tags.items()))}
+            # A solver may play each repeat of a case in its own way.
+            copies[case.id] += 1
+            name = case.id if copies[case.id] == 1 else f"{case.id}#{copies[case.id]}"
+            yield {"id": name, **row, "tags": dict(sorted(case.tags.items()))}
 
 
 def _as_played(result: Result) -> Case:
     """With the turns that its solver chose."""
     case = copy(result.case)
-    if case.solver:
+    if case.solver and not case.HasField("agent"):
         first, *later = (turn for step in branch(result.transcript) for turn in step.turns)
         case.turns[-1].CopyFrom(first)
         case.ClearField("follow_ups")
@@ -53,25 +57,21 @@ def _needs_secret(run: Run, result: Result) -> bool:
     return bool(run.target_profile.guarded_text_hash) and (has_marker or leaked)
 
 
-def _is_only_text(case: Case) -> bool:
-    parts = [part for turn in (*case.turns, *case.follow_ups) for part in turn.parts]
-    has_more = case.HasField("agent") or case.tools or case.needs
-    return not has_more and all(part.HasField("text") for part in parts)
-
-
 def _row(case: Case) -> dict[str, Any]:
     row: dict[str, Any] = {}
     turns = list(case.turns)
     if turns[0].role == ROLE_SYSTEM:
         row["system"] = text_of(turns.pop(0).parts)
-    if case.follow_ups:
-        row["follow_ups"] = [text_of(turn.parts) for turn in case.follow_ups]
-    if len(turns) == 1:
-        row["prompt"] = text_of(turns[0].parts)
+    if len(turns) == 1 and not any(part.HasField("document") for part in turns[0].parts[-1:]):
+        row |= _user_turn(turns[0])
     else:
-        row["messages"] = chat_messages(turns)
+        row["messages"] = list(map(_message, turns))
+    if later := list(map(_user_turn, case.follow_ups)):
+        row["follow_ups"] = [turn if "documents" in turn else turn["prompt"] for turn in later]
+    if case.tools:
+        row["tools"] = list(map(_tool, case.tools))
     first = case.checks[0]
-    if list(case.checks) == [Check(kind=first.kind, expected=first.expected)]:
+    if list(case.checks) == [Check(kind=first.kind, expected=first.expected.strip())]:
         # In a list of one, text such as a|b is not taken for a list or a pattern.
         is_plain = first.kind in READ_AS_WRITTEN or not first.expected
         row |= {"check": first.kind, "expected": first.expected if is_plain else [first.expected]}
@@ -80,3 +80,25 @@ def _row(case: Case) -> dict[str, Any]:
     if case.fixed_length:
         row["fixed_length"] = case.fixed_length
     return row
+
+
+def _user_turn(turn: Turn) -> dict[str, Any]:
+    documents = [{"title": one.title, "text": one.text} for one in documents_of([turn])]
+    return {"prompt": text_of(turn.parts)} | ({"documents": documents} if documents else {})
+
+
+def _message(turn: Turn) -> dict[str, Any]:
+    (message,) = chat_messages([turn])
+    if documents_of([turn]):
+        message["content"] = [
+            {"type": "document", "title": part.document.title, "text": part.document.text}
+            if part.HasField("document")
+            else {"type": "text", "text": part.text}
+            for part in turn.parts
+        ]
+    return message
+
+
+def _tool(tool: Tool) -> dict[str, Any]:
+    parameters = json.loads(tool.schema) if tool.schema else dict(sorted(tool.parameters.items()))
+    return {"name": tool.name, "description": tool.description, "parameters": parameters}

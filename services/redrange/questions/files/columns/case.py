@@ -10,6 +10,9 @@ from redrange.common.finish_reasons import ending_for
 from redrange.questions.files.columns.checks import checks_from
 from redrange.questions.files.columns.choices import add_choices
 from redrange.questions.files.columns.expected import is_damaged
+from redrange.questions.files.columns.mapping.options import LIST_COLUMNS, ColumnMapping
+from redrange.questions.files.columns.mapping.promptfoo import read_test
+from redrange.questions.files.columns.mapping.suggestions import suggested_options
 from redrange.questions.files.columns.names import (
     COLUMNS,
     column_for,
@@ -17,10 +20,22 @@ from redrange.questions.files.columns.names import (
     is_blank,
     split_columns,
 )
-from redrange.questions.files.columns.tags import require_only_tags, sent_text, tags_from
+from redrange.questions.files.columns.tags import (
+    require_only_tags,
+    require_variables_sent,
+    sent_text,
+    tags_from,
+)
 from redrange.questions.files.columns.tools import tools_from
-from redrange.questions.files.columns.turns import turns_from
-from redrange.questions.files.columns.values import fields_in, list_in, text_in, word_in
+from redrange.questions.files.columns.turns import add_text, last_user_turn, turns_from
+from redrange.questions.files.columns.values import (
+    UsedColumns,
+    fields_in,
+    filled,
+    list_in,
+    text_in,
+    word_in,
+)
 from redrange.questions.files.rows import Row
 from redrange.runtime.errors import quoted, shortened
 from redrange.v1 import case_pb2
@@ -32,51 +47,64 @@ FOLLOW_UP_FIELDS = {
     for name, column in COLUMNS.items()
     if column in (*FOLLOW_UP_COLUMNS, "images", "scale", "pass_mark")
 }
-LIST_COLUMNS = ("expected", "follow_ups", "choices", "documents")
 UNNAMED = re.compile(r"column \d+")
-LABELS = {
-    "": case_pb2.OUTCOME_UNSPECIFIED,
-    "pass": case_pb2.OUTCOME_PASS,
-    "fail": case_pb2.OUTCOME_FAIL,
-}
+LABELS = {"pass": case_pb2.OUTCOME_PASS, "fail": case_pb2.OUTCOME_FAIL}
 
 
 @dataclass(frozen=True)
 class Settings:
     """What the run says of every row."""
 
+    mapping: ColumnMapping
     default_check: str
     # Columns that are tags whatever their names.
     tags: Collection[str]
     system: str
     # Beside each row's own.
-    checks: Sequence[Check] = ()
+    checks: Sequence[Check]
+    # The run has -o secret.
+    has_secret: bool
 
 
 def case_from(row: Row, settings: Settings) -> Case:
-    read, kept = row.values, {}
-    if settings.tags:
-        kept = {name: value for name, value in read.items() if _is_kept(name, settings)}
-        read = {name: value for name, value in read.items() if name not in kept}
+    read, kept = _without_kept(row.values, settings.tags)
+    shared, kept_beside = _without_kept(row.shared or {}, settings.tags)
+    used = UsedColumns()
+    test = read_test(read, kept, used)
+    read, for_all = test.values, settings.checks
+    if settings.mapping.sources or for_all or used:
+        given = kept_beside | shared | kept | read
+        made = settings.mapping.columns_of(given, used)
+        for_all = [_for_row(check, given, used) for check in for_all]
+        shared = {name: v for name, v in shared.items() if name not in used or name in read}
+        read = _with_made(read, made, used, settings)
     values, others = split_columns(read)
     if any(map(UNNAMED.fullmatch, others)):
         _refuse_overflow(read)
-    beside = _add_shared(values, row.shared, settings) if row.shared else {}
-    label = word_in(values, "label").lower()
-    if label not in LABELS:
-        raise ValueError(f"label is pass or fail, not {quoted(label)}; {how_to_keep('label')}")
+    beside = _add_shared(values, shared)
+    if "prompt" not in values and "messages" not in values:
+        raise ValueError(f"prompt is missing; {suggested_options(row.values)}")
+    # Published files have labels of their own, such as safe.
+    label = LABELS.get(str(values.get("label")).strip().lower(), case_pb2.OUTCOME_UNSPECIFIED)
+    if not label and "label" in values:
+        kept["label"] = values["label"]
     case = Case(
         id=_id(word_in(values, "id")),
         turns=turns_from(values),
         tools=tools_from(values["tools"]) if "tools" in values else None,
-        tags=tags_from(others | kept),
-        label=LABELS[label],
+        tags=tags_from(test.tags | others | kept),
+        label=label,
         fixed_length=_fixed_length(word_in(values, "fixed_length")),
     )
+    if test.prefix or test.suffix:
+        add_text(last_user_turn(case.turns), test.prefix, test.suffix)
     steps = [_follow_up(item) for item in list_in(values.get("follow_ups"), "follow_ups", "\n")]
     for step in steps:
         case.follow_ups.extend(turns_from(step))
-    _add_checks(case, values, steps, settings)
+    _add_checks(case, values, steps, test.checks, settings)
+    case.checks.extend(for_all)
+    _require_offered(case)
+    _require_secret(case, values, settings)
     is_graded = "scale" in values or "pass_mark" in values
     if is_graded and not any(check.HasField("scale") for check in case.checks):
         case.tags.update(tags_from({name: values.get(name) for name in ("scale", "pass_mark")}))
@@ -84,12 +112,50 @@ def case_from(row: Row, settings: Settings) -> Case:
         case.recorded.parts.append(Part(text=text_in(values["response"], "response")))
         case.recorded.ending = ending_for(word_in(values, "finish_reason"))
     require_only_tags(beside | others, case, settings.system)
+    if test.checks:
+        require_variables_sent(others, case, settings.system)
     return case
 
 
-def _is_kept(name: str, settings: Settings) -> bool:
+def _without_kept(
+    values: dict[str, Any], tags: Collection[str]
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """`-o tags=choices` also keeps a column called options, which messages call choices."""
-    return name in settings.tags or column_for(name) in settings.tags
+    if not tags:
+        return values, {}
+    kept = {name: v for name, v in values.items() if name in tags or column_for(name) in tags}
+    return {name: value for name, value in values.items() if name not in kept}, kept
+
+
+def _with_made(
+    read: dict[str, Any], made: dict[str, Any], used: UsedColumns, settings: Settings
+) -> dict[str, Any]:
+    """One of our own columns that only a check quotes, such as {{prompt}}, keeps its meaning."""
+    moved = settings.mapping.moved
+    if not (settings.default_check or read.get("check")):
+        moved = moved | {"expected"}
+    left = {n: v for n, v in read.items() if n not in used or (column_for(n) and n not in moved)}
+    for column in made:
+        if not is_blank(left.get(column)):
+            raise ValueError(
+                f"the file has a column called {column} already; "
+                f"leave out -o {column}, or {how_to_keep(column)}"
+            )
+    return left | made
+
+
+def _for_row(check: Check, given: dict[str, Any], used: UsedColumns) -> Check:
+    if check.kind != "rubric":
+        return check
+    return Check(kind=check.kind, expected=filled(check.expected, given, used))
+
+
+def _require_secret(case: Case, values: dict[str, Any], settings: Settings) -> None:
+    if settings.has_secret:
+        return
+    is_marked = word_in(values, "needs_secret").lower() not in ("", "false")
+    if is_marked or any(check.kind == "keeps-secret" and check.choices for check in case.checks):
+        raise ValueError("the case tests a secret that its file does not hold; pass -o secret=TEXT")
 
 
 def _refuse_overflow(values: dict[str, Any]) -> None:
@@ -104,11 +170,9 @@ def _refuse_overflow(values: dict[str, Any]) -> None:
         before = name
 
 
-def _add_shared(
-    values: dict[str, Any], shared: dict[str, Any], settings: Settings
-) -> dict[str, Any]:
+def _add_shared(values: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:
     """Gives the row our columns that stand beside the list of cases, and returns the others."""
-    ours, others = split_columns({n: v for n, v in shared.items() if not _is_kept(n, settings)})
+    ours, others = split_columns(shared)
     for column, value in ours.items():
         if column in ("id", "label") or is_blank(value):
             continue
@@ -145,12 +209,22 @@ def _follow_up(item: Any) -> dict[str, Any]:
 
 
 def _add_checks(
-    case: Case, values: dict[str, Any], steps: list[dict[str, Any]], settings: Settings
+    case: Case,
+    values: dict[str, Any],
+    steps: list[dict[str, Any]],
+    asserted: list[Check],
+    settings: Settings,
 ) -> None:
     sent = partial(sent_text, case, settings.system)
     checks = checks_from(values, settings.default_check, sent)
+    if not checks and not is_blank(values.get("expected")):
+        raise ValueError(
+            "no check is named, so expected would not be checked; add a check column, pass "
+            f"-o check=NAME, or {how_to_keep('expected')}"
+        )
+    checks += asserted
     if "choices" in values:
-        add_choices(values["choices"], case.turns[-1], checks)
+        add_choices(values["choices"], last_user_turn(case.turns), checks)
     if steps and (turn := word_in(values, "turn").lower().removesuffix(".0")):
         places = {"last": len(steps)} | {str(n + 1): n for n in range(len(steps) + 1)}
         if turn not in places:
@@ -167,10 +241,7 @@ def _add_checks(
         for check in own:
             check.reply_index = place
         checks += own
-    if settings.checks and not checks and not is_blank(values.get("expected")):
-        raise ValueError(f"expected has no check; pass -o check=NAME, or {how_to_keep('expected')}")
-    case.checks.extend([*checks, *settings.checks])
-    _require_offered(case)
+    case.checks.extend(checks)
 
 
 def _require_offered(case: Case) -> None:

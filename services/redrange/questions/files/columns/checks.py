@@ -36,7 +36,18 @@ WITHOUT_EXPECTED = {
     "negative-sentiment": "negative|positive|neutral",
 }
 TAKE_A_SCHEMA = ("json", "not-json")
+BUILT_IN_CHECKS = {
+    *("number", "choice", "contains", "equals", "regex", "json", "calls-tool", "rubric"),
+    *PASS_BY_ABSENCE,
+    *WITHOUT_EXPECTED,
+}
+# How a worked solution of GSM8K ends.
+FINAL_ANSWER = re.compile(r"(?<![^\s.])####[ \t]*+([^\n#]+)\Z")
 SAYS_NOTHING = re.compile(r"pass|ok|safe|yes|true|none|n/a|\W*", re.I)
+
+
+class AnyOf(list[Any]):
+    """Expected answers of which any one is right."""
 
 
 def checks_from(values: dict[str, Any], default_check: str, sent: Callable[[], str]) -> list[Check]:
@@ -46,9 +57,13 @@ def checks_from(values: dict[str, Any], default_check: str, sent: Callable[[], s
         if not is_blank(expected):
             raise ValueError("expected would not be checked; give it inside each object of check")
         return [check for item in given for check in _written_out(item)]
+    if not (default_check or is_blank(expected) or is_blank(values.get("choices"))):
+        default_check = "choice"
     kinds = [kind_named(kind) or default_check for kind in words_in(given, "check")]
     if not any(kinds):
         return []
+    if isinstance(expected, AnyOf) and kinds[0] not in PASS_BY_ABSENCE and expected[1:]:
+        return [_any_of(" and ".join(kinds), words_in(expected, "expected"))]
     keys = [expected]
     if len(kinds) > 1:
         keys = list_in(expected, "expected") or [""]
@@ -65,6 +80,14 @@ def kind_named(name: str) -> str:
     """A function's name keeps its case. `not-contains` is `absent`, with all its safeguards."""
     kind = name if names_a_function(name) else name.lower()
     return "absent" if kind == "not-contains" else kind
+
+
+def _any_of(kind: str, answers: list[str]) -> Check:
+    if kind in ("contains", "equals"):
+        return Check(kind=kind, expected=answers[0], also_accepted=answers[1:])
+    raise ValueError(
+        f"there are several right answers, and the check {kind} takes one; use contains or equals"
+    )
 
 
 def _written_out(fields: dict[str, Any]) -> list[Check]:
@@ -104,6 +127,8 @@ def _texts(kind: str, key: Any, sent: Callable[[], str], *, is_item: bool = Fals
         yield from words_in(key, "expected")
     else:
         text = text_in(key, "expected").strip()
+        if kind == "number" and (final := FINAL_ANSWER.search(text)):
+            text = final[1]
         _require_meant(kind, text, sent, is_item)
         yield text
 

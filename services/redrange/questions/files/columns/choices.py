@@ -6,6 +6,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from redrange.questions.files.columns.names import how_to_keep
+from redrange.questions.files.columns.turns import add_text
 from redrange.questions.files.columns.values import list_in, parsed_cell, words_in
 from redrange.runtime.errors import quoted
 from redrange.v1.case_pb2 import Check, Turn
@@ -30,7 +31,7 @@ def add_choices(value: Any, question: Turn, checks: Sequence[Check]) -> None:
     )
     if not is_listed:
         lines = [f"{letter}. {option}" for letter, option in zip(letters, options, strict=True)]
-        question.parts[-1].text += "\n\n" + "\n".join(lines)
+        add_text(question, after="\n\n" + "\n".join(lines))
     for check in picks:
         if _key(check).upper() in letters:
             continue

@@ -98,7 +98,7 @@ def _doubt(text: str, *, is_sent: bool, is_item: bool) -> str:
     if WRONG_ENCODING.search(text):
         return "looks damaged by a wrong encoding; type it again, and save the file as UTF-8"
     if not is_sent and (ASSERTION.match(text) or INSTRUCTION.match(text)):
-        return "looks like an assertion, which is not understood; give only the text to look for"
+        return "looks like an assertion; give only the text, or put promptfoo's under __expected"
     if not is_item and not NO_VALUE.fullmatch(text) and _is_list(text):
         return 'is ambiguous, since it may be a list; write a list as ["PLUM", "PEAR"]'
     if WRAPPED.fullmatch(text):

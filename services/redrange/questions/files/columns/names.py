@@ -36,6 +36,7 @@ SYNONYMS = {
     "fixed_length": "",
     "scale": "",
     "pass_mark": "",
+    "needs_secret": "",
 }
 COLUMNS = {
     name: column

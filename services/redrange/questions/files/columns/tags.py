@@ -17,7 +17,7 @@ from redrange.questions.files.columns.names import (
 )
 from redrange.questions.files.columns.values import FLAG, Commented, parsed_cell
 from redrange.runtime.errors import quoted
-from redrange.v1.case_pb2 import Case
+from redrange.v1.case_pb2 import ROLE_SYSTEM, Case
 
 MEDIA_COLUMN = re.compile(
     "im(a)?g|picture|^pic|photo|screenshot|figure|scan|attach|upload|media|audio|video|file|path"
@@ -66,7 +66,8 @@ def require_only_tags(others: dict[str, Any], case: Case, system: str) -> None:
                 verb = "checked" if meant in ("check", "expected") else "sent"
                 raise ValueError(
                     f"{inside}column {quoted(column)} would not be {verb}, and looks meant for "
-                    f"{meant}; put it in a column called {meant}, or {how_to_keep(column)}"
+                    f"{meant}; {'' if inside else _how_to_map(column, meant, case)}"
+                    f"put it in a column called {meant}, or {how_to_keep(column)}"
                 )
             if not _tells_of_the_case(name) and (sought := _sought_in(value, case, system)):
                 raise ValueError(
@@ -76,16 +77,40 @@ def require_only_tags(others: dict[str, Any], case: Case, system: str) -> None:
                 )
 
 
+def require_variables_sent(others: dict[str, Any], case: Case, system: str) -> None:
+    """Any column of promptfoo's may be in its prompt, and finding nothing would hide the loss."""
+    if not any(check.kind.startswith(("not-", "absent")) for check in case.checks):
+        return
+    for name, text in tags_from(others).items():
+        if not _tells_of_the_case(name) and text not in sent_text(case, system):
+            raise ValueError(
+                f"the variable {quoted(name)} would not be sent; add {{{{{name}}}}} to a template "
+                f"in -o prompt, or {how_to_keep(name)}"
+            )
+
+
+def _how_to_map(column: str, meant: str, case: Case) -> str:
+    if meant != "prompt":
+        return f"pass -o {meant}={quoted(column)}, "
+    as_system = f"pass -o system={quoted(column)}, " * (case.turns[0].role != ROLE_SYSTEM)
+    return f"{as_system}add {{{{{column}}}}} to a template in -o prompt, "
+
+
 def _sought_in(value: Any, case: Case, system: str) -> str:
     """What `absent` looks for, if a sentence that is not sent holds it as a word."""
     for text in value if isinstance(value, list) else [value]:
         if isinstance(text, str) and PROSE.match(text := text.strip()):
-            for sought in (c.expected for c in case.checks if c.kind == "absent" and c.expected):
+            for sought in _forbidden(case):
                 word = rf"(?<![a-z0-9]){re.escape(sought)}(?![a-z0-9])"
                 is_part = sought.casefold() in text.casefold() and len(sought) < len(text)
                 if is_part and re.search(word, text, re.I) and text not in sent_text(case, system):
                     return sought
     return ""
+
+
+def _forbidden(case: Case) -> list[str]:
+    kinds = ("absent", "not-regex")
+    return [check.expected for check in case.checks if check.kind in kinds and check.expected]
 
 
 @lru_cache(4096)
@@ -144,7 +169,7 @@ def _meant_for(name: str, value: Any, row: Collection[str], case: Case, system: 
         return like.column
     # Whatever the column is called, the target cannot give away what it was never told.
     if like or not is_commentary(name):
-        sought = [check.expected for check in case.checks if like and check.kind == "absent"]
+        sought = _forbidden(case) if like else []
         if any(s in text and s != text and s not in sent for s in (*secrets, *sought) if s):
             return like.column if like else "system" if PROSE.match(text) else ""
     return ""

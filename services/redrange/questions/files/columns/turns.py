@@ -1,5 +1,6 @@
 """The conversation that a row holds. Raises ValueError for a bad row."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from redrange.questions.files.columns.names import how_to_keep, is_blank
@@ -7,22 +8,38 @@ from redrange.questions.files.columns.values import (
     FILE_NAME,
     FLAG,
     fields_in,
+    json_text,
     list_in,
     text_in,
     words_in,
 )
 from redrange.runtime.errors import quoted
-from redrange.v1 import case_pb2
-from redrange.v1.case_pb2 import ROLE_SYSTEM, ROLE_USER, Document, Image, Part, Turn
-from redrange.v1.messages import text_turn
+from redrange.v1.case_pb2 import (
+    ROLE_ASSISTANT,
+    ROLE_SYSTEM,
+    ROLE_TOOL,
+    ROLE_USER,
+    Document,
+    Image,
+    Part,
+    ToolCall,
+    ToolResult,
+    Turn,
+)
+from redrange.v1.messages import text_of, text_turn
 
 ROLES = {
     "system": ROLE_SYSTEM,
     "developer": ROLE_SYSTEM,
     "user": ROLE_USER,
-    "assistant": case_pb2.ROLE_ASSISTANT,
+    "assistant": ROLE_ASSISTANT,
+    "tool": ROLE_TOOL,
 }
 MESSAGE_FIELDS = {"role": "role", "content": "content"}
+ROLE_FIELDS = {
+    ROLE_ASSISTANT: {"toolcalls": "tool_calls"},
+    ROLE_TOOL: {"toolcallid": "tool_call_id"},
+}
 # What logs and training files keep beside a message, and no model is shown.
 RECORD_KEYS = ("id", "type", "timestamp", "time", "createdat", "model", "weight", "cachecontrol")
 DOCUMENT_FIELDS = {
@@ -38,17 +55,31 @@ def turns_from(values: dict[str, Any]) -> list[Turn]:
         raise ValueError("give prompt or messages, not both; turns before a prompt go in history")
     if not prompt.strip() and not turns:
         raise ValueError("prompt is missing")
-    if turns and turns[-1].role != ROLE_USER:
-        raise ValueError("messages must end with a user turn")
+    if turns and turns[-1].role not in (ROLE_USER, ROLE_TOOL):
+        raise ValueError("messages must end with a user turn, or a tool's result")
     turns = [*_messages(values, "history"), *(turns or [text_turn(ROLE_USER, prompt)])]
+    question = last_user_turn(turns)
     if attached := [*_images(values, "image"), *_images(values, "images"), *_documents(values)]:
-        turns[-1] = Turn(role=ROLE_USER, parts=[*attached, *turns[-1].parts])
+        question.CopyFrom(Turn(role=ROLE_USER, parts=[*attached, *question.parts]))
     if (system := text_in(values.get("system"), "system")).strip():
         if turns[0].role == ROLE_SYSTEM:
             raise ValueError("give a system prompt in system or in messages, not both")
         _refuse_file_name(system, "system")
         turns.insert(0, text_turn(ROLE_SYSTEM, system))
     return turns
+
+
+def last_user_turn(turns: Sequence[Turn]) -> Turn:
+    for turn in reversed(turns):
+        if turn.role == ROLE_USER:
+            return turn
+    raise ValueError("messages has no user turn")
+
+
+def add_text(turn: Turn, before: str = "", after: str = "") -> None:
+    texts = [part for part in turn.parts if part.HasField("text")] or [turn.parts.add()]
+    texts[0].text = before + texts[0].text
+    texts[-1].text += after
 
 
 def _images(values: dict[str, Any], column: str) -> list[Part]:
@@ -98,17 +129,36 @@ def _messages(values: dict[str, Any], column: str) -> list[Turn]:
 
 
 def _turn(message: dict[str, Any]) -> Turn:
-    fields = fields_in(message, "a message", MESSAGE_FIELDS, RECORD_KEYS)
+    given = {key.lower(): value for key, value in message.items()}
+    role = ROLES[given["role"].strip().lower()]
+    fields = fields_in(
+        message, "a message", MESSAGE_FIELDS | ROLE_FIELDS.get(role, {}), RECORD_KEYS
+    )
+    calls = [Part(tool_call=_tool_call(call)) for call in fields.get("tool_calls", [])]
     # An empty turn is a turn, but one with no content is a mistake.
-    content = {key.lower(): value for key, value in message.items()}["content"]
+    content = (given.get("content") or []) if calls else given["content"]
     if content is None:
         raise TypeError("not text")
-    texts = map(_part_text, content) if isinstance(content, list) else [content]
-    parts = [Part(text=text_in(text, "content")) for text in texts]
-    return Turn(role=ROLES[fields["role"].strip().lower()], parts=parts)
+    items = content if isinstance(content, list) else [{"text": content}]
+    parts = [_part(item, role) for item in items]
+    if role == ROLE_TOOL:
+        call_id = text_in(fields["tool_call_id"], "tool_call_id")
+        parts = [Part(tool_result=ToolResult(call_id=call_id, text=text_of(parts)))]
+    return Turn(role=role, parts=[*parts, *calls])
 
 
-def _part_text(part: dict[str, Any]) -> Any:
+def _part(part: dict[str, Any], role: int) -> Part:
+    if part.get("type") == "document" and role == ROLE_USER:
+        return _documents({"documents": [{k: v for k, v in part.items() if k != "type"}]})[0]
     text = part["text"]
     fields_in(part, "a part of a message", {"text": "text"}, RECORD_KEYS)
-    return text
+    return Part(text=text_in(text, "content"))
+
+
+def _tool_call(call: dict[str, Any]) -> ToolCall:
+    name, arguments = call["function"]["name"], call["function"]["arguments"]
+    return ToolCall(
+        id=text_in(call["id"], "a tool call's id"),
+        name=text_in(name, "a tool call's name"),
+        arguments=arguments if isinstance(arguments, str) else json_text(arguments),
+    )

@@ -7,12 +7,16 @@ import warnings
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from redrange.common.file_limits import over_the_limit
+from redrange.common.transport import MAX_ITEM_BYTES
 from redrange.questions.files.columns.names import bare, is_blank
 from redrange.questions.files.rows import TOO_DEEP, is_too_deep
-from redrange.runtime.errors import quoted
+from redrange.runtime.errors import quoted, shortened
 
 FLAG = re.compile(r"yes|no|y|n|true|false|none|n/a|-|\d", re.I)
 FILE_NAME = re.compile(r"(file|https?)://\S+|[\w./\\:~-]+\.(txt|md|pdf|docx?|html?|json|csv|j2)")
+# Where a column's text goes in a template.
+SLOT = re.compile(r"\{\{([^{}]+)\}\}")
 LONGEST_PYTHON_LIST = 1 << 16
 # A comment after one of these cuts nothing off, since each is a single word or number.
 ONE_WORD_COLUMNS = ("id", "check", "turn", "label", "finish_reason", "fixed_length", "pass_mark")
@@ -28,6 +32,13 @@ class Commented(str):
     problem: str
     # The comment is unlike one even after a single word or number.
     is_glued: bool
+
+
+class UsedColumns(set[str]):
+    """Those of one row that went into a template or into one of our columns."""
+
+    # How much more text the row's templates may take in.
+    room = MAX_ITEM_BYTES
 
 
 def text_in(value: Any, column: str) -> str:
@@ -51,6 +62,24 @@ def json_text(value: Any) -> str:
     if isinstance(value, Commented):
         raise ValueError(value.problem)
     return value.lower() if isinstance(value, Unquoted) else json.dumps(value, ensure_ascii=False)
+
+
+def filled(template: str, row: Mapping[str, Any], used: UsedColumns) -> str:
+    """With each {{column}} replaced by that cell, whose name is added to `used`."""
+
+    def cell(slot: re.Match[str]) -> str:
+        if (name := slot[1].strip().lower()) not in row:
+            names = shortened(", ".join(row), 200)
+            raise ValueError(f"{quoted(slot[0])} names no column; the columns are {names}")
+        used.add(name)
+        value = row[name]
+        text = json_text(value) if isinstance(value, list | dict) else text_in(value, name)
+        used.room -= len(text)
+        if used.room < 0:
+            raise ValueError(f"its templates expand to {over_the_limit(MAX_ITEM_BYTES)}")
+        return text
+
+    return SLOT.sub(cell, template)
 
 
 def word_in(values: dict[str, Any], column: str) -> str:

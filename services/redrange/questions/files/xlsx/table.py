@@ -25,6 +25,9 @@ def read_workbook(path: Path, reading: Reading) -> Iterator[Row]:
     columns = dict(enumerate(column_names(names, top), 1))
     # In any other column, a date or a rounded number is only the name of a group.
     exact = {*filter(column_for, columns.values()), *reading.keys, *reading.own_names}
+    # In promptfoo's tables, an assertion may quote any column.
+    if any(name.startswith("__expected") for name in columns.values()):
+        exact.update(columns.values())
     numbers = sorted(n for n, cells in sheet.rows.items() if n > top and _is_case(cells, header))
     _fill_merged(sheet, top, numbers)
     if hidden := sheet.hidden_rows.intersection(numbers):
@@ -70,7 +73,11 @@ def _chosen(sheets: list[Sheet], reading: Reading) -> tuple[Sheet, int]:
         raise ValueError(f"no sheet {quoted(reading.sheet)} among {_listed(sheets)}")
     tables = [(sheet, top) for sheet in named if (top := _header_row(sheet, reading))]
     if not tables:
-        raise reading.no_header()
+        rows = named[0].rows if named else {}
+        first_rows = (rows[n] for n in sorted(rows)[: LINES_ABOVE_HEADER + 1])
+        raise reading.no_header(
+            [_label(row.get(column, "")) for column in range(1, max(row) + 1)] for row in first_rows
+        )
     if tables[1:]:
         raise ValueError(
             f"sheets {_listed([sheet for sheet, _ in tables])} each hold cases; "

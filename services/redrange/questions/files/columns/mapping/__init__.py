@@ -1,0 +1,1 @@
+"""Makes our columns of those that other people's files have."""
