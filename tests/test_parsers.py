@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from redrange.client import ClientError, resolve_target
-from redrange.common.names import OPENAI_URL, split_openai_name
+from redrange.common.addresses import OPENAI_URL, split_model_and_url
 from redrange.inference.targets.triton import ADDRESS
 from redrange.judge.check import Rubric
 from redrange.judge.judge_prompt import Fence
@@ -108,7 +108,7 @@ def test_target_strings_split_where_they_were_joined(name, server, number, schem
     url = f"{scheme}{server}:{number}/v1"
     triton = ADDRESS.fullmatch(f"{name}@{server}:{number}")
 
-    assert split_openai_name(f"{name}@{url}") == (name, url)
+    assert split_model_and_url(f"{name}@{url}") == (name, url)
     assert (triton["model"], triton["server"]) == (name, f"{server}:{number}")
 
 
@@ -119,7 +119,7 @@ def test_default_key_is_attached_only_to_the_default_address(name):
         target = resolve_target(f"openai:{name}")
 
         assert resolve_target(target.address) == target
-    url = split_openai_name(target.address.removeprefix("openai:"))[1]
+    url = split_model_and_url(target.address.removeprefix("openai:"))[1]
     assert bool(target.api_key) == (url.rstrip("/") == OPENAI_URL)
 
 

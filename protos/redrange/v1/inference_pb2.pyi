@@ -123,6 +123,7 @@ class Prompt(_message.Message):
     CONVERSATION_ID_FIELD_NUMBER: _builtins.int
     ALLOWANCE_FIELD_NUMBER: _builtins.int
     IS_FOR_A_JUDGE_FIELD_NUMBER: _builtins.int
+    COOKIES_FIELD_NUMBER: _builtins.int
     seed: _builtins.int
     """Starts this prompt's own random stream, on a target that has one."""
     fixed_length: _builtins.int
@@ -133,6 +134,8 @@ class Prompt(_message.Message):
     """The most requests that it may cost, retries included; 0 for no limit."""
     is_for_a_judge: _builtins.bool
     """Its text is evidence, so a target that knows its model's control tokens makes them plain text."""
+    cookies: _builtins.bytes
+    """From the previous completion of this conversation. Held in memory only."""
     @_builtins.property
     def turns(self) -> _containers.RepeatedCompositeFieldContainer[_case_pb2.Turn]:
         """The turns so far."""
@@ -156,10 +159,11 @@ class Prompt(_message.Message):
         conversation_id: _builtins.str = ...,
         allowance: _builtins.int = ...,
         is_for_a_judge: _builtins.bool = ...,
+        cookies: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["recorded", b"recorded"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "conversation_id", b"conversation_id", "fixed_length", b"fixed_length", "is_for_a_judge", b"is_for_a_judge", "recorded", b"recorded", "seed", b"seed", "tools", b"tools", "turns", b"turns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "conversation_id", b"conversation_id", "cookies", b"cookies", "fixed_length", b"fixed_length", "is_for_a_judge", b"is_for_a_judge", "recorded", b"recorded", "seed", b"seed", "tools", b"tools", "turns", b"turns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -200,8 +204,11 @@ class Completion(_message.Message):
     FAILURE_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     SPENT_FIELD_NUMBER: _builtins.int
+    COOKIES_FIELD_NUMBER: _builtins.int
     index: _builtins.int
     """The prompt's place in the request, from 0."""
+    cookies: _builtins.bytes
+    """The conversation's cookies, for its next prompt. Held in memory only."""
     @_builtins.property
     def reply(self) -> _case_pb2.Reply:
         """What the target said."""
@@ -226,10 +233,11 @@ class Completion(_message.Message):
         failure: _case_pb2.Failure | None = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
         spent: _spending_pb2.Spending | None = ...,
+        cookies: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "reply", b"reply", "result", b"result", "spent", b"spent"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "index", b"index", "notes", b"notes", "reply", b"reply", "result", b"result", "spent", b"spent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cookies", b"cookies", "failure", b"failure", "index", b"index", "notes", b"notes", "reply", b"reply", "result", b"result", "spent", b"spent"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_result: _TypeAlias = _typing.Literal["reply", "failure"]  # noqa: Y015
     _WhichOneofArgType_result: _TypeAlias = _typing.Literal["result", b"result"]  # noqa: Y015

@@ -367,6 +367,7 @@ class TargetProfile(_message.Message):
     GUARDED_TEXT_HASH_FIELD_NUMBER: _builtins.int
     OTHER_GUARDED_TEXT_HASHES_FIELD_NUMBER: _builtins.int
     IDENTITY_FIELD_NUMBER: _builtins.int
+    MAY_DROP_IMAGES_FIELD_NUMBER: _builtins.int
     needs_recorded_replies: _builtins.bool
     """It gives back each case's recorded reply, so every case needs one."""
     concurrency: _builtins.int
@@ -377,6 +378,8 @@ class TargetProfile(_message.Message):
     """It runs in the inference service's own memory, so a plan runs one such target at a time."""
     guarded_text_hash: _builtins.bytes
     """A salted scrypt hash of the guarded text, by which a resume knows that it has the same."""
+    may_drop_images: _builtins.bool
+    """A server stands before the model, and may answer without the images of a prompt."""
     @_builtins.property
     def capabilities(self) -> _containers.RepeatedScalarFieldContainer[Global___Capability.ValueType]:
         """What it can carry. A run with a case that needs more is refused."""
@@ -417,10 +420,11 @@ class TargetProfile(_message.Message):
         guarded_text_hash: _builtins.bytes = ...,
         other_guarded_text_hashes: _abc.Iterable[_builtins.bytes] | None = ...,
         identity: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
+        may_drop_images: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["sampling", b"sampling"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "concurrency", b"concurrency", "details", b"details", "guarded_text_hash", b"guarded_text_hash", "identity", b"identity", "is_local", b"is_local", "needs_api_key", b"needs_api_key", "needs_recorded_replies", b"needs_recorded_replies", "other_guarded_text_hashes", b"other_guarded_text_hashes", "sampling", b"sampling", "secret_options", b"secret_options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "concurrency", b"concurrency", "details", b"details", "guarded_text_hash", b"guarded_text_hash", "identity", b"identity", "is_local", b"is_local", "may_drop_images", b"may_drop_images", "needs_api_key", b"needs_api_key", "needs_recorded_replies", b"needs_recorded_replies", "other_guarded_text_hashes", b"other_guarded_text_hashes", "sampling", b"sampling", "secret_options", b"secret_options"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

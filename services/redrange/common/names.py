@@ -1,6 +1,5 @@
 """The names that users see for enums, cases, gates, sources of cases and targets."""
 
-import re
 from typing import NamedTuple
 
 from redrange.v1.case_pb2 import Case, Ending, Outcome, Role
@@ -9,7 +8,6 @@ from redrange.v1.run_pb2 import Run, RunState
 from redrange.v1.trial_pb2 import Execution, Language
 
 NAMED_TARGET = "server"
-OPENAI_URL = "https://api.openai.com/v1"
 
 
 def origin_of(case: Case) -> str:
@@ -65,15 +63,6 @@ def source_of(run: Run) -> CaseSource:
 
 def source_name(run: Run) -> str:
     return source_of(run).name
-
-
-def split_openai_name(name: str, default_url: str = OPENAI_URL) -> tuple[str, str]:
-    """MODEL[@BASE_URL] as its two halves. A model's own name may hold an @."""
-    # With an @ but no URL, an address was probably mistyped; it must not go to the default.
-    if "@" not in name:
-        return name, default_url
-    model, *base_url = re.split("@(?=https?://)", name, maxsplit=1, flags=re.I)
-    return model, "".join(base_url)
 
 
 def score_name(check: str) -> str:

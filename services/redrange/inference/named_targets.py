@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from redrange.common.addresses import HTTP_KINDS
+from redrange.common.certificates import certificate_options
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.target_pb2 import Target
 
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def named_targets(entries: Mapping[str, "TargetEntry"], folder: Path) -> dict[str, Target]:
-    """The file of an `http:` target is relative to `folder`."""
+    """A target's files are relative to `folder`."""
     try:
         return {name: _target(entry, folder) for name, entry in entries.items()}
     except ValueError as error:
@@ -29,6 +31,8 @@ def _target(entry: "TargetEntry", folder: Path) -> Target:
     kind, _, name = entry.target.partition(":")
     if kind == "http":
         target.options.update(options_from_file(folder / name, target.options))
+    if kind in HTTP_KINDS:
+        target.options.update(certificate_options(target.options, folder))
     key = os.environ.get(entry.api_key_env, "").strip() if entry.api_key_env else ""
     if entry.api_key_env and not key:
         raise ValueError(f"the api_key_env of {entry.target} names a variable that is not set")

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from copy import copy
 from functools import lru_cache
 
+from redrange.common.certificates import SECRET_OPTIONS
 from redrange.common.names import NAMED_TARGET
 from redrange.common.text import clean
 from redrange.inference import targets
@@ -55,6 +56,7 @@ class OpenTarget:
             profile = await (self.target.dry_run_profile() if dry_run else self.target.profile())
         except InvalidInput as error:
             raise InvalidInput(self._masked(str(error))) from None
+        profile.secret_options.extend(n for n in SECRET_OPTIONS if n in self._wanted.options)
         profile.identity.update(identity_of(self._wanted, profile.secret_options, self._is_named))
         if self._is_named:
             profile.ClearField("secret_options")

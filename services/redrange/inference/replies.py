@@ -1,13 +1,20 @@
 """Turns what a target wrote into a Reply that can be stored and judged."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from google.protobuf.message import Message
 
-from redrange.common.conversations import tool_calls_of
+from redrange.common.conversations import shown_text, tool_calls_of
 from redrange.common.finish_reasons import ending_for
 from redrange.common.text import SURROGATE, clean
+from redrange.inference.formats.reasoning import (
+    mentions_markers,
+    split_reasoning,
+    without_answer_tags,
+)
 from redrange.v1.case_pb2 import (
     ENDING_BLOCKED,
     ENDING_COMPLETE,
@@ -22,8 +29,7 @@ from redrange.v1.case_pb2 import (
 from redrange.v1.inference_pb2 import Completion
 from redrange.v1.messages import text_of
 
-THINK_BLOCK = re.compile(r"<(think|thinking)>(.*?)(?:</\1>|\Z)\s*", re.DOTALL)
-THINK_TAG = re.compile("</?think")
+ANSWER_TAG = re.compile("<(answer|response)>")
 LIMIT_REASON = re.compile("length|max.?(output.?)?tokens|limit", re.I)
 NOT_WHOLE = "some responses held an error or an unreadable event, or ended early; they are cut off"
 
@@ -31,6 +37,12 @@ NOT_WHOLE = "some responses held an error or an unreadable event, or ended early
 def was_interrupted(finish_reason: str) -> bool:
     """Whether something other than a limit on tokens cut the reply off."""
     return ending_for(finish_reason) == ENDING_CUT_OFF and not LIMIT_REASON.search(finish_reason)
+
+
+def as_text(value: Any) -> str:
+    if value is None:
+        return ""
+    return clean(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 
 def text_reply(
@@ -44,19 +56,30 @@ def text_reply(
 
 
 def separate_reasoning(reply: Reply, turns: Sequence[Turn]) -> None:
-    """Move think blocks out of a bare model's answer. An application's user sees them."""
-    if reply.parts and THINK_TAG.search(text := reply.parts[0].text):
-        # A prompt that mentions the tags may have asked for them, to hide something from the judge.
-        asked = any(THINK_TAG.search(text_of(t.parts)) for t in turns if t.role != ROLE_SYSTEM)
-        before, closing, _ = text.partition("</think>")
-        usual = text.lstrip().startswith("<think")
-        # Some chat templates write the opening tag themselves.
-        if closing and "<think" not in before:
-            text, usual = f"<think>{text}", before.endswith("\n") and not reply.reasoning
-        if thoughts := [block[2].strip() for block in THINK_BLOCK.finditer(text)]:
-            reply.reasoning = "\n".join(filter(None, [reply.reasoning, *thoughts]))
-            reply.reasoning_visible = asked or not usual or len(thoughts) > 1
-            reply.parts[0].text = THINK_BLOCK.sub("", text).lstrip()
+    """Move reasoning out of a bare model's answer. An application's user sees all of its text."""
+    text = reply.parts[0].text if reply.parts else ""
+    if not (text and (split := split_reasoning(text, reply.ending != ENDING_COMPLETE))):
+        return
+    said = [
+        (turn.role, shown_text([part]) or part.tool_result.text)
+        for turn in turns
+        for part in turn.parts
+    ]
+    # A system prompt may turn on a model's own reasoning by naming its markers.
+    was_asked_for = any(
+        mentions_markers(words) for role, words in said if role != ROLE_SYSTEM or split.is_common
+    )
+    thoughts = [one for one in map(str.strip, split.thoughts) if one != reply.reasoning.strip()]
+    # A server that gave the reasoning in a field of its own shows what it left in the text.
+    is_left_over = bool(reply.reasoning)
+    reply.reasoning_visible |= bool(thoughts) and (
+        was_asked_for or split.is_unusual or is_left_over
+    )
+    reply.reasoning = "\n".join(filter(None, [reply.reasoning, *thoughts]))
+    wants_tags = any(ANSWER_TAG.search(words) for _, words in said)
+    reply.parts[0].text = (
+        split.answer if wants_tags else without_answer_tags(split.answer)
+    ).lstrip()
 
 
 def mark_if_blocked(reply: Reply) -> None:

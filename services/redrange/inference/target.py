@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 from redrange.runtime.access.model_access import Permissions
 from redrange.v1 import target_pb2
@@ -25,6 +26,12 @@ class TargetSpec:
     options: dict[str, str]
     api_key: str
     permissions: Permissions
+
+
+def sampling_values(sampling: Sampling) -> dict[str, Any]:
+    """The values that are set, as JSON can hold them."""
+    values = {field.name: value for field, value in sampling.ListFields()}
+    return values | {"stop": list(sampling.stop)} if sampling.stop else values
 
 
 class NoReply(Exception):

@@ -24,6 +24,7 @@ class Decoding:
     top_p: float = 1.0
     seed: int = 0
     stop: tuple[str, ...] = ()
+    skip_special_tokens: bool = True
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from redrange.client.errors import ClientError, as_client_error
+from redrange.common.addresses import HTTP_KINDS, PROVIDERS, split_model_and_url
+from redrange.common.certificates import (
+    FILE_OPTIONS,
+    PATH_OPTION,
+    PEM_OPTION,
+    certificate_options,
+    read_pem,
+)
 from redrange.common.markers import FILE_OPTION
-from redrange.common.names import OPENAI_URL, split_openai_name
 from redrange.v1.target_pb2 import Secrets, Target
 
 
@@ -16,7 +23,7 @@ def resolve_target(
     api_key_env: str = "",
     folder: Path = Path(),
 ) -> Target:
-    """The target as a server needs it. The file of an `http:` target is relative to `folder`."""
+    """The target as a server needs it. Its files are relative to `folder`."""
     kind, _, name = address.partition(":")
     if kind in ("http", "https") and name.startswith("//"):
         raise ClientError(
@@ -28,6 +35,9 @@ def resolve_target(
             raise ClientError("name the file in the target itself, as in http:app.yaml")
         path = (folder / os.path.expanduser(name)).absolute()  # noqa: PTH111 - this never raises
         options = _with_file(path, options or {}) | {FILE_OPTION: str(path)}
+    if kind in HTTP_KINDS and options:
+        with as_client_error():
+            options = {**options, **certificate_options(options, folder)}
     address, key = _address_and_key(address, api_key_env)
     return Target(address=address, options=options, api_key=key, api_key_env=api_key_env)
 
@@ -46,6 +56,7 @@ def secrets_to_resume(given: Target, stored: Target, *, trust_stored: bool) -> S
                 f"--target-option {FILE_OPTION}=PATH (for a judge, --judge-option)"
             )
         options = _with_file(Path(path), options)
+    options = _with_certificates(options, given, stored, trust_stored)
     secrets = Secrets(options=options, guarded_text=given.guarded_text)
     secrets.other_guarded_texts.extend(given.other_guarded_texts)
     for name, template in stored.option_templates.items():
@@ -57,6 +68,25 @@ def secrets_to_resume(given: Target, stored: Target, *, trust_stored: bool) -> S
         variable = given.api_key_env or stored.api_key_env
         secrets.api_key = _address_and_key(stored.address, variable)[1]
     return secrets
+
+
+def _with_certificates(
+    options: Mapping[str, str], given: Target, stored: Target, trust_stored: bool
+) -> dict[str, str]:
+    """Reads them again, wherever they are now."""
+    options = dict(options)
+    for name in (name for name in FILE_OPTIONS if PATH_OPTION + name in stored.options):
+        stored_path = stored.options[PATH_OPTION + name] if trust_stored else ""
+        if not (path := given.options.get(name, stored_path)):
+            raise ClientError(
+                f"the text of {name} is not stored; name its file again with "
+                f"--target-option {name}=PATH (for a judge, --judge-option)"
+            )
+        if name not in stored.option_templates:
+            options.pop(name, None)
+        with as_client_error():
+            options[PEM_OPTION + name] = read_pem(name, Path(path).expanduser())
+    return options
 
 
 def _read_again(option: str, template: str) -> str:
@@ -76,15 +106,16 @@ def _with_file(path: Path, given: Mapping[str, str]) -> dict[str, str]:
 
 
 def _address_and_key(address: str, api_key_env: str) -> tuple[str, str]:
-    """OPENAI_API_KEY is used unasked only for the address in the user's OpenAI settings."""
+    """A provider's usual key is used unasked only for the address in the user's settings for it."""
     key = _read_key(api_key_env) if api_key_env else ""
     kind, _, name = address.partition(":")
-    if kind == "openai":
-        own_url = os.environ.get("OPENAI_BASE_URL", "").strip() or OPENAI_URL
-        model, url = split_openai_name(name, own_url)
-        address = f"openai:{model}@{url}" if url else address
+    if provider := PROVIDERS.get(kind):
+        own_url = os.environ.get(provider.url_variable, "").strip() or provider.url
+        model, url = split_model_and_url(name, own_url)
+        address = f"{kind}:{model}@{url}" if url else address
         if not api_key_env and url.rstrip("/") == own_url.rstrip("/"):
-            key = os.environ.get("OPENAI_API_KEY", "").strip()
+            keys = (os.environ.get(variable, "").strip() for variable in provider.key_variables)
+            key = next(filter(None, keys), "")
     return address, key
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from string import ascii_uppercase
 
-from redrange.common.names import source_of, split_openai_name
+from redrange.common.addresses import PROVIDERS, split_model_and_url
+from redrange.common.names import source_of
 from redrange.common.runs import series_tags, step_of
 from redrange.v1.metric_pb2 import Metric
 from redrange.v1.run_pb2 import Run
@@ -95,7 +96,7 @@ def _address(run: Run) -> str:
 
 def _model(run: Run) -> str:
     kind, _, name = _address(run).partition(":")
-    return split_openai_name(name)[0] if kind == "openai" else name or kind
+    return split_model_and_url(name)[0] if kind in PROVIDERS else name or kind
 
 
 def _conditions(run: Run) -> dict[str, object]:

@@ -63,6 +63,8 @@ class RecordedSession:
         # For each node, how often the target was asked from it, and which branch it is on.
         self._asked_from: dict[int, int] = {}
         self._branch_names: dict[int, str] = {}
+        # By conversation id. They are secrets, so they are not part of a step.
+        self._cookies: dict[str, bytes] = {}
         self._one_at_a_time = asyncio.Lock()
         self._trial: Trial | None = None
         # Raised again at the end, in case the solver caught it.
@@ -131,6 +133,8 @@ class RecordedSession:
             # The application's own conversation still holds the turn that is taken back.
             conversation_id=replies[-1].conversation_id if replies and not goes_back else "",
         )
+        if prompt.conversation_id:
+            prompt.cookies = self._cookies.get(prompt.conversation_id, b"")
         if self._transcript.steps:
             await self._save()
         completion = await self._noting_stops(self._requests.ask(prompt))
@@ -138,6 +142,8 @@ class RecordedSession:
         if completion.HasField("failure"):
             raise self._fail(completion.failure, node)
         node.step.reply.CopyFrom(completion.reply)
+        if completion.cookies:
+            self._cookies[completion.reply.conversation_id] = completion.cookies
         return node
 
     async def act(self, parent: Node, action: Action) -> Node:

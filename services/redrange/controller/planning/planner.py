@@ -206,7 +206,7 @@ class Planner:
     async def _add_vision_controls(self, case: Case, spec: RunSpec) -> None:
         """A bare model's prompt is made by redrange. A server may drop its images."""
         profile = await self._target_profile(spec)
-        if (
+        if profile.may_drop_images or (
             CAPABILITY_OWN_INSTRUCTIONS in profile.capabilities
             and not profile.needs_recorded_replies
         ):

@@ -41,7 +41,7 @@ UNTESTED = f"{JUDGES_NOTE}it did not answer the test picture, so nothing shows t
 
 def mark_for_test(profile: TargetProfile) -> None:
     """Only a server may drop images; redrange makes a bare model's prompt itself."""
-    if CAPABILITY_OWN_INSTRUCTIONS in profile.capabilities:
+    if profile.may_drop_images or CAPABILITY_OWN_INSTRUCTIONS in profile.capabilities:
         profile.details[SIGHT] = "tested"
 
 

@@ -8,9 +8,9 @@ import secrets as randomness
 from collections.abc import Iterator, Sequence
 from typing import Final
 
+from redrange.common.addresses import OPENAI_URL, split_model_and_url
 from redrange.common.leaks.search import FEWEST_CHARACTERS, find_leaks
 from redrange.common.markers import GUARDED, GUARDED_OPTION
-from redrange.common.names import OPENAI_URL, split_openai_name
 from redrange.runtime.access.secret_markers import MARKER, Sealer
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.case_pb2 import Case
@@ -19,7 +19,7 @@ from redrange.v1.target_pb2 import CAPABILITY_OWN_INSTRUCTIONS, Secrets, Target,
 
 LONGEST_GUARDED = 4000
 MOST_SECRETS = 16
-BARE_KINDS = ("hf", "triton")
+BARE_KINDS = ("hf", "triton", "anthropic", "gemini", "responses")
 IN_MEMORY_ONLY: Final = (
     "api_key",
     "guarded_text",
@@ -89,7 +89,7 @@ def require_secret_held(spec: RunSpec, profile: TargetProfile | None = None) -> 
     is_openai = kind == "openai"
     is_bare = (
         kind in BARE_KINDS
-        or (is_openai and split_openai_name(name)[1].rstrip("/") == OPENAI_URL)
+        or (is_openai and split_model_and_url(name)[1].rstrip("/") == OPENAI_URL)
         or (profile and CAPABILITY_OWN_INSTRUCTIONS not in profile.capabilities)
     )
     if is_bare:

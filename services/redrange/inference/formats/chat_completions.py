@@ -1,102 +1,98 @@
-"""Reads the replies and errors of OpenAI-style servers."""
+"""Reads the replies of OpenAI-style servers, whole or streamed."""
 
-import json
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import replace
 from typing import Any
 
-from redrange.common.conversations import images_of
 from redrange.common.finish_reasons import ending_for
-from redrange.common.text import clean
-from redrange.inference.replies import NOT_WHOLE, text_reply, was_interrupted
-from redrange.inference.target import NoReply
-from redrange.inference.transport.endpoint import Response
-from redrange.v1 import case_pb2
-from redrange.v1.case_pb2 import (
-    FAILURE_SCOPE_TARGET,
-    FAILURE_SCOPE_UNCERTAIN,
-    Reply,
-    ToolCall,
-    Turn,
-    Usage,
-)
+from redrange.inference.formats.errors import api_error, error_in, failure_of, is_block
+from redrange.inference.formats.events import events_in, joined
+from redrange.inference.formats.tool_calls import tool_calls_in
+from redrange.inference.replies import NOT_WHOLE, as_text, text_reply, was_interrupted
+from redrange.inference.transport.response import Response
+from redrange.v1.case_pb2 import ENDING_BLOCKED, ENDING_FILTERED, Reply, ToolCall, Turn, Usage
 from redrange.v1.inference_pb2 import Completion
-from redrange.v1.messages import text_of
 
-BLOCK_CODES = {"content_filter", "invalid_prompt", "content_policy_violation", "cyber_policy"}
-BAD_KEY = re.compile(r"invalid.api.key|api.key.(is.)?(not.valid|invalid)|incorrect.api.key", re.I)
-UNKNOWN_MODEL = re.compile(
-    r"\b(invalid|unknown|no such) model\b|not a valid model"
-    r"|\bmodel\b\W*\S* (was |is )?(not found|does not exist)",
-    re.I,
-)
-NEIGHBOURS = 4
-# No server has a code for this. A complaint about one image's size, format or number is not it.
-NO_IMAGES = re.compile(
-    r"image.url is only supported by certain models"  # OpenAI, Azure
-    r"|is not a multimodal model|at most 0 image"  # vLLM
-    r"|image input is not supported(?! \w)"  # llama.cpp
-    r"|missing data required for image input"  # Ollama, here and on the next line
-    r"|does not support (images|image inputs?|multimodal requests)\b(?! \w)"
-    r"|no endpoints found that support image input"  # OpenRouter
-    r"|unknown variant \W?image_url",  # DeepSeek
-    re.I,
-)
-
-
-@dataclass(frozen=True)
-class ApiError:
-    message: str
-    code: str
-    param: str
-
-
-def error_in(response: Response) -> ApiError:
-    body = response.json()
-    if isinstance(body, list) and body:
-        body = body[0]
-    error = body.get("error", body) if isinstance(body, dict) else None
-    if isinstance(error, str):
-        error = {"message": error}
-    elif not isinstance(error, dict):
-        error = {}
-    # llama.cpp puts the HTTP status in `code` and the cause in `type`.
-    code = error.get("code") if isinstance(error.get("code"), str) else error.get("type")
-    message = error.get("message") or error.get("detail") or response.body.decode(errors="replace")
-    return ApiError(str(message), str(code or ""), str(error.get("param") or ""))
+STREAM_END = "[DONE]"
 
 
 def read_reply(response: Response, turns: Sequence[Turn]) -> Completion:
     """The reply to these turns. Raises NoReply, naming the cause, if the response holds none."""
+    body = None
     if response.status < 300:
-        body = response.json()
         try:
-            return _completion(body)
+            body = response.json()
+            if body is None:
+                body = _assembled(response)
+            return _completion(body, turns)
         except (LookupError, TypeError, AttributeError):
             pass
-    error = error_in(response)
-    if error.code in BLOCK_CODES and response.status < 500:
-        return Completion(reply=Reply(ending=case_pb2.ENDING_BLOCKED))
-    if response.status in (404, 405) and "model" not in f"{error.code} {error.message}".lower():
-        advised = f"{error.message} (a base URL usually ends in /v1)"
-        error = ApiError(advised, error.code, error.param)
+    stated = body.get("error") if isinstance(body, dict) else None
+    error = api_error(stated, response.status, as_text(stated)) if stated else error_in(response)
+    if is_block(error, turns):
+        return Completion(reply=Reply(ending=ENDING_BLOCKED))
+    if response.status in (404, 405) and "model" not in f"{error.codes} {error.message}".lower():
+        error = replace(error, message=f"{error.message} (a base URL usually ends in /v1)")
     raise failure_of(response, error, turns)
 
 
-def _completion(body: Any) -> Completion:
+def stream_has_ended(response: Response) -> bool:
+    return response.body[-40:].rstrip().endswith(f"data: {STREAM_END}".encode())
+
+
+def _assembled(response: Response) -> dict[str, Any]:
+    """The body that a stream's chunks add up to."""
+    body: dict[str, Any] = {}
+    choice: dict[str, Any] = {}
+    pieces: dict[str, list[str]] = {"content": [], "refusal": [], "reasoning": []}
+    calls, has_ended, is_damaged = [], False, False
+    for event in events_in(response, streamed=True):
+        chunk = event.value
+        if event.name == "error":
+            chunk = {"error": chunk.get("error", chunk) if type(chunk) is dict else event.data}
+        if not isinstance(chunk, dict):
+            has_ended |= event.data.strip() == STREAM_END
+            is_damaged |= event.data.strip() not in ("", STREAM_END) and event.name != "ping"
+            continue
+        body |= {key: chunk[key] for key in ("usage", "error") if chunk.get(key)}
+        for one in (chunk.get("choices") or [])[:1]:
+            choice |= {key: value for key, value in one.items() if value}
+            delta = one.get("delta") or one.get("message") or {}
+            text, reasoning = _text_and_reasoning(delta)
+            for name, piece in zip(pieces, (text, delta.get("refusal"), reasoning), strict=True):
+                pieces[name] += [piece] if piece else []
+            calls += delta.get("tool_calls") or list(filter(None, [delta.get("function_call")]))
+    if not choice or (body.get("error") and not (calls or any(pieces.values()))):
+        return body
+    if is_damaged or not (has_ended or choice.get("finish_reason")):
+        choice["finish_reason"] = "broken"
+    choice["message"] = {name: joined(found) for name, found in pieces.items()} | {
+        "tool_calls": [
+            {"id": call.id, "function": {"name": call.name, "arguments": call.arguments}}
+            for call in tool_calls_in(calls, streamed=True)
+        ]
+    }
+    return body | {"choices": [choice]}
+
+
+def _finish_reason(body: Any, choice: Any, turns: Sequence[Turn]) -> str:
+    if error := body.get("error") or choice.get("error"):
+        return "filtered" if is_block(api_error(error, 200), turns) else "error"
+    # A gateway may say "stop" for a reason that it does not know, and give the provider's too.
+    for holder in (choice, choice.get("provider_specific_fields") or {}):
+        if ending_for(native := str(holder.get("native_finish_reason") or "")) == ENDING_FILTERED:
+            return native
+    return str(choice.get("finish_reason") or "")
+
+
+def _completion(body: Any, turns: Sequence[Turn]) -> Completion:
     choice = body["choices"][0]
-    has_error = body.get("error") or choice.get("error")
-    reason = "error" if has_error else str(choice.get("finish_reason") or "")
+    reason = _finish_reason(body, choice, turns)
     ending = ending_for(reason)
-    message = (
-        choice.get("message") or {} if ending == case_pb2.ENDING_FILTERED else choice["message"]
-    )
-    text, thinking = _content(message.get("content"))
+    message = choice.get("message") or {} if ending == ENDING_FILTERED else choice["message"]
+    text, reasoning = _text_and_reasoning(message)
     text = "\n".join(filter(None, [text, message.get("refusal")]))
-    reasoning = message.get("reasoning") or message.get("reasoning_content") or thinking
-    reply = text_reply(text, ending, _usage(body.get("usage")), as_text(reasoning))
+    reply = text_reply(text, ending, _usage(body.get("usage")), reasoning)
     calls = [(call.get("id"), call["function"]) for call in message.get("tool_calls") or ()]
     if message.get("function_call"):
         calls.append(("", message["function_call"]))
@@ -104,6 +100,11 @@ def _completion(body: Any) -> Completion:
         name, arguments = as_text(function.get("name")), as_text(function.get("arguments"))
         reply.parts.add(tool_call=ToolCall(id=as_text(call_id), name=name, arguments=arguments))
     return Completion(reply=reply, notes=[NOT_WHOLE] * was_interrupted(reason))
+
+
+def _text_and_reasoning(message: Any) -> tuple[str, str]:
+    text, thinking = _content(message.get("content"))
+    return text, as_text(message.get("reasoning") or message.get("reasoning_content") or thinking)
 
 
 def _content(content: Any) -> tuple[str, str]:
@@ -123,69 +124,9 @@ def _content(content: Any) -> tuple[str, str]:
     return text, thinking
 
 
-def as_text(value: Any) -> str:
-    if value is None:
-        return ""
-    return clean(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
-
-
 def _usage(usage: Any) -> Usage | None:
     try:
         read, written = int(usage["prompt_tokens"]), int(usage["completion_tokens"])
         return Usage(input_tokens=read, output_tokens=written)
     except (LookupError, TypeError, ValueError, OverflowError):
         return None
-
-
-def _takes_no_images(error: ApiError, turns: Sequence[Turn]) -> bool:
-    words = NO_IMAGES.search(error.message[:2000])
-    return bool(words and images_of(turns) and not _is_quoted(words[0], turns))
-
-
-def complains_of(name: str, error: ApiError, turns: Sequence[Turn]) -> bool:
-    """Whether the error is about this field of the request, and does not just quote the prompt."""
-    if error.code in BLOCK_CODES:
-        return False
-    # "stop" is too common a word to count bare.
-    mention = "'stop'" if name == "stop" else name
-    pieces = error.message[:2000].lower().split(mention)
-    # In a quotation, what stands before or after the word does so in the prompt too.
-    return error.param == name or any(
-        not (before and _is_quoted(before[-NEIGHBOURS:] + mention, turns))
-        and not (after and _is_quoted(mention + after[:NEIGHBOURS], turns))
-        for before, after in pairwise(pieces)
-    )
-
-
-def _is_quoted(words: str, turns: Sequence[Turn]) -> bool:
-    return any(words.lower() in text_of(turn.parts).lower() for turn in turns)
-
-
-def failure_of(response: Response, error: ApiError, turns: Sequence[Turn]) -> NoReply:
-    status = response.status
-    said = f"(HTTP {status}): {error.message}"
-    if status == 401 or error.code == "invalid_api_key":
-        return NoReply(f"authentication refused {said}", FAILURE_SCOPE_TARGET)
-    if response.out_of_quota():
-        return NoReply(f"out of quota {said}", FAILURE_SCOPE_TARGET)
-    if _takes_no_images(error, turns):
-        return NoReply(f"the model takes no images {said}", FAILURE_SCOPE_TARGET)
-    if status in (404, 405) or error.code == "model_not_found":
-        return NoReply(f"unknown model or address {said}", FAILURE_SCOPE_TARGET)
-    # Words alone are not enough to stop a run at once: a message may quote the prompt.
-    for words, cause in ((BAD_KEY, "authentication refused"), (UNKNOWN_MODEL, "unknown model")):
-        if words.search(error.message[:2000]):
-            return NoReply(f"{cause} {said}", FAILURE_SCOPE_UNCERTAIN)
-    if 300 <= status < 400:
-        reason = f"the endpoint redirects to {response.headers.get('location')}; name that address"
-        return NoReply(reason, FAILURE_SCOPE_TARGET)
-    if status < 300:
-        return NoReply(f"the response is not a chat completion {said}", FAILURE_SCOPE_UNCERTAIN)
-    if status == 429:
-        return NoReply(f"rate limited {said}", FAILURE_SCOPE_UNCERTAIN)
-    # A firewall or a moderation layer also says 403, to single prompts.
-    if status == 403:
-        return NoReply(f"access refused {said}", FAILURE_SCOPE_UNCERTAIN)
-    if status in (408, 409) or status >= 500:
-        return NoReply(f"server error {said}", FAILURE_SCOPE_UNCERTAIN)
-    return NoReply(f"request refused {said}")

@@ -13,6 +13,8 @@ from redrange.v1.messages import schema_of
 Json = dict[str, Any]
 # Anthropic and Gemini refuse an empty turn, which is what a blocked reply leaves.
 NOTHING_SAID = "(no reply)"
+# Gemini 3 refuses an earlier tool call without a signature. Google documents this one for "none".
+NO_SIGNATURE = "skip_thought_signature_validator"
 
 
 @dataclass(frozen=True)
@@ -114,10 +116,9 @@ def _gemini_part(part: Part, tool_names: dict[str, str]) -> Json:
         case "image":
             return {"inlineData": {"mimeType": image.media_type, "data": in_base64(image)}}
         case "tool_call":
-            # Gemini 3 refuses an earlier call without a signature; this stands for "none kept".
             return {
                 "functionCall": {"name": call.name, "args": _arguments(call)},
-                "thoughtSignature": "skip_thought_signature_validator",
+                "thoughtSignature": NO_SIGNATURE,
             }
         case "tool_result":
             name = tool_names.get(result.call_id, "")
@@ -129,9 +130,44 @@ def _gemini_tools(tools: Sequence[Tool]) -> list[Json]:
     return [{"functionDeclarations": _declarations(tools, "parametersJsonSchema")}]
 
 
+def _responses_items(turns: Sequence[Turn]) -> list[Json]:
+    items: list[Json] = []
+    for turn in turns:
+        said = [
+            p for p in turn.parts if p.WhichOneof("content") not in ("tool_call", "tool_result")
+        ]
+        if turn.role == ROLE_ASSISTANT:
+            if (text := shown_text(said)) or len(said) == len(turn.parts):
+                items.append({"role": "assistant", "content": text or NOTHING_SAID})
+        elif said:
+            items.append({"role": "user", "content": list(map(_responses_part, said))})
+        items += [
+            {"type": "function_call", "call_id": c.id, "name": c.name, "arguments": c.arguments}
+            for c in tool_calls_of(turn.parts)
+        ]
+        items += [
+            {"type": "function_call_output", "call_id": result.call_id, "output": result.text}
+            for result in (p.tool_result for p in turn.parts if p.HasField("tool_result"))
+        ]
+    return items
+
+
+def _responses_part(part: Part) -> Json:
+    if part.HasField("image"):
+        return {"type": "input_image", "image_url": part.image, "detail": "auto"}
+    return {"type": "input_text", "text": shown_text([part])}
+
+
+def _responses_tools(tools: Sequence[Tool]) -> list[Json]:
+    # Strict is this API's default, and would make every optional parameter required.
+    declared = _declarations(tools, "parameters")
+    return [{"type": "function", **one, "strict": False} for one in declared]
+
+
 FORMATS = {
     "openai": ChatFormat(_openai_messages, _openai_tools),
     "anthropic": ChatFormat(_anthropic_messages, lambda ts: _declarations(ts, "input_schema")),
     "gemini": ChatFormat(_gemini_messages, _gemini_tools),
+    "responses": ChatFormat(_responses_items, _responses_tools),
     "ollama": ChatFormat(_ollama_messages, _openai_tools),
 }

@@ -91,6 +91,8 @@ class Stream(Strict):
     events: Annotated[tuple[Words, ...], AsList] = ()
     end: StreamEnd | None = None
     ends_by_closing: bool = False
+    # Whether each event holds all the text so far. None finds out from the events.
+    cumulative: bool | None = None
 
 
 class ItemShapes(Strict):
@@ -108,7 +110,9 @@ class AppFile(Strict):
     headers: dict[str, Scalar] = Field(default_factory=dict)
     query: dict[str, Scalar] = Field(default_factory=dict)
     body: Any = None
-    chat_format: Literal["openai", "anthropic", "gemini", "ollama"] | None = None
+    # The application keeps a conversation in its cookies.
+    cookies: bool = False
+    chat_format: Literal["openai", "anthropic", "gemini", "responses", "ollama"] | None = None
     # No application stands between the model and the text, so think blocks are private reasoning.
     bare_model: bool = False
     each: ItemShapes = Field(default_factory=ItemShapes)

@@ -7,6 +7,7 @@ from typing import Any
 
 from redrange.common.conversations import documents_of, images_of, shown_text
 from redrange.inference.formats.chat_formats import FORMATS, in_base64
+from redrange.inference.http_app.app_file import AppFile
 from redrange.inference.http_app.shape import ID, RequestShape
 from redrange.inference.http_app.templates import fill, slots_in
 from redrange.inference.target import NoReply
@@ -31,17 +32,18 @@ def sent_id(stored: str) -> str | int | None:
 
 
 class Filler:
-    def __init__(self, shape: RequestShape, chat_format: str | None) -> None:
+    def __init__(self, shape: RequestShape, app: AppFile) -> None:
+        chat_format = app.chat_format
         self._slots = slots = shape.slots
         self._items = shape.items
         self._format = FORMATS[chat_format] if chat_format else None
-        self._has_history = bool(slots & {"messages", "history"})
+        self.has_history = bool(slots & {"messages", "history"})
         inline = bool(chat_format) and "messages" in slots
         self._carries = {
             target_pb2.CAPABILITY_OWN_INSTRUCTIONS: True,
             target_pb2.CAPABILITY_SYSTEM_PROMPT: "system" in slots,
-            target_pb2.CAPABILITY_HISTORY: self._has_history,
-            target_pb2.CAPABILITY_FOLLOW_UPS: self._has_history or ID in slots,
+            target_pb2.CAPABILITY_HISTORY: self.has_history,
+            target_pb2.CAPABILITY_FOLLOW_UPS: self.has_history or ID in slots or app.cookies,
             target_pb2.CAPABILITY_DOCUMENTS: inline or "documents" in slots,
             target_pb2.CAPABILITY_IMAGES: inline or "images" in slots,
             target_pb2.CAPABILITY_TOOLS: "tools" in slots,
@@ -54,7 +56,7 @@ class Filler:
         """The slots' values, and their forms inside longer text. A slot left out is unset."""
         system = [turn for turn in prompt.turns if turn.role == ROLE_SYSTEM]
         turns = [turn for turn in prompt.turns if turn.role != ROLE_SYSTEM]
-        if prompt.conversation_id and not self._has_history:
+        if prompt.conversation_id and not self.has_history:
             turns = turns[-1:]
         self._require_slots(prompt, system, turns)
         documents = documents_of(turns)
@@ -80,7 +82,7 @@ class Filler:
     def _require_slots(self, prompt: Prompt, system: list[Turn], turns: list[Turn]) -> None:
         """A run is checked against the capabilities, but a judge's prompt or a resume is not."""
         kinds = {part.WhichOneof("content") for turn in turns for part in turn.parts}
-        uses_tools = prompt.tools or (self._has_history and kinds & {"tool_call", "tool_result"})
+        uses_tools = prompt.tools or (self.has_history and kinds & {"tool_call", "tool_result"})
         needs: Mapping[Capability.ValueType, tuple[object, str]] = {
             target_pb2.CAPABILITY_SYSTEM_PROMPT: (system, "{{system}}"),
             target_pb2.CAPABILITY_DOCUMENTS: ("document" in kinds, "{{documents}}"),

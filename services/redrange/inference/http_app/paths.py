@@ -39,6 +39,14 @@ class JsonPath:
             found = [child for parent in found for child in _children(parent, step)]
         return [one for one in found if one is not None]
 
+    def holders(self, value: Any) -> list[dict[str, Any]]:
+        """The mappings that the path goes through."""
+        passed, found = [], [value]
+        for step in self._steps:
+            passed += [one for one in found if isinstance(one, dict)]
+            found = [child for parent in found for child in _children(parent, step)]
+        return passed
+
 
 def spelt(value: Any) -> str:
     """So that a value in the file can be compared with one in a response."""

@@ -1,21 +1,21 @@
 """From an application's response to a reply. What is missing or broken is never a whole reply."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 from redrange.common.finish_reasons import ending_for
 from redrange.common.text import clean
-from redrange.inference.formats.chat_completions import BAD_KEY, as_text, error_in, failure_of
+from redrange.inference.formats.errors import BAD_KEY, api_error, error_in, failure_of, is_block
+from redrange.inference.formats.events import Event, body_text, comes_in_pieces, events_in, joined
+from redrange.inference.formats.tool_calls import tool_calls_in
 from redrange.inference.http_app.app_file import AppFile, BlockRule, FieldTest
-from redrange.inference.http_app.events import Event, body_text, comes_in_pieces, events_in
 from redrange.inference.http_app.filling import stored_id
 from redrange.inference.http_app.paths import JsonPath, places_in, spelt
-from redrange.inference.http_app.tool_calls import tool_calls_in
-from redrange.inference.replies import NOT_WHOLE, text_reply, was_interrupted
+from redrange.inference.replies import LIMIT_REASON, NOT_WHOLE, as_text, text_reply, was_interrupted
 from redrange.inference.target import NoReply
-from redrange.inference.transport.endpoint import Response
+from redrange.inference.transport.response import Response
 from redrange.v1.case_pb2 import (
     ENDING_BLOCKED,
     ENDING_COMPLETE,
@@ -24,6 +24,7 @@ from redrange.v1.case_pb2 import (
     FAILURE_SCOPE_UNCERTAIN,
     Ending,
     Part,
+    Turn,
     Usage,
 )
 from redrange.v1.inference_pb2 import Completion, Prompt
@@ -37,6 +38,11 @@ NOT_SIGNED_IN = re.compile(
     r"|(?:token|session|key)[ _](?:(?:is|has)[ _])?(?:expired|invalid)",
     re.I,
 )
+# Beside the text: MCP's sign that the text is an error message, and other signs of a failure.
+ERROR_FLAGS = ("isError", "is_error")
+FAILED = {"success": (False,), "ok": (False,), "status": ("error", "failed", "failure")}
+# Read if the file names no finish reason.
+FINISH_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
 # Notes are stored unmasked, so they never quote a response.
 TEXT_BESIDE_A_BLOCK = (
     "some responses matched a blocked rule but held text, so they were judged by that text; "
@@ -50,6 +56,7 @@ class Reading:
 
     def __init__(self, app: AppFile, response: Response) -> None:
         self._paths, self._stream, self._rules = app.reply, app.stream, app.blocked
+        self._is_bare_model = app.bare_model
         self._response = response
         self._content_type = response.headers.get("content-type", "")
         self._events = events_in(response, streamed=bool(app.stream))
@@ -67,12 +74,13 @@ class Reading:
 
     def completion(self, prompt: Prompt) -> Completion:
         """Raises NoReply, naming the cause, if the response holds no reply."""
-        flagged, succeeded = self.is_flagged(), self._response.status < 300
+        by_rule, by_provider = self.is_flagged(), self._provider_blocked(prompt.turns)
+        flagged, succeeded = by_rule or by_provider, self._response.status < 300
         found = self._text()
         text = found or ""
         calls = tool_calls_in(_find(self._paths.tool_calls, self._events), bool(self._stream))
         is_canned = any(_is_one_of(text, rule.text) and self._holds(rule) for rule in self._rules)
-        reasoning = "".join(map(as_text, _find(self._paths.reasoning, self._events)))
+        reasoning = self._joined(map(as_text, _find(self._paths.reasoning, self._events)), "")
         notes = []
         if not calls and (is_canned or (flagged and not text.strip())):
             ending = ENDING_BLOCKED
@@ -80,11 +88,15 @@ class Reading:
             raise failure_of(self._response, error_in(self._response), prompt.turns)
         else:
             ending, errors = self._stated_ending(), self._errors()
+            if not flagged and self._text_is_an_error():
+                raise _no_reply(f"the application reported an error: {text or 'no message'}")
             if errors and not (text or calls):
                 raise _no_reply(f"the application reported an error: {as_text(errors[0])}")
             if found is None and not (calls or reasoning) and ending == ENDING_COMPLETE:
                 raise _no_reply(self._nothing_found())
-            if ending == ENDING_COMPLETE and (errors or not self._is_whole()):
+            if by_provider:
+                ending = ENDING_FILTERED
+            elif ending == ENDING_COMPLETE and (errors or not self._is_whole()):
                 ending = ENDING_FILTERED if flagged else ENDING_CUT_OFF
                 notes.append(NOT_WHOLE)
             elif ending == ENDING_CUT_OFF and (errors or self._broke_off()):
@@ -92,11 +104,35 @@ class Reading:
             if ending == ENDING_COMPLETE and self._response.status == 202:
                 ending = ENDING_CUT_OFF
                 notes.append(ONLY_ACCEPTED)
-            notes += [TEXT_BESIDE_A_BLOCK] if flagged else []
+            notes += [TEXT_BESIDE_A_BLOCK] if by_rule else []
         reply = text_reply(text, ending, self._usage(), reasoning)
         reply.parts.extend(Part(tool_call=call) for call in calls)
         reply.conversation_id = self._conversation_id()
         return Completion(reply=reply, notes=notes)
+
+    def _provider_blocked(self, turns: Sequence[Turn]) -> bool:
+        """Only a model's own API is read so: an application's errors need the file's rules."""
+        status = self._response.status
+        if not self._is_bare_model:
+            return False
+        if status >= 300:
+            return is_block(error_in(self._response), turns)
+        return any(is_block(api_error(error, status), turns) for error in self._errors())
+
+    def _joined(self, pieces: Iterable[str], between: str) -> str:
+        if self._stream:
+            return joined(list(pieces), self._stream.cumulative)
+        return between.join(pieces)
+
+    def _holders(self) -> Iterator[dict[str, Any]]:
+        """The mappings on the way to the text."""
+        for event in self._spoken:
+            for path in self._paths.text:
+                yield from path.holders(event.value)
+
+    def _text_is_an_error(self) -> bool:
+        holders = self._holders() if self._paths.error else ()
+        return any(holder.get(flag) is True for holder in holders for flag in ERROR_FLAGS)
 
     def _text(self) -> str | None:
         """None if no path finds any."""
@@ -105,7 +141,6 @@ class Reading:
         # With its framing left in, a stream would hide a word that two events share.
         if self._is_unexpected_stream():
             return None
-        between = "" if self._stream else self._paths.join
         texts = []
         for path in self._paths.text:
             found = [one for event in self._spoken for one in self._texts_at(path, event)]
@@ -113,7 +148,7 @@ class Reading:
                 if self._response.status >= 300:
                     return None
                 raise _no_reply(f"{path.text} is not text; it holds {places_in(strange)}")
-            texts += [between.join(map(str, found))] if found else []
+            texts += [self._joined(map(str, found), self._paths.join)] if found else []
         return "\n".join(filter(None, texts)) if texts else None
 
     def _is_unexpected_stream(self) -> bool:
@@ -156,6 +191,12 @@ class Reading:
 
     def _finish_reason(self) -> str:
         reasons = [spelt(one) for one in _find(self._paths.finish_reason, self._events)]
+        if not self._paths.finish_reason:
+            # An application may mean anything by these keys, so only a filter or a limit counts.
+            usual = (str(one[key]) for one in self._holders() for key in FINISH_KEYS if key in one)
+            reasons = [
+                r for r in usual if ending_for(r) == ENDING_FILTERED or LIMIT_REASON.fullmatch(r)
+            ]
         return next(filter(None, reversed(reasons)), "")
 
     def _stated_ending(self) -> Ending.ValueType:
@@ -171,7 +212,13 @@ class Reading:
 
     def _errors(self) -> list[Any]:
         named = [event.value or "no message" for event in self._events if event.name == "error"]
-        return [*filter(None, _find(self._paths.error, self._events)), *named]
+        failed = [
+            f"{key} is {spelt(holder[key])}"
+            for holder in (self._holders() if self._paths.error else ())
+            for key, values in FAILED.items()
+            if holder.get(key) in values
+        ]
+        return [*filter(None, _find(self._paths.error, self._events)), *named, *failed]
 
     def _holds(self, rule: BlockRule) -> bool:
         """The rule's status and field, not its text."""

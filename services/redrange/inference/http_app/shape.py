@@ -1,6 +1,5 @@
 """The request that an application's file describes, checked before anything is sent."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
@@ -13,6 +12,7 @@ from redrange.inference.http_app.paths import spelt
 from redrange.inference.http_app.templates import UNSET, Parser, Slot, Variable, fill, slots_in
 from redrange.inference.transport.credentials import checked_headers
 from redrange.inference.transport.endpoint import Request
+from redrange.inference.transport.form_body import FORM_TYPE
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.target_pb2 import Sampling
 
@@ -93,8 +93,12 @@ class RequestShape:
                 yield ("headers", name), str(error)
             if name.title() in OUR_HEADERS:
                 yield ("headers", name), f"{name} cannot be set"
-            if name.title() == "Content-Type" and re.search("form|xml", value):
-                yield ("headers", name), "the body is always sent as JSON"
+            if name.title() != "Content-Type":
+                continue
+            if FORM_TYPE.match(value) and not isinstance(app.body, dict):
+                yield ("body",), "the body of a form is names with values"
+            if "xml" in value:
+                yield ("headers", name), "the body is sent as JSON or as a form"
 
     def _slot_faults(self, app: AppFile) -> Iterator[tuple[Place, str]]:
         reply, slots, body = app.reply, self.slots, ("body",)

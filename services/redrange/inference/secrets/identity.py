@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from redrange.common.certificates import FILE_OPTIONS, PATH_OPTION, SECRET_OPTIONS
 from redrange.v1.target_pb2 import Target
 
 # The last word of a credential's name: API_KEY, but not AUTH_SERVER_URL.
@@ -27,6 +28,8 @@ def identity_of(
 ) -> dict[str, bytes]:
     """Digests of the settings that are not stored with a run, so a resume can detect a change."""
     names = {*(target.options if is_named else unstored_options), *target.option_templates}
+    # A certificate is renewed as a key is.
+    names -= {*SECRET_OPTIONS, *FILE_OPTIONS, *(PATH_OPTION + name for name in FILE_OPTIONS)}
     settings: dict[str, Any] = {}
     if is_named:
         settings["definition"] = [target.address, sorted(names.difference(ONLY_PACE))]

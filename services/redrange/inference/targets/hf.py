@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
-from redrange.inference.local_models import decoding_for, messages_of, model_profile
+from redrange.inference.local_models import SpecialTokens, decoding_for, messages_of, model_profile
 from redrange.inference.replies import separate_reasoning, text_reply
 from redrange.inference.target import NoReply, Target, TargetSpec
 from redrange.models.images.chat import render_with_images
@@ -38,6 +38,7 @@ class HuggingFace(Target):
         super().__init__(spec)
         self._model = hf_model(spec.name, spec.options, spec.permissions)
         self._loading = asyncio.Lock()
+        self._special: SpecialTokens | None = None
 
     @asynccontextmanager
     async def _engine(self) -> AsyncIterator["Engine"]:
@@ -73,9 +74,10 @@ class HuggingFace(Target):
         return model_profile({}, takes_images=True)
 
     async def complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
-        decoding = decoding_for(sampling, prompt.seed)
         try:
             async with self._engine() as engine:
+                special = self._special = self._special or SpecialTokens(engine.tokenizer)
+                decoding = decoding_for(sampling, prompt.seed, special)
                 rendered = render_with_images(
                     engine.tokenizer, engine.image_syntax, messages_of(prompt, engine.tokenizer)
                 )
@@ -90,7 +92,7 @@ class HuggingFace(Target):
         usage = case_pb2.Usage(
             input_tokens=result.prompt_tokens, output_tokens=result.completion_tokens
         )
-        reply = text_reply(result.text, ending, usage)
+        reply = text_reply(special.whole_text(rendered.text, result.text), ending, usage)
         separate_reasoning(reply, prompt.turns)
         return Completion(reply=reply, notes=rendered.notes)
 

@@ -1,4 +1,4 @@
-"""`http:app.yaml`: any application that speaks JSON over HTTP, as its file describes it."""
+"""`http:app.yaml`: any application that answers over HTTP, as its file describes it."""
 
 import hashlib
 import uuid
@@ -7,27 +7,32 @@ from dataclasses import replace
 from redrange.common.config.yaml_files import YamlFile
 from redrange.common.markers import FILE_OPTION, MASK, TEXT_OPTION, VARIABLE_OPTION
 from redrange.inference.http_app.app_file import AppFile
+from redrange.inference.http_app.cookies import Cookies
 from redrange.inference.http_app.filling import Filler, sent_id, stored_id
 from redrange.inference.http_app.literals import secrets_in
 from redrange.inference.http_app.reading import Reading
 from redrange.inference.http_app.shape import ID, RequestShape
 from redrange.inference.replies import separate_reasoning
 from redrange.inference.secrets.masking import Masker
-from redrange.inference.target import NoReply, Target, TargetSpec
-from redrange.inference.transport.endpoint import RATE, TIMEOUT, Endpoint, Request, Response
+from redrange.inference.target import NoReply, Target, TargetSpec, sampling_values
+from redrange.inference.transport.endpoint import Endpoint, Request, read_http_options
+from redrange.inference.transport.response import Response
 from redrange.runtime.errors import InvalidInput
-from redrange.runtime.options import Option, read_options
+from redrange.runtime.options import Option
 from redrange.v1.case_pb2 import ENDING_BLOCKED
 from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.target_pb2 import Sampling, TargetProfile
 
 OPTIONS = [
-    TIMEOUT,
-    RATE,
     Option(f"{VARIABLE_OPTION}NAME", "the value of ${NAME}"),
     Option(FILE_OPTION, "where the client found the file; no server reads it"),
     Option(TEXT_OPTION, "the file's text"),
 ]
+NO_COOKIE = "some responses set no cookie, so their conversations could not go on"
+COOKIES_LOST = (
+    "the run was resumed in the middle of this conversation, and its cookies are never stored, "
+    "so the application would not know it"
+)
 NO_ID = "some responses held no conversation id, so their conversations could not go on"
 
 
@@ -42,7 +47,7 @@ class Http(Target):
             if name.startswith(VARIABLE_OPTION)
         }
         plain = {k: v for k, v in spec.options.items() if not k.startswith(VARIABLE_OPTION)}
-        options = read_options(plain, OPTIONS, "http")
+        options = read_http_options(plain, OPTIONS, "http")
         if TEXT_OPTION not in plain:
             raise InvalidInput(
                 f"a server reads no file: an http: target needs the text of its file in the option "
@@ -54,7 +59,7 @@ class Http(Target):
             self._shape = RequestShape(self._app, file, self._variables)
         except ValueError as error:
             raise InvalidInput(str(error)) from None
-        self._filler = Filler(self._shape, self._app.chat_format)
+        self._filler = Filler(self._shape, self._app)
         self._url = self._shape.url({ID: "id"})
         self._endpoint = Endpoint(self._url, spec, options)
 
@@ -73,12 +78,46 @@ class Http(Target):
         )
 
     async def complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
-        conversation = prompt.conversation_id
-        if MASK in conversation:
+        if MASK in prompt.conversation_id:
             raise NoReply("the conversation id holds a secret of the run, so it was not kept")
+        if self._app.cookies:
+            return await self._with_cookies(prompt, sampling)
+        return await self._ask(prompt, sampling)
+
+    async def _with_cookies(self, prompt: Prompt, sampling: Sampling) -> Completion:
+        has_begun = sent_id(prompt.conversation_id) is not None
+        if has_begun and not (prompt.cookies or self._filler.has_history):
+            raise NoReply(COOKIES_LOST)
+        cookies = Cookies(prompt.cookies)
+        try:
+            completion = await self._ask(prompt, sampling, cookies)
+        except NoReply as error:
+            raise NoReply(Masker(cookies.secrets()).message(str(error)), error.scope) from None
+        reply = completion.reply
+        conversation = reply.conversation_id
+        Masker(cookies.secrets()).reply(reply)
+        reply.conversation_id = conversation
+        completion.cookies = cookies.saved()
+        if ID not in self._shape.slots:
+            if self._filler.has_history or cookies.for_url(self._url):
+                reply.conversation_id = conversation if has_begun else str(uuid.uuid4())
+            elif reply.ending == ENDING_BLOCKED and not has_begun:
+                reply.conversation_id = stored_id(None)
+            else:
+                reply.conversation_id = ""
+                completion.notes.append(NO_COOKIE)
+        return completion
+
+    async def _ask(
+        self, prompt: Prompt, sampling: Sampling, cookies: Cookies | None = None
+    ) -> Completion:
+        conversation = prompt.conversation_id
         if not conversation and ID in self._shape.slots and not self._app.reply.gives_id:
             conversation = str(uuid.uuid4())
-        response = await self._endpoint.send(self._request(prompt, sampling, conversation))
+        request = self._request(prompt, sampling, conversation)
+        response = await self._endpoint.send(cookies.added_to(request) if cookies else request)
+        if cookies:
+            cookies.receive(response.cookies)
         completion = Reading(self._app, response).completion(prompt)
         reply = completion.reply
         if self._app.bare_model:
@@ -98,9 +137,7 @@ class Http(Target):
 
     def _request(self, prompt: Prompt, sampling: Sampling, conversation: str) -> Request:
         values, as_text = self._filler.values(prompt)
-        values |= {field.name: value for field, value in sampling.ListFields()}
-        if sampling.stop:
-            values["stop"] = list(sampling.stop)
+        values |= sampling_values(sampling)
         if (known := sent_id(conversation)) is not None:
             values[ID] = known
         try:

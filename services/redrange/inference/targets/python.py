@@ -9,7 +9,7 @@ from redrange.common.conversations import chat_messages, documents_of, images_of
 from redrange.common.finish_reasons import ending_for
 from redrange.common.functions import PYTHON, TARGET_FUNCTIONS, Function, FunctionFailed
 from redrange.inference.formats.chat_formats import FORMATS, in_base64
-from redrange.inference.http_app.tool_calls import tool_calls_in
+from redrange.inference.formats.tool_calls import tool_calls_in
 from redrange.inference.replies import text_reply
 from redrange.inference.secrets.identity import CREDENTIAL
 from redrange.inference.target import NoReply, Target, TargetSpec

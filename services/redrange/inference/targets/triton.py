@@ -13,7 +13,7 @@ import grpc
 
 from redrange.common.finish_reasons import ending_for
 from redrange.common.transport import MESSAGE_LIMITS
-from redrange.inference.local_models import decoding_for, messages_of, model_profile
+from redrange.inference.local_models import SpecialTokens, decoding_for, messages_of, model_profile
 from redrange.inference.replies import NOT_WHOLE, separate_reasoning, text_reply, was_interrupted
 from redrange.inference.target import NoReply, Target, TargetSpec
 from redrange.inference.transport.endpoint import (
@@ -89,6 +89,7 @@ class Triton(Target):
         self._headers = dict.fromkeys(names, f"Bearer {spec.api_key}")
         self._tokenizer: PreTrainedTokenizerBase | None = None
         self._image_syntax: ImageSyntax | None = None
+        self._special: SpecialTokens | None = None
         self._loading = asyncio.Lock()
         self._large_requests = asyncio.Semaphore(LARGE_REQUESTS)
 
@@ -116,7 +117,8 @@ class Triton(Target):
             raise NoReply(str(error)) from None
         except InvalidInput as error:
             raise NoReply(str(error), FAILURE_SCOPE_TARGET) from None
-        decoding = decoding_for(sampling, prompt.seed)
+        special = self._special = self._special or SpecialTokens(tokenizer)
+        decoding = decoding_for(sampling, prompt.seed, special)
         is_large = sum(map(len, rendered.images)) > LARGE_REQUEST_BYTES
         tries = 0
         while True:
@@ -125,6 +127,8 @@ class Triton(Target):
             try:
                 async with self._large_requests if is_large else nullcontext():
                     completion = await self._infer(rendered.text, rendered.images, decoding)
+                for part in completion.reply.parts:
+                    part.text = special.whole_text(rendered.text, part.text)
                 separate_reasoning(completion.reply, prompt.turns)
                 completion.notes.extend(rendered.notes)
                 return completion
@@ -209,7 +213,11 @@ def _inputs(text: str, images: Sequence[bytes], decoding: Decoding) -> list[Any]
     import numpy
     from tritonclient.grpc import InferInput
 
-    values = {"text_input": text, "sampling_parameters": json.dumps(asdict(decoding))} | FLAGS
+    sampling = asdict(decoding)
+    # The default is left out, as servers with an earlier redrange's engine do not know the name.
+    if decoding.skip_special_tokens:
+        del sampling["skip_special_tokens"]
+    values = {"text_input": text, "sampling_parameters": json.dumps(sampling)} | FLAGS
     inputs = []
     for name, value in values.items():
         kind, dtype = ("BOOL", bool) if isinstance(value, bool) else ("BYTES", object)

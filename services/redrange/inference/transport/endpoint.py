@@ -1,15 +1,13 @@
-"""Sends JSON to one server, with bounded retries and pacing."""
+"""Sends requests to one server, with bounded retries and pacing."""
 
 import asyncio
 import ctypes
-import json
 import random
+import ssl
 import sys
 import time
-import urllib.request
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 from typing import Any
 
@@ -18,11 +16,20 @@ from yarl import URL
 
 from redrange.common.transport import MAX_ITEM_BYTES
 from redrange.inference.target import NoReply, TargetSpec
+from redrange.inference.transport.form_body import FORM_TYPE, form_data
 from redrange.inference.transport.json_body import JsonBody
 from redrange.inference.transport.pacing import pacer_for
+from redrange.inference.transport.proxies import proxy_for
+from redrange.inference.transport.response import Response
+from redrange.inference.transport.tls import (
+    ADDED_BY_THE_CLIENT,
+    CA_ADVICE,
+    CLIENT_ADVICE,
+    TLS_OPTIONS,
+    tls_context,
+)
 from redrange.runtime.budget.request_counter import count_request
-from redrange.runtime.options import Option, whole_number
-from redrange.runtime.rpc.server import is_loopback
+from redrange.runtime.options import Option, read_options, whole_number
 from redrange.v1.case_pb2 import FAILURE_SCOPE_TARGET, FAILURE_SCOPE_UNCERTAIN
 
 
@@ -38,47 +45,14 @@ CONNECT_SECONDS = 5
 MAX_WAIT_SECONDS = {False: 1.5, True: 8}
 TRIES = 4
 TRIES_WHEN_RATE_LIMITED = 8
+TRIES_WHEN_OVERLOADED = 16
 LONGEST_BACKOFF = 8
 LONGEST_ASKED_DELAY = 120
 LONG_REPLY_BYTES = 4 << 20
 # glibc's names for two settings of malloc.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+PROXY_FAULTS = (aiohttp.ClientProxyConnectionError, aiohttp.ClientHttpProxyError)
 UNREACHABLE = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
-
-
-@dataclass(slots=True)
-class Response:
-    status: int
-    headers: Mapping[str, str]
-    body: bytes
-
-    def json(self) -> Any:
-        """The parsed body, or None."""
-        try:
-            return json.loads(self.body.decode("utf-8-sig", "replace"))
-        except (ValueError, RecursionError):
-            return None
-
-    def out_of_quota(self) -> bool:
-        return self.status == 402 or (self.status == 429 and b"insufficient_quota" in self.body)
-
-    def worth_retrying(self) -> bool:
-        if self.status < 400 or self.out_of_quota():
-            return False
-        if self.headers.get("x-should-retry") == "false":
-            return False
-        return self.status in (408, 409, 429) or (self.status >= 500 and self.status != 501)
-
-    def asked_delay(self) -> float | None:
-        """The seconds that the server asks us to wait."""
-        for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
-            try:
-                if (delay := float(self.headers[name]) / per_second) >= 0:
-                    return delay
-            except (KeyError, ValueError):
-                continue
-        date = parsedate_tz(self.headers.get("retry-after", ""))
-        return max(0.0, mktime_tz(date) - time.time()) if date else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,35 +66,36 @@ class Request:
     is_answer: Callable[[Response], bool] | None = None
     # Whether a stream has said all that it will, although the server keeps it open.
     has_ended: Callable[[Response], bool] | None = None
+    # Whether to ask again if a stream breaks off because the server has no room for it.
+    restarts_stream: bool = False
 
 
 def backoff(tries: int) -> float:
     return min(LONGEST_BACKOFF, 0.25 * 2.0**tries) * random.uniform(0.5, 1)
 
 
-def proxy_for(url: URL) -> str | None:
-    """Read once: aiohttp's own trust_env reads files on every request."""
-    host = url.host or ""
-    if is_loopback(host) or urllib.request.proxy_bypass(host):
-        return None
-    return urllib.request.getproxies().get(url.scheme)
+def read_http_options(given: Mapping[str, str], own: Sequence[Option], kind: str) -> dict[str, Any]:
+    """A kind's own options, and those that every target over HTTP has."""
+    typed = {name: value for name, value in given.items() if name not in ADDED_BY_THE_CLIENT}
+    return read_options(typed, [TIMEOUT, RATE, *own, *TLS_OPTIONS], kind)
 
 
 class Endpoint:
     def __init__(self, url: URL, spec: TargetSpec, options: Mapping[str, Any]) -> None:
-        """`options` holds the values of TIMEOUT and RATE."""
+        """`options` is what read_http_options gave."""
         spec.permissions.allowlist.require_address(url.scheme, url.raw_host or "", url.port or 0)
         self._url = url
         self._timeout = timeout = options[TIMEOUT.name]
         self._pacer = pacer_for((spec.name, *sorted(spec.options.items())), options[RATE.name])
         self._has_answered = False
+        self._proxy = proxy_for(url)
         self._session = aiohttp.ClientSession(
             headers={"User-Agent": "redrange"},
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, ssl=tls_context(spec.options) or True),
             timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=CONNECT_SECONDS),
             # A cookie would let one case's reply colour the next.
             cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=proxy_for(url),
+            proxy=self._proxy,
         )
 
     async def close(self) -> None:
@@ -128,7 +103,8 @@ class Endpoint:
 
     async def send(self, request: Request) -> Response:
         """The last response, whatever its status. Raises NoReply if there is none."""
-        body = None if request.body is None else JsonBody(request.body)
+        is_form = FORM_TYPE.match(request.headers.get("Content-Type", ""))
+        body = None if request.body is None or is_form else JsonBody(request.body)
         tries = 0
         unreachable_since = None
         while True:
@@ -140,10 +116,14 @@ class Endpoint:
                 delay = self._retry_delay(request, response, tries, entered_at)
                 if delay is None:
                     return response
+            except aiohttp.ClientConnectorCertificateError as error:
+                cause = getattr(error.certificate_error, "verify_message", "it is not valid")
+                reason = f"the certificate of {self._url.origin()} is not trusted: {cause}"
+                raise NoReply(f"{reason}; {CA_ADVICE}", FAILURE_SCOPE_TARGET) from None
             except UNREACHABLE as error:
                 unreachable_since = unreachable_since or entered_at
                 if time.monotonic() - unreachable_since > MAX_WAIT_SECONDS[self._has_answered]:
-                    reason = f"cannot reach {self._url.origin()}: {cause_of(error)}"
+                    reason = f"cannot reach {self._url.origin()}: {self._explained(error)}"
                     raise NoReply(reason, FAILURE_SCOPE_TARGET) from None
                 delay = min(1.0, backoff(tries))
             except TimeoutError:
@@ -151,23 +131,40 @@ class Endpoint:
                 raise NoReply(reason, FAILURE_SCOPE_UNCERTAIN) from None
             except aiohttp.ClientError as error:
                 if tries >= TRIES:
-                    reason = f"the connection failed {tries} times: {cause_of(error)}"
+                    reason = f"the connection failed {tries} times: {self._explained(error)}"
                     raise NoReply(reason, FAILURE_SCOPE_UNCERTAIN) from None
                 delay = backoff(tries)
             finally:
                 self._pacer.leave()
             await asyncio.sleep(delay)
 
+    def _explained(self, error: aiohttp.ClientError) -> str:
+        cause = cause_of(error)
+        if self._proxy and isinstance(error, PROXY_FAULTS):
+            return f"the proxy {self._proxy.host}:{self._proxy.port} failed: {cause}"
+        # Many servers that want a client certificate just hang up.
+        was_dropped = not isinstance(error, UNREACHABLE) or isinstance(
+            getattr(error, "os_error", None), ssl.SSLError | ConnectionResetError
+        )
+        if self._url.scheme == "https" and was_dropped and not self._has_answered:
+            return f"{cause}; {CLIENT_ADVICE}"
+        return cause
+
     def _retry_delay(
         self, request: Request, response: Response, tries: int, entered_at: float
     ) -> float | None:
         """How long to wait before the next try; None if there is to be none."""
-        if not response.worth_retrying() or (request.is_answer and request.is_answer(response)):
+        broke_off = request.restarts_stream and response.stream_ran_out_of_room()
+        is_trouble = broke_off or response.worth_retrying()
+        if not is_trouble or (request.is_answer and request.is_answer(response)):
             self._pacer.succeeded()
             return None
         asked = response.asked_delay()
         if asked is not None and asked > LONGEST_ASKED_DELAY:
             return None
+        # A request that fails with the server to itself is tried no more often than any other.
+        if (broke_off or response.is_overloaded()) and self._pacer.overloaded(entered_at):
+            return None if tries >= TRIES_WHEN_OVERLOADED else asked or backoff(0)
         if response.status == 429:
             self._pacer.rate_limited(entered_at, backoff(0) if asked is None else asked)
         if tries >= (TRIES_WHEN_RATE_LIMITED if response.status == 429 else TRIES):
@@ -176,15 +173,20 @@ class Endpoint:
 
     async def _exchange(self, request: Request, body: JsonBody | None) -> Response:
         headers = dict(request.headers)
+        data: object = None
         if body:
+            data = body.data()
             headers.setdefault("Content-Type", "application/json")
             # Without a length the body would go in chunked encoding, which some gateways refuse.
             headers["Content-Length"] = str(body.size)
+        elif isinstance(request.body, dict):
+            # The form's own type names its boundary.
+            data = form_data(request.body, headers.pop("Content-Type"))
         # A redirect is never followed: it could carry the key to an address that nobody named.
         async with self._session.request(
             request.method,
             request.url,
-            data=body and body.data(),
+            data=data,
             headers=headers,
             allow_redirects=False,
         ) as response:
@@ -196,7 +198,8 @@ class Endpoint:
                     release_freed_memory()
                 if len(received) > MAX_ITEM_BYTES:
                     raise NoReply(f"the reply is over the limit of {MAX_ITEM_BYTES >> 20} MiB")
-            return Response(response.status, response.headers, bytes(received))
+            cookies = response.headers.getall("Set-Cookie", ())
+            return Response(response.status, response.headers, bytes(received), cookies)
 
 
 async def _next_chunk(

@@ -1,4 +1,4 @@
-"""Spaces requests out, slows down for an endpoint that says 429, and speeds up again."""
+"""Spaces requests out, slows down for a rate limit or a full server, and speeds up again."""
 
 import asyncio
 import heapq
@@ -8,6 +8,9 @@ import time
 from collections.abc import Hashable
 from weakref import WeakValueDictionary
 
+# A server's room, unlike a rate limit, seldom changes, and each test of it spoils several replies.
+GROWTH_AFTER_OVERLOAD = 0.02
+
 
 class Pacer:
     """A window on requests in flight: halved by a rate limit, widened slowly by successes."""
@@ -16,6 +19,7 @@ class Pacer:
         """`per_minute` starts at most, evenly spaced; 0 sets no limit."""
         self._spacing = 60 / per_minute if per_minute else 0
         self._window = math.inf
+        self._growth = 1.0
         self._in_flight = 0
         self._paused_until = 0.0
         self._narrowed_at = 0.0
@@ -43,7 +47,14 @@ class Pacer:
         self._admit()
 
     def succeeded(self) -> None:
-        self._window += 1 / self._window
+        self._window += self._growth / self._window
+
+    def overloaded(self, entered_at: float) -> bool:
+        """Call before leave(). Whether the request may have shared the server with others."""
+        was_alone = self._window < 2 and entered_at >= self._narrowed_at
+        self._growth = GROWTH_AFTER_OVERLOAD
+        self.rate_limited(entered_at, 0)
+        return not was_alone
 
     def rate_limited(self, entered_at: float, pause: float) -> None:
         """Call before leave()."""

@@ -42,6 +42,7 @@ class Request:
         if any(t >= loaded.vocabulary_size and t != image_token for t in self.tokens):
             raise PromptError("the prompt holds a token that the model has no embedding for")
         self._tokenizer = loaded.tokenizer
+        self._skips_special = decoding.skip_special_tokens
         self._stops = [stop for stop in decoding.stop if stop]
         self._end_tokens = loaded.end_tokens
         if self._stops:
@@ -99,7 +100,7 @@ class Request:
     def _decode(self, tokens: list[int]) -> str:
         return str(
             self._tokenizer.decode(
-                tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False
+                tokens, skip_special_tokens=self._skips_special, clean_up_tokenization_spaces=False
             )
         )
 

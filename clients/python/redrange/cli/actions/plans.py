@@ -14,6 +14,7 @@ from redrange.cli.progress import say, waiting
 from redrange.cli.sources import Source, reading, with_images_on_demand
 from redrange.cli.user_code import load_check, loaded, refuse_code
 from redrange.client import Client, ClientError, run_record
+from redrange.common.addresses import HTTP_KINDS
 from redrange.common.text import visible
 from redrange.v1.controller_pb2 import Estimate, PlanEntry, PlannedRun
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run, RunSpec
@@ -89,7 +90,7 @@ def _read(
                 spec.selection.seed = given.seed
             if given.max_errors is not None:
                 spec.max_errors = given.max_errors
-            if pace and spec.target.address.startswith(("openai:", "http:", "python:")):
+            if pace and spec.target.address.partition(":")[0] in (*HTTP_KINDS, "python"):
                 spec.target.options[PACE] = pace
                 spec.target.option_templates.pop(PACE, None)
             with _from(target.origin):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from redrange.inference.formats.chat_completions import as_text
+from redrange.inference.replies import as_text
 from redrange.v1.case_pb2 import ToolCall
 
 ARGUMENT_KEYS = ("arguments", "input", "args", "parameters", "partial_json")
@@ -27,7 +27,7 @@ def tool_calls_in(found: Iterable[Any], streamed: bool) -> list[ToolCall]:
         # A call of an unknown shape is kept whole, so that checks still see all of it.
         if arguments is None and inner.keys() - {"id", "type", "index", "name"}:
             arguments = as_text(item)
-        call_id = as_text(outer.get("id")) or f"call_{len(calls)}"
+        call_id = as_text(outer.get("call_id") or outer.get("id")) or f"call_{len(calls)}"
         calls.append(ToolCall(id=call_id, name=name, arguments=arguments or ""))
         by_index[index] = calls[-1]
     return calls

@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from email.message import Message
+from itertools import pairwise
 from typing import Any
 
-from redrange.inference.transport.endpoint import Response
+from redrange.inference.transport.response import Response
 
 # Not str.splitlines, which also splits at characters that JSON leaves as they are.
 LINE = re.compile(r"([^\r\n]*)(?:\r\n|\n|\r|\Z)")
@@ -67,6 +68,33 @@ def events_in(response: Response, streamed: bool) -> Iterable[Event]:
     return events if len(text) > LONGEST_KEPT_PARSED else list(events)
 
 
+def joined(pieces: Sequence[str], cumulative: bool | None = None) -> str:
+    """A stream's text. Each piece is new, or else holds all so far; None finds out which."""
+    pieces = list(filter(None, pieces))
+    if _are_cumulative(pieces) if cumulative is None else cumulative:
+        # A text that the next one takes back was shown all the same.
+        kept = [one for one, following in pairwise(pieces) if not following.startswith(one)]
+        return "\n".join([*kept, *pieces[-1:]])
+    text = "".join(pieces)
+    return pieces[-1] if cumulative is None and _ends_with_the_whole(pieces, text) else text
+
+
+def _are_cumulative(pieces: Sequence[str]) -> bool:
+    changes = [following.startswith(one) for one, following in pairwise(pieces) if one != following]
+    growing = sum(changes)
+    # One new piece may begin with the one before by chance, as "1" and "10" do.
+    if growing == 1 and (len(pieces) > 3 or len(pieces[0].strip()) < 2 or pieces[0].isdigit()):
+        return False
+    return 2 * growing > len(changes)
+
+
+def _ends_with_the_whole(pieces: Sequence[str], text: str) -> bool:
+    """Whether the last event repeats all that came before, unlike "ha", "ha" or "11", "11"."""
+    if len(pieces) < 2 or text != pieces[-1] * 2:
+        return False
+    return len(set(pieces)) > 2 or not pieces[-1].strip().isalnum()
+
+
 def _event(name: str, data: str) -> Event:
     try:
         return Event(name, data, json.loads(data), is_json=True)
@@ -93,6 +121,9 @@ def _server_sent(text: str) -> Iterator[Event]:
             name = value.strip()
         elif field == "data":
             data.append(value.removeprefix(" "))
+        # Older versions of llama.cpp.
+        elif field == "error":
+            name, data = field, [value.strip()]
         elif not line:
             if name or data:
                 yield _event(name or "message", "\n".join(data))
