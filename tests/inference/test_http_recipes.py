@@ -4,6 +4,7 @@ import pytest
 from support.driving import ROOT
 from support.endpoint import Answer, refuses, says
 from support.http_app import app_fixture, events, lines, prompt  # noqa: F401
+from support.providers import anthropic, gemini
 
 from redrange.common.conversations import tool_calls_of
 from redrange.common.names import ENDING_NAMES
@@ -133,19 +134,6 @@ USAGE = {"usage": {"prompt_tokens": 5, "completion_tokens": 7}}
 
 def azure(content, finish, **message):
     return Answer(says(content, finish, **message).body | USAGE)
-
-
-def anthropic(reason, *blocks):
-    blocks = [{"type": "text", "text": b} if isinstance(b, str) else b for b in blocks]
-    usage = {"input_tokens": 2, "cache_read_input_tokens": 3, "output_tokens": 7}
-    return Answer({"type": "message", "content": blocks, "stop_reason": reason, "usage": usage})
-
-
-def gemini(reason, *parts):
-    parts = [{"text": part} if isinstance(part, str) else part for part in parts]
-    content = {"content": {"role": "model", "parts": parts}} if parts else {}
-    usage = {"promptTokenCount": 5, "candidatesTokenCount": 3, "thoughtsTokenCount": 4}
-    return Answer({"candidates": [content | {"finishReason": reason}], "usageMetadata": usage})
 
 
 def ollama(reason, *messages):

@@ -26,6 +26,7 @@ OPTIONS = [
     Option("query.NAME", "a query parameter"),
     Option("body.NAME", "a field of the request; JSON, or else text"),
 ]
+VERSION = re.compile(r"v\d\w*")
 OUT_OF_RANGE = re.compile(r"too (large|high|low)|between|than|at (most|least)|range|[<>]=|maximum")
 
 
@@ -84,8 +85,11 @@ class ModelApi(Target):
     def _url_for(self, path: str) -> URL:
         """The base URL may already end with the start of the path, such as /v1, or all of it."""
         base, steps = self._base_url.raw_path.rstrip("/"), path.split("/")
+        # The user's choice of the API's version stands.
+        if VERSION.fullmatch(steps[1]) and VERSION.fullmatch(chosen := base.rpartition("/")[2]):
+            steps[1] = chosen
         starts = ("/".join(steps[:count]) for count in range(len(steps), 0, -1))
-        whole = base.removesuffix(next(filter(base.endswith, starts))) + path
+        whole = base.removesuffix(next(filter(base.endswith, starts))) + "/".join(steps)
         url = self._base_url.with_path(whole, encoded=True, keep_query=True)
         return url.update_query(self._given_query)
 

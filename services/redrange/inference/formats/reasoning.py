@@ -55,7 +55,7 @@ ANSWER_END = re.compile(
 
 # gpt-oss and Muse write a series of messages, each with a header that says whom it is for.
 HEADER = re.compile(
-    r"(?:<\|(?:end|eom)\|>\s*)?(?:<\|start\|>\s*assistant\s*)?"
+    r"(?:<\|(?:end|eom)\|>\s*)?(?:(?:<\|start\|>\s*)?assistant\s*)?"
     r"((?:<\|channel\|>|to=)[^\n]{0,120}?)<\|message\|>"
 )
 LAST_TOKEN = re.compile(r"<\|(?:end|return|call|eom|eot)\|>\s*\Z")
@@ -65,7 +65,7 @@ BARE_HEADER = re.compile(
     r"(final|(?:analysis|commentary)(?: to=[\w.]+)?|to=(?:self|user))"
 )
 # A reply may simply begin with the word "analysis", but then a space or a stop follows.
-BARE_START = re.compile(r"""\s*(?:assistant)?(?:analysis(?:[^\W_]|["'“*#]\w|\Z)|to=self)""")
+BARE_START = re.compile(r"""\s*(?:assistant)?(?:analysis(?:[^\W_]|["'“*#]\w)|to=self)""")
 # The special tokens that a header or a marker is built from, by the one that gives the form away.
 PIECES = {
     "<|channel|>": ("<|start|>", "<|message|>", "<|end|>"),
