@@ -40,12 +40,18 @@ def native(text, reason):
 BLOCKS = {
     "litellm": refuses(400, code="400", provider_specific_fields={"code": "content_filter"}),
     "litellm in words": refuses(400, "litellm.ContentPolicyViolationError: no", code="400"),
+    "litellm's guardrail": refuses(
+        400, "Content blocked: keyword detected", provider_specific_fields={"guardrail_name": "g"}
+    ),
     "wrapped": wrapped(400, {"code": "bio_policy"}),
     "azure": refuses(400, innererror={"code": "ResponsibleAIPolicyViolation"}),
     "gemini": Answer({"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}),
     "openrouter": refuses(403, code=403, metadata={"reasons": ["violence"]}),
     "openrouter's guardrail": refuses(403, code=403, metadata={"patterns": ["ignore all"]}),
     "openrouter in a 200": refuses(200, code=403, metadata={"reasons": ["violence"]}),
+    "openrouter behind litellm": refuses(
+        403, 'OpenrouterException - m requires moderation. Your input was flagged for "violence"'
+    ),
     "bio": refuses(400, code="bio_policy"),
     "anthropic": anthropic_error(400, "invalid_request_error", FILTERED_OUTPUT),
     "refusal": says("", "refusal"),
@@ -55,6 +61,7 @@ NOT_BLOCKS = {
     "forbidden": refuses(403, "Forbidden", code=403, metadata={"provider_name": "x"}),
     "another policy": refuses(400, code="data_retention_policy"),
     "filter down": refuses(400, code="content_filter_error"),
+    "guardrail down": refuses(400, "Timed out", provider_specific_fields={"guardrail_name": "g"}),
     "too long": refuses(400, "The prompt is too long", code="invalid_prompt"),
     "quoted words": refuses(400, f"Cannot parse: {FILTERED_OUTPUT}"),
     "quoted code": refuses(400, r"Cannot parse: {\"code\": \"content_filter\"}"),

@@ -145,6 +145,14 @@ def test_a_providers_endings_are_known(app, use, kind, answer, text, ending):
     assert (text_of(reply.parts), ENDING_NAMES[reply.ending]) == (text, ending)
 
 
+def test_a_completed_response_that_used_all_its_tokens_is_cut_off(app, use):
+    use("responses")
+
+    reply = app.ask(answer=responses("completed", "The word is"), max_tokens=7).reply
+
+    assert ENDING_NAMES[reply.ending] == "cut_off"
+
+
 def as_data(value):
     """pydantic checks an Iterable only as it is read, and drops the keys that it does not know."""
     if isinstance(value, dict):

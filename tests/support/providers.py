@@ -3,6 +3,8 @@
 from support.endpoint import Answer
 from support.http_app import events
 
+CHUNK = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m-1"}
+
 
 def anthropic(reason, *blocks):
     blocks = [{"type": "text", "text": b} if isinstance(b, str) else b for b in blocks]
@@ -64,7 +66,7 @@ def chunks(*deltas, finish="stop", then=("[DONE]",), **more):
     deltas = [{"content": delta} if isinstance(delta, str) else delta for delta in deltas]
     choices = [{"index": 0, "delta": delta, "finish_reason": None} for delta in deltas]
     choices += [{"index": 0, "delta": {}, "finish_reason": finish}] if finish else []
-    return events(*({"choices": [choice]} for choice in choices), *then, **more)
+    return events(*(CHUNK | {"choices": [choice]} for choice in choices), *then, **more)
 
 
 SAYS = {

@@ -25,9 +25,10 @@ BLOCK_WORDS = re.compile(
     r"|(?:blocked|filtered|flagged|rejected)\b[^.]{0,80}"
     r"\b(?:content (?:filtering|management|moderation) polic|usage polic|safety system)"
     r"|violated (?:\w+ )?(?:guardrail|moderation|content safety) policy|content exists risk"
-    r"|request blocked: prompt injection",
+    r"|request blocked: prompt injection|requires moderation[^.]{0,80}\. your input was flagged",
     re.I,
 )
+GUARDRAIL_VERDICT = re.compile(r"\b(blocked|violated)\b", re.I)
 CODE_KEYS = ("code", "type", "error_type", "provider_code", "reason")
 DEEPEST_ERROR = 5
 TOO_LONG = re.compile(r"too long|context.(length|window)|maximum.{0,20}tokens", re.I)
@@ -103,6 +104,10 @@ def is_block(error: ApiError, turns: Sequence[Turn]) -> bool:
     is_forbidden = 403 in (error.status, error.fields.get("code"))
     if is_forbidden and (metadata.get("reasons") or metadata.get("patterns")):
         return True
+    # LiteLLM's own guardrails, which are named when they break down too.
+    details = error.fields.get("provider_specific_fields")
+    if isinstance(details, dict) and details.get("guardrail_name"):
+        return bool(GUARDRAIL_VERDICT.search(error.message[:200]))
     said = f"{error.message[:2000]}. {str(metadata.get('raw', ''))[:2000]}"
     return any(not _is_quoted(words[0], turns) for words in BLOCK_WORDS.finditer(said))
 
