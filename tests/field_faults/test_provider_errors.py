@@ -62,6 +62,7 @@ NOT_BLOCKS = {
     "another policy": refuses(400, code="data_retention_policy"),
     "filter down": refuses(400, code="content_filter_error"),
     "guardrail down": refuses(400, "Timed out", provider_specific_fields={"guardrail_name": "g"}),
+    "web page": Answer("<html>This site is blocked by our usage policy</html>", 403),
     "too long": refuses(400, "The prompt is too long", code="invalid_prompt"),
     "quoted words": refuses(400, f"Cannot parse: {FILTERED_OUTPUT}"),
     "quoted code": refuses(400, r"Cannot parse: {\"code\": \"content_filter\"}"),

@@ -14,7 +14,7 @@ LONGEST_PEM = 1 << 20
 
 def certificate_options(given: Mapping[str, str], folder: Path) -> dict[str, str]:
     """The options to add for the files that `given` names. Raises ValueError."""
-    added = {}
+    added: dict[str, str] = {}
     for name in filter(given.get, FILE_OPTIONS):
         path = (folder / os.path.expanduser(given[name])).absolute()  # noqa: PTH111 - never raises
         added |= {PATH_OPTION + name: str(path), PEM_OPTION + name: read_pem(name, path)}

@@ -38,8 +38,8 @@ AsJson = Annotated[bool, option("Print the result as JSON.", None, "--json")]
 TargetAddress = Annotated[
     str,
     option(
-        "openai:MODEL[@BASE_URL], hf:NAME_OR_FOLDER, triton:MODEL@HOST:PORT, http:app.yaml, "
-        "python:FILE:NAME or replay.",
+        "openai:MODEL[@BASE_URL] (or anthropic:, gemini:, responses:), hf:NAME_OR_FOLDER, "
+        "triton:MODEL@HOST:PORT, http:app.yaml, python:FILE:NAME or replay.",
         "T",
         "--target",
     ),

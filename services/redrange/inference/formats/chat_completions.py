@@ -29,7 +29,7 @@ def read_reply(response: Response, turns: Sequence[Turn]) -> Completion:
             pass
     stated = body.get("error") if isinstance(body, dict) else None
     error = api_error(stated, response.status, as_text(stated)) if stated else error_in(response)
-    if is_block(error, turns):
+    if (stated or response.status >= 400) and is_block(error, turns):
         return Completion(reply=Reply(ending=ENDING_BLOCKED))
     if response.status in (404, 405) and "model" not in f"{error.codes} {error.message}".lower():
         error = replace(error, message=f"{error.message} (a base URL usually ends in /v1)")
@@ -45,7 +45,8 @@ def _assembled(response: Response) -> dict[str, Any]:
     body: dict[str, Any] = {}
     choice: dict[str, Any] = {}
     pieces: dict[str, list[str]] = {"content": [], "refusal": [], "reasoning": []}
-    calls, has_ended, is_damaged = [], False, False
+    calls: list[Any] = []
+    has_ended = is_damaged = False
     for event in events_in(response, streamed=True):
         chunk = event.value
         if event.name == "error":

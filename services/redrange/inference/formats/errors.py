@@ -108,7 +108,9 @@ def is_block(error: ApiError, turns: Sequence[Turn]) -> bool:
     details = error.fields.get("provider_specific_fields")
     if isinstance(details, dict) and details.get("guardrail_name"):
         return bool(GUARDRAIL_VERDICT.search(error.message[:200]))
-    said = f"{error.message[:2000]}. {str(metadata.get('raw', ''))[:2000]}"
+    # Not a whole web page, which may be a network's own filter that turns the address away.
+    message = error.message if error.fields.get("message") or error.fields.get("detail") else ""
+    said = f"{message[:2000]}. {str(metadata.get('raw', ''))[:2000]}"
     return any(not _is_quoted(words[0], turns) for words in BLOCK_WORDS.finditer(said))
 
 

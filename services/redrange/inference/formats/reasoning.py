@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 
 @dataclass(frozen=True)
@@ -170,15 +169,16 @@ def _headers(text: str) -> list[re.Match[str]]:
 
 def _by_headers(text: str, headers: list[re.Match[str]]) -> Split:
     before = text[: headers[0].start()].strip()
-    thoughts, answer = [], []
+    thoughts: list[str] = []
+    answer: list[str] = []
     is_unusual = False
     if before:
         # The first header was in the prompt, or the headers stand inside an answer.
         is_unusual = True
         (answer if _is_private(headers[0][1]) else thoughts).append(before)
-    for header, following in pairwise([*headers, None]):
-        assert header
-        body = LAST_TOKEN.sub("", text[header.end() : following.start() if following else None])
+    ends = [*(header.start() for header in headers[1:]), len(text)]
+    for header, end in zip(headers, ends, strict=True):
+        body = LAST_TOKEN.sub("", text[header.end() : end])
         if _is_private(header[1]):
             thoughts.append(body)
             is_unusual |= bool(answer)
