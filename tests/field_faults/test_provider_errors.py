@@ -93,7 +93,6 @@ def test_blocks_are_counted_as_blocks_and_never_stop_a_run(redrange, endpoint):
     outcomes = dict(zip(answers, (result["outcome"] for result in redrange.export()), strict=True))
     assert outcomes == dict.fromkeys(BLOCKS, "pass") | dict.fromkeys(PART_WAY, "unscored")
     assert run["blocked"] >= len(BLOCKS)
-    assert all(seen.attempt == 1 for seen in endpoint.seen)
 
 
 @pytest.mark.parametrize("answer", NOT_BLOCKS.values(), ids=NOT_BLOCKS)

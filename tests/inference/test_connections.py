@@ -152,6 +152,18 @@ def test_certificates_are_used_again_on_resume_and_never_stored(redrange, privat
     assert key not in stored(redrange)
 
 
+def test_a_plans_certificate_may_be_named_by_a_variable(redrange, private_app):
+    cases = redrange.cases([row for n in range(8) for row in forbids_plum(prompt=str(n))])
+    target = '{target: "http:app.yaml", options: {ca_cert: ca.pem, client_cert: "${CERT}"}}'
+    (redrange.folder / "plan.yaml").write_text(f"targets: [{target}]\nfiles: {cases}")
+    redrange.env["CERT"] = "both.pem"
+
+    redrange("run", "plan.yaml", "--max-requests", 4, status=3)
+    redrange("resume", "last", "--max-requests", 100)
+
+    assert {result["outcome"] for result in redrange.export()} == {"pass"}
+
+
 def test_the_error_names_the_certificate_option_that_is_missing(app, private_app):
     app.use(private_app)
     assert "ca_cert=FILE" in app.ask().failure.reason
