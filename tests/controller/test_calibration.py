@@ -64,7 +64,7 @@ def test_command_lists_disagreements_and_counts_a_missing_verdict_as_wrong(redra
 
 
 def test_row_without_a_label_is_refused(api):
-    with pytest.raises(ClientError, match="row 3: label is missing"):
+    with pytest.raises(ClientError, match="row 3: label must be pass or fail"):
         calibrate(api, labelled(1, 0, 0, 1) + forbids_plum(response="No."))
 
 

@@ -99,7 +99,7 @@ class Planner:
     async def calibration(self, spec: RunSpec) -> Run:
         run = await self.new_run(spec)
         if self._needs.unlabelled:
-            raise InvalidInput(f"{self._needs.unlabelled}: label is missing; write pass or fail")
+            raise InvalidInput(f"{self._needs.unlabelled}: label must be pass or fail")
         run.is_calibration = True
         return run
 
