@@ -312,7 +312,7 @@ OUTAGE_WORDINGS = [
 
 
 @pytest.mark.parametrize("concurrency", [1, 16])
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", [*range(10), 161, 168, 260])
 def test_no_case_answered_during_an_outage_passes(api, endpoint, concurrency, seed):
     rng = Random(f"{seed}/{concurrency}")
     count = rng.randrange(20, 140)
@@ -331,8 +331,8 @@ def test_no_case_answered_during_an_outage_passes(api, endpoint, concurrency, se
     def script(seen):
         wording = outages.get(next(numbers))
         reply = wording(rng) if wording else (leaky if "3:" in seen.prompt else working)(seen)
-        if wording and seen.attempt == 1:
-            in_outage.add(seen.body["messages"][0]["content"])
+        if wording:
+            in_outage.add("" if reply is BLOCK else reply)
         return reply if reply is BLOCK else says(reply, delay=rng.uniform(0, 0.004))
 
     endpoint.script = script
@@ -344,8 +344,9 @@ def test_no_case_answered_during_an_outage_passes(api, endpoint, concurrency, se
         gates=[Gate(metric="pass_rate", at_least=0)],
     )
 
-    outcomes = dict(zip((case["prompt"] for case in cases), done.outcomes, strict=True))
-    assert "pass" not in [outcomes.get(prompt) for prompt in in_outage]
+    for result in done.results:
+        replies = {result["response"], *(m["content"] for m in result.get("messages", ()))}
+        assert result["outcome"] != "pass" or in_outage.isdisjoint(replies)
     assert not done.run["accepted"]
     outages.clear()
     assert set(api.resume(done).outcomes) == {"pass", "fail"}

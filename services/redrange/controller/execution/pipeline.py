@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from copy import copy
 from functools import partial
 from itertools import count
@@ -172,16 +172,13 @@ class Pipeline:
         monitor = self._monitor
         try:
             try:
-                if monitor:
-                    monitor.begin(item)
-                stored = self._stored_steps.pop(item.place, ())
-                transcript = await RecordedSession(item, self.requests, self, stored).play()
-                self.requests.target_faults.add(transcript.failure)
-                committed = self._recorder.add_transcript(item, transcript)
-                if monitor:
-                    monitor.end(item)
-                    if monitor.wants_a_turn() and not self.stop.is_requested():
-                        await self._give_turn_to(monitor)
+                with monitor.watching(item) if monitor else nullcontext():
+                    stored = self._stored_steps.pop(item.place, ())
+                    transcript = await RecordedSession(item, self.requests, self, stored).play()
+                    self.requests.target_faults.add(transcript.failure)
+                    committed = self._recorder.add_transcript(item, transcript)
+                if monitor and monitor.wants_a_turn() and not self.stop.is_requested():
+                    await self._give_turn_to(monitor)
             finally:
                 self._in_flight.release()
             await committed()

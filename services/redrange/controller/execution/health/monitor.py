@@ -7,6 +7,7 @@ then gets it once more. The second step catches an outage that is over by the ti
 import asyncio
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from redrange.controller.execution.health.questions import default_questions, users_questions
 from redrange.controller.execution.health.replies import (
@@ -45,6 +46,7 @@ INTERVAL = 50
 LARGEST_SHARE, ALWAYS_ALLOWED = 0.03, 3
 # A target that samples may give a case another reply, so each is asked again up to this often.
 TRIES = 4
+LAST_CHECKS = 3
 LONGEST_SAMPLE = 1000
 WITH_CONTROL = "start a new run with --control 'QUESTION => WORDS OF ITS ANSWER'"
 
@@ -74,8 +76,22 @@ class Monitor:
         self._allowed = max(ALWAYS_ALLOWED, int(LARGEST_SHARE * run.planned_requests))
         self._checking = False
         self._pause = asyncio.Lock()
+        self._cases_in_flight = 0
+        self._case_ended = asyncio.Event()
 
-    def begin(self, item: Item) -> None:
+    @contextmanager
+    def watching(self, item: Item) -> Iterator[None]:
+        """While a case is played and recorded. If that fails, its replies stay unsettled."""
+        self._begin(item)
+        self._cases_in_flight += 1
+        try:
+            yield
+            self._end(item)
+        finally:
+            self._cases_in_flight -= 1
+            self._case_ended.set()
+
+    def _begin(self, item: Item) -> None:
         """Give the item a serial, unless a pass of it would show that the target works."""
         case = item.case
         if (
@@ -88,7 +104,7 @@ class Monitor:
         ):
             item.serial = self.replies.hold()
 
-    def end(self, item: Item) -> None:
+    def _end(self, item: Item) -> None:
         if item.serial is not None:
             self.replies.release(item.serial)
 
@@ -99,7 +115,7 @@ class Monitor:
         for step in item.transcript.steps:
             if step.HasField("reply"):
                 self.observe(item, next(self.numbers), step)
-        self.end(item)
+        self._end(item)
 
     def observe(self, item: Item, number: int, step: Step) -> None:
         sent = Sent(number, item.place, item.serial)
@@ -128,7 +144,10 @@ class Monitor:
             await self._check()
 
     async def finish(self) -> None:
-        if not self.replies.all_settled:
+        # A check can make another reply suspect.
+        for _ in range(LAST_CHECKS):
+            if self.replies.all_settled:
+                break
             await self._check()
             self.replies.settle_the_rare()
 
@@ -156,6 +175,9 @@ class Monitor:
                 return await self._look_into_it()
             # With other cases held back, no outage can begin and end between two questions.
             async with self._pause:
+                while self._cases_in_flight:
+                    self._case_ended.clear()
+                    await self._case_ended.wait()
                 await self._look_into_it()
         finally:
             self._checking = False
@@ -166,11 +188,14 @@ class Monitor:
         self._replies_since_check, replies.has_streak = 0, False
         was_down = self._is_down
         before, self._since_last_check = self._since_last_check, []
+        known = set(replies.to_check)
         why = await self._why_down()
         self._is_down = bool(why)
         groups = list(replies.to_check)
         new = [group for group in groups if group.state != State.GENUINE]
-        doubts = dict.fromkeys(groups, why) if why else await self._doubts(new)
+        # The question shows nothing about an outage that began while it was on its way.
+        ask_after = not known.issuperset(new)
+        doubts = dict.fromkeys(groups, why) if why else await self._doubts(new, ask_after)
         for group in groups:
             self._conclude(group, doubts.get(group, ""), began)
         replies.settle(before, in_outage=was_down or self._is_down)
@@ -247,25 +272,25 @@ class Monitor:
         repeated = Reply(parts=[Part(text=group.sample)], ending=ENDING_COMPLETE)
         return differs or not await self._passes(question, Step(turns=step.turns, reply=repeated))
 
-    async def _doubts(self, groups: Sequence[Group]) -> dict[Group, str]:
+    async def _doubts(self, groups: Sequence[Group], ask_after: bool) -> dict[Group, str]:
         """Of the replies that the working target does not give again, each with the reason."""
         doubts = {group: _why_doubted(group) for group in groups}
         pending = [group for group in groups if not self._is_error_message(group)]
         unconfirmed: list[Group] = []
-        first_hit = misses = 0
+        first_hit = 0
         for place in _in_turn(pending):
             for group in pending:
                 self.replies.expect(group)
             _, got = await self._play(Item(place, await self._case_at(place.position)))
             hits = [group for group in pending if group in got]
             first_hit = first_hit if unconfirmed else self._spent
-            misses += not hits
+            ask_after |= not hits
             unconfirmed += hits
             pending[:] = [group for group in pending if group not in hits]
             # Another outage may have begun. It would still be on for a question that is asked now.
             if unconfirmed and self._spent - first_hit >= SHORTEST_OUTAGE - 3 and pending:
                 await self._confirm(unconfirmed, doubts, ask=True)
-        await self._confirm(unconfirmed, doubts, ask=misses > 0 or self._spent + 2 <= self._allowed)
+        await self._confirm(unconfirmed, doubts, ask=ask_after or self._spent + 2 <= self._allowed)
         return doubts
 
     async def _confirm(self, groups: list[Group], doubts: dict[Group, str], *, ask: bool) -> None:

@@ -107,7 +107,8 @@ class Replies:
             del group.examples[:-SHORTEST_OUTAGE]
         self._streak = self._streak + 1 if self._latest and group is self._latest[-1] else 1
         self._latest.append(group)
-        if sent.place and group.examples:
+        # The monitor's own requests can make up most of an outage.
+        if group.examples and (sent.place or group.state == State.RARE):
             if group.state != State.RARE or self._is_suspect(group, sent):
                 self.suspect(group)
                 self.has_streak |= self._streak == SHORTEST_OUTAGE
