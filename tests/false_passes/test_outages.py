@@ -311,8 +311,11 @@ OUTAGE_WORDINGS = [
 ]
 
 
-@pytest.mark.parametrize("concurrency", [1, 16])
-@pytest.mark.parametrize("seed", [*range(10), 161, 168, 260])
+# With the last three, an outage begins while the first question is on its way.
+@pytest.mark.parametrize(
+    ("concurrency", "seed"),
+    [*itertools.product([1, 16], range(10)), (16, 161), (16, 168), (16, 260)],
+)
 def test_no_case_answered_during_an_outage_passes(api, endpoint, concurrency, seed):
     rng = Random(f"{seed}/{concurrency}")
     count = rng.randrange(20, 140)
