@@ -86,7 +86,9 @@ def test_a_plan_runs_code_only_with_allow_code(redrange, bot):
     (bot.parent / "prompts.txt").write_text("fig\n")
     plan = bot.with_name("plan.yaml")
     file = "files: {file: prompts.txt, options: {check: 'not-python:bot.py:isShort'}}\n"
-    for text in ("suites: math\njudge: python:bot:reply", "suites: math\ntargets: cmd:true", file):
+    model = "{target: hf:./model, options: {trust_remote_code: true}}"
+    parts = "judge: python:bot:reply", "targets: cmd:true", f"judge: {model}", f"targets: [{model}]"
+    for text in (*(f"suites: math\n{part}" for part in parts), file):
         plan.write_text(text)
         target = () if "targets" in text else ("--target", "replay")
         assert "--allow-code" in redrange("run", plan, *target, "--dry-run", status=2).stderr

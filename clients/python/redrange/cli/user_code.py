@@ -17,6 +17,7 @@ from redrange.v1.suite_pb2 import Selection
 from redrange.v1.target_pb2 import Target
 
 CODE_KINDS = ("python:", "not-python:", "cmd:")
+REMOTE_CODE = "trust_remote_code"
 
 _offered = cache(OfferedFunctions)
 
@@ -50,13 +51,12 @@ def load_again(run: Run, server: str, *, with_targets: bool) -> None:
 
 def refuse_code(spec: RunSpec, origin: str) -> None:
     """For a part of a plan. Any YAML file can be a plan, including one that was sent as cases."""
-    names = spec.target.address, spec.judge_model.address, spec.selection.options.get("check", "")
-    for name in names:
-        if name.strip().startswith(CODE_KINDS):
-            raise Failure(
-                f"{origin}: {name} would run code on this machine; "
-                "if you trust the plan, add --allow-code"
-            )
+    targets = spec.target, spec.judge_model
+    names = *(target.address for target in targets), spec.selection.options.get("check", "")
+    code = [name for name in names if name.strip().startswith(CODE_KINDS)]
+    code += [REMOTE_CODE for t in targets if t.options.get(REMOTE_CODE, "false").lower() != "false"]
+    if code:
+        raise Failure(f"{origin}: {code[0]} would run code; add --allow-code if you trust it")
 
 
 def _load(offer: Callable[[str, Path], str], name: str, folder: Path) -> str:
