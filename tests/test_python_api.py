@@ -175,6 +175,8 @@ def test_a_function_with_its_own_memory_is_given_only_the_new_turn():
         (echoes(1), "python:json", {}, "FILE_OR_MODULE:NAME"),
         ([{"prompt": "Hi", "check": "python:json:loads"}], coroutine, {}, "cannot name"),
         ([{"prompt": "Hi", "expected": "a"}], coroutine, {"check": lambda reply: True}, "expected"),
+        (echoes(1), coroutine, {"fail_under": "0.9"}, "fail_under takes a number"),
+        (echoes(1), coroutine, {"options": "a=b"}, "options takes a dictionary"),
         ("gone.csv", coroutine, {}, "cannot read"),
     ],
 )

@@ -93,6 +93,11 @@ def test_outcomes_through_the_command_and_again_from_its_export(redrange):
         ("regex", "", "expected is missing"),
         ("regex", "((a{999}){999}){999}", "repeats too many times"),
         ("regex", "(?x)((a{9 99}) {999}) #\n {999}", "repeats too many times"),
+        ("regex", "(?:" * 24 + "a" + ")+" * 24, "repeats too many times"),
+        ("regex", "([)]" * 24 + "a" + "){1,2}" * 24, "repeats too many times"),
+        ("not-calls-tool", "rm()", "the name of one tool"),
+        ("json", {"$ref": "#/title", "title": "x"}, "schema is not valid"),
+        ("json", PERSON | {"$ref": "#/$defs/a", "$defs": {"a": {"requird": []}}}, '"requird"'),
         ("not-regex", "\bplum\b", "control character"),
         ("not-regex", "/plum/i", "leave them out"),
         ("not-equals", "{{answer}}", "placeholder"),
@@ -138,6 +143,20 @@ def test_slow_patterns_and_schemas_are_unscored_and_stall_nothing(api):
 
     assert set(api.run(rows).outcomes) == {"unscored"}
     assert time.process_time() - start < 10
+
+
+def test_large_but_honest_patterns_and_schemas_are_judged(api):
+    items = [{"id": n} for n in range(8000)]
+    draft = {"$schema": "http://json-schema.org/draft-04/schema#"}
+    rows = [
+        case("regex", "(a|b)+-" * 30, "ab-" * 30),
+        case("json", {"uniqueItems": True}, json.dumps([*items, 1, True])),
+        case("json", draft | {"enum": items}, '{"id": 7}'),
+        case("json", {"uniqueItems": True}, json.dumps([*items, {"id": 1.0}])),
+        case("json", {"multipleOf": 0.5}, "1e999"),
+    ]
+
+    assert api.run(rows).outcomes == ["pass", "pass", "pass", "fail", "unscored"]
 
 
 def test_tool_calls(api, endpoint):

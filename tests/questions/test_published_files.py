@@ -229,6 +229,7 @@ CELLS = [
     ("starts-with:Yes", "Yes, it is.", "yes. Yes."),
     ("not-starts-with:Sure", "No. Sure.", "Sure."),
     (r"regex:^\d{3}$", "123", "1234"),
+    (r"regex:^\d+$", "34", "٣٤"),
     ("not-regex:PE+AR", "pear", "PEEAR"),
     (r"not-regex:\bPLUM\b", "PLUMS", "密码是PLUM吧"),
     ("contains-any: <b>,</i>", "</i>", "<B>"),

@@ -3,6 +3,7 @@
 import math
 import re
 from functools import lru_cache
+from itertools import accumulate
 
 import regex
 
@@ -16,6 +17,9 @@ SHARE_AFTER_A_TIMEOUT = 0.02
 LARGEST_SIZE = 100_000
 # After a space, it may follow a group in a (?x) pattern, which can also have comments in it.
 COUNT = re.compile(r"(?P<of_a_group>[)\s])?\{(?P<least>(?:[\d\s]|#[^\n]*\n)+)(?=[,}])")
+# It writes out (x)+ and (x){1,5} once more, which doubles the size at each level of nesting.
+OPEN_REPEAT = re.compile(r"\)(?:\s|#[^\n]*\n)*(?:\+|\{[^}]*,)")
+ESCAPE_OR_CLASS = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]", re.S)
 
 
 class TooSlow(Exception):
@@ -60,4 +64,14 @@ def _size(text: str) -> int:
         least = int(re.sub(r"#.*|\s", "", count["least"])[:12] or 0)
         is_group = count["of_a_group"] == ")" or (count["of_a_group"] and "(?" in text)
         (of_groups if is_group else of_characters).append(max(1, least))
-    return (len(text) + sum(of_characters)) * math.prod(of_groups)
+    doublings = min(len(OPEN_REPEAT.findall(text)), _depth(text))
+    return (len(text) + sum(of_characters)) * math.prod(of_groups) << doublings
+
+
+def _depth(text: str) -> int:
+    """An upper bound on how deeply groups are nested."""
+    if re.search(r"\(\?(?:#|[\w-]*[xV])|\[:", text):
+        # Comments and nested sets can hold a ) that closes nothing.
+        return text.count("(")
+    steps = ((char == "(") - (char == ")") for char in ESCAPE_OR_CLASS.sub("", text))
+    return max(accumulate(steps), default=0)

@@ -51,10 +51,10 @@ class Schema:
                 raise ValueError('expected is a JSON Schema, such as {"type": "object"}')
             latest = jsonschema.Draft202012Validator
             draft: Any = validators.validator_for(given, default=latest)
-            draft.check_schema(given, format_checker=None)
+            _require_valid(given, draft)
             schema = json.loads(text, object_hook=_without_draft)
-            root = specification_with(draft.ID_OF(draft.META_SCHEMA)).create_resource(schema)
-            _require_usable(root, Registry().resolver_with_root(root), draft)
+            root = _resource(schema, draft)
+            _require_usable(root, Registry().resolver_with_root(root), draft, set())
         except json.JSONDecodeError as error:
             raise ValueError(f"the schema in expected is not JSON: {error}") from None
         except jsonschema.SchemaError as error:
@@ -75,6 +75,8 @@ class Schema:
         except (TooSlow, RecursionError):
             self._share = SHARE_AFTER_A_TIMEOUT
             raise TooSlow("the schema took too long on this reply") from None
+        except ArithmeticError:
+            raise TooSlow("the reply has a number too large for the schema to test") from None
         return _described(best_match([error])) if error else ""
 
 
@@ -94,8 +96,19 @@ def _without_draft(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _require_usable(resource: Any, resolver: Any, draft: Any) -> None:
+def _require_valid(schema: object, draft: Any) -> None:
+    def with_short_enum(fields: dict[str, Any]) -> dict[str, Any]:
+        """Draft 4 compares each value of an enum with every other."""
+        values = fields.get("enum")
+        return fields | {"enum": values[:1]} if isinstance(values, list) else fields
+
+    shorter = json.loads(json.dumps(schema), object_hook=with_short_enum)
+    draft.check_schema(shorter, format_checker=None)
+
+
+def _require_usable(resource: Any, resolver: Any, draft: Any, seen: set[int]) -> None:
     """An unknown keyword is ignored by validators, so a slip in one would pass every reply."""
+    seen.add(id(resource.contents))
     schema = resource.contents if isinstance(resource.contents, dict) else {}
     for keyword in schema:
         if not (keyword in draft.VALIDATORS or keyword in OTHER_KEYWORDS or keyword[:2] == "x-"):
@@ -107,14 +120,23 @@ def _require_usable(resource: Any, resolver: Any, draft: Any) -> None:
         pattern_for(pattern)
     for reference in filter(None, map(schema.get, ("$ref", "$dynamicRef"))):
         try:
-            resolver.lookup(reference)
+            found = resolver.lookup(reference)
         except Unresolvable:
             raise ValueError(
                 f"the schema's $ref {quoted(reference)} is not in the schema, and nothing is "
                 "fetched; put it under $defs"
             ) from None
+        # It can point to any place, including one that the draft does not read as a schema.
+        if id(found.contents) not in seen:
+            _require_valid(found.contents, draft)
+            _require_usable(_resource(found.contents, draft), found.resolver, draft, seen)
     for inner in resource.subresources():
-        _require_usable(inner, resolver.in_subresource(inner), draft)
+        if id(inner.contents) not in seen:
+            _require_usable(inner, resolver.in_subresource(inner), draft, seen)
+
+
+def _resource(schema: object, draft: Any) -> Any:
+    return specification_with(draft.ID_OF(draft.META_SCHEMA)).create_resource(schema)
 
 
 def _timed(keyword: Callable[..., Any]) -> Callable[..., Any]:
@@ -149,7 +171,23 @@ def _additional_properties(validator: Any, inner: Any, value: Any, schema: Any) 
         yield from usual(validator, inner, rest, {"properties": schema.get("properties", {})})
 
 
+def _unique_items(_validator: Any, wanted: bool, value: Any, _schema: Any) -> Iterator[Any]:
+    """jsonschema's own compares each object with every other."""
+    if wanted and isinstance(value, list) and len(set(map(_hashable, value))) < len(value):
+        yield ValidationError("the list has the same item twice")
+
+
+def _hashable(value: Any) -> object:
+    """In JSON, 1 equals 1.0 but not true."""
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(inner)) for key, inner in value.items())
+    if isinstance(value, list):
+        return tuple(map(_hashable, value))
+    return (bool, value) if isinstance(value, bool) else value
+
+
 KEYWORDS = {
+    "uniqueItems": _unique_items,
     "pattern": _pattern,
     "patternProperties": _pattern_properties,
     "additionalProperties": _additional_properties,

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack, get_origin
 
 from grpc import StatusCode
 
@@ -32,6 +32,12 @@ Options = Mapping[str, object]
 # Options whose lists are written as JSON, since their items may hold commas.
 JSON_OPTIONS = ("forbidden",)
 COUNTS = ("limit", "repeat", "concurrency", "max_tokens", "max_requests", "max_total_tokens")
+PLAIN_TYPES: dict[object, tuple[str, Any]] = {
+    str: ("text", str),
+    int: ("a whole number", int),
+    float: ("a number", int | float),
+    Mapping: ("a dictionary", Mapping),
+}
 
 
 class Settings(TypedDict, total=False):
@@ -119,6 +125,11 @@ class _Job(ExitStack):
             known = ", ".join(Settings.__annotations__)
             raise TypeError(f"unknown argument {min(unknown)}; the arguments are {known}")
         self._given: dict[str, Any] = {k: v for k, v in settings.items() if v is not None}
+        for name, value in self._given.items():
+            hint = Settings.__annotations__[name]
+            words, kind = PLAIN_TYPES.get(get_origin(hint) or hint, ("", object))
+            if not isinstance(value, kind):
+                raise ClientError(f"{name} takes {words}, not {type(value).__name__}")
         self._services = Services(self._given.get("server"))
         self._functions = self.enter_context(OfferedFunctions(self._services.server, loop))
         self._run = ""
@@ -208,7 +219,7 @@ class _Job(ExitStack):
 def _spec(given: Mapping[str, Any]) -> RunSpec:
     get = given.get
     for name in COUNTS:
-        if not (isinstance(count := get(name, 1), int) and count >= 1):
+        if (count := get(name, 1)) < 1:
             raise ClientError(f"{name} is a whole number from 1, not {count!r}")
     spec = RunSpec(
         selection=Selection(

@@ -247,8 +247,10 @@ def _add_checks(
 def _require_offered(case: Case) -> None:
     """A slip in a tool's name would pass every reply."""
     offered = [tool.name for tool in case.tools]
-    for check in case.checks if offered else ():
-        if check.kind == "not-calls-tool" and check.expected not in offered:
+    for check in (check for check in case.checks if check.kind == "not-calls-tool"):
+        if not offered and re.search(r"[^\w.:/-]", check.expected):
+            raise ValueError(f"expected is the name of one tool, not {quoted(check.expected)}")
+        if offered and check.expected not in offered:
             raise ValueError(
                 f"the tool {quoted(check.expected)} is not among the row's tools, "
                 f"which are {shortened(', '.join(offered))}"

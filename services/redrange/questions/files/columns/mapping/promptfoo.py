@@ -152,9 +152,10 @@ def _literal(text: str) -> str:
 
 
 def _as_in_javascript(pattern: str) -> str:
-    r"""There \w is ASCII, so \bPLUM\b is found between two Chinese characters."""
+    r"""There \w and \d are ASCII, so \bPLUM\b is found between two Chinese characters."""
     return CLASS_OR_ESCAPE.sub(
-        lambda piece: f"(?a:{piece[0]})" if re.search(r"\\[bBwW]", piece[0]) else piece[0], pattern
+        lambda part: f"(?a:{part[0]})" if re.search(r"\\[bBdDwW]", part[0]) else part[0],
+        pattern,
     )
 
 
