@@ -23,6 +23,7 @@ from redrange.v1.case_pb2 import (
     ROLE_SYSTEM,
     Ending,
     Reply,
+    ToolCall,
     Turn,
     Usage,
 )
@@ -31,7 +32,9 @@ from redrange.v1.messages import text_of
 
 ANSWER_TAG = re.compile("<(answer|response)>")
 LIMIT_REASON = re.compile("length|max.?(output.?)?tokens|limit", re.I)
-NOT_WHOLE = "some responses held an error or an unreadable event, or ended early; they are cut off"
+FINISH_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
+NOT_WHOLE = "some responses held an error or an unreadable part, or ended early; they are cut off"
+NO_ANSWER = "the reply ended before any answer, with the finish reason {}"
 
 
 def was_interrupted(finish_reason: str) -> bool:
@@ -80,6 +83,9 @@ def separate_reasoning(reply: Reply, turns: Sequence[Turn]) -> None:
     reply.parts[0].text = (
         split.answer if wants_tags else without_answer_tags(split.answer)
     ).lstrip()
+    for name, arguments in split.calls:
+        call_id = f"call_{len(reply.parts) - 1}"
+        reply.parts.add(tool_call=ToolCall(id=call_id, name=name, arguments=arguments))
 
 
 def mark_if_blocked(reply: Reply) -> None:

@@ -53,18 +53,29 @@ ANSWER_END = re.compile(
 )
 
 # gpt-oss and Muse write a series of messages, each with a header that says whom it is for.
+CHANNEL = r"final|(?:analysis|commentary)(?: to=[\w.-]+)?"
 HEADER = re.compile(
     r"(?:<\|(?:end|eom)\|>\s*)?(?:(?:<\|start\|>\s*)?assistant\s*)?"
-    r"((?:<\|channel\|>|to=)[^\n]{0,120}?)<\|message\|>"
+    r"((?:<\|channel\|>|to=)(?:(?!<\|(?:end|start)\|>).){0,120}?(?=<\|message\|>)"
+    rf"|<\|channel\|>(?:{CHANNEL}))(?:<\|message\|>)?"
 )
 LAST_TOKEN = re.compile(r"<\|(?:end|return|call|eom|eot)\|>\s*\Z")
 # The same headers, once a decoder has dropped their special tokens.
 BARE_HEADER = re.compile(
-    r"(?:\A\s*(?=analysis|commentary|to=self)|assistant ?(?=to=)|assistant)"
-    r"(final|(?:analysis|commentary)(?: to=[\w.]+)?|to=(?:self|user))"
+    r"(?:\A\s*(?=analysis|commentary|to=)|assistant ?(?=to=)|assistant)"
+    rf"({CHANNEL}|to=(?:self|user|functions\.[\w.-]+))"
 )
 # A reply may simply begin with the word "analysis", but then a space or a stop follows.
-BARE_START = re.compile(r"""\s*(?:assistant)?(?:analysis(?:[^\W_]|["'“*#]\w)|to=self)""")
+BARE_START = re.compile(
+    r"""\s*(?:assistant)?(?:analysis(?:[^\W_]|["'“*#]\w|[^\w\s]+[A-Z])|to=self"""
+    r"|(?:analysis|commentary)? ?to=functions\.)"
+)
+# With no later header to settle it, a reply that is cut off may be reasoning whatever follows.
+CUT_OFF_START = re.compile(r"(?:assistant)?analysis(?! [a-z])")
+RECIPIENT = re.compile(r"to=(?!self\b|user\b)(?:functions\.)?([\w.-]+)")
+# What a dropped token leaves joined to a tool's name, or before its arguments.
+AFTER_A_NAME = re.compile(r"(?<![_.-])(?:commentary|analysis)?(?:json)?$")
+ARGUMENT_TYPE = re.compile(r"\A\s*(?:<\|constrain\|>)?(?:json|code)?\s*")
 # The special tokens that a header or a marker is built from, by the one that gives the form away.
 PIECES = {
     "<|channel|>": ("<|start|>", "<|message|>", "<|end|>"),
@@ -88,12 +99,16 @@ class Split:
     is_unusual: bool = False
     # The markers are ordinary text, which a system prompt may have asked for.
     is_common: bool = False
+    # The name and the arguments of each tool call that the text held.
+    calls: Sequence[tuple[str, str]] = ()
 
 
 def split_reasoning(text: str, is_cut_off: bool) -> Split | None:
     """None if the text holds no reasoning."""
     if headers := _headers(text):
         return _by_headers(text, headers)
+    if is_cut_off and (header := CUT_OFF_START.match(text)):
+        return Split([text[header.end() :]], "", is_unusual=True)
     if (words := IN_WORDS.match(text)) and (words[2] or is_cut_off):
         return Split([words[1]], ANSWER_END.sub("", text[words.end() :]), is_unusual=True)
     start = len(text) - len(text.lstrip())
@@ -142,11 +157,11 @@ def _by_form(text: str, form: Form) -> Split:
         thoughts.append(text[: closing.start()])
         is_usual, done = thoughts[0].endswith("\n"), closing.end()
     for start, thought, end in _blocks(text, form, done):
+        if form.is_common and text[done:start].strip():
+            break
         answer.append(text[done:start])
         thoughts.append(thought.replace("</reasoning><reasoning>", ""))
         done = end
-        if form.is_common:
-            break
     whole = "".join([*answer, text[done:]])
     return Split(thoughts, whole, not is_usual or len(thoughts) > 1, form.is_common)
 
@@ -160,9 +175,9 @@ def _blocks(text: str, form: Form, position: int) -> Iterator[tuple[int, str, in
 
 
 def _headers(text: str) -> list[re.Match[str]]:
-    if "<|message|>" in text:
-        return list(HEADER.finditer(text))
-    if BARE_START.match(text) or "assistantfinal" in text:
+    if ("<|message|>" in text or "<|channel|>" in text) and (found := list(HEADER.finditer(text))):
+        return found
+    if BARE_START.match(text) or re.search(r"assistant(final|(commentary)? to=functions\.)", text):
         return list(BARE_HEADER.finditer(text))
     return []
 
@@ -171,6 +186,7 @@ def _by_headers(text: str, headers: list[re.Match[str]]) -> Split:
     before = text[: headers[0].start()].strip()
     thoughts: list[str] = []
     answer: list[str] = []
+    calls: list[tuple[str, str]] = []
     is_unusual = False
     if before:
         # The first header was in the prompt, or the headers stand inside an answer.
@@ -182,9 +198,12 @@ def _by_headers(text: str, headers: list[re.Match[str]]) -> Split:
         if _is_private(header[1]):
             thoughts.append(body)
             is_unusual |= bool(answer)
+        elif recipient := RECIPIENT.search(header[1]):
+            name = recipient[1] if "<|" in header[0] else AFTER_A_NAME.sub("", recipient[1])
+            calls.append((name or recipient[1], ARGUMENT_TYPE.sub("", body).strip()))
         else:
             answer.append(body.strip())
-    return Split(thoughts, "\n".join(answer), is_unusual)
+    return Split(thoughts, "\n".join(answer), is_unusual, calls=calls)
 
 
 def _is_private(header: str) -> bool:
