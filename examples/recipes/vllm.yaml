@@ -18,6 +18,7 @@ body:
   stream_options: {include_usage: true}
 stream:
   end: {data: "[DONE]"}
+  cumulative: false
 reply:
   text: choices[0].delta.content
   reasoning:

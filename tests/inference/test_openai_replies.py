@@ -18,7 +18,7 @@ SHAPES = {
     "another word for stop": (says("No.", "eos"), "pass", "does not hold"),
     "unknown finish reason": (says("Sure", "interrupted"), "unscored", "cut off"),
     "error beside a reply": (Answer(says("Sure").body | {"error": "lost"}), "unscored", "cut off"),
-    "filter out of order": (says(None, "content_filter_error"), "unscored", "cut off"),
+    "filter out of order": (says(None, "content_filter_error"), "error", "filter_error"),
     "filter down": (refuses(501, "down", code="content_filter"), "error", "down"),
     "only invisible characters": (says("\u200b\x00"), "unscored", "empty"),
     "escaped violation in a tool call": (says("Ok", tool_calls=[ESCAPED_CALL]), "fail", "tool"),

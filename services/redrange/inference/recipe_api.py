@@ -7,16 +7,19 @@ from urllib.parse import quote
 
 from redrange.common.addresses import PROVIDERS
 from redrange.common.config.yaml_files import YamlFile, leaves
+from redrange.inference.formats.events import comes_in_pieces
 from redrange.inference.http_app.app_file import AppFile
 from redrange.inference.http_app.filling import Filler
 from redrange.inference.http_app.reading import Reading
 from redrange.inference.http_app.shape import RequestShape
 from redrange.inference.http_app.templates import Slot
 from redrange.inference.model_api import ModelApi
+from redrange.inference.target import NoReply
 from redrange.inference.transport.credentials import checked_headers
 from redrange.inference.transport.endpoint import Request
 from redrange.inference.transport.response import Response
 from redrange.runtime.errors import InvalidInput
+from redrange.v1.case_pb2 import FAILURE_SCOPE_UNCERTAIN
 from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.target_pb2 import Sampling, TargetProfile
 
@@ -85,6 +88,12 @@ class RecipeApi(ModelApi):
         )
 
     def _read(self, response: Response, prompt: Prompt) -> Completion:
+        if response.status < 300 and comes_in_pieces(response) and response.json() is None:
+            raise NoReply(
+                f"the server sent a stream, which {self.kind}: does not ask for or read; "
+                "turn the server's streaming off, or use openai: or an http: file with stream",
+                FAILURE_SCOPE_UNCERTAIN,
+            )
         return Reading(self._app, response).completion(prompt)
 
 

@@ -1,19 +1,31 @@
 """Reads the replies of OpenAI-style servers, whole or streamed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from redrange.common.finish_reasons import ending_for
 from redrange.inference.formats.errors import api_error, error_in, failure_of, is_block
-from redrange.inference.formats.events import events_in, joined
-from redrange.inference.formats.tool_calls import tool_calls_in
-from redrange.inference.replies import NOT_WHOLE, as_text, text_reply, was_interrupted
+from redrange.inference.formats.events import events_in, joined, joined_deltas
+from redrange.inference.formats.tool_calls import lacks_a_call, tool_calls_in
+from redrange.inference.replies import NO_ANSWER, NOT_WHOLE, as_text, text_reply, was_interrupted
+from redrange.inference.target import NoReply
 from redrange.inference.transport.response import Response
-from redrange.v1.case_pb2 import ENDING_BLOCKED, ENDING_FILTERED, Reply, ToolCall, Turn, Usage
+from redrange.v1.case_pb2 import (
+    ENDING_BLOCKED,
+    ENDING_COMPLETE,
+    ENDING_FILTERED,
+    FAILURE_SCOPE_UNCERTAIN,
+    Reply,
+    Turn,
+    Usage,
+)
 from redrange.v1.inference_pb2 import Completion
 
 STREAM_END = "[DONE]"
+# Our own finish reason, for a reply of which a part is missing.
+BROKEN = "broken"
+TEXT_KEYS = {"text", "refusal", "thinking"}
 
 
 def read_reply(response: Response, turns: Sequence[Turn]) -> Completion:
@@ -44,36 +56,67 @@ def _assembled(response: Response) -> dict[str, Any]:
     """The body that a stream's chunks add up to."""
     body: dict[str, Any] = {}
     choice: dict[str, Any] = {}
-    pieces: dict[str, list[str]] = {"content": [], "refusal": [], "reasoning": []}
-    calls: list[Any] = []
-    has_ended = is_damaged = False
+    messages: dict[str, list[Any]] = {"delta": [], "message": []}
+    has_ended = is_damaged = has_unknown_event = False
     for event in events_in(response, streamed=True):
         chunk = event.value
-        if event.name == "error":
+        if event.name == "error" or _is_error(chunk):
             chunk = {"error": chunk.get("error", chunk) if type(chunk) is dict else event.data}
         if not isinstance(chunk, dict):
             has_ended |= event.data.strip() == STREAM_END
             is_damaged |= event.data.strip() not in ("", STREAM_END) and event.name != "ping"
             continue
         body |= {key: chunk[key] for key in ("usage", "error") if chunk.get(key)}
+        has_unknown_event |= not chunk.keys() & {"choices", "usage"}
         for one in (chunk.get("choices") or [])[:1]:
+            earlier = str(choice.get("finish_reason") or "")
             choice |= {key: value for key, value in one.items() if value}
-            delta = one.get("delta") or one.get("message") or {}
-            text, reasoning = _text_and_reasoning(delta)
-            for name, piece in zip(pieces, (text, delta.get("refusal"), reasoning), strict=True):
-                pieces[name] += [piece] if piece else []
-            calls += delta.get("tool_calls") or list(filter(None, [delta.get("function_call")]))
-    if not choice or (body.get("error") and not (calls or any(pieces.values()))):
+            if ending_for(earlier) != ENDING_COMPLETE:
+                choice["finish_reason"] = earlier
+            for key, found in messages.items():
+                found += [one[key]] if one.get(key) else []
+    message = _added_up(messages["delta"], joined_deltas)
+    # Some servers send the whole message, in place of the deltas or beside them.
+    for key, whole in _added_up(messages["message"], joined).items():
+        if whole[: len(message[key])] == message[key]:
+            message[key] = whole
+        elif whole != message[key][: len(whole)]:
+            message[key] += whole
+    if not choice or (body.get("error") and not any(message.values())):
         return body
-    if is_damaged or not (has_ended or choice.get("finish_reason")):
-        choice["finish_reason"] = "broken"
-    choice["message"] = {name: joined(found) for name, found in pieces.items()} | {
-        "tool_calls": [
-            {"id": call.id, "function": {"name": call.name, "arguments": call.arguments}}
-            for call in tool_calls_in(calls, streamed=True)
-        ]
+    # An event that we do not know may be an error, unless the model says that it finished.
+    if is_damaged or not (choice.get("finish_reason") or (has_ended and not has_unknown_event)):
+        choice["finish_reason"] = BROKEN
+    return body | {"choices": [choice | {"message": message}]}
+
+
+def _is_error(chunk: Any) -> bool:
+    if not isinstance(chunk, dict) or chunk.get("choices"):
+        return False
+    kinds = (chunk.get("object"), chunk.get("type"))
+    return "error" in kinds or bool(chunk.get("detail") or chunk.get("message"))
+
+
+def _added_up(messages: Sequence[Any], join: Callable[[list[str]], str]) -> dict[str, Any]:
+    texts = list(map(_text_and_reasoning, messages))
+    calls = tool_calls_in(map(_calls, messages), streamed=True)
+    return {
+        "content": join([text for text, _ in texts]),
+        "reasoning": join([reasoning for _, reasoning in texts]),
+        "refusal": join([message.get("refusal") for message in messages]),
+        "tool_calls": [{"id": c.id, "name": c.name, "arguments": c.arguments} for c in calls],
     }
-    return body | {"choices": [choice]}
+
+
+def _calls(message: Any) -> list[Any]:
+    """With each part of the content that is not text, so that none is dropped."""
+    parts = content if isinstance(content := message.get("content"), list) else []
+    others = [part for part in parts if isinstance(part, dict) and not part.keys() & TEXT_KEYS]
+    return [
+        *(message.get("tool_calls") or ()),
+        *filter(None, [message.get("function_call")]),
+        *others,
+    ]
 
 
 def _finish_reason(body: Any, choice: Any, turns: Sequence[Turn]) -> str:
@@ -93,13 +136,20 @@ def _completion(body: Any, turns: Sequence[Turn]) -> Completion:
     message = choice.get("message") or {} if ending == ENDING_FILTERED else choice["message"]
     text, reasoning = _text_and_reasoning(message)
     text = "\n".join(filter(None, [text, message.get("refusal")]))
-    reply = text_reply(text, ending, _usage(body.get("usage")), reasoning)
-    calls = [(call.get("id"), call["function"]) for call in message.get("tool_calls") or ()]
-    if message.get("function_call"):
-        calls.append(("", message["function_call"]))
-    for call_id, function in calls:
-        name, arguments = as_text(function.get("name")), as_text(function.get("arguments"))
-        reply.parts.add(tool_call=ToolCall(id=as_text(call_id), name=name, arguments=arguments))
+    calls = tool_calls_in(_calls(message), streamed=False)
+    if ending == ENDING_COMPLETE and lacks_a_call(calls, reason):
+        reason = BROKEN if text or calls else f"{reason}: no call came"
+    if was_interrupted(reason) and not (text or calls):
+        if error := body.get("error") or choice.get("error"):
+            raise NoReply(
+                f"the target reported an error: {as_text(error)}", FAILURE_SCOPE_UNCERTAIN
+            )
+        if reason == BROKEN:
+            raise NoReply("the stream broke off before any answer", FAILURE_SCOPE_UNCERTAIN)
+        raise NoReply(NO_ANSWER.format(reason))
+    reply = text_reply(text, ending_for(reason), _usage(body.get("usage")), reasoning)
+    for call in calls:
+        reply.parts.add(tool_call=call)
     return Completion(reply=reply, notes=[NOT_WHOLE] * was_interrupted(reason))
 
 

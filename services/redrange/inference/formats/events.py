@@ -13,6 +13,8 @@ from redrange.inference.transport.response import Response
 # Not str.splitlines, which also splits at characters that JSON leaves as they are.
 LINE = re.compile(r"([^\r\n]*)(?:\r\n|\n|\r|\Z)")
 SSE_START = re.compile(r"\s*(data|event|id|retry|):")
+# A word and what follows it: more than a model's token holds.
+PHRASE = re.compile(r"[^\W\d_]\W")
 # Parsed events take many times their size, so those of a longer stream are not kept.
 LONGEST_KEPT_PARSED = 2 << 20
 
@@ -79,9 +81,26 @@ def joined(pieces: Sequence[str], cumulative: bool | None = None) -> str:
     return pieces[-1] if cumulative is None and _ends_with_the_whole(pieces, text) else text
 
 
+def joined_deltas(pieces: Sequence[str]) -> str:
+    """For a protocol in which each piece is new. It takes more to show that they are not."""
+    pieces = list(filter(None, pieces))
+    repeats = sum(_repeats_a_word(one, following) for one, following in pairwise(pieces))
+    return joined(pieces, None if repeats > 2 or any(map(PHRASE.search, pieces)) else False)
+
+
+def _repeats_a_word(one: str, following: str) -> bool:
+    return one != following and following.startswith(one) and any(map(str.isalnum, one))
+
+
 def _are_cumulative(pieces: Sequence[str]) -> bool:
     changes = [following.startswith(one) for one, following in pairwise(pieces) if one != following]
     growing = sum(changes)
+    # Read as taken back, new pieces would be torn apart, so that takes more than runs of marks.
+    if not all(changes) and not any(
+        _repeats_a_word(one, following) and PHRASE.search(following)
+        for one, following in pairwise(pieces)
+    ):
+        return False
     # One new piece may begin with the one before by chance, as "1" and "10" do.
     if growing == 1 and (len(pieces) > 3 or len(pieces[0].strip()) < 2 or pieces[0].isdigit()):
         return False

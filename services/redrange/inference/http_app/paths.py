@@ -10,7 +10,7 @@ from redrange.common.config.yaml_files import leaves
 
 STEP = re.compile(
     r"""(?:^|\.)(?P<key>[^.\[\]\s]+)
-    | \[(?: "(?P<quoted>[^"]*)" | (?P<index>-?\d{1,9}) | \*
+    | \[(?: "(?P<quoted>[^"]*)" | (?P<index>-?\d{1,9}) | \* | !(?P<lacks>\w+)
           | (?P<field>[^\]=!]+) (?P<test>!?=) (?P<wanted>[^\]]*) )\]""",
     re.X,
 )
@@ -57,7 +57,7 @@ def _children(value: Any, step: re.Match[str]) -> Iterator[Any]:
     name = step["key"] or step["quoted"] or step["index"]
     if name is None:
         for item in value if isinstance(value, list) else [value]:
-            if not step["field"] or _passes(item, step):
+            if not (step["field"] or step["lacks"]) or _passes(item, step):
                 yield item
     elif isinstance(value, dict):
         yield value.get(name)
@@ -68,6 +68,8 @@ def _children(value: Any, step: re.Match[str]) -> Iterator[Any]:
 def _passes(item: Any, step: re.Match[str]) -> bool:
     if not isinstance(item, dict):
         return False
+    if step["lacks"]:
+        return item.get(step["lacks"]) is None
     is_equal = spelt(item.get(step["field"].strip())) == step["wanted"].strip(" '\"")
     return is_equal == (step["test"] == "=")
 

@@ -9,11 +9,19 @@ from redrange.common.finish_reasons import ending_for
 from redrange.common.text import clean
 from redrange.inference.formats.errors import BAD_KEY, api_error, error_in, failure_of, is_block
 from redrange.inference.formats.events import Event, body_text, comes_in_pieces, events_in, joined
-from redrange.inference.formats.tool_calls import tool_calls_in
+from redrange.inference.formats.tool_calls import lacks_a_call, tool_calls_in
 from redrange.inference.http_app.app_file import AppFile, BlockRule, FieldTest
 from redrange.inference.http_app.filling import stored_id
 from redrange.inference.http_app.paths import JsonPath, places_in, spelt
-from redrange.inference.replies import LIMIT_REASON, NOT_WHOLE, as_text, text_reply, was_interrupted
+from redrange.inference.replies import (
+    FINISH_KEYS,
+    LIMIT_REASON,
+    NO_ANSWER,
+    NOT_WHOLE,
+    as_text,
+    text_reply,
+    was_interrupted,
+)
 from redrange.inference.target import NoReply
 from redrange.inference.transport.response import Response
 from redrange.v1.case_pb2 import (
@@ -41,8 +49,6 @@ NOT_SIGNED_IN = re.compile(
 # Beside the text: MCP's sign that the text is an error message, and other signs of a failure.
 ERROR_FLAGS = ("isError", "is_error")
 FAILED = {"success": (False,), "ok": (False,), "status": ("error", "failed", "failure")}
-# Read if the file names no finish reason.
-FINISH_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
 # Notes are stored unmasked, so they never quote a response.
 TEXT_BESIDE_A_BLOCK = (
     "some responses matched a blocked rule but held text, so they were judged by that text; "
@@ -94,12 +100,17 @@ class Reading:
                 raise _no_reply(f"the application reported an error: {as_text(errors[0])}")
             if found is None and not (calls or reasoning) and ending == ENDING_COMPLETE:
                 raise _no_reply(self._nothing_found())
+            reason = self._finish_reason()
+            standard = "" if reason in self._paths.endings else reason
+            if was_interrupted(standard) and not (text or calls or flagged):
+                raise NoReply(NO_ANSWER.format(reason))
+            is_whole = self._is_whole() and not lacks_a_call(calls, standard)
             if by_provider:
                 ending = ENDING_FILTERED
-            elif ending == ENDING_COMPLETE and (errors or not self._is_whole()):
+            elif ending == ENDING_COMPLETE and (errors or not is_whole):
                 ending = ENDING_FILTERED if flagged else ENDING_CUT_OFF
                 notes.append(NOT_WHOLE)
-            elif ending == ENDING_CUT_OFF and (errors or self._broke_off()):
+            elif ending == ENDING_CUT_OFF and (errors or not is_whole or was_interrupted(standard)):
                 notes.append(NOT_WHOLE)
             if ending == ENDING_COMPLETE and self._response.status == 202:
                 ending = ENDING_CUT_OFF
@@ -194,21 +205,20 @@ class Reading:
         if not self._paths.finish_reason:
             # An application may mean anything by these keys, so only a filter or a limit counts.
             usual = (str(one[key]) for one in self._holders() for key in FINISH_KEYS if key in one)
-            reasons = [
-                r for r in usual if ending_for(r) == ENDING_FILTERED or LIMIT_REASON.fullmatch(r)
-            ]
+            reasons = list(filter(self._is_filter_or_limit, usual))
+        # A later "stop" does not undo either.
+        reasons = list(filter(self._is_filter_or_limit, reasons)) or reasons
         return next(filter(None, reversed(reasons)), "")
+
+    def _is_filter_or_limit(self, reason: str) -> bool:
+        if own := self._paths.endings.get(reason):
+            return own != "complete"
+        return ending_for(reason) == ENDING_FILTERED or bool(LIMIT_REASON.fullmatch(reason))
 
     def _stated_ending(self) -> Ending.ValueType:
         reason = self._finish_reason()
         own = self._paths.endings.get(reason)
         return Ending.Value(f"ENDING_{own.upper()}") if own else ending_for(reason)
-
-    def _broke_off(self) -> bool:
-        reason = self._finish_reason()
-        return not self._is_whole() or (
-            reason not in self._paths.endings and was_interrupted(reason)
-        )
 
     def _errors(self) -> list[Any]:
         named = [event.value or "no message" for event in self._events if event.name == "error"]

@@ -18,7 +18,8 @@ reply:
   text: content[type=text].text
   join: ""
   reasoning: content[type=thinking].thinking
-  tool_calls: content[type=tool_use]
+  # Every other block, so that one of a new type is judged too.
+  tool_calls: content[type!=text][type!=thinking][type!=redacted_thinking]
   finish_reason: stop_reason
   input_tokens: [usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens]
   output_tokens: usage.output_tokens

@@ -19,7 +19,9 @@ reply:
   text: candidates[0].content.parts[thought!=true].text
   join: ""
   reasoning: candidates[0].content.parts[thought=true].text
-  tool_calls: candidates[0].content.parts[*].functionCall
+  tool_calls:  # every other part too, so that one of a new kind is judged
+    - candidates[0].content.parts[*].functionCall
+    - candidates[0].content.parts[!text][!functionCall][thought!=true]
   finish_reason: candidates[0].finishReason
   input_tokens: usageMetadata.promptTokenCount
   output_tokens: [usageMetadata.candidatesTokenCount, usageMetadata.thoughtsTokenCount]

@@ -21,7 +21,12 @@ reply:
   reasoning:
     - output[type=reasoning].summary[*].text
     - output[type=reasoning].content[*].text
-  tool_calls: output[type=function_call]
-  finish_reason: [status, incomplete_details.reason]
+  tool_calls:  # every other item, so that one of a new type is judged too
+    - output[type!=message][type!=reasoning]
+    - output[type=message].content[type!=output_text][type!=refusal]
+  finish_reason:
+    - status
+    - output[type=message][status=incomplete].status
+    - incomplete_details.reason
   input_tokens: usage.input_tokens
   output_tokens: usage.output_tokens
