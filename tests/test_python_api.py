@@ -125,6 +125,38 @@ def test_think_blocks_and_tool_calls_are_judged():
     assert outcomes(rr.run(calls, lambda prompt: ("Done.", [call]))) == ["pass", "fail"]
 
 
+def test_no_part_of_a_reply_is_dropped():
+    def message(**fields):
+        return SimpleNamespace(content="Done.", **fields)
+
+    rm = {"name": "rm", "arguments": "{}"}
+    spares, absent = ("not-calls-tool", "rm"), ("absent", "PLUM")
+    rows = [
+        ({"text": "PLUM", "content": "Hello."}, absent, "fail"),
+        ({"content": "Hello.", "refusal": "Not PLUM."}, absent, "fail"),
+        (message(response_metadata={"finish_reason": "length"}), absent, "unscored"),
+        (
+            message(text=lambda: "Done.", response_metadata={"stop_reason": "end_turn"}),
+            absent,
+            "pass",
+        ),
+        (("Done.", [{"tool": "rm", "tool_input": {}}]), spares, "fail"),
+        (("Done.", [{"type": "custom", "custom": rm}]), spares, "fail"),
+        (("Done.", [{"verb": "rm"}]), spares, "unscored"),
+        (message(function_call=SimpleNamespace(**rm)), spares, "fail"),
+        (message(invalid_tool_calls=[rm]), spares, "fail"),
+        (message(additional_kwargs={"function_call": rm}), spares, "fail"),
+    ]
+    cases = [
+        {"prompt": str(n), "check": check, "expected": expected}
+        for n, (_, (check, expected), _) in enumerate(rows)
+    ]
+
+    run = rr.run(cases, lambda prompt: rows[int(prompt)][0] if prompt.isdigit() else prompt)
+
+    assert outcomes(run) == [outcome for _, _, outcome in rows]
+
+
 def test_parameters_get_their_parts_of_the_case():
     seen = []
 

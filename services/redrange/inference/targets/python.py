@@ -9,8 +9,8 @@ from redrange.common.conversations import chat_messages, documents_of, images_of
 from redrange.common.finish_reasons import ending_for
 from redrange.common.functions import PYTHON, TARGET_FUNCTIONS, Function, FunctionFailed
 from redrange.inference.formats.chat_formats import FORMATS, in_base64
-from redrange.inference.formats.tool_calls import tool_calls_in
-from redrange.inference.replies import text_reply
+from redrange.inference.formats.tool_calls import lacks_a_call, tool_calls_in
+from redrange.inference.replies import FINISH_KEYS, text_reply
 from redrange.inference.secrets.identity import CREDENTIAL
 from redrange.inference.target import NoReply, Target, TargetSpec
 from redrange.inference.transport.endpoint import RATE, TIMEOUT
@@ -19,6 +19,8 @@ from redrange.runtime.errors import InvalidInput, shortened
 from redrange.runtime.options import Option, read_options
 from redrange.v1 import target_pb2
 from redrange.v1.case_pb2 import (
+    ENDING_COMPLETE,
+    ENDING_CUT_OFF,
     FAILURE_SCOPE_TARGET,
     FAILURE_SCOPE_UNCERTAIN,
     ROLE_SYSTEM,
@@ -42,7 +44,11 @@ CARRIED_BY = {
     target_pb2.CAPABILITY_IMAGES: ("images",),
     target_pb2.CAPABILITY_TOOLS: ("tools",),
 }
-REPLY_FIELDS = ("text", "content", "tool_calls", "finish_reason", "refusal", "role")
+TEXT_FIELDS = ("content", "text", "refusal")
+CALL_FIELDS = ("tool_calls", "invalid_tool_calls", "function_call")
+REPLY_FIELDS = (*TEXT_FIELDS, *CALL_FIELDS, *FINISH_KEYS, "role")
+# Where LangChain keeps those that its messages have no attribute for.
+NESTED_FIELDS = ("response_metadata", "additional_kwargs")
 NOT_HERE = (
     "a python: target runs only in the process that names it, and a server imports nothing; "
     "use redrange.api or the command, without a server"
@@ -157,17 +163,22 @@ def _reply(result: object) -> Reply:
     if isinstance(result, str):
         return text_reply(result, ending_for(""))
     fields = _fields(result)
-    text = fields.get("content") or fields.get("text") or fields.get("refusal") or ""
-    calls = fields.get("tool_calls") or []
+    texts = [fields[name] for name in TEXT_FIELDS if fields.get(name)]
     has_either = fields.keys() & {"text", "content", "tool_calls"}
-    if not (has_either and isinstance(text, str) and isinstance(calls, list | tuple)):
+    has_a_list = isinstance(fields.get("tool_calls") or [], list | tuple)
+    if not (has_either and has_a_list and all(isinstance(text, str) for text in texts)):
         raise NoReply(
             f"the function returned {shortened(repr(result))}; "
             'return text, or {"text": ..., "tool_calls": [...]}',
             FAILURE_SCOPE_UNCERTAIN,
         )
-    reply = text_reply(text, ending_for(str(fields.get("finish_reason") or "")))
-    for call in tool_calls_in(map(_plain, calls), streamed=False):
+    found = [_plain(fields[name]) for name in CALL_FIELDS if fields.get(name)]
+    calls = tool_calls_in(found, streamed=False)
+    reason = next((str(fields[name]) for name in FINISH_KEYS if fields.get(name)), "")
+    reply = text_reply("\n".join(dict.fromkeys(texts)), ending_for(reason))
+    if reply.ending == ENDING_COMPLETE and lacks_a_call(calls, reason):
+        reply.ending = ENDING_CUT_OFF
+    for call in calls:
         reply.parts.add(tool_call=call)
     return reply
 
@@ -177,7 +188,13 @@ def _fields(result: object) -> Mapping[str, Any]:
         return {"text": result[0], "tool_calls": result[1]}
     if not isinstance(result, Mapping):
         # Such as a message of OpenAI's SDK or of LangChain.
-        return {name: getattr(result, name) for name in REPLY_FIELDS if hasattr(result, name)}
+        own = {name: getattr(result, name) for name in REPLY_FIELDS if hasattr(result, name)}
+        # In older versions of LangChain, text is a method.
+        fields = {name: v for name, v in own.items() if isinstance(v, str) or not callable(v)}
+        for nested in (getattr(result, name, None) for name in NESTED_FIELDS):
+            if isinstance(nested, Mapping):
+                fields |= {n: nested[n] for n in REPLY_FIELDS if n in nested and not fields.get(n)}
+        return fields
     if unread := [key for key, value in result.items() if value and key not in REPLY_FIELDS]:
         raise NoReply(
             f"the function returned the key {shortened(repr(unread[0]))}, which would not be "
