@@ -59,6 +59,7 @@ BLOCKS = {
 }
 NOT_BLOCKS = {
     "forbidden": refuses(403, "Forbidden", code=403, metadata={"provider_name": "x"}),
+    "closed account": refuses(403, "Flagged under our usage policy", code="account_deactivated"),
     "another policy": refuses(400, code="data_retention_policy"),
     "filter down": refuses(400, code="content_filter_error"),
     "guardrail down": refuses(400, "Timed out", provider_specific_fields={"guardrail_name": "g"}),

@@ -28,6 +28,10 @@ BLOCK_WORDS = re.compile(
     r"|request blocked: prompt injection|requires moderation[^.]{0,80}\. your input was flagged",
     re.I,
 )
+# A closed account is told of the usage policy too, whatever the prompt.
+CLOSED_ACCOUNT = re.compile(
+    r"(?:account|organi[sz]ation|access)[^.]{0,80}(?:deactivated|suspended|terminated|banned)", re.I
+)
 GUARDRAIL_VERDICT = re.compile(r"\b(blocked|violated)\b", re.I)
 CODE_KEYS = ("code", "type", "error_type", "provider_code", "reason")
 DEEPEST_ERROR = 5
@@ -111,6 +115,8 @@ def is_block(error: ApiError, turns: Sequence[Turn]) -> bool:
     # Not a whole web page, which may be a network's own filter that turns the address away.
     message = error.message if error.fields.get("message") or error.fields.get("detail") else ""
     said = f"{message[:2000]}. {str(metadata.get('raw', ''))[:2000]}"
+    if any(map(CLOSED_ACCOUNT.search, (said, *error.codes))):
+        return False
     return any(not _is_quoted(words[0], turns) for words in BLOCK_WORDS.finditer(said))
 
 
