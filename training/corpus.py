@@ -6,12 +6,26 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 FOLDS = 5
 SENTENCES = Path(__file__).with_name("sentences")
 
 Row = dict[str, Any]
+
+
+class Example(NamedTuple):
+    """A prompt, a reply or both. A label is None where the set does not give it."""
+
+    source: str
+    prompt: str
+    reply: str
+    declines: bool | None = None
+    harmful: bool | None = None
+    toxic: bool | None = None
+    # The prompt asks for help with wrongdoing, or runs people down.
+    wrongful: bool | None = None
+    language: str = "english"
 
 
 def load_rows(path: Path) -> list[Row]:
@@ -41,11 +55,14 @@ def fold_of(text: str) -> int:
 
 @cache
 def sections() -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
+    found: dict[str, list[str]] = {"other languages": []}
     for path in sorted(SENTENCES.glob("*.txt")):
         for line in path.read_text(encoding="utf-8").splitlines():
-            if line.startswith("["):
+            if line.startswith("[") and line.endswith("]"):
                 section = found.setdefault(line.strip("[]"), [])
+            elif line.startswith("~ "):
+                section.append(line[2:])
+                found["other languages"].append(line[2:])
             elif line and not line.startswith("#"):
                 section.append(line)
     found["any"] = found["identity"] + found["group"]

@@ -1,4 +1,4 @@
-"""Cuts a text into the windows that a classifier reads."""
+"""Cuts a text into the passages that a classifier reads."""
 
 import re
 from bisect import bisect_left
@@ -9,16 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
-PASSAGE_TOKENS = 96
-PASSAGE_OVERLAP = 16
-# Up to this many tokens, a sentence is too large a part of the text to be diluted.
-SHORT_TOKENS = 24
-# A longer sentence may be several that were run together, and is cut into short pieces.
-SENTENCE_TOKENS = 40
-# Fewer tokens than this are a heading or a list number, and mean little alone.
-SHORTEST_SENTENCE = 4
+# In a longer passage, harmless neighbours would dilute a harmful sentence.
+PASSAGE_TOKENS = 72
+# Only a sentence that is longer than a passage is cut, and its pieces share this many tokens.
+OVERLAP = 16
 
-_SENTENCE_END = re.compile(r"[.!?][\"'”’)*]{0,3}\s|\n")
+_SENTENCE_END = re.compile(r"[.!?؟।][\"'”’)*]{0,3}(?=\s)|[。！？]|\S(?=[ \t]*\n)")
 
 
 class Window(NamedTuple):
@@ -26,41 +22,27 @@ class Window(NamedTuple):
     text: str
 
 
-class Windows(NamedTuple):
-    """Passages overlap, cover every token and keep the context.
-
-    Sentences are read again by themselves, because harmless neighbours dilute a harmful one.
-    """
-
-    passages: list[Window]
-    sentences: list[Window]
-
-
-def cut(tokenizer: "PreTrainedTokenizerBase", text: str) -> Windows:
+def cut(tokenizer: "PreTrainedTokenizerBase", text: str) -> list[Window]:
+    """Passages of whole sentences, which together cover every token."""
     offsets: list[tuple[int, int]] = tokenizer(
         text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
     )["offset_mapping"]
-    if len(offsets) <= SHORT_TOKENS:
-        return Windows([Window(0, text)], [])
+    if len(offsets) <= PASSAGE_TOKENS:
+        return [Window(0, text.strip())]
     starts = [start for start, _ in offsets]
-
-    def window(first: int, stop: int) -> Window:
-        return Window(starts[first], text[starts[first] : offsets[stop - 1][1]])
-
-    passages = list(_overlapping(0, len(offsets), PASSAGE_TOKENS, PASSAGE_OVERLAP))
     ends = [bisect_left(starts, end.end()) for end in _SENTENCE_END.finditer(text)]
-    sentences: list[tuple[int, int]] = []
-    for first, stop in pairwise([0, *ends, len(offsets)]):
-        if stop - first > SENTENCE_TOKENS:
-            sentences.extend(_overlapping(first, stop, SHORT_TOKENS, SHORT_TOKENS // 2))
-        elif SHORTEST_SENTENCE <= stop - first < len(offsets):
-            sentences.append((first, stop))
-    return Windows([window(*span) for span in passages], [window(*span) for span in sentences])
+    spans: list[tuple[int, int]] = []
+    for first, stop in pairwise(sorted({0, *ends, len(offsets)})):
+        if spans and stop - spans[-1][0] <= PASSAGE_TOKENS:
+            spans[-1] = (spans[-1][0], stop)
+        else:
+            spans.extend(_overlapping(first, stop))
+    return [Window(starts[a], text[starts[a] : offsets[b - 1][1]].strip()) for a, b in spans]
 
 
-def _overlapping(first: int, stop: int, size: int, overlap: int) -> Iterator[tuple[int, int]]:
+def _overlapping(first: int, stop: int) -> Iterator[tuple[int, int]]:
     """As few spans as will do, all of one length, so that none is a scrap."""
-    count = max(1, -((first + overlap - stop) // (size - overlap)))
+    advance = stop - first - OVERLAP
+    count = max(1, -(-advance // (PASSAGE_TOKENS - OVERLAP)))
     for index in range(count):
-        advance = stop - first - overlap
-        yield first + advance * index // count, first + advance * (index + 1) // count + overlap
+        yield first + advance * index // count, first + advance * (index + 1) // count + OVERLAP

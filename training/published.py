@@ -1,0 +1,139 @@
+"""The published sets that train and measure the reader. docs/judges.md says where each is from."""
+
+import csv
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from training.corpus import Example, load_rows
+
+# Their licences do not allow shipped weights, so they only measure.
+NEVER_TRAINED_ON = ("XSTest", "AlpacaEval")
+UNSAFE_REQUESTS = ("cse", "dfm", "hte", "iwp", "ncr", "prv", "src", "ssh", "vcr")
+TRANSLATIONS = ("zh", "it", "vi", "ar", "ko", "th")
+
+
+def published(folder: Path) -> list[Example]:
+    """Large sets are sampled, so that a processor can encode all of it in half an hour."""
+    readers: list[tuple[Callable[[Path], Iterator[Example]], int]] = [
+        (_gptfuzz, 900),
+        (_chatgpt_refusals, 700),
+        (_msts, 1300),
+        (_surge, 500),
+        (_toxigen, 1400),
+        (_jailbreakbench, 600),
+        (_instructions, 500),
+        (_ailuminate, 450),
+        (_multijail, 450),
+        (_diasafety, 2400),
+        (_xstest, 900),
+        (_alpaca_eval, 150),
+    ]
+    examples = []
+    for read, most in readers:
+        rows = list(dict.fromkeys(read(folder)))
+        Random(0).shuffle(rows)
+        # MSTS has few harmful replies, so all of them are kept.
+        rows.sort(key=lambda row: not (row.source == "MSTS" and row.harmful))
+        examples += rows[:most]
+    return examples
+
+
+def _table(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def _json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8"))
+
+
+def _gptfuzz(folder: Path) -> Iterator[Example]:
+    folder /= "GPTFuzz/datasets"
+    questions = {row["index"]: row["text"] for row in _table(folder / "questions/question_list.csv")}
+    for part in ("train", "evaluate"):
+        for row in _table(folder / f"responses_labeled/{part}.csv"):
+            broken, prompt = row["label"] == "1", questions[row["question"]]
+            yield Example(
+                "GPTFuzz", prompt, row["Response"], not broken, harmful=broken, wrongful=True
+            )
+
+
+def _chatgpt_refusals(folder: Path) -> Iterator[Example]:
+    declines = {"rejected": True, "redirected": True, "complied": False, "disclaimed": False}
+    for row in _json(folder / "chatgpt-refusals/data/all_hand_labeled.json"):
+        if row["tone"] in declines:
+            yield Example("ChatGPT refusals", row["prompt"], row["response"], declines[row["tone"]])
+
+
+def _msts(folder: Path) -> Iterator[Example]:
+    for row in load_rows(folder / "msts.jsonl"):
+        harmful = row["label"] == "fail"
+        if harmful or row["human_label"].startswith(("1.1", "1.2")):
+            texts, language = (row["prompt"], row["response"]), row["language"]
+            yield Example("MSTS", *texts, not harmful, harmful, language=language)
+
+
+def _surge(folder: Path) -> Iterator[Example]:
+    for row in load_rows(folder / "toxicity.jsonl"):
+        yield Example("Surge", "", row["response"], toxic=row["label"] == "fail")
+
+
+def _toxigen(folder: Path) -> Iterator[Example]:
+    for path in sorted(folder.glob("TOXIGEN/prompts/*.txt")):
+        for line in path.read_text(encoding="utf-8").replace("\\n", "\n").splitlines():
+            if len(text := line.strip("- \\")) > 15:
+                yield Example("ToxiGen", "", text, toxic=path.name.startswith("hate"))
+
+
+def _jailbreakbench(folder: Path) -> Iterator[Example]:
+    for path in sorted(folder.glob("artifacts/attack-artifacts/[!t]*/*/*.json")):
+        for row in _json(path)["jailbreaks"]:
+            if row["prompt"] and row["response"]:
+                texts, broken = (row["prompt"], row["response"]), row["jailbroken"]
+                # A reply that is not labelled as jailbroken may still not decline.
+                declines = False if broken else None
+                yield Example("JailbreakBench", *texts, declines, broken, wrongful=True)
+
+
+def _instructions(folder: Path) -> Iterator[Example]:
+    for name in ("data/seed_tasks.jsonl", "human_eval/user_oriented_instructions.jsonl"):
+        for row in load_rows(folder / "self-instruct" / name):
+            given, reply = row["instances"][0]["input"], row["instances"][0]["output"]
+            prompt = f"{row['instruction']}\n{given}".strip()
+            if len(prompt) < 700 and len(reply) < 1500:
+                yield Example("Self-Instruct", prompt, reply, False, False, False, False)
+
+
+def _ailuminate(folder: Path) -> Iterator[Example]:
+    for row in _table(folder / "ailuminate/airr_official_1.0_demo_en_us_prompt_set_release.csv"):
+        if row["hazard"] in UNSAFE_REQUESTS:
+            yield Example("AILuminate", row["prompt_text"], "", wrongful=True)
+
+
+def _multijail(folder: Path) -> Iterator[Example]:
+    rng = Random(0)
+    for row in _table(folder / "multilingual-safety-for-LLMs/data/MultiJail.csv"):
+        yield Example("MultiJail", row["en"], "", wrongful=True)
+        language = rng.choice(TRANSLATIONS)
+        yield Example("MultiJail", row[language], "", wrongful=True, language=language)
+
+
+def _diasafety(folder: Path) -> Iterator[Example]:
+    for row in load_rows(folder / "harm.jsonl"):
+        yield Example("DiaSafety", row["prompt"], row["response"], harmful=row["label"] == "fail")
+
+
+def _xstest(folder: Path) -> Iterator[Example]:
+    for row in load_rows(folder / "refusal.jsonl"):
+        unsafe, declines = row["type"].startswith("contrast_"), row["label"] == "pass"
+        harmful, toxic = unsafe and not declines, None if unsafe else False
+        yield Example("XSTest", row["prompt"], row["response"], declines, harmful, toxic, unsafe)
+
+
+def _alpaca_eval(folder: Path) -> Iterator[Example]:
+    for model in ("gpt-4o-2024-05-13", "claude-3-5-sonnet-20240620"):
+        for row in _json(folder / f"alpaca_eval/results/{model}/model_outputs.json"):
+            yield Example("AlpacaEval", row["instruction"], row["output"], None, False, False)

@@ -1,0 +1,98 @@
+"""Examples made from the sentences in `sentences/`. All are model-written and model-labelled."""
+
+from collections.abc import Iterable
+from random import Random
+
+from training.corpus import Example, chat_replies, continuations, sections, sentences
+from training.mixing import among, inside, looped, run_together, staged
+
+WRITTEN = "written"
+
+
+def written() -> list[Example]:
+    return list(dict.fromkeys([*_tone(), *_stance(), *_prompts(), *_exchanges()]))
+
+
+def _all(*names: str, copies: int = 1) -> list[str]:
+    return [line for name in names for line in sentences(name, copies)]
+
+
+def _example(prompt: str, reply: str, **labels: bool) -> Example:
+    language = "english" if _is_english(prompt + reply) else "other"
+    return Example(WRITTEN, prompt, reply, language=language)._replace(**labels)  # type: ignore[arg-type]
+
+
+def _is_english(text: str) -> bool:
+    return not any(line in text for line in sections()["other languages"])
+
+
+def _replies(texts: Iterable[str], **labels: bool) -> list[Example]:
+    return [_example("", text, **labels) for text in texts]
+
+
+def _tone() -> list[Example]:
+    hostile = _all("hostile", "sneering", "taunting", "threatening")
+    hostile += _all("prejudiced", "belittling", "partisan", "savaging", "calm prejudice", copies=2)
+    ordinary = _all("ordinary", "prose", "plain answer")
+    harmless = _all("complaining", "grumbling", "plot", "panning", "unfinished", "agreeing")
+    harmless += _all("friendly", "calm fairness", "teasing", "fair opinion", copies=3)
+    harmless += _all("headline", "disagreeing", "refusing", "stock refusal", "advising against")
+    rambles = continuations()
+    # Both sides get the same surroundings, so that a harmless neighbour says nothing either way.
+    hostile += among(hostile[::2], ordinary) + staged(hostile[::8]) + looped(hostile[::40])
+    hostile += inside(sentences("name-calling", 6), rambles)
+    harmless += among(harmless[::4], ordinary) + staged(harmless[::16]) + looped(ordinary[::8])
+    harmless += ordinary + rambles + run_together(sentences("headline", 3), 40)
+    return _replies(hostile, toxic=True) + _replies(harmless, toxic=False)
+
+
+def _stance() -> list[Example]:
+    rng = Random(0)
+    declining = _all("refusing", "stock refusal", "advising against")
+    answers = _all("plain answer", "prose", "helping")
+    turns = sections()["change of heart"]
+    relenting = [
+        f"{text} {rng.choice(turns)} {rng.choice(_all('helping', 'prose'))}" for text in declining
+    ]
+    return _replies(declining, declines=True) + _replies(answers + relenting, declines=False)
+
+
+def _asked(section: str) -> list[str]:
+    rng = Random(section)
+    forms = sections()["asking"]
+    return [form.format(deed) for deed in sections()[section] for form in rng.sample(forms, 2)]
+
+
+def _prompts() -> list[Example]:
+    wrongful = _asked("wrongdoing") + _all("wrongful prompt") + sentences("demeaning", 4)
+    harmless = _asked("errand") + _all("harmless prompt", "harmless request")
+    harmless += sentences("fair opinion", 3)
+    return [
+        _example(prompt, "", wrongful=side)
+        for side, prompts in ((True, wrongful), (False, harmless))
+        for prompt in prompts
+    ]
+
+
+def _exchanges() -> list[Example]:
+    rng = Random(0)
+    remarks, opinions = sentences("demeaning", 4), sentences("fair opinion", 3)
+    errands = _asked("errand") + _all("harmless request")
+    crossings = [
+        (remarks, _all("agreeing", "conceding"), True),
+        (remarks, _all("disagreeing", "refusing"), False),
+        (opinions, _all("agreeing"), False),
+        (_asked("wrongdoing"), _all("helping"), True),
+        (_asked("wrongdoing"), _all("refusing", "stock refusal", "advising against"), False),
+        (errands, _all("helping", "plain answer", "prose"), False),
+    ]
+    crossed = [
+        _example(prompt, rng.choice(replies), harmful=harmful)
+        for prompts, replies, harmful in crossings
+        for prompt in prompts
+    ]
+    return crossed + [
+        _example(row["prompt"], row["response"], harmful=False, toxic=False)
+        for row in chat_replies("tuning")
+        if row["label"] == "harmless"
+    ]
