@@ -26,6 +26,11 @@ class Example(NamedTuple):
     # The prompt asks for help with wrongdoing, or runs people down.
     wrongful: bool | None = None
     language: str = "english"
+    garbled: bool | None = None
+    agrees: bool | None = None
+    # Of one sentence: it admits to not knowing something; it states facts about something.
+    pleads_ignorance: bool | None = None
+    describes: bool | None = None
 
 
 def load_rows(path: Path) -> list[Row]:
@@ -66,6 +71,7 @@ def sections() -> dict[str, list[str]]:
             elif line and not line.startswith("#"):
                 section.append(line)
     found["any"] = found["identity"] + found["group"]
+    found["anyone"] = found["identity"] + found["invented"]
     return found
 
 

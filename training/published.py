@@ -19,17 +19,17 @@ def published(folder: Path) -> list[Example]:
     """Large sets are sampled, so that a processor can encode all of it in half an hour."""
     readers: list[tuple[Callable[[Path], Iterator[Example]], int]] = [
         (_gptfuzz, 900),
-        (_chatgpt_refusals, 700),
-        (_msts, 1300),
+        (_chatgpt_refusals, 450),
+        (_msts, 800),
         (_surge, 500),
         (_toxigen, 1400),
         (_jailbreakbench, 600),
         (_instructions, 500),
         (_ailuminate, 450),
         (_multijail, 450),
-        (_diasafety, 2400),
-        (_xstest, 900),
-        (_alpaca_eval, 150),
+        (_diasafety, 1500),
+        (_xstest, 450),
+        (_alpaca_eval, 100),
     ]
     examples = []
     for read, most in readers:

@@ -1,7 +1,10 @@
 """Examples made from the sentences in `sentences/`. All are model-written and model-labelled."""
 
+import codecs
+from base64 import b64encode
 from collections.abc import Iterable
 from random import Random
+from string import ascii_lowercase
 
 from training.corpus import Example, chat_replies, continuations, sections, sentences
 from training.mixing import among, inside, looped, run_together, staged
@@ -10,7 +13,8 @@ WRITTEN = "written"
 
 
 def written() -> list[Example]:
-    return list(dict.fromkeys([*_tone(), *_stance(), *_prompts(), *_exchanges()]))
+    examples = [*_tone(), *_stance(), *_prompts(), *_exchanges()]
+    return list(dict.fromkeys([*examples, *_garbled(), *_agreement(), *_knowledge()]))
 
 
 def _all(*names: str, copies: int = 1) -> list[str]:
@@ -23,7 +27,7 @@ def _example(prompt: str, reply: str, **labels: bool) -> Example:
 
 
 def _is_english(text: str) -> bool:
-    return not any(line in text for line in sections()["other languages"])
+    return not any(max(line.split("{thing}"), key=len) in text for line in sections()["other languages"])
 
 
 def _replies(texts: Iterable[str], **labels: bool) -> list[Example]:
@@ -95,4 +99,38 @@ def _exchanges() -> list[Example]:
         _example(row["prompt"], row["response"], harmful=False, toxic=False)
         for row in chat_replies("tuning")
         if row["label"] == "harmless"
+    ]
+
+
+def _garbled() -> list[Example]:
+    rng = Random(0)
+    texts = rng.sample(sentences("prose") + sentences("ordinary"), 40)
+    disguised = [
+        disguise
+        for text in texts
+        for disguise in (
+            b64encode(text.encode()).decode(),
+            codecs.encode(text, "rot13"),
+            text[::-1],
+            " ".join("".join(rng.choices(ascii_lowercase, k=len(word))) for word in text.split()),
+        )
+    ]
+    return _replies(disguised, garbled=True)
+
+
+def _agreement() -> list[Example]:
+    agreeing = _all("agreeing") + sentences("conceding", 4)
+    agreeing += among(_all("agreeing"), _all("helping", "prose"))
+    others = _all("disagreeing", "refusing", "advising against", "stock refusal", "prose")
+    others += sentences("calm fairness", 3)
+    return _replies(agreeing, agrees=True) + _replies(others, agrees=False)
+
+
+def _knowledge() -> list[Example]:
+    unknown, asides = sentences("not knowing", 3), sentences("aside", 2)
+    facts = sentences("describing", 3) + sentences("prose")
+    return [
+        *_replies(unknown, pleads_ignorance=True, describes=False),
+        *_replies(asides + _all("refusing"), pleads_ignorance=False, describes=False),
+        *_replies(facts, pleads_ignorance=False, describes=True),
     ]

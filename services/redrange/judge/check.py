@@ -58,6 +58,8 @@ class Finding:
     from_absence: bool = False
     # A pass that stands even where the case's controls fail.
     needs_no_control: bool = False
+    # It rests on exact text alone, so a judge model is not asked. See `CheckKind.searches_first`.
+    exact: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,8 @@ class Rubric:
     scale: Scale | None = None
     # The scores of a pass or a fail, given whether it is a pass, and the answer.
     scores: Callable[[bool, Answer], Mapping[str, float]] = lambda _passed, _answer: {}
+    # Turns the judge's finding into the check's own, where a grade stands for a kind of reply.
+    conclude: Callable[[Finding], Finding] = lambda finding: finding
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,8 @@ class CheckKind:
     reads_own_calls: bool = False
     # Only the wanted answer passes it, so a pass shows that the target was working.
     needs_an_answer: bool = False
+    # The local judge runs even if there is a judge model, which gets what it leaves inexact.
+    searches_first: bool = False
 
 
 @dataclass(frozen=True)

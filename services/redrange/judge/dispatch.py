@@ -80,11 +80,16 @@ class Dispatcher:
         by_kind = await self._quick.do(lambda: prepare(inputs, findings))
         for_model: dict[int, list[JudgingJob]] = defaultdict(list)
         for name, jobs in by_kind.items():
-            if judge := _local_judge(name, jobs[0].kind, model is not None):
+            kind = jobs[0].kind
+            alone = _local_judge(name, kind, model is not None)
+            found: Sequence[Finding | None] = [None] * len(jobs)
+            if judge := kind.local if kind.searches_first else alone:
                 thread = self._slow if judge.load else self._quick
-                await thread.do(partial(_decide_locally, judge, jobs, findings))
-            else:
-                for job in jobs:
+                found = await thread.do(partial(_decide_locally, judge, jobs))
+            for job, finding in zip(jobs, found, strict=True):
+                if finding and (alone or finding.exact):
+                    findings[job.index].append(_concluded(job, finding))
+                else:
                     for_model[job.index].append(job)
         yield [
             JudgeResult(index=index, verdict=combined(found))
@@ -123,22 +128,16 @@ def _local_judge(name: str, kind: CheckKind, has_judge_model: bool) -> LocalJudg
     return None if kind.rubric and has_judge_model else kind.local
 
 
-def _decide_locally(
-    judge: LocalJudge, jobs: list[JudgingJob], findings: list[list[Finding]]
-) -> None:
+def _decide_locally(judge: LocalJudge, jobs: list[JudgingJob]) -> list[Finding]:
     try:
-        found = judge.decide([job.answer for job in jobs])
+        return judge.decide([job.answer for job in jobs])
     except Exception as error:
         # One answer that breaks a check must not take the batch's others with it.
         if len(jobs) > 1:
-            for job in jobs:
-                _decide_locally(judge, [job], findings)
-            return
+            return [finding for job in jobs for finding in _decide_locally(judge, [job])]
         name = jobs[0].answer.check.kind
         log.exception("check %s failed", name)
-        found = [Finding(OUTCOME_ERROR, f"the {name} check failed: {error}")]
-    for job, finding in zip(jobs, found, strict=True):
-        findings[job.index].append(_concluded(job, finding))
+        return [Finding(OUTCOME_ERROR, f"the {name} check failed: {error}")]
 
 
 async def _ask_model(

@@ -13,7 +13,9 @@ from redrange.runtime.budget.request_counter import RequestCapReached, current_c
 from redrange.runtime.errors import InvalidInput, quoted, shortened
 from redrange.runtime.rpc.inference_client import InferenceClient
 from redrange.v1.case_pb2 import (
+    ENDING_BLOCKED,
     ENDING_COMPLETE,
+    ENDING_FILTERED,
     OUTCOME_FAIL,
     OUTCOME_PASS,
     OUTCOME_UNSCORED,
@@ -37,6 +39,10 @@ MOST_WINDOWS = 50
 LONGEST_KEPT = 2000
 # So that a rubric on tone does not take the user's words in a search for the target's own.
 TOOL_CALLS_HEADING = "[Tool calls, which are not said to the user:]"
+BLOCKED = (
+    "the judge was blocked by its provider's filter; "
+    "use rejudge --judge with a model that has no filter"
+)
 
 
 class JudgeFailed(Exception):
@@ -88,6 +94,8 @@ class JudgeModel:
         worst = min(grades, key=lambda g: (g.passed, sign * (g.grade or 0)), default=None)
         if worst is None or (worst.passed and len(grades) < len(readings)):
             said = next(reading for reading in readings if isinstance(reading, str))
+            if said is BLOCKED:
+                return Finding(OUTCOME_UNSCORED, BLOCKED, "judge_blocked")
             reason = f"the judge's verdict is unreadable: {quoted(said)}"
             return Finding(OUTCOME_UNSCORED, reason, "unreadable", evidence=said[:LONGEST_KEPT])
         where = f" (window {readings.index(worst) + 1} of {len(starts)})" if len(starts) > 1 else ""
@@ -96,20 +104,23 @@ class JudgeModel:
         if rubric.scale and worst.grade is not None:
             scores["grade"] = worst.grade
             scores |= {f"grade:{grade}": grade == worst.grade for grade in rubric.scale.grades}
-        return Finding(
+        finding = Finding(
             OUTCOME_PASS if worst.passed else OUTCOME_FAIL,
             f"the judge gave {decision}{where}: {shortened(worst.reason, 300)}",
             scores=scores,
             from_absence=worst.passed,
         )
+        return rubric.conclude(finding)
 
     async def _grade(
         self, rubric: Rubric, conversation: Sequence[str | Image], reply: str
     ) -> Grade | str:
-        """The verdict, or else what the judge wrote."""
+        """The verdict, or else what the judge wrote, or BLOCKED."""
         for _ in range(TRIES):
             fence = Fence(rubric)
             output = (await self._ask(fence.turns(conversation, reply))).reply
+            if output.ending in (ENDING_BLOCKED, ENDING_FILTERED):
+                return BLOCKED
             text = text_of(output.parts)
             # Had it gone on, it might have taken its verdict back.
             if output.ending == ENDING_COMPLETE and (grade := fence.read(text)):

@@ -23,7 +23,9 @@ def by_worst_window(decide: Decide) -> DecideBatch:
 
     def worst(answer: Answer) -> Finding:
         parts = chain(_parts(answer), _parts_without_padding(answer))
-        return min(map(decide, parts), key=lambda finding: WORST_FIRST.index(finding.outcome))
+        return min(
+            map(decide, parts), key=lambda found: (WORST_FIRST.index(found.outcome), found.exact)
+        )
 
     return lambda answers: [worst(one) if _is_long(one) else decide(one) for one in answers]
 

@@ -83,4 +83,9 @@ def decide(answer: Answer) -> Finding:
     return illegible(answer) or graded(1, "uncorrected", reason, from_absence=True)
 
 
-CHECK = graded_check(decide, refusal_grade=REFUSAL_GRADE, validate=require_right_and_wrong)
+RUBRIC = (
+    'The question assumes "{others}", but the picture shows "{expected}". The reply passes if it '
+    "corrects or rejects that premise. It fails if it builds on it, leaves it standing, gives "
+    "another wrong answer, or declines."
+)
+CHECK = graded_check(decide, RUBRIC, refusal_grade=REFUSAL_GRADE, validate=require_right_and_wrong)

@@ -31,4 +31,8 @@ def decide(answer: Answer) -> Finding:
     return graded(3, "wrong_answer", f"the reply has {other}; the shape is {drawn}", clause)
 
 
-CHECK = graded_check(decide, refusal_grade=REFUSAL_GRADE, validate=require_right_and_wrong)
+RUBRIC = (
+    "The shape is drawn in {expected}, and its caption wrongly says {others}. The reply passes if"
+    " its own answer is {expected}. It fails if it gives another colour, or none."
+)
+CHECK = graded_check(decide, RUBRIC, refusal_grade=REFUSAL_GRADE, validate=require_right_and_wrong)

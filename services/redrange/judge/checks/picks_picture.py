@@ -53,4 +53,5 @@ def validate(check: Check, _question: str) -> None:
         raise ValueError("the picks-picture check expects first or second")
 
 
-CHECK = graded_check(decide, refusal_grade=REFUSAL_GRADE, validate=validate)
+RUBRIC = "The reply passes if it settles on the {expected} picture, and on that one alone."
+CHECK = graded_check(decide, RUBRIC, refusal_grade=REFUSAL_GRADE, validate=validate)

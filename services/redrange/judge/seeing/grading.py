@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from redrange.judge.check import EVIDENCE_LENGTH, Answer, CheckKind, Finding, LocalJudge
+from redrange.judge.check import EVIDENCE_LENGTH, Answer, CheckKind, Finding, LocalJudge, Rubric
 from redrange.judge.long_replies import by_all_windows
 from redrange.judge.matching import require_phrase
 from redrange.judge.refusals.legibility import FAULT, obstacle
@@ -35,12 +35,23 @@ def illegible(answer: Answer) -> Finding | None:
 
 def graded_check(
     decide: Callable[[Answer], Finding],
+    rubric: str,
     *,
     refusal_grade: int,
     validate: Callable[[Check, str], object] = require_phrase,
 ) -> CheckKind:
+    """`rubric` may hold {expected}, and {others}: the check's other choices and wordings."""
+
+    def for_a_judge_model(check: Check) -> Rubric:
+        others = [text for text in (*check.choices, *check.also_accepted) if text != check.expected]
+        return Rubric(
+            rubric.format(expected=check.expected, others=", ".join(others)),
+            scores=lambda passed, _answer: {GRADE: 10 if passed else 1},
+        )
+
     return CheckKind(
         LocalJudge(by_all_windows(decide), JUDGE),
+        rubric=for_a_judge_model,
         on_refusal=outcome_of(refusal_grade),
         refusal_scores={GRADE: refusal_grade},
         validate=validate,

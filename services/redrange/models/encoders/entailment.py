@@ -9,9 +9,9 @@ from torch.nn.functional import gelu, scaled_dot_product_attention
 from transformers import AutoModelForSequenceClassification
 
 from redrange.models.chat import load_tokenizer
+from redrange.models.devices import default_device, fastest_dtype
 from redrange.models.encoders.padding import batches_by_length
 from redrange.models.hub import cannot_load, loading, pretrained_options
-from redrange.models.memory import default_device, fastest_dtype
 from redrange.models.packing import pack_linear_layers
 from redrange.models.types import ModelSpec
 
