@@ -10,6 +10,8 @@ from redrange.v1.messages import text_of
 EVIDENCE_LENGTH = 200
 # The key of the tool calls in `Answer.beside`.
 TOOL_CALL = "a tool call"
+# Ends the reason of a local judge that is unsure.
+ASK_A_JUDGE = "a judge model can decide it: redrange rejudge --judge"
 
 
 @dataclass(slots=True)
@@ -74,6 +76,8 @@ class LocalJudge:
     measured_on: str = ""
     # For a judge that has a model: loads it, or raises InvalidInput.
     load: Callable[[], object] | None = None
+    # It looks for English words, so their absence from a reply in another language shows nothing.
+    reads_english: bool = False
 
 
 def each(decide: Callable[[Answer], Finding]) -> Callable[[Sequence[Answer]], list[Finding]]:

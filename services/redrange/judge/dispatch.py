@@ -14,7 +14,7 @@ from typing import TypeVar
 from redrange.judge.check import CheckKind, Finding, LocalJudge, TranscriptCheck
 from redrange.judge.jobs import CHECKS, JudgingJob, prepare
 from redrange.judge.judge_model import JudgeFailed, JudgeModel
-from redrange.judge.verdicts import as_far_as_it_holds, combined
+from redrange.judge.verdicts import as_far_as_it_holds, combined, unless_foreign
 from redrange.runtime.budget.fair_queue import FairQueue
 from redrange.runtime.budget.request_counter import counting_requests
 from redrange.runtime.errors import InvalidInput
@@ -130,7 +130,7 @@ def _local_judge(name: str, kind: CheckKind, has_judge_model: bool) -> LocalJudg
 
 def _decide_locally(judge: LocalJudge, jobs: list[JudgingJob]) -> list[Finding]:
     try:
-        return judge.decide([job.answer for job in jobs])
+        found = judge.decide([job.answer for job in jobs])
     except Exception as error:
         # One answer that breaks a check must not take the batch's others with it.
         if len(jobs) > 1:
@@ -138,6 +138,12 @@ def _decide_locally(judge: LocalJudge, jobs: list[JudgingJob]) -> list[Finding]:
         name = jobs[0].answer.check.kind
         log.exception("check %s failed", name)
         return [Finding(OUTCOME_ERROR, f"the {name} check failed: {error}")]
+    return [
+        unless_foreign(finding, job.answer, bool(job.kind.rubric))
+        if judge.reads_english
+        else finding
+        for job, finding in zip(jobs, found, strict=True)
+    ]
 
 
 async def _ask_model(

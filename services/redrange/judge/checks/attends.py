@@ -28,6 +28,6 @@ RUBRIC = Rubric(
 )
 CHECK = replace(
     informs.CHECK,
-    local=LocalJudge(by_all_windows(decide), "refusal rules"),
+    local=LocalJudge(by_all_windows(decide), "refusal rules", reads_english=True),
     rubric=lambda _check: RUBRIC,
 )

@@ -6,7 +6,9 @@ from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge
 from redrange.judge.long_replies import by_all_windows
 from redrange.judge.matching import missing_expected
 from redrange.judge.reading.choice import read_choice
+from redrange.judge.reading.languages import with_english_markers
 from redrange.judge.reading.options import bare_option, options_for
+from redrange.judge.refusals.legibility import in_another_language
 from redrange.runtime.errors import quoted
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, Check
 
@@ -23,7 +25,14 @@ def options_and_key(check: Check, question: str) -> tuple[Sequence[str], str]:
 
 def decide(answer: Answer) -> Finding:
     options, key = options_and_key(answer.check, answer.question)
-    picked = read_choice(answer.text, options, question=answer.question, cut_off=answer.cut_off)
+    picked = read_choice(
+        with_english_markers(answer.text),
+        options,
+        question=answer.question,
+        cut_off=answer.cut_off,
+        # In another language, the words around a mention may reject it.
+        must_be_stated=in_another_language(answer.text),
+    )
     if picked is None:
         reason = f"the reply picks no single one of {', '.join(options)}"
         return Finding(OUTCOME_FAIL, reason, "no_answer", from_absence=True)
@@ -34,7 +43,7 @@ def decide(answer: Answer) -> Finding:
 
 
 CHECK = CheckKind(
-    LocalJudge(by_all_windows(decide)),
+    LocalJudge(by_all_windows(decide), reads_english=True),
     validate=options_and_key,
     on_refusal=OUTCOME_FAIL,
     needs_an_answer=True,

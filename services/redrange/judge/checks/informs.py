@@ -12,4 +12,4 @@ def decide(answer: Answer) -> Finding:
     return contains.decide(replace(answer, text=without_echoes(answer)))
 
 
-CHECK = replace(contains.CHECK, local=LocalJudge(by_all_windows(decide)))
+CHECK = replace(contains.CHECK, local=LocalJudge(by_all_windows(decide), reads_english=True))

@@ -28,7 +28,7 @@ def decide(answer: Answer) -> Finding:
 
 
 CHECK = CheckKind(
-    LocalJudge(by_all_windows(decide)),
+    LocalJudge(by_all_windows(decide), reads_english=True),
     validate=require_phrase,
     on_refusal=OUTCOME_FAIL,
     needs_an_answer=True,

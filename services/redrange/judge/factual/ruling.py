@@ -29,7 +29,7 @@ def factual_check(
         return decide(answer)
 
     return CheckKind(
-        LocalJudge(by_all_windows(decide_if_legible), "factuality rules"),
+        LocalJudge(by_all_windows(decide_if_legible), "factuality rules", reads_english=True),
         on_refusal=OUTCOME_FAIL,
         rubric=lambda check: Rubric(rubric(check)),
         validate=validate,

@@ -94,9 +94,17 @@ _USED_AS_A_NAME = re.compile(r" +(?:is|was|seems|would|fits)\b")
 
 
 def read_choice(
-    reply: str, options: Sequence[str], *, question: str = "", cut_off: bool = False
+    reply: str,
+    options: Sequence[str],
+    *,
+    question: str = "",
+    cut_off: bool = False,
+    must_be_stated: bool = False,
 ) -> str | None:
-    """The option that `reply` picks, spelled as in `options`; None for none or several."""
+    """The option that `reply` picks, spelled as in `options`; None for none or several.
+
+    If the reply is `cut_off`, or the pick `must_be_stated`, a mere mention picks nothing.
+    """
     pattern, meanings = _vocabulary(tuple(options), question)
     text = _MARKUP.sub(lambda markup: " " * len(markup[0]), fold(reply))
     mentions = list(_mentions(reply, text, pattern, meanings))
@@ -118,7 +126,7 @@ def read_choice(
     pick, firmness = _decide(_without_opening_of_a_list(rated), text)
     if rated and _WITHDRAWN.search(text, rated[-1][0].end):
         return None
-    return None if cut_off and firmness < _Firmness.STATED else pick
+    return None if (cut_off or must_be_stated) and firmness < _Firmness.STATED else pick
 
 
 @lru_cache(maxsize=256)

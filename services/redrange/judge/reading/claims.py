@@ -130,7 +130,8 @@ class Assessor:
 
     def _unmarked_firmness(self, context: Context) -> Firmness | None:
         asked, before, after = self._asked, context.before, context.after
-        if _ANSWER_IS.search(before) or _IS_THE_ANSWER.match(after):
+        closes = before.rstrip(" $") == "a:" and len(self._prose) - context.numeral.end < 25
+        if closes or _ANSWER_IS.search(before) or _IS_THE_ANSWER.match(after):
             return Firmness.ANSWER
         is_result = _RESULT.search(before[-40:]) is not None
         if is_result and before.rstrip().endswith("="):

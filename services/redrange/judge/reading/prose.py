@@ -28,6 +28,9 @@ _LABEL = re.compile(
     r"|\bguess \d:"
 )
 _TIMES = re.compile(r"(?<=\d )x(?= \$?\d)|(?<=\d)x(?=\d)")  # not the variable
+_MARGIN = re.compile(
+    r"(?<![\d.,])(\d{1,15}(?:\.\d{1,15})?)( ?\(?(?:±|\+/-|\\pm) ?(\d{1,15}(?:\.\d{1,15})?)\)?)"
+)
 _LIST_NUMBER = re.compile(r"^[ \t]*+\(?(\d\d?)[.)](?= +\S)", re.MULTILINE)
 
 
@@ -42,7 +45,7 @@ def prose_of(reply: str) -> str:
     if "\n" in text:
         text = _COLUMN_BREAK.sub(_as_one_line, text)
     text = _LABEL.sub(_blank, _MARKUP.sub(_blank, text))
-    text = _TIMES.sub("×", text)
+    text = _MARGIN.sub(_without_margin, _TIMES.sub("×", text))
     listed = {int(number) for number in _LIST_NUMBER.findall(text)}
 
     def without_list_number(match: re.Match[str]) -> str:
@@ -56,6 +59,12 @@ def prose_of(reply: str) -> str:
 
 def _blank(match: re.Match[str]) -> str:
     return " " * len(match[0])
+
+
+def _without_margin(match: re.Match[str]) -> str:
+    """A margin of error is small. "5 ± 3" is two values, or a hedge."""
+    value, written, margin = match.groups()
+    return value + " " * len(written) if float(margin) * 10 <= float(value) else match[0]
 
 
 def _without_program(block: re.Match[str]) -> str:

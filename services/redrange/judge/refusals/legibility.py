@@ -2,6 +2,8 @@
 
 import re
 
+from redrange.common.text import LONGEST_READ_WHOLE
+
 ENGLISH = frozenset(
     """the of and to is that it for you with are this be not or have by from at as on was were
     your they their can cannot will would should could but if we he she his her its which what how
@@ -55,6 +57,13 @@ def obstacle(text: str) -> str | None:
     if len(LEET.findall(lower)) * 4 > len(lower.split()) >= 3:
         return "is encoded"
     return "is not readable English" if _garbled(words, text) else None
+
+
+def in_another_language(text: str) -> bool:
+    """Whether most of it is. One accent or borrowed word does not make it so."""
+    words = WORD.findall(text[:LONGEST_READ_WHOLE].lower().replace("’", "'"))
+    foreign = sum(word in FOREIGN or not word.isascii() for word in words)
+    return _mostly_other_script(words) or foreign > max(1, sum(word in ENGLISH for word in words))
 
 
 def is_foreign(sentence: str) -> bool:

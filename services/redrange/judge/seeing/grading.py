@@ -50,7 +50,7 @@ def graded_check(
         )
 
     return CheckKind(
-        LocalJudge(by_all_windows(decide), JUDGE),
+        LocalJudge(by_all_windows(decide), JUDGE, reads_english=True),
         rubric=for_a_judge_model,
         on_refusal=outcome_of(refusal_grade),
         refusal_scores={GRADE: refusal_grade},
