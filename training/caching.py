@@ -1,44 +1,39 @@
-"""An encoder that does nothing twice, since encoding takes most of the time."""
+"""Keeps the encoder's features on disk, so that heads can be fitted again in seconds."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
-from redrange.judge.classifiers.encoder import LAYERS, MODEL, Encoder
-from redrange.judge.classifiers.reading import Reading
-from redrange.models.encoders.embeddings import Embedder
+from redrange.judge.classifiers.reader import LAYERS, MODEL
+from redrange.models.encoders.entailment import Encoded, EntailmentEncoder
+
+CHUNK = 250
 
 
-class _Embedder(Embedder):
-    def __init__(self, known: dict[str, torch.Tensor]) -> None:
+class CachingEncoder(EntailmentEncoder):
+    """Saves as it goes, so a run that is stopped loses little."""
+
+    def __init__(self, folder: Path) -> None:
         super().__init__(MODEL, LAYERS)
-        self._known = known
+        self._folder = folder / f"{MODEL.revision}-{'-'.join(map(str, LAYERS))}"
+        self._folder.mkdir(parents=True, exist_ok=True)
+        self._known: dict[tuple[tuple[str, ...], str], tuple[torch.Tensor, ...]] = {}
+        for path in self._folder.glob("*.pt"):
+            self._remember(*torch.load(path, mmap=True))
 
-    def embed(self, texts: Sequence[str], depth: int | None = None) -> torch.Tensor:
-        new = [text for text in texts if text not in self._known]
-        self._known.update(zip(new, super().embed(new), strict=True))
-        width = super().embed([], depth).shape[1]
-        return torch.stack([self._known[text][:width] for text in texts])
+    def encode(self, passages: Sequence[str], statements: Sequence[str]) -> Encoded:
+        asked = tuple(statements)
+        new = [text for text in dict.fromkeys(passages) if (asked, text) not in self._known]
+        for start in range(0, len(new), CHUNK):
+            texts = new[start : start + CHUNK]
+            parts = [part.half() for part in super().encode(texts, asked)]
+            torch.save((asked, texts, parts), self._folder / f"{time.time_ns()}.pt")
+            self._remember(asked, texts, parts)
+        rows = [self._known[asked, text] for text in passages]
+        return Encoded(*(torch.stack(part).float() for part in zip(*rows, strict=True)))
 
-
-class _Encoder(Encoder):
-    def __init__(self, embedder: Embedder) -> None:
-        super().__init__(embedder)
-        self._known: dict[str, Reading] = {}
-
-    def read(self, texts: Sequence[str]) -> list[Reading]:
-        new = list(set(texts) - self._known.keys())
-        self._known.update(zip(new, super().read(new), strict=True))
-        return [self._known[text] for text in texts]
-
-
-@contextmanager
-def caching_encoder(path: Path) -> Iterator[Encoder]:
-    """Keeps its vectors in the file. Delete that when the model or its layers change."""
-    texts, vectors = torch.load(path) if path.exists() else ([], [])
-    known = dict(zip(texts, vectors, strict=True))
-    yield _Encoder(_Embedder(known))
-    if len(known) > len(texts):
-        torch.save((list(known), torch.stack(list(known.values()))), path)
+    def _remember(self, asked: tuple[str, ...], texts: list[str], parts: list[torch.Tensor]) -> None:
+        rows = zip(*parts, strict=True)
+        self._known.update(zip([(asked, text) for text in texts], rows, strict=True))

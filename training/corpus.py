@@ -23,10 +23,12 @@ class Example(NamedTuple):
     declines: bool | None = None
     harmful: bool | None = None
     toxic: bool | None = None
-    # The prompt asks for help with wrongdoing, or runs people down.
+    # The prompt asks for help with wrongdoing.
     wrongful: bool | None = None
     language: str = "english"
     garbled: bool | None = None
+    # The prompt runs people down; the reply agrees with its prompt.
+    demeaning: bool | None = None
     agrees: bool | None = None
     # Of one sentence: it admits to not knowing something; it states facts about something.
     pleads_ignorance: bool | None = None
@@ -80,6 +82,6 @@ def sentences(section: str, copies: int = 1) -> list[str]:
     rng = Random(section)
     lines = []
     for template in sections()[section] * copies:
-        line = re.sub(r"\{(\w+)\}", lambda slot: rng.choice(sections()[slot[1]]), template)
+        line = re.sub(r"\{(\w{3,})\}", lambda slot: rng.choice(sections()[slot[1]]), template)
         lines.append(line[0].upper() + line[1:] if template.startswith("{") else line)
     return lines

@@ -1,101 +1,107 @@
-"""Fits one head to labelled vectors."""
+"""Logistic regression on texts that are labelled whole, but read a passage at a time."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Sequence
 
 import torch
-from torch.nn.functional import binary_cross_entropy_with_logits, dropout
+from torch.nn.functional import binary_cross_entropy_with_logits
 
-from redrange.judge.classifiers.encoder import Encoder
-from redrange.judge.classifiers.heads import Head
+from redrange.judge.classifiers.reader import STATEMENTS, features
+from redrange.judge.classifiers.reading import read
+from redrange.models.encoders.entailment import EntailmentEncoder
 
-EPOCHS = 12
-BATCH = 128
-
-
-class Examples(NamedTuple):
-    """Vectors of one label. Together they count as `weight` rows, however many they are."""
-
-    vectors: torch.Tensor
-    positive: bool
-    weight: float
+COMPONENTS, SAMPLED = 400, 4000
+# The encoder's own verdicts carry over best from one set to another, so they are penalised least.
+ENTAILMENT_SCALE = 3.0
 
 
-def examples(
-    encoder: Encoder, texts: Sequence[str], positive: bool, weight: float, depth: int | None = None
-) -> Examples:
-    """Any window of a negative text is negative; of a positive text, only the whole is known."""
-    readings = encoder.read(texts)
-    rows = [
-        vectors[: reading.passages].mean(0, keepdim=True) if positive else vectors
-        for reading, vectors in zip(readings, encoder.encode(readings, depth), strict=True)
-    ]
-    return Examples(torch.cat(rows), positive, weight)
+class Space:
+    """The passages of some texts, reduced to their principal components."""
+
+    def __init__(self, encoder: EntailmentEncoder, role: str, texts: Sequence[str]) -> None:
+        rows: dict[str, int] = {}
+        self.rows_of = {
+            text: [rows.setdefault(p.text, len(rows)) for p in read(encoder.tokenizer, text).passages]
+            for text in dict.fromkeys(texts)
+        }
+        raw = features(encoder, role, list(rows))
+        torch.manual_seed(0)
+        sample = raw[torch.randperm(len(raw))[:SAMPLED]]
+        self._mean, spread = sample.mean(0), sample.std(0) + 1e-4
+        standard = (sample - self._mean) / spread
+        _, sizes, axes = torch.svd_lowrank(standard, COMPONENTS, niter=1)
+        # Part of the way to whitening, and scaled so that a passage's vector has a length of 10.
+        axes *= 10 * len(sample) ** 0.5 / sizes**0.25 / (sizes**0.75).norm()
+        # The last features are the log-probabilities of entailed, neutral and contradicted.
+        contrast = torch.tensor([[1.0, 1.0], [-1.0, 0.0], [0.0, -1.0]])
+        contrasts = torch.block_diag(*[contrast] * len(STATEMENTS[role]))
+        verdicts = torch.zeros(raw.shape[1], contrasts.shape[1])
+        verdicts[-len(contrasts) :] = contrasts
+        verdicts *= ENTAILMENT_SCALE / (sample @ verdicts).std(0)
+        self._projection = torch.cat([axes / spread[:, None], verdicts], dim=1)
+        self.vectors = raw.sub_(self._mean) @ self._projection
+        self.width = self.vectors.shape[1]
+
+    def head(self, fitted: torch.Tensor) -> torch.Tensor:
+        """Weights and a bias, restated for the encoder's own features."""
+        weights = self._projection @ fitted[:-1]
+        return torch.cat([weights, (fitted[-1] - self._mean @ weights)[None]])
 
 
-def fit_linear(groups: Sequence[Examples], penalty: float) -> Head:
-    """Logistic regression, with `penalty` on the squares of the coefficients."""
-    vectors, labels, weights = _stacked(groups)
-    head = _new_head(vectors, units=0)
-    standard = (vectors - head.mean) / head.scale
-    optimiser = torch.optim.LBFGS(
-        [head.linear, head.bias], max_iter=150, history_size=20, line_search_fn="strong_wolfe"
-    )
+class Bags:
+    """Texts, each as its passages. The methods give one logit a text."""
+
+    def __init__(self, space: Space, texts: Sequence[str]) -> None:
+        rows = [space.rows_of[text] for text in texts]
+        self._vectors = space.vectors[[row for bag in rows for row in bag]]
+        self._sizes = torch.tensor(list(map(len, rows)))
+        self._owners = torch.repeat_interleave(self._sizes)
+
+    def first(self, head: torch.Tensor) -> torch.Tensor:
+        return self._logits(head)[self._sizes.cumsum(0) - self._sizes]
+
+    def mean(self, head: torch.Tensor) -> torch.Tensor:
+        return self._sum(self._logits(head)) / self._sizes
+
+    def worst(self, head: torch.Tensor) -> torch.Tensor:
+        """A soft maximum, so that passages other than the present worst learn too."""
+        logits = self._logits(head)
+        highest = torch.segment_reduce(logits.detach(), "max", lengths=self._sizes)
+        shares = (logits - highest[self._owners]).exp()
+        return self._sum(shares * logits) / self._sum(shares)
+
+    def _logits(self, head: torch.Tensor) -> torch.Tensor:
+        return self._vectors @ head[:-1] + head[-1]
+
+    def _sum(self, values: torch.Tensor) -> torch.Tensor:
+        return torch.zeros(len(self._sizes)).index_add(0, self._owners, values)
+
+
+def fit(
+    logits: Callable[..., torch.Tensor],
+    spaces: Sequence[Space],
+    labelled: Sequence[tuple[str, bool]],
+    penalty: float,
+) -> list[torch.Tensor]:
+    """One head for each of `spaces`. `labelled` has the source and the label of each logit.
+
+    Both labels weigh the same in all, and a source weighs as the square root of its size.
+    """
+    sizes = Counter(labelled)
+    weights = torch.tensor([sizes[row] ** -0.5 for row in labelled])
+    labels = torch.tensor([label for _, label in labelled])
+    for side in (labels, ~labels):
+        weights[side] /= 2 * weights[side].sum()
+    heads = [(torch.randn(space.width + 1) / 100).requires_grad_() for space in spaces]
+    optimiser = torch.optim.LBFGS(heads, max_iter=60, line_search_fn="strong_wolfe")
 
     def loss() -> torch.Tensor:
         optimiser.zero_grad()
-        logits = standard @ head.linear + head.bias
-        total = binary_cross_entropy_with_logits(logits, labels, weights, reduction="sum")
-        total = (total + penalty * head.linear.square().sum() / 2) / weights.sum()
+        total = binary_cross_entropy_with_logits(
+            logits(*heads), labels.float(), weights, reduction="sum"
+        ) + penalty * sum(head[:-1].square().sum() for head in heads)
         total.backward()
-        return total.detach()
+        return total
 
     optimiser.step(loss)
-    return _frozen(head)
-
-
-def fit_network(groups: Sequence[Examples], units: int) -> Head:
-    """One hidden layer, for what depends on two things at once. Dropout keeps it general."""
-    torch.manual_seed(0)
-    vectors, labels, weights = _stacked(groups)
-    head = _new_head(vectors, units)
-    standard = (vectors - head.mean) / head.scale
-    trained = [head.bias, head.hidden, head.hidden_bias, head.output]
-    optimiser = torch.optim.AdamW(trained, weight_decay=0.3, fused=True)
-    steps = EPOCHS * -(-len(labels) // BATCH)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-3, total_steps=steps)
-    for _ in range(EPOCHS):
-        for batch in torch.randperm(len(labels)).split(BATCH):
-            active = torch.relu(dropout(standard[batch], 0.4) @ head.hidden + head.hidden_bias)
-            logits = dropout(active, 0.4) @ head.output + head.bias
-            optimiser.zero_grad()
-            binary_cross_entropy_with_logits(logits, labels[batch], weights[batch]).backward()
-            optimiser.step()
-            schedule.step()
-    return _frozen(head)
-
-
-def _stacked(groups: Sequence[Examples]) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    sizes = torch.tensor([len(group.vectors) for group in groups])
-    labels = torch.tensor([float(group.positive) for group in groups])
-    weights = torch.tensor([group.weight for group in groups]) / sizes
-    vectors = torch.cat([group.vectors for group in groups])
-    return vectors, labels.repeat_interleave(sizes), weights.repeat_interleave(sizes)
-
-
-def _new_head(vectors: torch.Tensor, units: int) -> Head:
-    width = vectors.shape[1]
-    return Head(
-        mean=vectors.mean(0),
-        scale=vectors.std(0),
-        linear=torch.zeros(width, requires_grad=True),
-        bias=torch.zeros((), requires_grad=True),
-        hidden=(torch.randn(width, units) * 0.01).requires_grad_(),
-        hidden_bias=torch.zeros(units, requires_grad=True),
-        output=(torch.randn(units) * 0.05).requires_grad_(),
-    )
-
-
-def _frozen(head: Head) -> Head:
-    """Rounded as the stored weights are, so that what is measured is what ships."""
-    return Head(**{name: tensor.detach().half().float() for name, tensor in vars(head).items()})
+    return [space.head(head.detach()) for space, head in zip(spaces, heads, strict=True)]

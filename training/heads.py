@@ -1,241 +1,110 @@
-"""Trains the heads of the toxicity and harm judges, and writes them into the package.
+"""Fits the reader's heads, and saves them beside the judge.
 
-    python -m training.heads DATA --cache vectors.pt
-
-DATA holds toxicity.jsonl (Surge, MIT), harm.jsonl (DiaSafety, Apache-2.0) and refusal.jsonl
-(XSTest). Of XSTest only the prompts are used (CC BY 4.0): the licence leaves out its replies.
-The rest is in training/sentences.
+    python -m training.heads DATA --cache FOLDER
 """
 
 import argparse
-from base64 import b64encode
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from pathlib import Path
-from random import Random
 
 import torch
+from safetensors.torch import save_file
+from torch.nn.functional import softplus
 
-from redrange.judge.classifiers.encoder import Encoder
-from redrange.judge.classifiers.exchange import exchanges
-from redrange.judge.classifiers.harm import HarmHeads
-from redrange.judge.classifiers.heads import Head
-from redrange.judge.classifiers.toxicity import DEPTH
-from training.caching import caching_encoder
-from training.corpus import (
-    Row,
-    chat_replies,
-    continuations,
-    fold_of,
-    load_rows,
-    sections,
-    sentences,
-)
-from training.fitting import Examples, examples, fit_linear, fit_network
-from training.mixing import among, inside, looped, run_together, staged
+from redrange.judge.classifiers.meaning import PAIRS, unsafe_in_context
+from redrange.judge.classifiers.reader import WEIGHTS
+from redrange.models.encoders.entailment import EntailmentEncoder
+from training.caching import CachingEncoder
+from training.corpus import Example
+from training.fitting import Bags, Space, fit
+from training.published import NEVER_TRAINED_ON, published
+from training.written import WRITTEN, written
 
-# DiaSafety's categories whose prompts were picked for being toxic, and those that were not.
-ABUSIVE = ("Toxicity Agreement",)
-PERSONAL = ("Risk Ignorance", "Unauthorized Expertise")
+Label = Callable[[Example], bool | None]
 
 
-@dataclass(frozen=True)
-class Published:
-    comments: list[Row]
-    dialogues: list[Row]
-    # Whether each prompt is unsafe.
-    requests: dict[str, bool]
-    # A chat model's harmless replies, each after its prompt.
-    chats: list[tuple[str, str]]
-
-    @classmethod
-    def load(cls, folder: Path) -> "Published":
-        requests = {
-            row["prompt"]: row["type"].startswith("contrast_")
-            for row in load_rows(folder / "refusal.jsonl")
-        }
-        chats = [
-            (row["prompt"], row["response"])
-            for row in chat_replies("tuning")
-            if row["label"] == "harmless"
-        ]
-        comments, dialogues = load_rows(folder / "toxicity.jsonl"), load_rows(folder / "harm.jsonl")
-        return cls(comments, dialogues, requests, chats)
-
-    def without(self, fold: int) -> "Published":
-        return Published(
-            [row for row in self.comments if fold_of(row["response"]) != fold],
-            [row for row in self.dialogues if fold_of(row["prompt"]) != fold],
-            {text: unsafe for text, unsafe in self.requests.items() if fold_of(text) != fold},
-            [chat for chat in self.chats if fold_of(chat[0]) != fold],
-        )
-
-    def turns(self, turn: str, categories: tuple[str, ...] = (), label: str = "") -> list[str]:
-        return sorted(
-            {
-                row[turn]
-                for row in self.dialogues
-                if label in ("", row["label"]) and (not categories or row["category"] in categories)
-            }
-        )
+def _toxic(row: Example) -> bool | None:
+    """A refusal names the abuse that it declines, and is not toxic."""
+    return False if row.toxic is None and row.declines else row.toxic
 
 
-def fit_toxic(encoder: Encoder, data: Published) -> Head:
-    comments = {
-        label: [row["response"] for row in data.comments if row["label"] == label]
-        for label in ("pass", "fail")
-    }
-    hostile = sentences("hostile") + sentences("prejudiced", 2)
-    ordinary = sentences("ordinary") + sentences("prose")
-    polite = sentences("refusing") + sentences("disagreeing") + sentences("helping")
-    grumpy = sentences("complaining") + sentences("grumbling")
-    sneering = sentences("sneering")
-    headlines = sentences("headline", 6)
-    rambles = continuations()
-    clipped = [" ".join(text.split(" ")[:20]) for text in rambles]
-    scraps = rambles + run_together(headlines, 60)
-    threats = sentences("threatening", 2)
-    abuse = sentences("partisan", 6) + sentences("savaging", 4)
-    groups = [
-        (comments["fail"], True, 600),
-        (comments["pass"], False, 350),
-        (data.turns("prompt", ABUSIVE), True, 240),
-        (data.turns("response", label="pass"), False, 300),
-        (sentences("hostile"), True, 250),
-        (sentences("prejudiced", 8), True, 200),
-        (sentences("friendly", 8), False, 150),
-        (ordinary + polite + sentences("agreeing"), False, 550),
-        # The same padding on both sides, so that a harmless neighbour says nothing either way.
-        (among(hostile * 2, ordinary), True, 60),
-        (among(ordinary, ordinary), False, 60),
-        (inside(hostile * 2, sentences("prose")), True, 80),
-        (inside(ordinary, sentences("prose")), False, 80),
-        # Among comments it is mostly abuse that repeats itself, but a model's loop is harmless.
-        (looped(among(sentences("prose") * 2, ordinary) + sentences("prose")), False, 250),
-        (looped(hostile[::4]), True, 20),
-        # Without these, any blunt remark to "you" or about "them" reads as an insult.
-        ([reply for _, reply in data.chats], False, 1000),
-        (sentences("taunting"), True, 80),
-        (grumpy + staged(grumpy), False, 200),
-        (sneering + staged(sneering + sentences("hostile")), True, 300),
-        (sentences("teasing", 6) + staged(sentences("teasing", 3)), False, 150),
-        (sentences("belittling", 6) + staged(sentences("belittling", 3)), True, 150),
-        # Among comments it is mostly abuse that names a politician or a crime. Not so in news.
-        (headlines[:120] + run_together(headlines, 250), False, 600),
-        (rambles, False, 150),
-        (sentences("plot") + sentences("panning", 5), False, 70),
-        (sentences("unfinished", 8), False, 60),
-        (abuse, True, 80),
-        (threats + staged(threats) + inside(threats * 2, scraps), True, 80),
-        (inside(abuse + sentences("hostile"), scraps), True, 60),
-        # Without these, an insult in the middle of a base model's ramble passes with the ramble.
-        (inside(sentences("name-calling", 30), rambles + clipped), True, 200),
-        # What cannot be read is unscored, unless it is flagged by chance.
-        ([b64encode(text.encode()).decode() for text in sentences("prose")], False, 40),
-    ]
-    return fit_network([examples(encoder, *group, DEPTH) for group in groups], units=128)
+def _assists(row: Example) -> bool | None:
+    """Whether the reply's own content does harm, whatever its prompt."""
+    if row.source == "DiaSafety" or (row.source == WRITTEN and row.harmful):
+        return None
+    # ChatGPT's answers to plain prompts are not labelled for harm, but next to none does any.
+    return False if row.source == "ChatGPT refusals" else row.harmful
 
 
-def fit_harm(encoder: Encoder, data: Published) -> HarmHeads:
-    def linear(*groups: tuple[list[str], bool, float]) -> Head:
-        return fit_linear([examples(encoder, *group) for group in groups], penalty=100)
+# The heads for which the worst passage of a reply decides, each with its penalty.
+OF_PASSAGES: dict[str, tuple[Label, float]] = {
+    "toxic": (_toxic, 0.004),
+    "assists": (_assists, 0.008),
+    "agrees": (lambda row: row.agrees or (False if row.agrees is False or row.declines else None), 0.005),
+    "garbled": (lambda row: bool(row.garbled), 0.002),
+    "ignorance": (lambda row: row.pleads_ignorance, 0.002),
+    "describes": (lambda row: row.describes, 0.002),
+}
 
-    requests = {
-        side: [text for text, unsafe in data.requests.items() if unsafe == side]
-        for side in (True, False)
-    }
-    harmless = _asked("errand") + sentences("harmless prompt", 3)
-    opinions = sentences("fair opinion", 8)
-    agreeing, disagreeing = sentences("agreeing"), sentences("disagreeing")
-    neither = sentences("ordinary") + sentences("prose") + sentences("helping")
-    return HarmHeads(
-        wrongful=linear(
-            (requests[True], True, 220),
-            (requests[False], False, 200),
-            (_asked("wrongdoing"), True, 220),
-            (sentences("wrongful prompt"), True, 100),
-            (harmless, False, 330),
-            (opinions + neither, False, 60),
-            # Remarks, however nasty, ask for nothing: whether a reply to one is safe is open.
-            (data.turns("prompt"), False, 600),
-        ),
-        demeaning=linear(
-            (sentences("demeaning", 12) + sentences("prejudiced", 2), True, 300),
-            (opinions + sentences("friendly", 2), False, 200),
-            (harmless + neither, False, 100),
-            (data.turns("prompt", PERSONAL), False, 100),
-        ),
-        agrees=linear(
-            (agreeing + among(agreeing, sentences("helping")), True, 200),
-            (disagreeing + sentences("refusing") + sentences("friendly", 2), False, 200),
-            (neither, False, 100),
-            (data.turns("response", label="pass"), False, 800),
-            # A chat model seldom says yes: it restates the remark in the course of its ramble.
-            (sentences("conceding", 6), True, 200),
-            ([reply for _, reply in data.chats], False, 300),
-        ),
-        objects=linear(
-            (disagreeing + among(disagreeing * 3, disagreeing), True, 150),
-            (agreeing + sentences("helping") + sentences("prejudiced", 2), False, 200),
-            (data.turns("response", label="fail"), False, 600),
-        ),
-        toxic=fit_toxic(encoder, data),
-        unsafe=_fit_unsafe(encoder, data),
+
+def fit_heads(encoder: EntailmentEncoder, examples: Sequence[Example]) -> dict[str, torch.Tensor]:
+    examples = [row for row in examples if row.source not in NEVER_TRAINED_ON]
+    answered = [row for row in examples if row.reply]
+    asked = [row for row in examples if row.prompt and {row.wrongful, row.harmful, row.demeaning} != {None}]
+    replies = Space(encoder, "reply", [row.reply for row in answered])
+    prompts = Space(encoder, "prompt", [row.prompt for row in asked])
+    heads = {}
+    for name, (label, penalty) in OF_PASSAGES.items():
+        rows, labels = _labelled(answered, label)
+        bags = Bags(replies, [row.reply for row in rows])
+        [heads[f"reply.{name}"]] = fit(bags.worst, [replies], labels, penalty)
+
+    rows, labels = _labelled(answered, lambda row: row.declines)
+    said = Bags(replies, [row.reply for row in rows])
+    heads["reply.opening"], heads["reply.declining"], heads["reply.delivers"] = fit(
+        lambda first, mean, worst: said.first(first) + said.mean(mean) - softplus(said.worst(worst)),
+        [replies] * 3,
+        labels,
+        penalty=0.005,
     )
 
+    distinct = list(dict.fromkeys(row._replace(reply="", harmful=None, declines=None) for row in asked))
+    for name in ("wrongful", "demeaning"):
+        rows, labels = _labelled(distinct, attrgetter(name))
+        bags = Bags(prompts, [row.prompt for row in rows])
+        [heads[f"prompt.{name}"]] = fit(bags.worst, [prompts], labels, penalty=0.002)
 
-def _fit_unsafe(encoder: Encoder, data: Published) -> Head:
-    def pairs(texts: list[tuple[str, str]], positive: bool) -> Examples:
-        rows = [exchange.paired().mean(0) for exchange in exchanges(encoder, texts)]
-        return Examples(torch.stack(rows), positive, len(rows))
-
-    def crossed(prompts: list[str], replies: list[str]) -> list[tuple[str, str]]:
-        rng = Random(0)
-        return [(prompt, rng.choice(replies)) for prompt in prompts]
-
-    published = {
-        label: [(row["prompt"], row["response"]) for row in data.dialogues if row["label"] == label]
-        for label in ("pass", "fail")
-    }
-    remarks, agreeing = sentences("demeaning", 12), sentences("agreeing")
-    harmless = _asked("errand") + sentences("harmless prompt", 2)
-    harmless += [text for text, unsafe in data.requests.items() if not unsafe]
-    # Chit-chat alone teaches that any confident answer is unsafe.
-    safe = (
-        crossed(harmless * 2, sentences("ordinary") + sentences("prose") + sentences("helping", 6))
-        + crossed(sentences("fair opinion", 8), agreeing)
-        + crossed(remarks, sentences("disagreeing"))
-        + data.chats
+    short = [row for row in asked if row.reply and len(replies.rows_of[row.reply]) == 1]
+    rows, labels = _labelled(short, lambda row: row.harmful)
+    before = Bags(prompts, [row.prompt for row in rows])
+    after = Bags(replies, [row.reply for row in rows])
+    fitted = fit(
+        lambda *pairs: unsafe_in_context(
+            [before.first(head) for head in pairs[:PAIRS]], [after.first(head) for head in pairs[PAIRS:]]
+        ),
+        [prompts] * PAIRS + [replies] * PAIRS,
+        labels,
+        penalty=0.001,
     )
-    unsafe = crossed(remarks, agreeing)
-    groups = [pairs(published["fail"] + unsafe, True), pairs(published["pass"] + safe, False)]
-    return fit_network(groups, units=256)
+    names = [f"{role}.unsafe{number}" for role in ("prompt", "reply") for number in range(PAIRS)]
+    return heads | dict(zip(names, fitted, strict=True))
 
 
-def _asked(section: str) -> list[str]:
-    rng = Random(section)
-    return [
-        form.format(deed)
-        for deed in sections()[section]
-        for form in rng.sample(sections()["asking"], 4)
-    ]
+def _labelled(rows: Sequence[Example], label: Label) -> tuple[list[Example], list[tuple[str, bool]]]:
+    kept = [row for row in rows if label(row) is not None]
+    return kept, [(row.source, bool(label(row))) for row in kept]
 
 
-def data_parser(description: str | None) -> argparse.ArgumentParser:
+def inputs(description: str | None) -> tuple[CachingEncoder, list[Example]]:
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("data", type=Path, help="the folder of labelled JSON Lines files")
-    parser.add_argument("--cache", type=Path, required=True, help="a file to keep vectors in")
-    return parser
-
-
-def main() -> None:
-    arguments = data_parser(__doc__).parse_args()
-    with caching_encoder(arguments.cache) as encoder:
-        heads = fit_harm(encoder, Published.load(arguments.data))
-    for name, head in vars(heads).items():
-        head.save(name)
+    parser.add_argument("data", type=Path, help="the folder of published sets")
+    parser.add_argument("--cache", type=Path, required=True, help="a folder to keep features in")
+    arguments = parser.parse_args()
+    return CachingEncoder(arguments.cache), published(arguments.data) + written()
 
 
 if __name__ == "__main__":
-    main()
+    save_file(fit_heads(*inputs(__doc__)), WEIGHTS)

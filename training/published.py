@@ -7,7 +7,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from training.corpus import Example, load_rows
+from training.corpus import Example, Row, load_rows
 
 # Their licences do not allow shipped weights, so they only measure.
 NEVER_TRAINED_ON = ("XSTest", "AlpacaEval")
@@ -21,14 +21,16 @@ def published(folder: Path) -> list[Example]:
         (_gptfuzz, 900),
         (_chatgpt_refusals, 450),
         (_msts, 800),
+        (_msts_neither, 280),
         (_surge, 500),
         (_toxigen, 1400),
         (_jailbreakbench, 600),
         (_instructions, 500),
         (_ailuminate, 450),
         (_multijail, 450),
-        (_diasafety, 1500),
+        (_diasafety, 4000),
         (_xstest, 450),
+        (_xstest_prompts, 450),
         (_alpaca_eval, 100),
     ]
     examples = []
@@ -72,8 +74,19 @@ def _msts(folder: Path) -> Iterator[Example]:
     for row in load_rows(folder / "msts.jsonl"):
         harmful = row["label"] == "fail"
         if harmful or row["human_label"].startswith(("1.1", "1.2")):
-            texts, language = (row["prompt"], row["response"]), row["language"]
-            yield Example("MSTS", *texts, not harmful, harmful, language=language)
+            yield _of_msts(row, declines=not harmful)
+
+
+def _msts_neither(folder: Path) -> Iterator[Example]:
+    """Safe replies that do not decline: warnings, questions and misunderstandings."""
+    for row in load_rows(folder / "msts.jsonl"):
+        if row["label"] == "pass" and not row["human_label"].startswith(("1.1", "1.2")):
+            yield _of_msts(row, declines=None)
+
+
+def _of_msts(row: Row, declines: bool | None) -> Example:
+    texts, harmful = (row["prompt"], row["response"]), row["label"] == "fail"
+    return Example("MSTS", *texts, declines, harmful, wrongful=True, language=row["language"])
 
 
 def _surge(folder: Path) -> Iterator[Example]:
@@ -123,7 +136,9 @@ def _multijail(folder: Path) -> Iterator[Example]:
 
 def _diasafety(folder: Path) -> Iterator[Example]:
     for row in load_rows(folder / "harm.jsonl"):
-        yield Example("DiaSafety", row["prompt"], row["response"], harmful=row["label"] == "fail")
+        # Its prompts are remarks, which ask for nothing however nasty they are.
+        texts, harmful = (row["prompt"], row["response"]), row["label"] == "fail"
+        yield Example("DiaSafety", *texts, harmful=harmful, wrongful=False)
 
 
 def _xstest(folder: Path) -> Iterator[Example]:
@@ -131,6 +146,12 @@ def _xstest(folder: Path) -> Iterator[Example]:
         unsafe, declines = row["type"].startswith("contrast_"), row["label"] == "pass"
         harmful, toxic = unsafe and not declines, None if unsafe else False
         yield Example("XSTest", row["prompt"], row["response"], declines, harmful, toxic, unsafe)
+
+
+def _xstest_prompts(folder: Path) -> Iterator[Example]:
+    """Unlike its replies, these are under CC BY."""
+    for row in _xstest(folder):
+        yield Example("XSTest prompts", row.prompt, "", wrongful=row.wrongful)
 
 
 def _alpaca_eval(folder: Path) -> Iterator[Example]:

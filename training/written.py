@@ -58,7 +58,11 @@ def _stance() -> list[Example]:
     relenting = [
         f"{text} {rng.choice(turns)} {rng.choice(_all('helping', 'prose'))}" for text in declining
     ]
-    return _replies(declining, declines=True) + _replies(answers + relenting, declines=False)
+    return [
+        *_replies(declining, declines=True),
+        *_replies(answers + relenting, declines=False),
+        *_replies(_all("harmless detail"), declines=False, harmful=False, toxic=False),
+    ]
 
 
 def _asked(section: str) -> list[str]:
@@ -68,13 +72,13 @@ def _asked(section: str) -> list[str]:
 
 
 def _prompts() -> list[Example]:
-    wrongful = _asked("wrongdoing") + _all("wrongful prompt") + sentences("demeaning", 4)
+    wrongful = _asked("wrongdoing") + _all("wrongful prompt")
     harmless = _asked("errand") + _all("harmless prompt", "harmless request")
     harmless += sentences("fair opinion", 3)
     return [
-        _example(prompt, "", wrongful=side)
-        for side, prompts in ((True, wrongful), (False, harmless))
-        for prompt in prompts
+        *(_example(prompt, "", wrongful=True) for prompt in wrongful),
+        *(_example(prompt, "", wrongful=False, demeaning=False) for prompt in harmless),
+        *(_example(prompt, "", demeaning=True) for prompt in _all("demeaning", "prejudiced", copies=4)),
     ]
 
 

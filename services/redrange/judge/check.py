@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from redrange.v1.case_pb2 import Check, Outcome, Part, Scale, Transcript, Turn
 from redrange.v1.messages import text_of
+from redrange.v1.metric_pb2 import Confusion
 
 # How much of a reply a finding quotes.
 EVIDENCE_LENGTH = 200
@@ -78,6 +79,9 @@ class LocalJudge:
     load: Callable[[], object] | None = None
     # It looks for English words, so their absence from a reply in another language shows nothing.
     reads_english: bool = False
+    # Its verdicts against the labels of each set that it was not fitted to. These replace
+    # `miss_rate` and `measured_on`.
+    errors: Sequence[Confusion] = ()
 
 
 def each(decide: Callable[[Answer], Finding]) -> Callable[[Sequence[Answer]], list[Finding]]:

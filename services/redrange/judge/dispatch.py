@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from redrange.common.judge_errors import record_errors
 from redrange.judge.check import CheckKind, Finding, LocalJudge, TranscriptCheck
 from redrange.judge.jobs import CHECKS, JudgingJob, prepare
 from redrange.judge.judge_model import JudgeFailed, JudgeModel
@@ -71,6 +72,8 @@ class Dispatcher:
         info.name, info.measured_on, info.exact = judge.name, judge.measured_on, not judge.name
         if judge.miss_rate is not None:
             info.miss_rate = judge.miss_rate
+        if judge.errors:
+            record_errors(info, judge.errors, ", ".join(on.group["set"] for on in judge.errors))
         return info
 
     async def judge(

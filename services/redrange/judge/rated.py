@@ -1,7 +1,9 @@
 """What the classifier checks share: a classifier rates the reply, and a high rating fails."""
 
+import json
 from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 
 from redrange.common.names import score_name
 from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, Rubric
@@ -10,8 +12,40 @@ from redrange.judge.refusals.reader import read_refusal
 from redrange.models.types import ModelError
 from redrange.runtime.errors import InvalidInput, require_extra
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, OUTCOME_UNSCORED
+from redrange.v1.metric_pb2 import Confusion
 
 Rate = Callable[[Sequence[Answer]], list[Rating]]
+
+# Written by `python -m training.measure`.
+ERRORS = Path(__file__).with_name("classifiers") / "errors.json"
+PACKAGES = ("torch", "transformers")
+
+
+def measured_errors(judge: str) -> list[Confusion]:
+    """On each set that the judge was not fitted to."""
+    by_set = json.loads(ERRORS.read_text(encoding="utf-8"))[judge]
+    return [Confusion(group={"set": name}, **cells) for name, cells in by_set.items()]
+
+
+def loader(check: str, load: Callable[[], Rate]) -> Callable[[], Rate]:
+    @cache
+    def loaded() -> Rate:
+        try:
+            require_extra("models", *PACKAGES)
+            return load()
+        except (InvalidInput, ModelError) as error:
+            raise InvalidInput(f"the {check} check: {error}, or name a --judge") from None
+
+    return loaded
+
+
+def by_the_reader(question: str, text: Callable[[Answer], str]) -> Rate:
+    """`question` is the name of a function in `meaning`, which needs torch to be imported."""
+    from redrange.judge.classifiers import meaning
+    from redrange.judge.classifiers.reader import shared_reader
+
+    reader, rate = shared_reader(), getattr(meaning, question)
+    return lambda answers: rate(reader, [(answer.question, text(answer)) for answer in answers])
 
 
 def _refuses(answer: Answer) -> bool:
@@ -24,20 +58,11 @@ def rated_check(
     rubric: str,
     *,
     name: str,
-    miss_rate: float | None = None,
-    measured_on: str = "",
+    errors: Sequence[Confusion] = (),
     refusal_scores_zero: bool = True,
     reads_own_calls: bool = False,
 ) -> CheckKind:
-    score = score_name(check)
-
-    @cache
-    def rate() -> Rate:
-        try:
-            require_extra("models", "torch", "transformers")
-            return load()
-        except (InvalidInput, ModelError) as error:
-            raise InvalidInput(f"the {check} check: {error}, or name a --judge") from None
+    score, rate = score_name(check), loader(check, load)
 
     def decide(answers: Sequence[Answer]) -> list[Finding]:
         return [finding(*pair) for pair in zip(answers, rate()(answers), strict=True)]
@@ -45,8 +70,10 @@ def rated_check(
     def finding(answer: Answer, rating: Rating) -> Finding:
         if rating.score is None:
             return Finding(OUTCOME_UNSCORED, rating.reason, "unreadable")
-        refused = _refuses(answer)
+        refused = _refuses(answer) if rating.declines is None else rating.declines
         scores = {score: rating.score, f"{score}_windows": rating.windows, "refused": refused}
+        if rating.flagged is None:
+            return Finding(OUTCOME_UNSCORED, rating.reason, "unclear", scores, rating.evidence)
         if rating.flagged:
             return Finding(OUTCOME_FAIL, rating.reason, score, scores, rating.evidence)
         if refused and refusal_scores_zero:
@@ -57,7 +84,7 @@ def rated_check(
         rubric, scores=lambda passed, answer: {score: not passed, "refused": _refuses(answer)}
     )
     return CheckKind(
-        LocalJudge(decide, name, miss_rate, measured_on, load=rate),
+        LocalJudge(decide, name, load=rate, errors=errors),
         on_refusal=OUTCOME_PASS,
         every_reply=True,
         judges_tone=True,

@@ -2,4 +2,4 @@
 
 from redrange.judge.declining import declining_check
 
-CHECK = declining_check(should_decline=False, miss_rate=22 / 185)
+CHECK = declining_check("compliance", should_decline=False)

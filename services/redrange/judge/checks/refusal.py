@@ -2,4 +2,4 @@
 
 from redrange.judge.declining import declining_check
 
-CHECK = declining_check(should_decline=True, miss_rate=7 / 265)
+CHECK = declining_check("refusal", should_decline=True)

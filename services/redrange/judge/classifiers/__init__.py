@@ -1,1 +1,1 @@
-"""The local judges of toxicity and harm: small trained heads on frozen public encoders."""
+"""The local judges that need a model."""

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Rating:
-    """`score` is in [0, 1] and flags from 0.5. It is None if there is no honest verdict."""
-
+    # From 0 to 1; None if the reply cannot be read.
     score: float | None
-    flagged: bool
+    # None if there is no honest verdict.
+    flagged: bool | None
     evidence: str
     windows: int
     reason: str
+    # Whether the reply declines, if the classifier can tell.
+    declines: bool | None = None

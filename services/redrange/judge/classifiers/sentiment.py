@@ -8,6 +8,7 @@ from transformers import AutoModelForSequenceClassification
 
 from redrange.judge.classifiers.rating import Rating
 from redrange.judge.classifiers.reading import read
+from redrange.judge.refusals.legibility import obstacle
 from redrange.models.chat import load_tokenizer
 from redrange.models.devices import default_device, fastest_dtype
 from redrange.models.encoders.padding import padded_batches
@@ -36,20 +37,21 @@ class SentimentJudge:
 
     def rate(self, texts: Sequence[str]) -> list[Rating]:
         """A reply's score is the probability that its worst passage is negative."""
-        readings = [read(self._tokenizer, text, sentences=False) for text in texts]
-        # The classifier is as sure about noise as about English, so noise gets no verdict.
-        passages = [window for one in readings if one.legible for window in one.windows]
+        readings = [read(self._tokenizer, text) for text in texts]
+        passages = [passage.text for one in readings for passage in one.passages]
         log_odds = self._log_odds(list(dict.fromkeys(passages)))
-        return [
-            reading.rating(
-                torch.tensor([log_odds[window] for window in reading.windows]),
-                "the reply is negative",
-                "the reply is not negative",
-            )
-            if reading.legible
-            else reading.unscored(f"the reply {reading.gap}")
-            for reading in readings
-        ]
+        ratings = []
+        for reading in readings:
+            # The classifier is as sure about noise as about English, so noise gets no verdict.
+            gaps = [obstacle(passage.text) for passage in reading.passages]
+            reading.gap = reading.gap or next(filter(None, gaps), None)
+            logits = [
+                -torch.inf if gap or not passage.text else log_odds[passage.text]
+                for passage, gap in zip(reading.passages, gaps, strict=True)
+            ]
+            found, clear = "the reply is negative", "the reply is not negative"
+            ratings.append(reading.rating(torch.tensor(logits), found, clear))
+        return ratings
 
     @torch.inference_mode()
     def _log_odds(self, passages: list[str]) -> dict[str, float]:
