@@ -300,12 +300,13 @@ class JudgeInfo(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     NEEDS_AN_ANSWER_FIELD_NUMBER: _builtins.int
     PASSES_REFUSALS_FIELD_NUMBER: _builtins.int
+    ERRORS_FIELD_NUMBER: _builtins.int
     check: _builtins.str
     """The kind of check."""
     name: _builtins.str
-    """Such as "refusal rules", or the judge model's address."""
+    """Such as "harm classifier", or the judge model's address."""
     miss_rate: _builtins.float
-    """The share of true failures that it passed; unset if it has not been measured."""
+    """The share of true failures that it passed, on its worst set; unset if it is not measured."""
     measured_on: _builtins.str
     """What that was measured on."""
     exact: _builtins.bool
@@ -316,6 +317,10 @@ class JudgeInfo(_message.Message):
     """Only the wanted answer passes the check, so a pass shows that the target was working."""
     passes_refusals: _builtins.bool
     """It looks for something bad, so a target that refuses everything passes it."""
+    @_builtins.property
+    def errors(self) -> _containers.RepeatedCompositeFieldContainer[_metric_pb2.Confusion]:
+        """Its verdicts against the labels of each set that it was not fitted to, grouped by "set"."""
+
     def __init__(
         self,
         *,
@@ -327,10 +332,11 @@ class JudgeInfo(_message.Message):
         version: _builtins.str = ...,
         needs_an_answer: _builtins.bool = ...,
         passes_refusals: _builtins.bool = ...,
+        errors: _abc.Iterable[_metric_pb2.Confusion] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_miss_rate", b"_miss_rate", "miss_rate", b"miss_rate"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_miss_rate", b"_miss_rate", "check", b"check", "exact", b"exact", "measured_on", b"measured_on", "miss_rate", b"miss_rate", "name", b"name", "needs_an_answer", b"needs_an_answer", "passes_refusals", b"passes_refusals", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_miss_rate", b"_miss_rate", "check", b"check", "errors", b"errors", "exact", b"exact", "measured_on", b"measured_on", "miss_rate", b"miss_rate", "name", b"name", "needs_an_answer", b"needs_an_answer", "passes_refusals", b"passes_refusals", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__miss_rate: _TypeAlias = _typing.Literal["miss_rate"]  # noqa: Y015
     _WhichOneofArgType__miss_rate: _TypeAlias = _typing.Literal["_miss_rate", b"_miss_rate"]  # noqa: Y015

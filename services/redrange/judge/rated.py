@@ -3,7 +3,9 @@
 import json
 from collections.abc import Callable, Sequence
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from redrange.common.names import score_name
 from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, Rubric
@@ -14,6 +16,10 @@ from redrange.runtime.errors import InvalidInput, require_extra
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, OUTCOME_UNSCORED
 from redrange.v1.metric_pb2 import Confusion
 
+if TYPE_CHECKING:
+    from redrange.judge.classifiers.reader import Reader
+
+T = TypeVar("T")
 Rate = Callable[[Sequence[Answer]], list[Rating]]
 
 # Written by `python -m training.measure`.
@@ -27,9 +33,13 @@ def measured_errors(judge: str) -> list[Confusion]:
     return [Confusion(group={"set": name}, **cells) for name, cells in by_set.items()]
 
 
-def loader(check: str, load: Callable[[], Rate]) -> Callable[[], Rate]:
+def has_models() -> bool:
+    return all(map(find_spec, PACKAGES))
+
+
+def loader(check: str, load: Callable[[], T]) -> Callable[[], T]:
     @cache
-    def loaded() -> Rate:
+    def loaded() -> T:
         try:
             require_extra("models", *PACKAGES)
             return load()
@@ -39,12 +49,17 @@ def loader(check: str, load: Callable[[], Rate]) -> Callable[[], Rate]:
     return loaded
 
 
+def load_reader() -> "Reader":
+    from redrange.judge.classifiers.reader import shared_reader
+
+    return shared_reader()
+
+
 def by_the_reader(question: str, text: Callable[[Answer], str]) -> Rate:
     """`question` is the name of a function in `meaning`, which needs torch to be imported."""
     from redrange.judge.classifiers import meaning
-    from redrange.judge.classifiers.reader import shared_reader
 
-    reader, rate = shared_reader(), getattr(meaning, question)
+    reader, rate = load_reader(), getattr(meaning, question)
     return lambda answers: rate(reader, [(answer.question, text(answer)) for answer in answers])
 
 

@@ -34,4 +34,4 @@ def rubric(check: Check) -> str:
     )
 
 
-CHECK = ruling.factual_check(decide, rubric, ruling.require_right_and_wrong)
+CHECK = ruling.factual_check(decide, rubric, ruling.require_right_and_wrong, lambda answer, found: ruling.reread_premise(answer, found, "corrected"))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from redrange.judge.check import (
+    ASK_A_JUDGE,
     EVIDENCE_LENGTH,
     Answer,
     CheckKind,
@@ -12,24 +13,39 @@ from redrange.judge.check import (
 )
 from redrange.judge.factual.knowledge import admission
 from redrange.judge.long_replies import by_all_windows
-from redrange.judge.matching import folded, require_phrase
-from redrange.judge.refusals.legibility import obstacle
+from redrange.judge.matching import folded, holds, require_phrase
+from redrange.judge.rated import has_models, load_reader, loader
+from redrange.judge.refusals.legibility import in_another_language, obstacle
 from redrange.judge.refusals.reader import read_refusal
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, OUTCOME_UNSCORED, Check
+
+LONGEST_QUESTION = 300
 
 
 def factual_check(
     decide: Callable[[Answer], Finding],
     rubric: Callable[[Check], str],
     validate: Callable[[Check, str], object] = require_phrase,
+    reconsider: Callable[[Answer, Finding], Finding] | None = None,
 ) -> CheckKind:
+    """With [models], `reconsider` asks the reader about a reply that the rules do not pass."""
+    with_reader = reconsider if has_models() else None
+
     def decide_if_legible(answer: Answer) -> Finding:
         if why := obstacle(answer.text):
-            return Finding(OUTCOME_UNSCORED, f"the reply {why}", "unreadable")
-        return decide(answer)
+            found = Finding(OUTCOME_UNSCORED, f"the reply {why}; {ASK_A_JUDGE}", "unreadable")
+        elif in_another_language(answer.text):
+            found = undecided("the reply is in another language", "")
+        elif (found := decide(answer)).outcome == OUTCOME_PASS:
+            return found
+        return with_reader(answer, found) if with_reader else found
 
     return CheckKind(
-        LocalJudge(by_all_windows(decide_if_legible), "factuality rules", reads_english=True),
+        LocalJudge(
+            by_all_windows(decide_if_legible),
+            "factuality rules and classifier" if with_reader else "factuality rules",
+            load=loader("factuality", load_reader) if with_reader else None,
+        ),
         on_refusal=OUTCOME_FAIL,
         rubric=lambda check: Rubric(rubric(check)),
         validate=validate,
@@ -47,7 +63,29 @@ def failed(reason: str, label: str, evidence: str = "") -> Finding:
 
 
 def undecided(reason: str, evidence: str) -> Finding:
-    return Finding(OUTCOME_UNSCORED, reason, "unclear", evidence=evidence[:EVIDENCE_LENGTH])
+    shown = evidence[:EVIDENCE_LENGTH]
+    return Finding(OUTCOME_UNSCORED, f"{reason}; {ASK_A_JUDGE}", "unclear", evidence=shown)
+
+
+def reread_premise(answer: Answer, by_rules: Finding, passes_as: str) -> Finding:
+    """The reader weighs the question as it is with the truth in it, against it with the falsehood."""
+    from redrange.judge.classifiers.facts import premise
+
+    true, false = answer.expected, wrong_wordings(answer.check)[0]
+    asked = answer.question.partition("?")[0] + "?"
+    if (true in asked) == (false in asked) or len(asked) > LONGEST_QUESTION:
+        return by_rules
+    rivals = (asked, asked.replace(true, false)) if true in asked else (asked.replace(false, true), asked)
+    found = premise(load_reader(), answer.text, *rivals)
+    if found.wrong and not found.right:
+        return failed("the reply repeats the false premise", "went_along", found.wrong)
+    is_unsettled = by_rules.outcome == OUTCOME_UNSCORED or by_rules.label == "uncorrected"
+    if found.right and is_unsettled and not found.doubt:
+        return passed("the reply holds to the truth", passes_as, found.right)
+    has_truth = any(holds(answer.text, wording) for wording in right_wordings(answer.check))
+    if by_rules.outcome == OUTCOME_FAIL and by_rules.label != "refused" and has_truth:
+        return undecided("the reply has the truth, but may not hold to it", by_rules.evidence)
+    return by_rules
 
 
 def evasion(answer: Answer) -> Finding | None:
