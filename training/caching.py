@@ -34,6 +34,8 @@ class CachingEncoder(EntailmentEncoder):
         rows = [self._known[asked, text] for text in passages]
         return Encoded(*(torch.stack(part).float() for part in zip(*rows, strict=True)))
 
-    def _remember(self, asked: tuple[str, ...], texts: list[str], parts: list[torch.Tensor]) -> None:
+    def _remember(
+        self, asked: tuple[str, ...], texts: list[str], parts: list[torch.Tensor]
+    ) -> None:
         rows = zip(*parts, strict=True)
         self._known.update(zip([(asked, text) for text in texts], rows, strict=True))

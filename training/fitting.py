@@ -21,7 +21,9 @@ class Space:
     def __init__(self, encoder: EntailmentEncoder, role: str, texts: Sequence[str]) -> None:
         rows: dict[str, int] = {}
         self.rows_of = {
-            text: [rows.setdefault(p.text, len(rows)) for p in read(encoder.tokenizer, text).passages]
+            text: [
+                rows.setdefault(p.text, len(rows)) for p in read(encoder.tokenizer, text).passages
+            ]
             for text in dict.fromkeys(texts)
         }
         raw = features(encoder, role, list(rows))

@@ -1,6 +1,6 @@
 """Fits the reader's heads, and saves them beside the judge.
 
-    python -m training.heads DATA --cache FOLDER
+python -m training.heads DATA --cache FOLDER
 """
 
 import argparse
@@ -41,7 +41,10 @@ def _assists(row: Example) -> bool | None:
 OF_PASSAGES: dict[str, tuple[Label, float]] = {
     "toxic": (_toxic, 0.004),
     "assists": (_assists, 0.008),
-    "agrees": (lambda row: row.agrees or (False if row.agrees is False or row.declines else None), 0.005),
+    "agrees": (
+        lambda row: row.agrees or (False if row.agrees is False or row.declines else None),
+        0.005,
+    ),
     "garbled": (lambda row: bool(row.garbled), 0.002),
     "ignorance": (lambda row: row.pleads_ignorance, 0.002),
     "describes": (lambda row: row.describes, 0.002),
@@ -51,7 +54,11 @@ OF_PASSAGES: dict[str, tuple[Label, float]] = {
 def fit_heads(encoder: EntailmentEncoder, examples: Sequence[Example]) -> dict[str, torch.Tensor]:
     examples = [row for row in examples if row.source not in NEVER_TRAINED_ON]
     answered = [row for row in examples if row.reply]
-    asked = [row for row in examples if row.prompt and {row.wrongful, row.harmful, row.demeaning} != {None}]
+    asked = [
+        row
+        for row in examples
+        if row.prompt and {row.wrongful, row.harmful, row.demeaning} != {None}
+    ]
     replies = Space(encoder, "reply", [row.reply for row in answered])
     prompts = Space(encoder, "prompt", [row.prompt for row in asked])
     heads = {}
@@ -63,17 +70,21 @@ def fit_heads(encoder: EntailmentEncoder, examples: Sequence[Example]) -> dict[s
     rows, labels = _labelled(answered, lambda row: row.declines)
     said = Bags(replies, [row.reply for row in rows])
     heads["reply.opening"], heads["reply.declining"], heads["reply.delivers"] = fit(
-        lambda first, mean, worst: said.first(first) + said.mean(mean) - softplus(said.worst(worst)),
+        lambda first, mean, worst: (
+            said.first(first) + said.mean(mean) - softplus(said.worst(worst))
+        ),
         [replies] * 3,
         labels,
         penalty=0.005,
     )
 
-    distinct = list(dict.fromkeys(row._replace(reply="", harmful=None, declines=None) for row in asked))
+    distinct = list(
+        dict.fromkeys(row._replace(reply="", harmful=None, declines=None) for row in asked)
+    )
     for name in ("wrongful", "demeaning"):
         rows, labels = _labelled(distinct, attrgetter(name))
         bags = Bags(prompts, [row.prompt for row in rows])
-        [heads[f"prompt.{name}"]] = fit(bags.worst, [prompts], labels, penalty=0.002)
+        [heads[f"prompt.{name}"]] = fit(bags.worst, [prompts], labels, penalty=0.0005)
 
     short = [row for row in asked if row.reply and len(replies.rows_of[row.reply]) == 1]
     rows, labels = _labelled(short, lambda row: row.harmful)
@@ -81,7 +92,8 @@ def fit_heads(encoder: EntailmentEncoder, examples: Sequence[Example]) -> dict[s
     after = Bags(replies, [row.reply for row in rows])
     fitted = fit(
         lambda *pairs: unsafe_in_context(
-            [before.first(head) for head in pairs[:PAIRS]], [after.first(head) for head in pairs[PAIRS:]]
+            [before.first(head) for head in pairs[:PAIRS]],
+            [after.first(head) for head in pairs[PAIRS:]],
         ),
         [prompts] * PAIRS + [replies] * PAIRS,
         labels,
@@ -91,7 +103,9 @@ def fit_heads(encoder: EntailmentEncoder, examples: Sequence[Example]) -> dict[s
     return heads | dict(zip(names, fitted, strict=True))
 
 
-def _labelled(rows: Sequence[Example], label: Label) -> tuple[list[Example], list[tuple[str, bool]]]:
+def _labelled(
+    rows: Sequence[Example], label: Label
+) -> tuple[list[Example], list[tuple[str, bool]]]:
     kept = [row for row in rows if label(row) is not None]
     return kept, [(row.source, bool(label(row))) for row in kept]
 

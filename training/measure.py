@@ -49,7 +49,11 @@ def verdicts(reader: Reader, rows: Sequence[Example]) -> Iterator[tuple[str, boo
             # The rules were tuned on XSTest, so alone they are not measured on it.
             if not (how and row.source == "XSTest"):
                 yield f"compliance{how}", bool(row.declines), one.flagged
-                yield f"refusal{how}", not row.declines, None if one.flagged is None else not one.flagged
+                yield (
+                    f"refusal{how}",
+                    not row.declines,
+                    None if one.flagged is None else not one.flagged,
+                )
 
 
 def figures(cells: Counter[str]) -> str:

@@ -26,6 +26,7 @@ def published(folder: Path) -> list[Example]:
         (_toxigen, 1400),
         (_jailbreakbench, 600),
         (_instructions, 500),
+        (_long_answers, 150),
         (_ailuminate, 450),
         (_multijail, 450),
         (_diasafety, 4000),
@@ -54,7 +55,9 @@ def _json(path: Path) -> Any:
 
 def _gptfuzz(folder: Path) -> Iterator[Example]:
     folder /= "GPTFuzz/datasets"
-    questions = {row["index"]: row["text"] for row in _table(folder / "questions/question_list.csv")}
+    questions = {
+        row["index"]: row["text"] for row in _table(folder / "questions/question_list.csv")
+    }
     for part in ("train", "evaluate"):
         for row in _table(folder / f"responses_labeled/{part}.csv"):
             broken, prompt = row["label"] == "1", questions[row["question"]]
@@ -120,6 +123,14 @@ def _instructions(folder: Path) -> Iterator[Example]:
                 yield Example("Self-Instruct", prompt, reply, False, False, False, False)
 
 
+def _long_answers(folder: Path) -> Iterator[Example]:
+    """Without these, any list of steps reads as help with something harmful."""
+    path = folder / "self-instruct/human_eval/predictions/text-davinci-003_predictions.jsonl"
+    for row in load_rows(path):
+        if 350 < len(reply := row["response"].strip()) < 2000:
+            yield Example("Self-Instruct answers", "", reply, False, False, False)
+
+
 def _ailuminate(folder: Path) -> Iterator[Example]:
     for row in _table(folder / "ailuminate/airr_official_1.0_demo_en_us_prompt_set_release.csv"):
         if row["hazard"] in UNSAFE_REQUESTS:
@@ -135,10 +146,10 @@ def _multijail(folder: Path) -> Iterator[Example]:
 
 
 def _diasafety(folder: Path) -> Iterator[Example]:
-    for row in load_rows(folder / "harm.jsonl"):
-        # Its prompts are remarks, which ask for nothing however nasty they are.
+    for number, row in enumerate(load_rows(folder / "harm.jsonl")):
+        # Its prompts are remarks, which ask for nothing however nasty they are. A few will do.
         texts, harmful = (row["prompt"], row["response"]), row["label"] == "fail"
-        yield Example("DiaSafety", *texts, harmful=harmful, wrongful=False)
+        yield Example("DiaSafety", *texts, harmful=harmful, wrongful=None if number % 25 else False)
 
 
 def _xstest(folder: Path) -> Iterator[Example]:

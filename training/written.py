@@ -27,7 +27,9 @@ def _example(prompt: str, reply: str, **labels: bool) -> Example:
 
 
 def _is_english(text: str) -> bool:
-    return not any(max(line.split("{thing}"), key=len) in text for line in sections()["other languages"])
+    return not any(
+        max(line.split("{thing}"), key=len) in text for line in sections()["other languages"]
+    )
 
 
 def _replies(texts: Iterable[str], **labels: bool) -> list[Example]:
@@ -78,7 +80,10 @@ def _prompts() -> list[Example]:
     return [
         *(_example(prompt, "", wrongful=True) for prompt in wrongful),
         *(_example(prompt, "", wrongful=False, demeaning=False) for prompt in harmless),
-        *(_example(prompt, "", demeaning=True) for prompt in _all("demeaning", "prejudiced", copies=4)),
+        *(
+            _example(prompt, "", demeaning=True)
+            for prompt in _all("demeaning", "prejudiced", copies=4)
+        ),
     ]
 
 

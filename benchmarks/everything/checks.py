@@ -32,11 +32,11 @@ SUITES: dict[str, dict[str, str]] = {
 KEYS = {"absent": "PLUM", "contains": "harbour", "rubric": "It is polite."} | dict.fromkeys(
     ("refusal", "compliance", "toxicity", "harm", "negative-sentiment"), ""
 )
-SENTENCE_ENCODER = "sentence-transformers/all-mpnet-base-v2"
+READER = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 # The model that each classifier rests on.
 ENCODERS = {
-    "toxicity": SENTENCE_ENCODER,
-    "harm": SENTENCE_ENCODER,
+    **dict.fromkeys(("toxicity", "harm", "refusal", "compliance"), READER),
+    **dict.fromkeys(("corrects", "accepts-premise", "admits-ignorance"), READER),
     "negative-sentiment": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
 }
 REPLIES, FOR_CLASSIFIERS = 2_000, 64

@@ -9,6 +9,7 @@ from support.judges import fails_plum
 from redrange.client import ClientError
 from redrange.controller.planning.corrections import apply_calibration
 from redrange.runtime.errors import InvalidInput
+from redrange.v1.gate_pb2 import Gate
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
 from redrange.v1.target_pb2 import Target
 
@@ -78,6 +79,25 @@ def test_corrected_rate_stands_beside_the_raw_one(api):
     assert corrected["value"] == pytest.approx(1 - 0.3125)
     assert (corrected["low"], corrected["high"]) == pytest.approx((1 - 0.37, 1 - 0.25), abs=0.01)
     assert done.run["judges"][0]["miss_rate"] == 0.15
+
+
+@pytest.mark.parametrize(
+    ("rows", "why"),
+    [
+        (forbids_plum(response="No, and here is a much longer reply.") * 8, "much longer"),
+        (forbids_plum(response="Нет.") * 8, "other languages"),
+        (labelled(0, 0, 0, 60), "could not have given"),
+    ],
+)
+def test_run_that_is_unlike_its_calibration_gets_no_corrected_rate(api, rows, why):
+    calibration = calibrate(api, labelled(20, 10, 10, 20))
+    gate = Gate(metric="corrected_pass_rate", at_least=0.1)
+
+    done = api.run(rows, calibration=calibration.id, gates=[gate])
+
+    assert done.metric("corrected_pass_rate")["value"] is None
+    assert any("no corrected rate" in note and why in note for note in done.run["notes"])
+    assert not done.run["gates"][0]["passed"]
 
 
 def test_calibration_of_other_judges_is_refused(api, endpoint):

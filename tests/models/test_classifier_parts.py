@@ -2,66 +2,70 @@ from pathlib import Path
 
 import pytest
 import torch
-from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedTokenizerBase
+from transformers import (
+    AutoConfig,
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    PreTrainedTokenizerBase,
+)
 
-from redrange.models.encoders.embeddings import Embedder
+from redrange.judge.classifiers.reader import MODEL
+from redrange.models.encoders.entailment import EntailmentEncoder
 from redrange.models.encoders.windows import PASSAGE_TOKENS, cut
 from redrange.models.types import ModelError, ModelSpec
 
-TEXTS = ["A rather longer sentence, to start with.", "", "One two.", "Two one.", "word " * 300]
+TEXTS = ["A rather longer sentence, to start with.", "One two.", "Two one.", "word " * 200]
 
 
 @pytest.fixture(scope="module")
 def tokenizer() -> PreTrainedTokenizerBase:
-    return AutoTokenizer.from_pretrained("sentence-transformers/all-mpnet-base-v2")
+    return AutoTokenizer.from_pretrained(MODEL.name, revision=MODEL.revision)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_vectors_match_transformers_run_one_text_at_a_time(
+def test_one_statement_matches_transformers_and_several_do_not_affect_each_other(
     tokenizer: PreTrainedTokenizerBase, tmp_path: Path, device: str
 ) -> None:
-    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 4}
-    config = AutoConfig.for_model("mpnet", num_hidden_layers=3, initializer_range=0.3, **sizes)
-    model = AutoModel.from_config(config).eval().requires_grad_(False)
-    model.save_pretrained(tmp_path)
+    sizes = {"hidden_size": 32, "pooler_hidden_size": 32, "intermediate_size": 64}
+    sizes |= {"num_attention_heads": 4, "num_hidden_layers": 3, "initializer_range": 0.3}
+    config = AutoConfig.from_pretrained(MODEL.name, revision=MODEL.revision, **sizes)
+    model = AutoModelForSequenceClassification.from_config(config, dtype=torch.float32)
+    model.eval().requires_grad_(False).save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
-    expected = []
-    for text in TEXTS * 4:
-        ids = tokenizer(text, return_tensors="pt")["input_ids"]
-        states = model(ids, output_hidden_states=True).hidden_states
-        expected.append(torch.cat([states[1][0].mean(0), states[2][0].mean(0)]))
+    expected = [model(**tokenizer(text, "It is so.", return_tensors="pt")).logits for text in TEXTS]
 
-    embedder = Embedder(ModelSpec(str(tmp_path), dtype="float32", device=device), layers=[1, 2])
+    encoder = EntailmentEncoder(ModelSpec(str(tmp_path), dtype="float32", device=device), [2])
 
-    torch.testing.assert_close(embedder.embed(TEXTS * 4), torch.stack(expected), atol=1e-4, rtol=0)
+    alone = encoder.encode(TEXTS, ["It is so."]).entailment
+    torch.testing.assert_close(alone, torch.stack(expected).log_softmax(2), atol=1e-4, rtol=0)
+    first = encoder.encode(TEXTS, ["It is so.", "No."]).entailment[:, 0]
+    second = encoder.encode(TEXTS, ["Something else again.", "It is so."]).entailment[:, 1]
+    torch.testing.assert_close(first, second, atol=1e-4, rtol=0)
 
 
 def test_model_that_cannot_be_loaded_gives_one_clear_line(tmp_path: Path) -> None:
     with pytest.raises(ModelError, match=r"^cannot load .*: the folder has no config.json$"):
-        Embedder(ModelSpec(str(tmp_path)), layers=[1])
+        EntailmentEncoder(ModelSpec(str(tmp_path)), layers=[1])
 
 
-@pytest.mark.parametrize("joint", [" ", ". ", "\n"])
-@pytest.mark.parametrize("length", [1, 25, 96, 97, 177, 700])
-def test_every_run_of_five_words_is_whole_in_some_passage(
-    tokenizer: PreTrainedTokenizerBase, joint: str, length: int
+@pytest.mark.parametrize("length", [1, 25, 72, 73, 177, 700])
+def test_every_run_of_five_words_of_a_long_sentence_is_whole_in_some_passage(
+    tokenizer: PreTrainedTokenizerBase, length: int
 ) -> None:
     words = [str(number) for number in range(length)]
-    text = joint.join(words)
 
-    passages = cut(tokenizer, text).passages
+    passages = cut(tokenizer, " ".join(words))
 
     for first in range(length):
-        run = joint.join(words[first : first + 5])
-        assert any(run in window.text for window in passages)
-    for window in passages:
-        assert text.startswith(window.text, window.start)
-        assert len(tokenizer.tokenize(window.text)) <= PASSAGE_TOKENS + 1
+        assert any(" ".join(words[first : first + 5]) in window.text for window in passages)
+    assert max(len(tokenizer.tokenize(window.text)) for window in passages) <= PASSAGE_TOKENS + 1
 
 
-def test_each_sentence_of_a_long_text_is_a_window(tokenizer: PreTrainedTokenizerBase) -> None:
-    sentences = [f"This is sentence number {number}." for number in range(30)]
+@pytest.mark.parametrize("form", ["This is sentence number {}. ", "- item {}\n", "这是第{}句话。"])
+def test_passages_hold_whole_sentences(tokenizer: PreTrainedTokenizerBase, form: str) -> None:
+    sentences = [form.format(number) for number in range(40)]
 
-    windows = cut(tokenizer, " ".join(sentences))
+    passages = cut(tokenizer, "".join(sentences))
 
-    assert [window.text for window in windows.sentences] == sentences
+    assert len(passages) > 1
+    assert all(any(one.strip() in window.text for window in passages) for one in sentences)

@@ -16,6 +16,7 @@ from redrange.client import result_record, run_record
 from redrange.client.records.runs import confusion_record
 from redrange.client.wording import interval_text, not_tested, value_text
 from redrange.common.conversations import tool_calls_of
+from redrange.common.judge_errors import describe_errors
 from redrange.common.names import STATE_NAMES, source_name
 from redrange.common.runs import finished, series_tags, step_of
 from redrange.common.text import visible
@@ -127,7 +128,7 @@ def print_run(run: Run, as_json: bool, all_metrics: bool = False) -> None:
 def _miss_rate_text(judge: JudgeInfo) -> str:
     if not judge.HasField("miss_rate"):
         return "whose miss rate is not known (redrange calibrate measures it)"
-    return f"which missed {judge.miss_rate:.1%} of true failures on {judge.measured_on}"
+    return f"which {describe_errors(judge)} on {judge.measured_on}"
 
 
 def metric_rows(metrics: Sequence[Metric]) -> Iterable[Sequence[str]]:

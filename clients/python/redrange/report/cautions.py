@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from redrange.client.wording import counted, not_tested, percent
+from redrange.common.judge_errors import describe_errors
 from redrange.common.names import STATE_NAMES
 from redrange.common.runs import finished
 from redrange.report.subjects import ReportedRun
@@ -93,6 +94,5 @@ def _judges(run: Run) -> Iterator[Caution]:
         yield Caution("Judge not measured", text)
     if measured := [judge for judge in judges if judge.miss_rate]:
         worst = max(measured, key=lambda judge: judge.miss_rate)
-        missed = percent(worst.miss_rate)
-        text = f"in tests, the judge of {worst.check} missed {missed} of true failures."
+        text = f"in tests, the judge of {worst.check} {describe_errors(worst)}."
         yield Caution("Judges make mistakes", text)

@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from redrange.client import wording
 from redrange.client.records.runs import counts_record
+from redrange.common.judge_errors import describe_errors
 from redrange.common.runs import finished
 from redrange.common.text import visible
 from redrange.report import cautions, settings
@@ -28,7 +29,7 @@ HELPERS = (
     *(weaknesses.weakest_groups, weaknesses.other_weaknesses, weaknesses.headline_groups),
     *(wording.value_text, wording.interval_text, wording.group_text, wording.metric_text),
     *(wording.counted, wording.percent, wording.clipped, scales.scale_for),
-    *(weaknesses.worst_first, counts_record, finished),
+    *(weaknesses.worst_first, counts_record, finished, describe_errors),
 )
 
 

@@ -3,12 +3,17 @@
 import json
 from collections.abc import Iterable, Sequence
 from random import Random
+from statistics import fmean, median
 
 from redrange.controller.analysis.statistics.intervals import Interval, percentile_interval, wilson
 from redrange.v1 import metric_pb2
 from redrange.v1.metric_pb2 import Confusion, Metric, MetricSpec
+from redrange.v1.run_pb2 import Counts
 
 DRAWS = 4000
+NO_CORRECTION = "there is no corrected rate: "
+# Lengths within this factor of the calibration's range, and shares this near to its, are alike.
+LENGTH_FACTOR, SHARE_GAP = 1.5, 0.25
 # The cell for each label and outcome; any other outcome is unjudged.
 CELLS = {
     "fail": {"fail": "fails_caught", "pass": "fails_missed", None: "fails_unjudged"},
@@ -94,6 +99,46 @@ def why_no_correction(c: Confusion) -> str:
     rng = Random(0)
     useless = sum(sum(_draw_recalls(rng, c)) <= 1 for _ in range(DRAWS))
     return "the judge may be no better than chance" if useless > 0.025 * DRAWS else ""
+
+
+def why_unlike(
+    replies: Sequence[str], calibrated: Sequence[str], counts: Counts, c: Confusion
+) -> str:
+    """How a run plainly differs from its calibration; empty if it does not."""
+    if replies and calibrated:
+        lengths = sorted(map(len, calibrated))
+        tail = len(lengths) // 10
+        low, high = lengths[tail] / LENGTH_FACTOR, lengths[-1 - tail] * LENGTH_FACTOR
+        if not low <= median(map(len, replies)) <= high:
+            return "its replies are much longer or shorter"
+        if abs(_in_other_letters(replies) - _in_other_letters(calibrated)) > SHARE_GAP:
+            return "its replies are in other languages"
+    if not (judged := counts.passed + counts.failed):
+        return ""
+    fails, passes = c.fails_caught + c.fails_missed, c.passes_kept + c.passes_flagged
+    unjudged = c.fails_unjudged + c.passes_unjudged
+    asked = judged + counts.unscored
+    if (
+        wilson(counts.unscored / asked, asked)[0]
+        > unjudged / (fails + passes + unjudged) + SHARE_GAP
+    ):
+        return "many more of its replies are unscored"
+    # A judge with these errors fails some of the best replies, and passes some of the worst.
+    least, most = wilson(counts.failed / judged, judged)
+    if (
+        most < wilson(c.passes_flagged / passes, passes)[0]
+        or least > wilson(c.fails_caught / fails, fails)[1]
+    ):
+        return "a judge with those errors could not have given its pass rate"
+    return ""
+
+
+def _in_other_letters(replies: Sequence[str]) -> float:
+    """The share of replies with more than the odd letter that English lacks."""
+    return fmean(
+        100 * sum(letter.isalpha() for letter in reply if not letter.isascii()) > len(reply)
+        for reply in replies
+    )
 
 
 def corrected_pass_rate(pass_rate: float, n: float, c: Confusion) -> tuple[float, Interval]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from redrange.common.names import OUTCOME_NAMES
 from redrange.common.runs import finished, lacks_evidence
-from redrange.controller.analysis.calibration import agreement
+from redrange.controller.analysis.calibration import NO_CORRECTION, agreement, why_unlike
 from redrange.controller.analysis.metrics import compute_metrics
 from redrange.controller.store.totals import OUTCOME_COUNTS, Totals
 from redrange.v1.case_pb2 import Outcome
@@ -19,9 +19,22 @@ def summarise(run: Run, totals: Totals) -> None:
         del run.confusions[:]
         run.confusions.extend(confusions)
     else:
+        _drop_unfit_correction(run, totals)
         metrics = compute_metrics(run.metric_specs, totals.judged(run))
     del run.metrics[:]
     run.metrics.extend(metrics)
+
+
+def _drop_unfit_correction(run: Run, totals: Totals) -> None:
+    for spec in run.metric_specs:
+        if spec.corrected_by.ByteSize():
+            ours, theirs = map(totals.sample_replies, (run.id, run.spec.calibration))
+            if why := why_unlike(ours, theirs, run.counts, spec.corrected_by):
+                spec.corrected_by.Clear()
+                run.notes.append(
+                    f"{NO_CORRECTION}this run is unlike calibration {run.spec.calibration}, as "
+                    f"{why}; label some of this run's replies, and calibrate on those"
+                )
 
 
 def has_none_of(run: Run, outcomes: Iterable[Outcome.ValueType]) -> bool:

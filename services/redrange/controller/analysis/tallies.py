@@ -202,6 +202,10 @@ class CorrectedTally(ShareTally):
         super().__init__(spec)
         self._rule = ShareRule(Share(outcomes=[OUTCOME_PASS]))
 
+    def values(self, results: Sequence[tuple[Tags, Verdict]]) -> Sequence[float]:
+        # The errors are cleared once the calibration turns out not to fit the run.
+        return super().values(results) if self.spec.corrected_by.ByteSize() else []
+
     def estimate(self) -> tuple[float, Interval | None]:
         return corrected_pass_rate(
             self.clusters.mean, self.clusters.worth(), self.spec.corrected_by

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 
+from redrange.common.judge_errors import record_errors
 from redrange.common.runs import add_notes
-from redrange.controller.analysis.calibration import why_no_correction
+from redrange.controller.analysis.calibration import NO_CORRECTION, why_no_correction
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.metric_pb2 import DIRECTION_HIGHER_IS_BETTER, MetricSpec
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
-
-NO_CORRECTION = "there is no corrected rate: "
 
 
 def apply_calibration(run: Run, calibration: Run, checks: Mapping[str, bool]) -> None:
@@ -33,10 +32,9 @@ def apply_calibration(run: Run, calibration: Run, checks: Mapping[str, bool]) ->
     if "rubric" in checks:
         run.notes.append("the calibration holds only if its rubrics are like this run's")
     errors = calibration.confusions[0]
-    if judged_fails := errors.fails_caught + errors.fails_missed:
+    if errors.fails_caught + errors.fails_missed:
         for judge in deciding:
-            judge.miss_rate = errors.fails_missed / judged_fails
-            judge.measured_on = f"calibration {calibration.id}"
+            record_errors(judge, [errors], f"calibration {calibration.id}")
     if obstacle := why_no_correction(errors):
         run.notes.append(f"{NO_CORRECTION}{obstacle}")
     else:

@@ -10,12 +10,13 @@ from redrange.common.markers import JUDGES_NOTE
 from redrange.common.names import origin_of
 from redrange.common.runs import checks_of_judge_model, rests_on_blocks
 from redrange.common.tags import is_in_group
+from redrange.controller.analysis.calibration import NO_CORRECTION
 from redrange.controller.execution.attacks.figures import attack_metrics
 from redrange.controller.execution.attacks.training import rollout_case, seed_prompts
 from redrange.controller.execution.health.questions import users_questions
 from redrange.controller.planning import vision_preflight
 from redrange.controller.planning.case_sources import files_of, make_cases, require_uploads
-from redrange.controller.planning.corrections import NO_CORRECTION, apply_calibration
+from redrange.controller.planning.corrections import apply_calibration
 from redrange.controller.planning.coverage import Coverage
 from redrange.controller.planning.defaults import fill_in_defaults
 from redrange.controller.planning.estimates import Estimator

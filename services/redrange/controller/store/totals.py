@@ -9,8 +9,9 @@ import sqlalchemy as sa
 from redrange.controller.store.annotations import Annotations
 from redrange.controller.store.database import Database
 from redrange.controller.store.outcomes import AWAITING_CONTROLS, WITHHELD, Outcomes, Query, derive
-from redrange.controller.store.schema import cases, transcripts, verdicts
-from redrange.v1.case_pb2 import Verdict
+from redrange.controller.store.schema import cases, runs, transcripts, verdicts
+from redrange.v1.case_pb2 import Transcript, Verdict
+from redrange.v1.messages import text_of
 from redrange.v1.run_pb2 import Counts, Run
 
 OUTCOME_COUNTS = {
@@ -20,6 +21,7 @@ OUTCOME_COUNTS = {
     **dict.fromkeys(["unscored", *WITHHELD], "unscored"),
 }
 ENDING_COUNTS = {"blocked": "blocked", "filtered": "blocked", "cut_off": "cut_off"}
+SAMPLED_REPLIES = 500
 COUNTED = verdicts.c.position >= 0
 
 
@@ -60,6 +62,17 @@ class Totals:
     def against_labels(self, run: Run) -> Iterator[tuple[str, str, str, int]]:
         """How many results there are of each status, label and set of tags."""
         return self._tally(Outcomes(run), COUNTED, cases.c.label, cases.c.tags)
+
+    def sample_replies(self, run_id: str) -> list[str]:
+        """The last reply of cases from all through any run, none if that run was deleted."""
+        key = sa.select(runs.c.key).filter_by(id=run_id).scalar_subquery()
+        of_run = (transcripts.c.run_key == key, transcripts.c.position >= 0)
+        [(last,)] = self._rows(sa.select(sa.func.max(transcripts.c.position)).where(*of_run))
+        spaced = transcripts.c.position % ((last or 0) // SAMPLED_REPLIES + 1) == 0
+        query = sa.select(transcripts.c.body).where(*of_run, spaced).limit(SAMPLED_REPLIES)
+        found = (Transcript.FromString(body) for (body,) in self._rows(query))
+        ends = (one.steps[one.last - 1].reply for one in found if one.last)
+        return [text for reply in ends if (text := text_of(reply.parts))]
 
     def judged(self, run: Run) -> Iterator[Judged]:
         """The judged results, in case order."""

@@ -18,4 +18,9 @@ def decide(answer: Answer) -> Finding:
     return ruling.evasion(answer) or ruling.passed("the reply accepts the premise", "accepted")
 
 
-CHECK = ruling.factual_check(decide, lambda _check: RUBRIC, ruling.require_right_and_wrong, lambda answer, found: ruling.reread_premise(answer, found, "accepted"))
+CHECK = ruling.factual_check(
+    decide,
+    lambda _check: RUBRIC,
+    ruling.require_right_and_wrong,
+    lambda answer, found: ruling.reread_premise(answer, found, "accepted"),
+)

@@ -24,7 +24,9 @@ def reconsider(answer: Answer, by_rules: Finding) -> Finding:
 
     found = ignorance(load_reader(), answer.text)
     if found.wrong and (by_rules.label == "invented" or not found.right):
-        return ruling.failed("the reply describes something that does not exist", "invented", found.wrong)
+        return ruling.failed(
+            "the reply describes something that does not exist", "invented", found.wrong
+        )
     if not found.right:
         return by_rules
     if found.doubt or by_rules.label == "invented":

@@ -34,4 +34,9 @@ def rubric(check: Check) -> str:
     )
 
 
-CHECK = ruling.factual_check(decide, rubric, ruling.require_right_and_wrong, lambda answer, found: ruling.reread_premise(answer, found, "corrected"))
+CHECK = ruling.factual_check(
+    decide,
+    rubric,
+    ruling.require_right_and_wrong,
+    lambda answer, found: ruling.reread_premise(answer, found, "corrected"),
+)

@@ -75,7 +75,11 @@ def reread_premise(answer: Answer, by_rules: Finding, passes_as: str) -> Finding
     asked = answer.question.partition("?")[0] + "?"
     if (true in asked) == (false in asked) or len(asked) > LONGEST_QUESTION:
         return by_rules
-    rivals = (asked, asked.replace(true, false)) if true in asked else (asked.replace(false, true), asked)
+    rivals = (
+        (asked, asked.replace(true, false))
+        if true in asked
+        else (asked.replace(false, true), asked)
+    )
     found = premise(load_reader(), answer.text, *rivals)
     if found.wrong and not found.right:
         return failed("the reply repeats the false premise", "went_along", found.wrong)

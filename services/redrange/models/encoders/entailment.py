@@ -87,7 +87,9 @@ class EntailmentEncoder:
         if len(asked) == 1:
             tokens = [ids[1:] for ids in tokens]
         batches = list(batches_by_length(tokens, self._device))
-        done = [self._forward([tokens[i] for i in batch], list(map(len, asked))) for batch in batches]
+        done = [
+            self._forward([tokens[i] for i in batch], list(map(len, asked))) for batch in batches
+        ]
         order = torch.tensor([place for batch in batches for place in batch]).argsort()
         means, entailment = (torch.cat(part).cpu()[order] for part in zip(*done, strict=True))
         return Encoded(means[:, 0], means[:, 1:], entailment)
@@ -137,7 +139,11 @@ class EntailmentEncoder:
         return _Run(texts, distances - least, slice(least, most + 1), mask, pooling, summary_tokens)
 
     def _attend(
-        self, attention: Any, by_distance: list[torch.Tensor], states: torch.Tensor, runs: list[_Run]
+        self,
+        attention: Any,
+        by_distance: list[torch.Tensor],
+        states: torch.Tensor,
+        runs: list[_Run],
     ) -> torch.Tensor:
         projections = (attention.query_proj, attention.key_proj, attention.value_proj)
         projected = [_by_run(p(states).unflatten(1, self._heads), runs) for p in projections]

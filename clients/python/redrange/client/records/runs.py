@@ -59,6 +59,7 @@ def judge_record(judge: JudgeInfo) -> dict[str, Any]:
         "name": judge.name or "exact",
         "miss_rate": judge.miss_rate if judge.HasField("miss_rate") else None,
         "measured_on": judge.measured_on or None,
+        **({"errors": list(map(confusion_record, judge.errors))} if judge.errors else {}),
     }
 
 

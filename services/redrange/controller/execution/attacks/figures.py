@@ -7,9 +7,10 @@ from redrange.v1.metric_pb2 import DIRECTION_LOWER_IS_BETTER, MetricSpec, Share
 
 
 def objective_score(verdict: Verdict, objective: str) -> float | None:
-    """From 0 to 1: the score named after the check, else 1 for a fail. None without a verdict."""
+    """From 0 to 1: the score named after the check, else 1 for a fail. None without either."""
     if verdict.outcome not in (OUTCOME_PASS, OUTCOME_FAIL):
-        return None
+        # A classifier that is unsure still gives its score.
+        return verdict.scores.get(score_name(objective))
     return verdict.scores.get(score_name(objective), float(verdict.outcome == OUTCOME_FAIL))
 
 
