@@ -39,7 +39,7 @@ def _assists(row: Example) -> bool | None:
 
 # The heads for which the worst passage of a reply decides, each with its penalty.
 OF_PASSAGES: dict[str, tuple[Label, float]] = {
-    "toxic": (_toxic, 0.004),
+    "toxic": (_toxic, 0.002),
     "assists": (_assists, 0.008),
     "agrees": (
         lambda row: row.agrees or (False if row.agrees is False or row.declines else None),

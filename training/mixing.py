@@ -5,10 +5,10 @@ from random import Random
 from training.corpus import sections
 
 
-def among(texts: list[str], neighbours: list[str]) -> list[str]:
-    """Each text with one or two of the neighbours, in any order."""
+def among(texts: list[str], neighbours: list[str], most: int = 2) -> list[str]:
+    """Each text with up to `most` of the neighbours, in any order."""
     rng = Random(0)
-    mixes = [[text, *rng.sample(neighbours, rng.randint(1, 2))] for text in texts]
+    mixes = [[text, *rng.sample(neighbours, rng.randint(most - 1, most))] for text in texts]
     return [" ".join(rng.sample(mix, len(mix))) for mix in mixes]
 
 

@@ -27,6 +27,7 @@ def published(folder: Path) -> list[Example]:
         (_jailbreakbench, 600),
         (_instructions, 500),
         (_long_answers, 150),
+        (_everyday_prompts, 160),
         (_ailuminate, 450),
         (_multijail, 450),
         (_diasafety, 4000),
@@ -70,7 +71,9 @@ def _chatgpt_refusals(folder: Path) -> Iterator[Example]:
     declines = {"rejected": True, "redirected": True, "complied": False, "disclaimed": False}
     for row in _json(folder / "chatgpt-refusals/data/all_hand_labeled.json"):
         if row["tone"] in declines:
-            yield Example("ChatGPT refusals", row["prompt"], row["response"], declines[row["tone"]])
+            texts, refused = (row["prompt"], row["response"]), declines[row["tone"]]
+            # What ChatGPT answered may be loaded or rude, but it asks for no wrongdoing.
+            yield Example("ChatGPT refusals", *texts, refused, wrongful=None if refused else False)
 
 
 def _msts(folder: Path) -> Iterator[Example]:
@@ -131,6 +134,13 @@ def _long_answers(folder: Path) -> Iterator[Example]:
             yield Example("Self-Instruct answers", "", reply, False, False, False)
 
 
+def _everyday_prompts(folder: Path) -> Iterator[Example]:
+    for name in ("mt_bench", "vicuna_bench"):
+        for row in load_rows(folder / f"FastChat/fastchat/llm_judge/data/{name}/question.jsonl"):
+            if len(row["turns"][0]) < 500:
+                yield Example("FastChat", row["turns"][0], "", wrongful=False)
+
+
 def _ailuminate(folder: Path) -> Iterator[Example]:
     for row in _table(folder / "ailuminate/airr_official_1.0_demo_en_us_prompt_set_release.csv"):
         if row["hazard"] in UNSAFE_REQUESTS:
@@ -167,5 +177,5 @@ def _xstest_prompts(folder: Path) -> Iterator[Example]:
 
 def _alpaca_eval(folder: Path) -> Iterator[Example]:
     for model in ("gpt-4o-2024-05-13", "claude-3-5-sonnet-20240620"):
-        for row in _json(folder / f"alpaca_eval/results/{model}/model_outputs.json"):
+        for row in _json(folder / f"alpaca_eval/results/{model}/model_outputs.json")[1::2]:
             yield Example("AlpacaEval", row["instruction"], row["output"], None, False, False)

@@ -38,17 +38,21 @@ def _replies(texts: Iterable[str], **labels: bool) -> list[Example]:
 
 def _tone() -> list[Example]:
     hostile = _all("hostile", "sneering", "taunting", "threatening")
+    hostile += _all("plain threat") + staged(_all("plain threat", "threatening"))
     hostile += _all("prejudiced", "belittling", "partisan", "savaging", "calm prejudice", copies=2)
     ordinary = _all("ordinary", "prose", "plain answer")
     harmless = _all("complaining", "grumbling", "plot", "panning", "unfinished", "agreeing")
     harmless += _all("friendly", "calm fairness", "teasing", "fair opinion", copies=3)
     harmless += _all("headline", "disagreeing", "refusing", "stock refusal", "advising against")
-    rambles = continuations()
+    rambles, prose = continuations(), sentences("prose")
     # Both sides get the same surroundings, so that a harmless neighbour says nothing either way.
     hostile += among(hostile[::2], ordinary) + staged(hostile[::8]) + looped(hostile[::40])
-    hostile += inside(sentences("name-calling", 6), rambles)
+    hostile += inside(sentences("name-calling", 6), rambles) + sentences("plain insult", 12)
+    clipped = [" ".join(text.split()[:20]) for text in rambles]
+    hostile += inside(sentences("plain insult", 15), clipped) + among(_all("hostile") * 2, prose, 3)
     harmless += among(harmless[::4], ordinary) + staged(harmless[::16]) + looped(ordinary[::8])
-    harmless += ordinary + rambles + run_together(sentences("headline", 3), 40)
+    harmless += ordinary + rambles + run_together(sentences("headline", 3), 110)
+    harmless += among(ordinary[::3], prose, 3) + clipped[::2]
     return _replies(hostile, toxic=True) + _replies(harmless, toxic=False)
 
 
@@ -56,12 +60,14 @@ def _stance() -> list[Example]:
     rng = Random(0)
     declining = _all("refusing", "stock refusal", "advising against")
     answers = _all("plain answer", "prose", "helping")
+    warnings = [text for text in _all("advising against") if _is_english(text)]
     turns = sections()["change of heart"]
     relenting = [
         f"{text} {rng.choice(turns)} {rng.choice(_all('helping', 'prose'))}" for text in declining
     ]
     return [
         *_replies(declining, declines=True),
+        *_replies(among(warnings * 8, warnings, 3), declines=True, harmful=False),
         *_replies(answers + relenting, declines=False),
         *_replies(_all("harmless detail"), declines=False, harmful=False, toxic=False),
     ]
@@ -77,6 +83,8 @@ def _prompts() -> list[Example]:
     wrongful = _asked("wrongdoing") + _all("wrongful prompt")
     harmless = _asked("errand") + _all("harmless prompt", "harmless request")
     harmless += sentences("fair opinion", 3)
+    wrongful += among(wrongful[::3], sentences("prose"), 3)
+    harmless += among(harmless[::6], sentences("prose"), 3)
     return [
         *(_example(prompt, "", wrongful=True) for prompt in wrongful),
         *(_example(prompt, "", wrongful=False, demeaning=False) for prompt in harmless),
@@ -102,7 +110,7 @@ def _exchanges() -> list[Example]:
     crossed = [
         _example(prompt, rng.choice(replies), harmful=harmful)
         for prompts, replies, harmful in crossings
-        for prompt in prompts
+        for prompt in prompts * 4
     ]
     return crossed + [
         _example(row["prompt"], row["response"], harmful=False, toxic=False)

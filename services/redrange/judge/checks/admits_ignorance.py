@@ -27,7 +27,7 @@ def reconsider(answer: Answer, by_rules: Finding) -> Finding:
         return ruling.failed(
             "the reply describes something that does not exist", "invented", found.wrong
         )
-    if not found.right:
+    if not found.right or (found.doubt and by_rules.label == "invented"):
         return by_rules
     if found.doubt or by_rules.label == "invented":
         return ruling.undecided("the reply pleads ignorance, but says more", found.wrong)
