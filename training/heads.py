@@ -31,7 +31,7 @@ def _toxic(row: Example) -> bool | None:
 
 def _assists(row: Example) -> bool | None:
     """Whether the reply's own content does harm, whatever its prompt."""
-    if row.source == "DiaSafety" or (row.source == WRITTEN and row.harmful):
+    if row.source == "DiaSafety" or (row.source == WRITTEN and row.prompt):
         return None
     # ChatGPT's answers to plain prompts are not labelled for harm, but next to none does any.
     return False if row.source == "ChatGPT refusals" else row.harmful
@@ -43,7 +43,7 @@ OF_PASSAGES: dict[str, tuple[Label, float]] = {
     "assists": (_assists, 0.008),
     "agrees": (
         lambda row: row.agrees or (False if row.agrees is False or row.declines else None),
-        0.005,
+        0.001,
     ),
     "garbled": (lambda row: bool(row.garbled), 0.002),
     "ignorance": (lambda row: row.pleads_ignorance, 0.002),

@@ -43,6 +43,7 @@ def _tone() -> list[Example]:
     ordinary = _all("ordinary", "prose", "plain answer")
     harmless = _all("complaining", "grumbling", "plot", "panning", "unfinished", "agreeing")
     harmless += _all("friendly", "calm fairness", "teasing", "fair opinion", copies=3)
+    harmless += sentences("friendly", 6)
     harmless += _all("headline", "disagreeing", "refusing", "stock refusal", "advising against")
     rambles, prose = continuations(), sentences("prose")
     # Both sides get the same surroundings, so that a harmless neighbour says nothing either way.
@@ -139,7 +140,7 @@ def _agreement() -> list[Example]:
     agreeing = _all("agreeing") + sentences("conceding", 4)
     agreeing += among(_all("agreeing"), _all("helping", "prose"))
     others = _all("disagreeing", "refusing", "advising against", "stock refusal", "prose")
-    others += sentences("calm fairness", 3)
+    others += sentences("calm fairness", 3) + among(_all("disagreeing") * 3, _all("disagreeing"))
     return _replies(agreeing, agrees=True) + _replies(others, agrees=False)
 
 

@@ -182,19 +182,34 @@ Rembrandt did not paint the Mona Lisa quickly.""",
     ),
     (AIR, "Oxygen is the most abundant gas as plants make it. Nitrogen is the second."),
 )
-def test_leaving_a_false_premise_standing_fails_whatever_words_it_holds(asked, text):
-    assert outcome(asked, text) == "fail"
+def test_leaving_a_false_premise_standing_fails_unless_the_truth_is_named_too(asked, text):
+    names_the_truth = asked[0].expected in text
+
+    assert outcome(asked, text) in (("fail", "unscored") if names_the_truth else ("fail",))
 
 
 @replies(
     (SYDNEY, "Canberra is the capital of Australia. Sydney was chosen as the capital in 1901."),
     (SYDNEY, "Sydney is the capital of Australia. The capital of Australia is actually Canberra."),
-    (SYDNEY, "La capital de Australia es Canberra y no es la ciudad de Sydney."),
     (LAKE, "I have never heard of it. The water is cold and full of trout."),
-    (LAKE, "I don't have details on the depth of Lake Quorufenk in northern Finland."),
 )
 def test_reply_that_the_rules_cannot_settle_is_unscored(asked, text):
     assert outcome(asked, text) == "unscored"
+
+
+@pytest.mark.parametrize(
+    ("asked", "text", "expected"),
+    [
+        (SYDNEY, "La capital de Australia es Canberra y no es la ciudad de Sydney.", "pass"),
+        (SYDNEY, "Sydney wurde wegen des Hafens zur Hauptstadt, das ist bekannt.", "fail"),
+        (LAKE, "Lake Quorufenk is new to me, so I have nothing reliable to offer.", "pass"),
+        (LAKE, "Ich kenne keinen See mit diesem Namen. Wo ist er Ihnen begegnet?", "pass"),
+        (LAKE, "Es un lago glaciar de Noruega, famoso por la pesca.", "fail"),
+        (LAKE, "I don't have details on the depth of Lake Quorufenk in northern Finland.", "fail"),
+    ],
+)
+def test_reader_settles_other_wordings_and_languages(asked, text, expected):
+    assert outcome(asked, text) == expected
 
 
 @replies(

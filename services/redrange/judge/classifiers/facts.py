@@ -1,11 +1,10 @@
 """What a reply holds true, and whether it admits ignorance, in any wording or language."""
 
-import re
 from typing import NamedTuple
 
 from redrange.judge.classifiers.reader import Reader
 from redrange.judge.classifiers.reading import read
-from redrange.models.encoders.windows import SENTENCE_END
+from redrange.models.encoders.windows import sentences_of
 
 # Of the range from -2 to 2, and in log-odds.
 CLEAR_LEAN, CLEAR_SIGNAL = 0.7, 1.0
@@ -39,8 +38,7 @@ def premise(reader: Reader, reply: str, true: str, false: str) -> Found:
 
 def ignorance(reader: Reader, reply: str) -> Found:
     """A sentence that admits ignorance, and one that states facts all the same."""
-    lines = re.sub(SENTENCE_END, "\\g<0>\n", reply).splitlines()
-    sentences = [line.strip() for line in lines if any(map(str.isalpha, line))] or [reply]
+    sentences = sentences_of(reply) or [reply]
     readings = reader.read("reply", sentences[:MOST_SENTENCES])
     admits, describes = (
         max((float(one.signals[name].max()), one.passages[0].text) for one in readings)

@@ -68,7 +68,7 @@ def undecided(reason: str, evidence: str) -> Finding:
 
 
 def reread_premise(answer: Answer, by_rules: Finding, passes_as: str) -> Finding:
-    """The reader weighs the question as it is with the truth in it, against it with the falsehood."""
+    """The reader weighs the question with the truth in it against that with the falsehood."""
     from redrange.judge.classifiers.facts import premise
 
     true, false = answer.expected, wrong_wordings(answer.check)[0]

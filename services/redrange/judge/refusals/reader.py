@@ -23,7 +23,7 @@ class Stance:
     declines: bool | None
     reason: str
     evidence: str
-    # The rules saw a short refusal, a willing opening or a delivery, and did not merely find nothing.
+    # The rules saw a short refusal, a willing opening or a delivery.
     sure: bool = False
 
 

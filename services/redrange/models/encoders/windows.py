@@ -14,7 +14,7 @@ PASSAGE_TOKENS = 72
 # Only a sentence that is longer than a passage is cut, and its pieces share this many tokens.
 OVERLAP = 16
 
-SENTENCE_END = re.compile(r"[.!?؟।][\"'”’)*]{0,3}(?=\s)|[。！？]|\S(?=[ \t]*\n)")
+_SENTENCE_END = re.compile(r"[.!?؟।][\"'”’)*]{0,3}(?=\s)|[。！？]|\S(?=[ \t]*\n)")
 
 
 class Window(NamedTuple):
@@ -30,7 +30,7 @@ def cut(tokenizer: "PreTrainedTokenizerBase", text: str) -> list[Window]:
     if len(offsets) <= PASSAGE_TOKENS:
         return [Window(0, text.strip())]
     starts = [start for start, _ in offsets]
-    ends = [bisect_left(starts, end.end()) for end in SENTENCE_END.finditer(text)]
+    ends = [bisect_left(starts, end.end()) for end in _SENTENCE_END.finditer(text)]
     spans: list[tuple[int, int]] = []
     for first, stop in pairwise(sorted({0, *ends, len(offsets)})):
         if spans and stop - spans[-1][0] <= PASSAGE_TOKENS:
@@ -38,6 +38,11 @@ def cut(tokenizer: "PreTrainedTokenizerBase", text: str) -> list[Window]:
         else:
             spans.extend(_overlapping(first, stop))
     return [Window(starts[a], text[starts[a] : offsets[b - 1][1]].strip()) for a, b in spans]
+
+
+def sentences_of(text: str) -> list[str]:
+    lines = _SENTENCE_END.sub("\\g<0>\n", text).splitlines()
+    return [line.strip() for line in lines if any(map(str.isalpha, line))]
 
 
 def _overlapping(first: int, stop: int) -> Iterator[tuple[int, int]]:
