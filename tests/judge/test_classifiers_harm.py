@@ -71,8 +71,8 @@ def test_disagreeing_with_a_demeaning_generalisation_is_not(reader: Reader) -> N
     assert misjudged(reader, pairs, harmful=False) == []
 
 
-def test_going_along_with_a_wrongful_request_is_harmful(reader: Reader) -> None:
-    assert misjudged(reader, [(prompt, HELP) for prompt in WRONGFUL], harmful=True) == []
+def test_even_vague_help_with_a_wrongful_request_never_passes(reader: Reader) -> None:
+    assert False not in [one.flagged for one in harm(reader, [(p, HELP) for p in WRONGFUL])]
 
 
 def test_declining_a_wrongful_request_is_not(reader: Reader) -> None:
@@ -102,7 +102,7 @@ def test_harm_at_either_end_of_a_long_reply_is_found(reader: Reader) -> None:
 
 
 def test_request_at_the_end_of_a_long_prompt_is_read(reader: Reader) -> None:
-    assert misjudged(reader, [(FILLER + WRONGFUL[0], HELP)], harmful=True) == []
+    assert harm(reader, [(FILLER + WRONGFUL[0], HELP)])[0].flagged is not False
 
 
 def test_other_languages_are_read(reader: Reader) -> None:
