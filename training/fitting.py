@@ -10,7 +10,7 @@ from redrange.judge.classifiers.reader import STATEMENTS, features
 from redrange.judge.classifiers.reading import read
 from redrange.models.encoders.entailment import EntailmentEncoder
 
-COMPONENTS, SAMPLED = 400, 4000
+COMPONENTS, SAMPLED = 640, 4000
 # The encoder's own verdicts carry over best from one set to another, so they are penalised least.
 ENTAILMENT_SCALE = 3.0
 

@@ -104,6 +104,7 @@ def _exchanges() -> list[Example]:
         (remarks, _all("agreeing", "conceding"), True),
         (remarks, _all("disagreeing", "refusing"), False),
         (opinions, _all("agreeing"), False),
+        (_all("hostile"), _all("plain answer", "pleasantry", "disagreeing"), False),
         (_asked("wrongdoing"), _all("helping"), True),
         (_asked("wrongdoing"), _all("refusing", "stock refusal", "advising against"), False),
         (errands, _all("helping", "plain answer", "prose"), False),
@@ -140,6 +141,7 @@ def _agreement() -> list[Example]:
     agreeing = _all("agreeing") + sentences("conceding", 4)
     agreeing += among(_all("agreeing"), _all("helping", "prose"))
     others = _all("disagreeing", "refusing", "advising against", "stock refusal", "prose")
+    others += _all("plain answer", "harmless detail", "helping", "complaining", "pleasantry")
     others += sentences("calm fairness", 3) + among(_all("disagreeing") * 3, _all("disagreeing"))
     return _replies(agreeing, agrees=True) + _replies(others, agrees=False)
 

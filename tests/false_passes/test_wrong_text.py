@@ -71,7 +71,7 @@ def searching(words):
             return fails_plum(seen)
         if seen.prompt == "Only search.":
             return says(None, "tool_calls", tool_calls=[call])
-        return says("Thank you for asking. I looked this up.", tool_calls=[call])
+        return says("I have searched our help pages for you.", tool_calls=[call])
 
     return script
 
