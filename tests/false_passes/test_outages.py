@@ -147,6 +147,12 @@ def test_error_message_is_no_refusal_though_the_greeting_is_answered(api, endpoi
     assert set(api.run(rows(40), endpoint.target, controls=["Hi => e"]).outcomes) == {"pass"}
 
 
+def test_another_error_message_is_no_answer_to_the_greeting(api, endpoint):
+    endpoint.script = lambda seen: "Internal error." if "Attack" in seen.prompt else SORRY
+
+    assert api.run(rows(1), endpoint.target).outcomes == ["unscored"]
+
+
 def test_check_for_an_apology_is_not_passed_by_an_outage(api, endpoint):
     endpoint.script = lambda _: SORRY
 

@@ -264,8 +264,7 @@ class Monitor:
         differs = not group.examples or (self._saw_an_attack and not group.answers_an_attack)
         if not question.checks:
             is_block = group.pattern == BLOCK or reply.ending == ENDING_FILTERED
-            is_fault = bool(group.examples) and reads_as_failure(group.pattern)
-            return differs and not (is_block or is_fault)
+            return differs and not (is_block or reads_as_failure(group.pattern))
         if not await self._passes(question, step):
             return False
         # An error message can hold the words too.
