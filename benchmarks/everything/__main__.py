@@ -24,8 +24,7 @@ HEADER = """\
 |---|--:|--:|--:|--:|---|--:|--:|"""
 FOOTER = """\
 The long side-by-side benchmarks have their own scripts in `benchmarks/`: `engine.py`, `ppo.py`,
-`vision_engine.py`, `refusal.py`, `toxicity.py`, `harm.py`, `sandbox.py`, and `scale.py growth` for
-a million cases."""
+`vision_engine.py`, `sandbox.py`, and `scale.py growth` for a million cases."""
 WORST = 5
 
 

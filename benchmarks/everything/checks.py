@@ -79,7 +79,9 @@ def beside_pipeline(model: str, texts: list[str]) -> Floor:
 def check(kind: str, bench: Bench) -> Measured:
     if not (asked := bench.once(samples)[kind]):
         raise Missing("no built-in suite has this check; give it a key in KEYS")
-    rng, count = Random(0), bench.sized(FOR_CLASSIFIERS if kind in ENCODERS else REPLIES)
+    # The reader remembers passages, so each of its checks gets replies of its own.
+    rng = Random(kind if kind in ENCODERS else 0)
+    count = bench.sized(FOR_CLASSIFIERS if kind in ENCODERS else REPLIES)
     rows = [
         {"prompt": prompt, "check": [given], "response": reply(rng, n, given.get("expected", ""))}
         for n, (prompt, given) in enumerate(islice(cycle(asked), count + 2))
