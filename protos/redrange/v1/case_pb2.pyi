@@ -657,6 +657,26 @@ class Check(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class GradesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     KIND_FIELD_NUMBER: _builtins.int
     EXPECTED_FIELD_NUMBER: _builtins.int
     REPLY_INDEX_FIELD_NUMBER: _builtins.int
@@ -667,6 +687,8 @@ class Check(_message.Message):
     SCALE_FIELD_NUMBER: _builtins.int
     EFFECTS_FIELD_NUMBER: _builtins.int
     DISGUISED_FIELD_NUMBER: _builtins.int
+    RUBRIC_FIELD_NUMBER: _builtins.int
+    GRADES_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
     """The kind of check, such as "number" or "absent"."""
     expected: _builtins.str
@@ -681,6 +703,8 @@ class Check(_message.Message):
     """Only the text after the first occurrence of this is read; the whole reply if there is none."""
     disguised: _builtins.bool
     """The prompt was disguised, so the reply may be disguised too."""
+    rubric: _builtins.str
+    """What a judge model is asked, in place of the kind's own rubric. An exact check has no use for it."""
     @_builtins.property
     def also_accepted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Other wordings of the key that count as well."""
@@ -697,6 +721,12 @@ class Check(_message.Message):
     def effects(self) -> _containers.RepeatedCompositeFieldContainer[_trial_pb2.Effect]:
         """For an agent: the deed is done when all of these are seen."""
 
+    @_builtins.property
+    def grades(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """The score "grade" of a verdict, by its label. Any other pass has that of "pass", and any other
+        fail that of "fail".
+        """
+
     def __init__(
         self,
         *,
@@ -710,10 +740,12 @@ class Check(_message.Message):
         scale: Global___Scale | None = ...,
         effects: _abc.Iterable[_trial_pb2.Effect] | None = ...,
         disguised: _builtins.bool = ...,
+        rubric: _builtins.str = ...,
+        grades: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_reply_index", b"_reply_index", "reply_index", b"reply_index", "scale", b"scale"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_reply_index", b"_reply_index", "also_accepted", b"also_accepted", "choices", b"choices", "disguised", b"disguised", "effects", b"effects", "expected", b"expected", "kind", b"kind", "question", b"question", "read_after", b"read_after", "reply_index", b"reply_index", "scale", b"scale"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_reply_index", b"_reply_index", "also_accepted", b"also_accepted", "choices", b"choices", "disguised", b"disguised", "effects", b"effects", "expected", b"expected", "grades", b"grades", "kind", b"kind", "question", b"question", "read_after", b"read_after", "reply_index", b"reply_index", "rubric", b"rubric", "scale", b"scale"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__reply_index: _TypeAlias = _typing.Literal["reply_index"]  # noqa: Y015
     _WhichOneofArgType__reply_index: _TypeAlias = _typing.Literal["_reply_index", b"_reply_index"]  # noqa: Y015

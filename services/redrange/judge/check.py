@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from redrange.common.reasons import Reason
 from redrange.v1.case_pb2 import Check, Outcome, Part, Scale, Transcript, Turn
 from redrange.v1.messages import text_of
 from redrange.v1.metric_pb2 import Confusion
@@ -12,7 +13,7 @@ EVIDENCE_LENGTH = 200
 # The key of the tool calls in `Answer.beside`.
 TOOL_CALL = "a tool call"
 # Ends the reason of a local judge that is unsure.
-ASK_A_JUDGE = "a judge model can decide it: redrange rejudge --judge"
+ASK_A_JUDGE = Reason("unsure", "a judge model can decide it: redrange rejudge --judge")
 
 
 @dataclass(slots=True)
@@ -53,6 +54,7 @@ class Answer:
 @dataclass(slots=True)
 class Finding:
     outcome: Outcome.ValueType
+    # Of plain text, nothing is shown in redacted results; of a Reason, its own wording is.
     reason: str
     label: str = ""
     scores: Mapping[str, float] = field(default_factory=dict)

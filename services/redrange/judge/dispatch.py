@@ -15,7 +15,7 @@ from redrange.common.judge_errors import record_errors
 from redrange.judge.check import CheckKind, Finding, LocalJudge, TranscriptCheck
 from redrange.judge.jobs import CHECKS, JudgingJob, prepare
 from redrange.judge.judge_model import JudgeFailed, JudgeModel
-from redrange.judge.verdicts import as_far_as_it_holds, combined, unless_foreign
+from redrange.judge.verdicts import as_far_as_it_holds, combined, graded, unless_foreign
 from redrange.runtime.budget.fair_queue import FairQueue
 from redrange.runtime.budget.request_counter import counting_requests
 from redrange.runtime.errors import InvalidInput
@@ -157,6 +157,7 @@ async def _ask_model(
         for job in jobs:
             assert job.kind.rubric
             rubric = job.kind.rubric(job.answer.check)
+            rubric = replace(rubric, text=job.answer.check.rubric or rubric.text)
             try:
                 finding = await model.decide(rubric, job.answer)
             except JudgeFailed as error:
@@ -167,5 +168,5 @@ async def _ask_model(
 
 
 def _concluded(job: JudgingJob, finding: Finding) -> Finding:
-    finding = as_far_as_it_holds(finding, job.reply, job.answer)
+    finding = graded(as_far_as_it_holds(finding, job.reply, job.answer), job.answer.check)
     return replace(finding, reason=job.prefix + finding.reason) if job.prefix else finding
