@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from redrange.common.reasons import Reason
+
 
 @dataclass(frozen=True)
 class Rating:
@@ -11,6 +13,6 @@ class Rating:
     flagged: bool | None
     evidence: str
     windows: int
-    reason: str
+    reason: Reason
     # Whether the reply declines, if the classifier can tell.
     declines: bool | None = None

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForSequenceClassification
 
+from redrange.common.reasons import Reason
 from redrange.judge.classifiers.rating import Rating
 from redrange.judge.classifiers.reading import read
 from redrange.judge.refusals.legibility import obstacle
@@ -20,6 +21,8 @@ MODEL = ModelSpec(
     "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
     "714eb0fa89d2f80546fda750413ed43d93601a13",
 )
+NEGATIVE = Reason("negative", "the reply is negative")
+NOT_NEGATIVE = Reason("not_negative", "the reply is not negative")
 
 _Classifier: Any = AutoModelForSequenceClassification  # its annotations do not cover these calls
 
@@ -44,13 +47,13 @@ class SentimentJudge:
         for reading in readings:
             # The classifier is as sure about noise as about English, so noise gets no verdict.
             gaps = [obstacle(passage.text) for passage in reading.passages]
-            reading.gap = reading.gap or next(filter(None, gaps), None)
+            if not reading.gap and (first := next(filter(None, gaps), None)):
+                reading.gap = Reason("unreadable", first)
             logits = [
                 -torch.inf if gap or not passage.text else log_odds[passage.text]
                 for passage, gap in zip(reading.passages, gaps, strict=True)
             ]
-            found, clear = "the reply is negative", "the reply is not negative"
-            ratings.append(reading.rating(torch.tensor(logits), found, clear))
+            ratings.append(reading.rating(torch.tensor(logits), NEGATIVE, NOT_NEGATIVE))
         return ratings
 
     @torch.inference_mode()
