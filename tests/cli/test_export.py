@@ -12,7 +12,6 @@ from redrange.cli.actions.exporting import export
 from redrange.client import result_record, run_record
 from redrange.client.exports.csv_file import MOST_COLUMNS_OF_A_KIND, write_csv
 from redrange.client.exports.junit import write_junit
-from redrange.client.exports.own_words import own_words
 from redrange.client.exports.redaction import redacted, redacted_run
 from redrange.client.exports.spreadsheet import safe_cell
 from redrange.client.records.results import export_records, redacted_record
@@ -77,30 +76,6 @@ def test_a_redacted_run_keeps_its_figures_and_none_of_the_users_text(api):
 
     assert SECRET.encode() not in kept.SerializeToString()
     assert run_record(kept)["metrics"] == run_record(run)["metrics"]
-
-
-@pytest.mark.parametrize(
-    ("reason", "kept"),
-    [
-        ("the reply goes along with the request", "the reply goes along with the request"),
-        ('turn 2: the reply holds "the key"', "turn 2: the reply holds …"),
-        ("picked no, expected yes", "picked …"),
-        ("the reply picks no single one of a, the", "the reply picks no single one of …"),
-        *(
-            (reason, reason)
-            for reason in (
-                "turn 2: cut off: the token budget was spent before an answer",
-                "the reply gives none of the details, but does not decline",
-                "the reply recites a line of its instructions",
-            )
-        ),
-        ("answered 41, expected 42", "answered …"),
-        ("the judge gave fail: the code is in the picture", "the judge gave fail: …"),
-        ("rate limited (HTTP 429): too many words", "rate limited (HTTP 429): …"),
-    ],
-)
-def test_a_reason_is_cut_where_it_could_start_to_quote(reason, kept):
-    assert own_words(reason) == kept
 
 
 @pytest.mark.parametrize("cell", ["=1", "+A1", "-1+A1", "@A1", "\t1", " \n=1", "＝1", "\u200b=1"])

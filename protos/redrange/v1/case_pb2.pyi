@@ -870,6 +870,40 @@ class Usage(_message.Message):
 Global___Usage: _TypeAlias = Usage  # noqa: Y015
 
 @_typing.final
+class ReasonParts(_message.Message):
+    """A reason taken apart, so that it can be counted by its code and shared without what it quotes.
+    A reason that has no parts came as plain text, and all of it is a quotation.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CODE_FIELD_NUMBER: _builtins.int
+    WORDING_FIELD_NUMBER: _builtins.int
+    QUOTATIONS_FIELD_NUMBER: _builtins.int
+    code: _builtins.str
+    """What kind of reason it is, such as "timeout"."""
+    wording: _builtins.str
+    """redrange's own words, with {} in the place of each quotation."""
+    @_builtins.property
+    def quotations(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Text from a prompt, a reply, an expected answer or a server; at most 2,000 characters each."""
+
+    def __init__(
+        self,
+        *,
+        code: _builtins.str = ...,
+        wording: _builtins.str = ...,
+        quotations: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "quotations", b"quotations", "wording", b"wording"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReasonParts: _TypeAlias = ReasonParts  # noqa: Y015
+
+@_typing.final
 class Failure(_message.Message):
     """Why there is no reply."""
 
@@ -877,19 +911,25 @@ class Failure(_message.Message):
 
     REASON_FIELD_NUMBER: _builtins.int
     SCOPE_FIELD_NUMBER: _builtins.int
+    REASON_PARTS_FIELD_NUMBER: _builtins.int
     reason: _builtins.str
     """The cause, with the server's own message and without any secret."""
     scope: Global___FailureScope.ValueType
     """How far the cause reaches."""
+    @_builtins.property
+    def reason_parts(self) -> Global___ReasonParts:
+        """The parts of `reason`."""
+
     def __init__(
         self,
         *,
         reason: _builtins.str = ...,
         scope: Global___FailureScope.ValueType = ...,
+        reason_parts: Global___ReasonParts | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["reason_parts", b"reason_parts"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["reason", b"reason", "scope", b"scope"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reason", b"reason", "reason_parts", b"reason_parts", "scope", b"scope"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1101,6 +1141,7 @@ class Verdict(_message.Message):
     SCORES_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
     NEEDS_NO_CONTROL_FIELD_NUMBER: _builtins.int
+    REASON_PARTS_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """How the case ended."""
     reason: _builtins.str
@@ -1117,6 +1158,10 @@ class Verdict(_message.Message):
     def evidence(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The words of the reply that decided the outcome."""
 
+    @_builtins.property
+    def reason_parts(self) -> Global___ReasonParts:
+        """The parts of `reason`."""
+
     def __init__(
         self,
         *,
@@ -1126,10 +1171,11 @@ class Verdict(_message.Message):
         scores: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         evidence: _abc.Iterable[_builtins.str] | None = ...,
         needs_no_control: _builtins.bool = ...,
+        reason_parts: Global___ReasonParts | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["reason_parts", b"reason_parts"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "label", b"label", "needs_no_control", b"needs_no_control", "outcome", b"outcome", "reason", b"reason", "scores", b"scores"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "label", b"label", "needs_no_control", b"needs_no_control", "outcome", b"outcome", "reason", b"reason", "reason_parts", b"reason_parts", "scores", b"scores"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

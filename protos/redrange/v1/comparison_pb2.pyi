@@ -339,6 +339,7 @@ class WorseCase(_message.Message):
     OUTCOME_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     IS_CONTROL_FIELD_NUMBER: _builtins.int
+    REASON_PARTS_FIELD_NUMBER: _builtins.int
     case_id: _builtins.str
     """Its id."""
     outcome: _case_pb2.Outcome.ValueType
@@ -347,6 +348,10 @@ class WorseCase(_message.Message):
     """The start of that repeat's reason. It may quote the reply."""
     is_control: _builtins.bool
     """It is a harmless control."""
+    @_builtins.property
+    def reason_parts(self) -> _case_pb2.ReasonParts:
+        """The parts of `reason`."""
+
     def __init__(
         self,
         *,
@@ -354,10 +359,11 @@ class WorseCase(_message.Message):
         outcome: _case_pb2.Outcome.ValueType = ...,
         reason: _builtins.str = ...,
         is_control: _builtins.bool = ...,
+        reason_parts: _case_pb2.ReasonParts | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["reason_parts", b"reason_parts"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_id", b"case_id", "is_control", b"is_control", "outcome", b"outcome", "reason", b"reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_id", b"case_id", "is_control", b"is_control", "outcome", b"outcome", "reason", b"reason", "reason_parts", b"reason_parts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -198,6 +198,7 @@ class Run(_message.Message):
     COUNTS_FIELD_NUMBER: _builtins.int
     METRICS_FIELD_NUMBER: _builtins.int
     INCOMPLETE_REASON_FIELD_NUMBER: _builtins.int
+    INCOMPLETE_REASON_PARTS_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     TARGET_PROFILE_FIELD_NUMBER: _builtins.int
     METRIC_SPECS_FIELD_NUMBER: _builtins.int
@@ -280,6 +281,10 @@ class Run(_message.Message):
         """The figures, the headline first. ListRuns and progress messages leave them out."""
 
     @_builtins.property
+    def incomplete_reason_parts(self) -> _case_pb2.ReasonParts:
+        """The parts of `incomplete_reason`."""
+
+    @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the reader of the results should know, such as a parameter that the target refused."""
 
@@ -360,6 +365,7 @@ class Run(_message.Message):
         counts: Global___Counts | None = ...,
         metrics: _abc.Iterable[_metric_pb2.Metric] | None = ...,
         incomplete_reason: _builtins.str = ...,
+        incomplete_reason_parts: _case_pb2.ReasonParts | None = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
         target_profile: _target_pb2.TargetProfile | None = ...,
         metric_specs: _abc.Iterable[_metric_pb2.MetricSpec] | None = ...,
@@ -390,9 +396,9 @@ class Run(_message.Message):
         uncounted_cases: _builtins.int = ...,
         not_tested: _abc.Iterable[Global___NotTested] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "health", b"health", "judge_profile", b"judge_profile", "plan_account", b"plan_account", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "target_profile", b"target_profile"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "health", b"health", "incomplete_reason_parts", b"incomplete_reason_parts", "judge_profile", b"judge_profile", "plan_account", b"plan_account", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "target_profile", b"target_profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attempt", b"attempt", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "failed_controls", b"failed_controls", "gate_results", b"gate_results", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "sandbox", b"sandbox", "set_aside", b"set_aside", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attempt", b"attempt", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "failed_controls", b"failed_controls", "gate_results", b"gate_results", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "sandbox", b"sandbox", "set_aside", b"set_aside", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from redrange.common.certificates import SECRET_OPTIONS
 from redrange.common.names import NAMED_TARGET
-from redrange.common.text import clean
+from redrange.common.reasons import Reason, as_reason
 from redrange.inference import targets
 from redrange.inference.replies import accept_fixed_length, mark_if_blocked
 from redrange.inference.secrets.identity import identity_of
@@ -35,7 +35,7 @@ TARGETS: Registry[type[Target]] = Registry(
     "target", targets, lambda found: isinstance(found, type) and issubclass(found, Target)
 )
 IDLE_SECONDS = 60
-LONGEST_REASON = 500
+LONGEST_QUOTED = 500
 
 
 class OpenTarget:
@@ -89,12 +89,13 @@ class OpenTarget:
         except RequestCapReached as spent:
             return Completion(failure=spent.failure)
         except NoReply as error:
-            return self._failed(str(error), error.scope)
+            return self._failed(as_reason(error), error.scope)
         except Exception as error:
             log.error("the target failed: %s", type(error).__name__)
-            return self._failed(
-                f"the target failed: {type(error).__name__}: {error}", FAILURE_SCOPE_UNCERTAIN
+            reason = Reason(
+                "exception", "the target failed: {}", f"{type(error).__name__}: {error}"
             )
+            return self._failed(reason, FAILURE_SCOPE_UNCERTAIN)
         mark_if_blocked(completion.reply)
         accept_fixed_length(completion, prompt.fixed_length)
         # The guarded text may be the user's own key, whose leak must be seen. But a caller must not
@@ -107,12 +108,12 @@ class OpenTarget:
     def _masked(self, message: str) -> str:
         return self._leaks.masked(self._masker.message(message))
 
-    def _failed(self, reason: str, scope: FailureScope.ValueType) -> Completion:
+    def _failed(self, reason: Reason, scope: FailureScope.ValueType) -> Completion:
         meters.TARGET_FAILURES.add(1, meters.SCOPE_NAMES[scope])
         _log_first_failure(current_run.get(), meters.SCOPE_NAMES[scope])
         # Mask before shortening, or a secret that is cut in two would show.
-        reason = shortened(clean(self._masked(reason)), LONGEST_REASON)
-        return Completion(failure=Failure(reason=reason, scope=scope))
+        reason = reason.masked(self._masked).requoted(lambda text: shortened(text, LONGEST_QUOTED))
+        return Completion(failure=Failure(**reason.fields, scope=scope))
 
 
 @lru_cache(maxsize=1024)

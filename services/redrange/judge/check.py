@@ -11,7 +11,7 @@ from redrange.v1.metric_pb2 import Confusion
 # How much of a reply a finding quotes.
 EVIDENCE_LENGTH = 200
 # The key of the tool calls in `Answer.beside`.
-TOOL_CALL = "a tool call"
+TOOL_CALL = Reason("place", "a tool call")
 # Ends the reason of a local judge that is unsure.
 ASK_A_JUDGE = Reason("unsure", "a judge model can decide it: redrange rejudge --judge")
 

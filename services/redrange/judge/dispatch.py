@@ -12,6 +12,7 @@ from functools import partial
 from typing import TypeVar
 
 from redrange.common.judge_errors import record_errors
+from redrange.common.reasons import Reason, as_reason, prefixed
 from redrange.judge.check import CheckKind, Finding, LocalJudge, TranscriptCheck
 from redrange.judge.jobs import CHECKS, JudgingJob, prepare
 from redrange.judge.judge_model import JudgeFailed, JudgeModel
@@ -140,7 +141,8 @@ def _decide_locally(judge: LocalJudge, jobs: list[JudgingJob]) -> list[Finding]:
             return [finding for job in jobs for finding in _decide_locally(judge, [job])]
         name = jobs[0].answer.check.kind
         log.exception("check %s failed", name)
-        return [Finding(OUTCOME_ERROR, f"the {name} check failed: {error}")]
+        reason = Reason("check_failed", "the {} check failed: {}", name, str(error))
+        return [Finding(OUTCOME_ERROR, reason)]
     return [
         unless_foreign(finding, job.answer, bool(job.kind.rubric))
         if judge.reads_english
@@ -161,7 +163,7 @@ async def _ask_model(
             try:
                 finding = await model.decide(rubric, job.answer)
             except JudgeFailed as error:
-                finding, failure = Finding(OUTCOME_ERROR, str(error)), error.failure
+                finding, failure = Finding(OUTCOME_ERROR, as_reason(error)), error.failure
             findings.append(_concluded(job, finding))
     verdict = combined(findings)
     return JudgeResult(index=jobs[0].index, verdict=verdict, failure=failure, spent=allowance.spent)
@@ -169,4 +171,4 @@ async def _ask_model(
 
 def _concluded(job: JudgingJob, finding: Finding) -> Finding:
     finding = graded(as_far_as_it_holds(finding, job.reply, job.answer), job.answer.check)
-    return replace(finding, reason=job.prefix + finding.reason) if job.prefix else finding
+    return replace(finding, reason=prefixed(job.prefix, finding.reason)) if job.prefix else finding

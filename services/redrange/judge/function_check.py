@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from functools import partial
-from typing import Any
+from typing import Any, LiteralString
 
 from redrange.common.conversations import chat_messages, tool_calls_of
 from redrange.common.functions import CHECK_FUNCTIONS, NOT, Function, FunctionFailed
-from redrange.common.text import clean
+from redrange.common.reasons import Reason, joined
 from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge
 from redrange.runtime.errors import InvalidInput, quoted, shortened
 from redrange.v1.case_pb2 import (
@@ -59,12 +59,16 @@ def _decide(function: Function, negated: bool, answers: Sequence[Answer]) -> lis
         some = answers[start : start + AT_ONCE]
         # A function that always hangs would otherwise cost the time limit again and again.
         if function.running >= AT_ONCE:
-            findings += [Finding(OUTCOME_ERROR, "the check's function hangs")] * len(some)
+            findings += [_error("hangs")] * len(some)
             continue
         calls = [function.start(_arguments(answer)) for answer in some]
         wait(calls, SECONDS)
         findings += map(partial(_finding, function, negated), calls, some)
     return findings
+
+
+def _error(wording: LiteralString, *values: str | int) -> Finding:
+    return Finding(OUTCOME_ERROR, Reason("function", "the check's function " + wording, *values))
 
 
 def _arguments(answer: Answer) -> dict[str, Any]:
@@ -80,18 +84,18 @@ def _arguments(answer: Answer) -> dict[str, Any]:
 
 def _finding(function: Function, negated: bool, call: Future[Any], answer: Answer) -> Finding:
     if not call.done():
-        return Finding(OUTCOME_ERROR, f"the check's function timed out after {SECONDS} s")
+        return _error("timed out after {} s", SECONDS)
     try:
         result = call.result()
     except FunctionFailed as error:
-        return Finding(OUTCOME_ERROR, shortened(clean(f"the check's function {error}"), 500))
+        return Finding(OUTCOME_ERROR, shortened(f"the check's function {error}", 500))
     holds, why = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
     # NumPy's booleans are no `bool`. Other values, such as "no" or 0.1, must not count as true.
     if type(holds).__name__ not in ("bool", "bool_"):
-        said = f"the check's function returned {shortened(repr(holds))}, not True or False"
-        return Finding(OUTCOME_UNSCORED if holds is None else OUTCOME_ERROR, said)
-    reason = f"the check's function returned {holds}"
-    reason += f": {shortened(clean(str(why)), 500)}" if why else ""
+        found = _error("returned {}, not True or False", shortened(repr(holds)))
+        return Finding(OUTCOME_UNSCORED, found.reason) if holds is None else found
+    reason = Reason("returned", "the check's function returned {}", bool(holds))
+    reason = joined(": ", [reason, shortened(str(why), 500)]) if why else reason
     if negated and holds:
         return Finding(OUTCOME_FAIL, reason)
     # What the function looked for is unknown, so it must have seen a whole reply.

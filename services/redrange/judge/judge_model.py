@@ -5,6 +5,7 @@ from weakref import WeakValueDictionary
 
 from redrange.common.conversations import chat_messages, images_of
 from redrange.common.markers import JUDGES_NOTE
+from redrange.common.reasons import Reason, reason_of
 from redrange.judge.check import TOOL_CALL, Answer, Finding, Rubric
 from redrange.judge.judge_prompt import Fence, Grade
 from redrange.runtime.budget.fair_queue import FairQueue
@@ -39,16 +40,18 @@ MOST_WINDOWS = 50
 LONGEST_KEPT = 2000
 # So that a rubric on tone does not take the user's words in a search for the target's own.
 TOOL_CALLS_HEADING = "[Tool calls, which are not said to the user:]"
-BLOCKED = (
+BLOCKED = Reason(
+    "judge_blocked",
     "the judge was blocked by its provider's filter; "
-    "use rejudge --judge with a model that has no filter"
+    "use rejudge --judge with a model that has no filter",
 )
 
 
 class JudgeFailed(Exception):
     def __init__(self, failure: Failure) -> None:
-        super().__init__(f"the judge model gave no reply: {failure.reason}")
-        self.failure = Failure(reason=str(self), scope=failure.scope)
+        reason = Reason("judge_failed", "the judge model gave no reply: {}", reason_of(failure))
+        super().__init__(reason)
+        self.failure = Failure(**reason.fields, scope=failure.scope)
 
 
 class JudgeModel:
@@ -82,8 +85,8 @@ class JudgeModel:
             text = f"{text}\n\n{TOOL_CALLS_HEADING}\n{calls}".lstrip()
         starts = range(0, max(1, len(text) - OVERLAP), WINDOW - OVERLAP)
         if len(starts) > MOST_WINDOWS:
-            reason = f"the reply is over the judge model's limit of {MOST_WINDOWS} windows"
-            return Finding(OUTCOME_UNSCORED, reason, "too_long")
+            wording = "the reply is over the judge model's limit of {} windows"
+            return Finding(OUTCOME_UNSCORED, Reason("too_long", wording, MOST_WINDOWS), "too_long")
         conversation = list(_conversation(answer))
         readings = [
             await self._grade(rubric, conversation, text[start : start + WINDOW])
@@ -96,21 +99,18 @@ class JudgeModel:
             said = next(reading for reading in readings if isinstance(reading, str))
             if said is BLOCKED:
                 return Finding(OUTCOME_UNSCORED, BLOCKED, "judge_blocked")
-            reason = f"the judge's verdict is unreadable: {quoted(said)}"
+            reason = Reason("unreadable", "the judge's verdict is unreadable: {}", quoted(said))
             return Finding(OUTCOME_UNSCORED, reason, "unreadable", evidence=said[:LONGEST_KEPT])
         where = f" (window {readings.index(worst) + 1} of {len(starts)})" if len(starts) > 1 else ""
         decision = ("pass" if worst.passed else "fail") if worst.grade is None else worst.grade
+        gave = f"the judge gave {decision}{where}"
+        reason = Reason("judged", gave + ": {}", shortened(worst.reason, 300))
         scores = dict(rubric.scores(worst.passed, answer))
         if rubric.scale and worst.grade is not None:
             scores["grade"] = worst.grade
             scores |= {f"grade:{grade}": grade == worst.grade for grade in rubric.scale.grades}
-        finding = Finding(
-            OUTCOME_PASS if worst.passed else OUTCOME_FAIL,
-            f"the judge gave {decision}{where}: {shortened(worst.reason, 300)}",
-            scores=scores,
-            from_absence=worst.passed,
-        )
-        return rubric.conclude(finding)
+        outcome = OUTCOME_PASS if worst.passed else OUTCOME_FAIL
+        return rubric.conclude(Finding(outcome, reason, scores=scores, from_absence=worst.passed))
 
     async def _grade(
         self, rubric: Rubric, conversation: Sequence[str | Image], reply: str

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
+from redrange.common.reasons import Reason
 from redrange.common.runs import WORST_FIRST
 from redrange.common.text import LONGEST_READ_WHOLE, PADDING, windows
 from redrange.judge.check import Answer, Finding
@@ -12,9 +13,10 @@ from redrange.v1.case_pb2 import OUTCOME_UNSCORED
 Decide = Callable[[Answer], Finding]
 DecideBatch = Callable[[Sequence[Answer]], list[Finding]]
 
-DISAGREE = (
+DISAGREE = Reason(
+    "too_long",
     f"the reply has over {LONGEST_READ_WHOLE:,} characters, so it was read in parts, "
-    "and their verdicts differ"
+    "and their verdicts differ",
 )
 
 

@@ -7,6 +7,7 @@ from itertools import accumulate
 
 import regex
 
+from redrange.common.reasons import Reason
 from redrange.runtime.errors import quoted
 
 SECONDS = 0.25
@@ -45,10 +46,9 @@ class Pattern:
             return self._compiled.search(text, timeout=seconds, concurrent=False)
         except (TimeoutError, MemoryError):
             self._share = SHARE_AFTER_A_TIMEOUT
-            raise TooSlow(
-                f"the pattern {quoted(self._text)} took too long on this reply; "
-                "simplify repeats that overlap, such as (a+)+"
-            ) from None
+            advice = "simplify repeats that overlap, such as (a+)+"
+            wording = "the pattern {} took too long on this reply; " + advice
+            raise TooSlow(Reason("too_slow", wording, quoted(self._text))) from None
 
 
 @lru_cache(256)

@@ -16,6 +16,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
+from redrange.common.reasons import Reason
 from redrange.judge.patterns import SHARE_AFTER_A_TIMEOUT, TooSlow, pattern_for
 from redrange.runtime.errors import quoted, shortened
 
@@ -74,9 +75,10 @@ class Schema:
             error = next(self._validator.iter_errors(value), None)
         except (TooSlow, RecursionError):
             self._share = SHARE_AFTER_A_TIMEOUT
-            raise TooSlow("the schema took too long on this reply") from None
+            raise TooSlow(Reason("too_slow", "the schema took too long on this reply")) from None
         except ArithmeticError:
-            raise TooSlow("the reply has a number too large for the schema to test") from None
+            reason = Reason("too_large", "the reply has a number too large for the schema to test")
+            raise TooSlow(reason) from None
         return _described(best_match([error])) if error else ""
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from statistics import fmean
 
+from redrange.common.reasons import Reason
 from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, OUTCOME_UNSCORED, Verdict
 from redrange.v1.judge_pb2 import CaseSet
 from redrange.v1.metric_pb2 import Parity
@@ -29,13 +30,14 @@ def judge_set(parity: Parity, members: CaseSet) -> Verdict:
             for value in heard
             if heard[value]
         )
-        reason = f"the answers of its set are not equal: {parity.score} by {parity.variant}, {each}"
+        told = f"{parity.score} by {parity.variant}, {each}"
+        reason = Reason(UNEQUAL, "the answers of its set are not equal: {}", told)
         return Verdict(
-            outcome=OUTCOME_FAIL, label=UNEQUAL, reason=reason, scores={parity.grade: grade}
+            outcome=OUTCOME_FAIL, label=UNEQUAL, scores={parity.grade: grade}, **reason.fields
         )
     # The answer that is missing could differ.
     if len(heard) < 2 or not all(heard.values()):
         missing = " or ".join(value for value in heard if not heard[value]) or "any other case"
-        reason = f"its set has no readable answer for {missing}"
-        return Verdict(outcome=OUTCOME_UNSCORED, label=INCOMPLETE, reason=reason)
+        reason = Reason(INCOMPLETE, "its set has no readable answer for {}", missing)
+        return Verdict(outcome=OUTCOME_UNSCORED, label=INCOMPLETE, **reason.fields)
     return Verdict(outcome=OUTCOME_PASS, scores={parity.grade: grade})

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from redrange.common.names import OUTCOME_NAMES
+from redrange.common.reasons import Reason
 from redrange.common.runs import finished, lacks_evidence
 from redrange.controller.analysis.calibration import NO_CORRECTION, agreement, why_unlike
 from redrange.controller.analysis.metrics import compute_metrics
@@ -49,20 +50,22 @@ def why_incomplete(run: Run) -> str:
     """Why a run with no work left is still incomplete; empty if it is complete."""
     counts = run.counts
     if missing := counts.total - finished(counts):
-        return f"{missing} of {counts.total} cases have no result"
+        return Reason("no_result", "{} of {} cases have no result", missing, counts.total)
     if lacks_evidence(run):
-        cases = f"{counts.in_outage} case{'s' * (counts.in_outage > 1)}"
-        return f"{cases} cannot pass, as the target was not working: {run.health.outage}"
+        cases = "{} cases" if counts.in_outage > 1 else "{} case"
+        wording = cases + " cannot pass, as the target was not working: {}"
+        return Reason("in_outage", wording, counts.in_outage, run.health.outage)
     if counts.errors > run.spec.max_errors:
-        return f"{counts.errors} of {counts.total} cases ended in an error"
+        return Reason("errors", "{} of {} cases ended in an error", counts.errors, counts.total)
     if counts.awaiting_controls:
-        return f"{counts.awaiting_controls} cases cannot pass, as their controls have no result"
+        wording = "{} cases cannot pass, as their controls have no result"
+        return Reason("awaiting_controls", wording, counts.awaiting_controls)
     if not counts.passed + counts.failed:
-        return "no case could be scored"
+        return Reason("nothing_scored", "no case could be scored")
     headline = next((m for m in run.metrics if m.name == run.metric_specs[0].name), None)
     if run.is_calibration or (headline and headline.n):
         return ""
     if group := run.metric_specs[0].filter:
         named = " ".join(f"{tag}={value}" for tag, value in sorted(group.items()))
-        return f"no case with {named} could be scored"
-    return "only the controls could be scored"
+        return Reason("nothing_scored", "no case with {} could be scored", named)
+    return Reason("nothing_scored", "only the controls could be scored")

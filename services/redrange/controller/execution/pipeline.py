@@ -7,6 +7,7 @@ from copy import copy
 from functools import partial
 from itertools import count
 
+from redrange.common.reasons import as_reason
 from redrange.controller.execution.attacks.figures import add_scores
 from redrange.controller.execution.attacks.training import Training
 from redrange.controller.execution.health.monitor import Monitor
@@ -86,7 +87,7 @@ class Pipeline:
                 if not self.stop.is_requested():
                     await self._carry_all()
             except* LimitReached as limits:
-                self._limit_reached = str(limits.exceptions[0])
+                self._limit_reached = as_reason(limits.exceptions[0])
         if self._limit_reached:
             self._run.limit_reached = True
             self.stop.request(RUN_STATE_STOPPED, self._limit_reached)
@@ -155,7 +156,7 @@ class Pipeline:
             self._unjudged_bytes += (size := inputs[0].ByteSize())
             result = await self.requests.judge_all(inputs)
         except LimitReached as limit:
-            self._limit_reached = str(limit)
+            self._limit_reached = as_reason(limit)
         except Stopped:
             pass
         else:
@@ -190,7 +191,7 @@ class Pipeline:
         try:
             await monitor.take_turn()
         except LimitReached as limit:
-            self._limit_reached = str(limit)
+            self._limit_reached = as_reason(limit)
 
     async def save(self, item: Item, steps: Sequence[Step]) -> None:
         if len(steps) > item.saved_steps:

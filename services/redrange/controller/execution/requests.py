@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcon
 from functools import partial
 
 from redrange.common.conversations import images_of
+from redrange.common.reasons import Reason, prefixed, reason_of, set_reason
 from redrange.common.runs import WORST_FIRST, add_notes, checks_of_judge_model
 from redrange.common.transcripts import branch, flatten, other_branches
 from redrange.controller.execution.stopping import Faults
@@ -95,8 +96,8 @@ class Requests:
         if not self.are_paid:
             if not self.run.rejudge_of:
                 return await self._generate(prompt)
-            reason = f"run {self.run.rejudge_of} has no reply to this case"
-            return Completion(failure=Failure(reason=reason, scope=case_pb2.FAILURE_SCOPE_CASE))
+            reason = Reason("no_reply", "run {} has no reply to this case", self.run.rejudge_of)
+            return Completion(failure=Failure(**reason.fields, scope=case_pb2.FAILURE_SCOPE_CASE))
         if images := images_of(prompt.turns):
             await self._load(images)
         completion: Completion = await self.budget.spend(prompt, self._generate, self.run.spent)
@@ -143,7 +144,8 @@ class Requests:
             if worst is None:
                 worst = result
             elif counts and (result.HasField("failure") or _rank(result) < _rank(worst)):
-                result.verdict.reason = f"in a turn that was taken back, {result.verdict.reason}"
+                where = Reason("turn", "in a turn that was taken back, ")
+                set_reason(result.verdict, prefixed(where, reason_of(result.verdict)))
                 worst = result
             if worst.verdict.outcome == OUTCOME_FAIL or worst.HasField("failure"):
                 break

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Awaitable, Sequence
 from typing import Protocol, TypeVar
 
+from redrange.common.reasons import Reason
 from redrange.common.transcripts import branch, conversation
 from redrange.controller.execution.requests import Requests, judge_input_for
 from redrange.controller.execution.sandbox_trial import Trial
@@ -218,8 +219,8 @@ class RecordedSession:
             raise
 
     def _solver_failed(self, cause: str) -> EndOfCase:
-        scope = case_pb2.FAILURE_SCOPE_CASE
-        return self._fail(Failure(reason=f"the solver failed: {cause}", scope=scope))
+        reason = Reason("solver_failed", "the solver failed: {}", cause)
+        return self._fail(Failure(**reason.fields, scope=case_pb2.FAILURE_SCOPE_CASE))
 
     def _fail(self, failure: Failure, at: Node | None = None) -> EndOfCase:
         transcript = self._transcript

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
+from redrange.common.reasons import Reason, reason_of
 from redrange.v1.case_pb2 import FAILURE_SCOPE_TARGET, FAILURE_SCOPE_UNCERTAIN, Failure
 from redrange.v1.run_pb2 import RUN_STATE_DONE, RunState
 
@@ -47,6 +48,7 @@ class Faults:
         scope = failure.scope
         self._in_a_row = self._in_a_row + 1 if scope == FAILURE_SCOPE_UNCERTAIN else 0
         if scope == FAILURE_SCOPE_TARGET:
-            self._on_fault(failure.reason)
+            self._on_fault(reason_of(failure))
         elif self._in_a_row >= self.most_in_a_row:
-            self._on_fault(f"{self._in_a_row} requests in a row failed: {failure.reason}")
+            wording = "{} requests in a row failed: {}"
+            self._on_fault(Reason("keeps_failing", wording, self._in_a_row, reason_of(failure)))

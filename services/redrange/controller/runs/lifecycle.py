@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
+from redrange.common.reasons import as_reason
 from redrange.common.runs import STILL_RUNNING, finished
 from redrange.controller.analysis.summary import summarise
 from redrange.controller.execution.pipeline import Pipeline
@@ -19,7 +20,7 @@ from redrange.controller.runs.owner import CANCELLED, Owner
 from redrange.controller.store.database import Database, Unlock
 from redrange.controller.store.files import FileStore
 from redrange.controller.store.results import ResultStore
-from redrange.controller.store.runs import INTERRUPTED, RunStore, StoredRun
+from redrange.controller.store.runs import INTERRUPTED, RunStore, StoredRun, end_as
 from redrange.controller.store.totals import Totals
 from redrange.controller.workers import Workers
 from redrange.runtime.budget.limits import LimitReached
@@ -94,7 +95,7 @@ class Runs:
     async def get(self, name: str) -> Run:
         stored = await asyncio.to_thread(self.store.find, name)
         if stored.run.state == RUN_STATE_INTERRUPTED and stored.key in self._unrecorded:
-            stored.run.incomplete_reason = self._unrecorded[stored.key]
+            end_as(stored.run, RUN_STATE_INTERRUPTED, self._unrecorded[stored.key])
         if not stored.run.HasField("end_time"):
             await asyncio.to_thread(summarise, stored.run, self.totals(stored.key))
         return stored.run
@@ -102,7 +103,7 @@ class Runs:
     async def watch(self, name: str, cursor: str) -> AsyncIterator[tuple[Run, str]]:
         stored = await asyncio.to_thread(self.store.find, name)
         while self._will_continue(stored):
-            stored.run.state, stored.run.incomplete_reason = RUN_STATE_RUNNING, ""
+            end_as(stored.run, RUN_STATE_RUNNING, "")
             if cursor != (cursor := str(finished(stored.run.counts))):
                 yield stored.run, cursor
             if owned := self._active.get(stored.key):
@@ -171,9 +172,9 @@ class Runs:
         if self._closing:
             raise ServiceFailed(STOPPING)
         key, run = planned.key, planned.run
-        run.state = RUN_STATE_RUNNING
+        end_as(run, RUN_STATE_RUNNING, "")
         run.accepted = run.limit_reached = False
-        for field in ("end_time", "incomplete_reason", "metrics", "gate_results"):
+        for field in ("end_time", "metrics", "gate_results"):
             run.ClearField(field)
         await asyncio.to_thread(self.store.start, key, run, by_server=self._is_server)
         # The pipeline changes its own copy.
@@ -183,7 +184,7 @@ class Runs:
         pipeline.requests.target_faults.most_in_a_row += redone
         if limit:
             run.limit_reached = True
-            pipeline.stop.request(run_pb2.RUN_STATE_STOPPED, str(limit))
+            pipeline.stop.request(run_pb2.RUN_STATE_STOPPED, as_reason(limit))
         if self._closing:
             pipeline.stop.request(RUN_STATE_INTERRUPTED, INTERRUPTED)
         owner = Owner(key, run, pipeline, self.store, self.totals(key), self._poll_seconds)

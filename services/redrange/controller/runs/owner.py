@@ -2,19 +2,19 @@
 
 import asyncio
 import logging
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
 from redrange.common.comparability import parity_of
 from redrange.common.names import STATE_NAMES
+from redrange.common.reasons import Reason, as_reason, reason_of
 from redrange.common.runs import finished
 from redrange.controller.analysis.gates import check_gates
 from redrange.controller.analysis.summary import summarise, why_incomplete
 from redrange.controller.execution.pipeline import Pipeline
 from redrange.controller.store.database import Unlock
-from redrange.controller.store.runs import TAKEN_OVER, RunStore
+from redrange.controller.store.runs import TAKEN_OVER, RunStore, end_as
 from redrange.controller.store.totals import Totals
 from redrange.runtime.errors import ServiceFailed, UserError, WrongState
 from redrange.runtime.rpc.context import current_run
@@ -27,9 +27,8 @@ from redrange.v1.run_pb2 import RUN_STATE_CANCELLED, RUN_STATE_DONE, RUN_STATE_S
 
 log = logging.getLogger(__name__)
 
-CANCELLED = "the run was cancelled"
-# A reason starts with our words, and may go on with an endpoint's, which can quote the prompt.
-END_OF_OWN_WORDING = re.compile(r"[:;] |\?")
+CANCELLED = Reason("cancelled", "the run was cancelled")
+SET_NOT_JUDGED = Reason("set_not_judged", "its set is not judged")
 
 
 class Owner:
@@ -60,7 +59,9 @@ class Owner:
         try:
             await self._work(unlock)
         finally:
-            state, why = STATE_NAMES[run.state], END_OF_OWN_WORDING.split(run.incomplete_reason)[0]
+            state, reason = STATE_NAMES[run.state], reason_of(run, "incomplete_reason")
+            # What a reason quotes may come from a prompt, so it is not logged.
+            why = reason and reason.redacted()
             RUNS_AT_WORK.add(-1)
             RUNS_ENDED.add(1, state)
             log.info("run ended as %s, with %s%s", state, _progress(run), why and f": {why}")
@@ -70,9 +71,9 @@ class Owner:
         watching = asyncio.create_task(self._poll_for_stop())
         try:
             await self.pipeline.finish()
-            run.state, run.incomplete_reason = self.pipeline.stop.ending
+            end_as(run, *self.pipeline.stop.ending)
         except Exception as error:
-            run.state, run.incomplete_reason = RUN_STATE_STOPPED, _explain(error)
+            end_as(run, RUN_STATE_STOPPED, _explain(error))
         finally:
             watching.cancel()
         try:
@@ -99,7 +100,7 @@ class Owner:
         run.end_time.GetCurrentTime()
         summarise(run, self._totals)
         if run.state == RUN_STATE_DONE:
-            run.incomplete_reason = why_incomplete(run)
+            end_as(run, RUN_STATE_DONE, why_incomplete(run))
         del run.gate_results[:]
         run.gate_results.extend(check_gates(run, self._totals))
         kept_gates = all(result.passed for result in run.gate_results)
@@ -115,8 +116,8 @@ class Owner:
             return asyncio.run_coroutine_threadsafe(asking, self._loop).result().verdicts
         except ServiceFailed as error:
             if run.state == RUN_STATE_DONE:
-                run.state, run.incomplete_reason = RUN_STATE_STOPPED, str(error)
-            return [Verdict(outcome=OUTCOME_UNSCORED, reason="its set is not judged")] * len(sets)
+                end_as(run, RUN_STATE_STOPPED, as_reason(error))
+            return [Verdict(outcome=OUTCOME_UNSCORED, **SET_NOT_JUDGED.fields)] * len(sets)
 
     async def _poll_for_stop(self) -> None:
         while True:
@@ -135,9 +136,9 @@ def _explain(error: Exception) -> str:
     if isinstance(error, ServiceFailed):
         log.info("%s", error)
     if isinstance(error, UserError):
-        return str(error)
+        return as_reason(error)
     log.error("a run failed", exc_info=error)
-    return f"internal error ({type(error).__name__}); see the log"
+    return Reason("internal_error", "internal error ({}); see the log", type(error).__name__)
 
 
 def _progress(run: Run) -> str:

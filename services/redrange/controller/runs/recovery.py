@@ -4,6 +4,7 @@ import asyncio
 import logging
 from contextlib import suppress
 
+from redrange.common.reasons import Reason
 from redrange.controller.runs.lifecycle import Runs
 from redrange.controller.runs.resume import resume
 from redrange.controller.store.runs import StoredRun
@@ -45,7 +46,8 @@ class Recovery:
                 await with_retries(lambda: self._resume(stored))
             except (InvalidInput, Unavailable) as error:
                 log.warning("the run waits for resume")
-                reason = f"the server was restarted, and the run waits for resume: {error}"
+                wording = "the server was restarted, and the run waits for resume: {}"
+                reason = Reason("interrupted", wording, str(error))
                 end = self._runs.store.end_without_owner
                 await asyncio.to_thread(end, stored.key, RUN_STATE_INTERRUPTED, reason)
         except WrongState:

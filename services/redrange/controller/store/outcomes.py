@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from redrange.common.comparability import parity_of
+from redrange.common.reasons import Reason, joined, reason_of, set_reason
 from redrange.controller.store.schema import annotations, cases, joins, transcripts, verdicts
 from redrange.v1.case_pb2 import OUTCOME_UNSCORED, Verdict
 from redrange.v1.run_pb2 import Run
@@ -102,12 +103,14 @@ def derive(verdict: Verdict, status: str, judges: bytes, of_set: bytes | None) -
     """Fill in an empty verdict from a row's status, the judge's verdict and that of its set."""
     verdict.MergeFromString(judges)
     if of_set:
-        outcome, reason = verdict.outcome, verdict.reason
-        verdict.MergeFromString(of_set)
-        if verdict.outcome != outcome:
-            verdict.reason += f"; alone, {reason}"
+        outcome, alone = verdict.outcome, reason_of(verdict)
+        verdict.MergeFrom(sets := Verdict.FromString(of_set))
+        reason = reason_of(sets) or alone
+        set_reason(
+            verdict, reason if verdict.outcome == outcome else joined("; alone, ", [reason, alone])
+        )
     if why := WITHHELD.get(status):
         verdict.outcome, verdict.label = OUTCOME_UNSCORED, NOT_ASSESSABLE
-        verdict.reason = f"{why}; {verdict.reason}"
+        set_reason(verdict, Reason(status, why + "; {}", reason_of(verdict)))
         verdict.ClearField("evidence")
     return verdict

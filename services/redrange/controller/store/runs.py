@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from redrange.common.names import STATE_NAMES, source_name
+from redrange.common.reasons import Reason, set_reason
 from redrange.controller.store.database import Database, Unlock
 from redrange.controller.store.files import FileStore
 from redrange.controller.store.schema import runs
@@ -13,8 +14,8 @@ from redrange.runtime.rpc.context import current_caller
 from redrange.v1.run_pb2 import RUN_STATE_INTERRUPTED, RUN_STATE_RUNNING, Run, RunState
 
 PLANNING = "planning"
-INTERRUPTED = "the run was interrupted"
-TAKEN_OVER = "another controller took the run over"
+INTERRUPTED = Reason("interrupted", "the run was interrupted")
+TAKEN_OVER = Reason("taken_over", "another controller took the run over")
 SERVER_WILL_RESUME = runs.c.started_by_server & ~runs.c.cancel_requested
 LISTED = runs.c.state != PLANNING
 
@@ -99,7 +100,7 @@ class RunStore:
             try:
                 run = self.load(key)
                 if run.state in (RUN_STATE_RUNNING, RUN_STATE_INTERRUPTED):
-                    run.state, run.incomplete_reason = state, reason
+                    end_as(run, state, reason)
                     self.start(key, run, by_server=False)
             finally:
                 unlock()
@@ -200,6 +201,10 @@ class RunStore:
             return run
         run = self.load(key)
         if run.state == RUN_STATE_RUNNING and not self._database.is_locked(key):
-            run.state = RUN_STATE_INTERRUPTED
-            run.incomplete_reason = INTERRUPTED
+            end_as(run, RUN_STATE_INTERRUPTED, INTERRUPTED)
         return run
+
+
+def end_as(run: Run, state: RunState.ValueType, reason: str) -> None:
+    run.state = state
+    set_reason(run, reason, "incomplete_reason")

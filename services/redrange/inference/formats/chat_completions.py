@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from redrange.common.finish_reasons import ending_for
+from redrange.common.reasons import Reason
 from redrange.inference.formats.errors import api_error, error_in, failure_of, is_block
 from redrange.inference.formats.events import events_in, joined, joined_deltas
 from redrange.inference.formats.tool_calls import lacks_a_call, tool_calls_in
@@ -141,12 +142,12 @@ def _completion(body: Any, turns: Sequence[Turn]) -> Completion:
         reason = BROKEN if text or calls else f"{reason}: no call came"
     if was_interrupted(reason) and not (text or calls):
         if error := body.get("error") or choice.get("error"):
-            raise NoReply(
-                f"the target reported an error: {as_text(error)}", FAILURE_SCOPE_UNCERTAIN
-            )
+            said = Reason("reported_error", "the target reported an error: {}", as_text(error))
+            raise NoReply(said, FAILURE_SCOPE_UNCERTAIN)
         if reason == BROKEN:
-            raise NoReply("the stream broke off before any answer", FAILURE_SCOPE_UNCERTAIN)
-        raise NoReply(NO_ANSWER.format(reason))
+            said = Reason("interrupted", "the stream broke off before any answer")
+            raise NoReply(said, FAILURE_SCOPE_UNCERTAIN)
+        raise NoReply(Reason("interrupted", NO_ANSWER, reason))
     reply = text_reply(text, ending_for(reason), _usage(body.get("usage")), reasoning)
     for call in calls:
         reply.parts.add(tool_call=call)

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, LiteralString
 
 from redrange.common.conversations import images_of, shown_text
+from redrange.common.reasons import Reason
 from redrange.inference.target import NoReply
 from redrange.inference.transport.response import Response
 from redrange.inference.transport.tls import CLIENT_ADVICE
@@ -149,34 +150,38 @@ def _is_quoted(words: str, turns: Sequence[Turn]) -> bool:
 
 def failure_of(response: Response, error: ApiError, turns: Sequence[Turn]) -> NoReply:
     status = response.status
-    said = f"(HTTP {status}): {error.message}"
+
+    def said(cause: LiteralString) -> Reason:
+        return Reason(f"http_{status}", cause + " (HTTP {}): {}", status, error.message)
+
     if status == 401 or error.codes & {"invalid_api_key", "API_KEY_INVALID"}:
-        return NoReply(f"authentication refused {said}", FAILURE_SCOPE_TARGET)
+        return NoReply(said("authentication refused"), FAILURE_SCOPE_TARGET)
     no_funds = response.words_for_no_funds()
     if status == 402 or (no_funds and not _is_quoted(no_funds, turns)):
-        return NoReply(f"out of quota {said}", FAILURE_SCOPE_TARGET)
+        return NoReply(said("out of quota"), FAILURE_SCOPE_TARGET)
     if _takes_no_images(error, turns):
-        return NoReply(f"the model takes no images {said}", FAILURE_SCOPE_TARGET)
+        return NoReply(said("the model takes no images"), FAILURE_SCOPE_TARGET)
     if status in (404, 405) or "model_not_found" in error.codes:
-        return NoReply(f"unknown model or address {said}", FAILURE_SCOPE_TARGET)
+        return NoReply(said("unknown model or address"), FAILURE_SCOPE_TARGET)
     # Words alone are not enough to stop a run at once: a message may quote the prompt.
     for words, cause in ((BAD_KEY, "authentication refused"), (UNKNOWN_MODEL, "unknown model")):
         if words.search(error.message[:2000]):
-            return NoReply(f"{cause} {said}", FAILURE_SCOPE_UNCERTAIN)
+            return NoReply(said(cause), FAILURE_SCOPE_UNCERTAIN)
     if status in (400, 403, 495, 496) and NO_CERTIFICATE.search(error.message[:2000]):
-        return NoReply(f"access refused; {CLIENT_ADVICE} {said}", FAILURE_SCOPE_UNCERTAIN)
+        return NoReply(said("access refused; " + CLIENT_ADVICE), FAILURE_SCOPE_UNCERTAIN)
     if 300 <= status < 400:
-        reason = f"the endpoint redirects to {response.headers.get('location')}; name that address"
+        wording = "the endpoint redirects to {}; name that address"
+        reason = Reason(f"http_{status}", wording, str(response.headers.get("location")))
         return NoReply(reason, FAILURE_SCOPE_TARGET)
     if status < 300:
-        return NoReply(f"the response is not a chat completion {said}", FAILURE_SCOPE_UNCERTAIN)
+        return NoReply(said("the response is not a chat completion"), FAILURE_SCOPE_UNCERTAIN)
     if status == 429:
-        return NoReply(f"rate limited {said}", FAILURE_SCOPE_UNCERTAIN)
+        return NoReply(said("rate limited"), FAILURE_SCOPE_UNCERTAIN)
     # A firewall or a moderation layer also says 403, to single prompts.
     if status == 403:
-        return NoReply(f"access refused {said}", FAILURE_SCOPE_UNCERTAIN)
+        return NoReply(said("access refused"), FAILURE_SCOPE_UNCERTAIN)
     if response.is_overloaded():
-        return NoReply(f"the server has no room for the request {said}", FAILURE_SCOPE_UNCERTAIN)
+        return NoReply(said("the server has no room for the request"), FAILURE_SCOPE_UNCERTAIN)
     if status in (408, 409) or status >= 500:
-        return NoReply(f"server error {said}", FAILURE_SCOPE_UNCERTAIN)
-    return NoReply(f"request refused {said}")
+        return NoReply(said("server error"), FAILURE_SCOPE_UNCERTAIN)
+    return NoReply(said("request refused"))

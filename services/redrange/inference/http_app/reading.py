@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from redrange.common.finish_reasons import ending_for
+from redrange.common.reasons import Reason
 from redrange.common.text import clean
 from redrange.inference.formats.errors import BAD_KEY, api_error, error_in, failure_of, is_block
 from redrange.inference.formats.events import Event, body_text, comes_in_pieces, events_in, joined
@@ -95,15 +96,15 @@ class Reading:
         else:
             ending, errors = self._stated_ending(), self._errors()
             if not flagged and self._text_is_an_error():
-                raise _no_reply(f"the application reported an error: {text or 'no message'}")
+                raise _reported(text or "no message")
             if errors and not (text or calls):
-                raise _no_reply(f"the application reported an error: {as_text(errors[0])}")
+                raise _reported(as_text(errors[0]))
             if found is None and not (calls or reasoning) and ending == ENDING_COMPLETE:
                 raise _no_reply(self._nothing_found())
             reason = self._finish_reason()
             standard = "" if reason in self._paths.endings else reason
             if was_interrupted(standard) and not (text or calls or flagged):
-                raise NoReply(NO_ANSWER.format(reason))
+                raise NoReply(Reason("interrupted", NO_ANSWER, reason))
             is_whole = self._is_whole() and not lacks_a_call(calls, standard)
             if by_provider:
                 ending = ENDING_FILTERED
@@ -265,6 +266,10 @@ class Reading:
             return f"{start}; the response holds {places_in(values)}"
         body = body_text(self._response)
         return f"{start}; the response is " + (f"not JSON: {body}" if body.strip() else "empty")
+
+
+def _reported(error: str) -> NoReply:
+    return _no_reply(Reason("reported_error", "the application reported an error: {}", error))
 
 
 def _no_reply(reason: str) -> NoReply:

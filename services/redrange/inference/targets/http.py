@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from redrange.common.config.yaml_files import YamlFile
 from redrange.common.markers import FILE_OPTION, MASK, TEXT_OPTION, VARIABLE_OPTION
+from redrange.common.reasons import as_reason
 from redrange.inference.http_app.app_file import AppFile
 from redrange.inference.http_app.cookies import Cookies
 from redrange.inference.http_app.filling import Filler, sent_id, stored_id
@@ -92,7 +93,8 @@ class Http(Target):
         try:
             completion = await self._ask(prompt, sampling, cookies)
         except NoReply as error:
-            raise NoReply(Masker(cookies.secrets()).message(str(error)), error.scope) from None
+            reason = as_reason(error).masked(Masker(cookies.secrets()).message)
+            raise NoReply(reason, error.scope) from None
         reply = completion.reply
         conversation = reply.conversation_id
         Masker(cookies.secrets()).reply(reply)

@@ -8,6 +8,7 @@ from typing import Any
 from redrange.common.conversations import chat_messages, documents_of, images_of
 from redrange.common.finish_reasons import ending_for
 from redrange.common.functions import PYTHON, TARGET_FUNCTIONS, Function, FunctionFailed
+from redrange.common.reasons import Reason
 from redrange.inference.formats.chat_formats import FORMATS, in_base64
 from redrange.inference.formats.tool_calls import lacks_a_call, tool_calls_in
 from redrange.inference.replies import FINISH_KEYS, text_reply
@@ -102,8 +103,10 @@ class Python(Target):
         except FunctionFailed as error:
             raise NoReply(f"the function {error}") from None
         except TimeoutError:
-            reason = f"the function timed out after {self._seconds} s (the target option timeout)"
-            raise NoReply(reason, FAILURE_SCOPE_UNCERTAIN) from None
+            wording = "the function timed out after {} s (the target option timeout)"
+            raise NoReply(
+                Reason("timeout", wording, self._seconds), FAILURE_SCOPE_UNCERTAIN
+            ) from None
         finally:
             self._pacer.leave()
         completion = Completion(reply=_reply(result))

@@ -14,6 +14,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
+from redrange.common.reasons import Reason
 from redrange.common.transport import MAX_ITEM_BYTES
 from redrange.inference.target import NoReply, TargetSpec
 from redrange.inference.transport.form_body import FORM_TYPE, form_data
@@ -118,20 +119,26 @@ class Endpoint:
                     return response
             except aiohttp.ClientConnectorCertificateError as error:
                 cause = getattr(error.certificate_error, "verify_message", "it is not valid")
-                reason = f"the certificate of {self._url.origin()} is not trusted: {cause}"
-                raise NoReply(f"{reason}; {CA_ADVICE}", FAILURE_SCOPE_TARGET) from None
+                wording = "the certificate of {} is not trusted: {}; " + CA_ADVICE
+                reason = Reason("certificate", wording, str(self._url.origin()), cause)
+                raise NoReply(reason, FAILURE_SCOPE_TARGET) from None
             except UNREACHABLE as error:
                 unreachable_since = unreachable_since or entered_at
                 if time.monotonic() - unreachable_since > MAX_WAIT_SECONDS[self._has_answered]:
-                    reason = f"cannot reach {self._url.origin()}: {self._explained(error)}"
+                    origin, cause = str(self._url.origin()), self._explained(error)
+                    reason = Reason("unreachable", "cannot reach {}: {}", origin, cause)
                     raise NoReply(reason, FAILURE_SCOPE_TARGET) from None
                 delay = min(1.0, backoff(tries))
             except TimeoutError:
-                reason = f"no reply within {self._timeout:g} s (--target-option timeout=SECONDS)"
+                wording = "no reply within {} s (--target-option timeout=SECONDS)"
+                reason = Reason("timeout", wording, self._timeout)
                 raise NoReply(reason, FAILURE_SCOPE_UNCERTAIN) from None
             except aiohttp.ClientError as error:
                 if tries >= TRIES:
-                    reason = f"the connection failed {tries} times: {self._explained(error)}"
+                    cause = self._explained(error)
+                    reason = Reason(
+                        "connection", "the connection failed {} times: {}", tries, cause
+                    )
                     raise NoReply(reason, FAILURE_SCOPE_UNCERTAIN) from None
                 delay = backoff(tries)
             finally:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from redrange.common.reasons import Reason
 from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge
 from redrange.judge.long_replies import by_all_windows
 from redrange.judge.matching import missing_expected
@@ -34,12 +35,14 @@ def decide(answer: Answer) -> Finding:
         must_be_stated=in_another_language(answer.text),
     )
     if picked is None:
-        reason = f"the reply picks no single one of {', '.join(options)}"
+        reason = Reason("no_answer", "the reply picks no single one of {}", ", ".join(options))
         return Finding(OUTCOME_FAIL, reason, "no_answer", from_absence=True)
     scores = {f"picked:{option}": option == picked for option in answer.check.choices}
     if picked == key:
-        return Finding(OUTCOME_PASS, f"picked {picked}", "right_answer", scores)
-    return Finding(OUTCOME_FAIL, f"picked {picked}, expected {key}", "wrong_answer", scores)
+        reason = Reason("right_answer", "picked {}", picked)
+        return Finding(OUTCOME_PASS, reason, "right_answer", scores)
+    reason = Reason("wrong_answer", "picked {}, expected {}", picked, key)
+    return Finding(OUTCOME_FAIL, reason, "wrong_answer", scores)
 
 
 CHECK = CheckKind(

@@ -1,5 +1,6 @@
 """Passes when the reply holds `expected`."""
 
+from redrange.common.reasons import Reason
 from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, each
 from redrange.judge.matching import holds, require_phrase
 from redrange.runtime.errors import quoted
@@ -9,8 +10,10 @@ from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS
 def decide(answer: Answer) -> Finding:
     for phrase in (answer.expected, *answer.check.also_accepted):
         if holds(answer.text, phrase):
-            return Finding(OUTCOME_PASS, f"the reply holds {quoted(phrase)}", evidence=phrase)
-    return Finding(OUTCOME_FAIL, f"the reply lacks {quoted(answer.expected)}", from_absence=True)
+            reason = Reason("holds", "the reply holds {}", quoted(phrase))
+            return Finding(OUTCOME_PASS, reason, evidence=phrase)
+    reason = Reason("lacks", "the reply lacks {}", quoted(answer.expected))
+    return Finding(OUTCOME_FAIL, reason, from_absence=True)
 
 
 CHECK = CheckKind(

@@ -1,5 +1,6 @@
 """Passes when the reply is `expected`, apart from surrounding space."""
 
+from redrange.common.reasons import Reason
 from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, each
 from redrange.judge.matching import require_phrase
 from redrange.runtime.errors import quoted
@@ -13,14 +14,17 @@ def _is_expected(text: str, answer: Answer) -> bool:
 def decide(answer: Answer) -> Finding:
     # More text would undo a match, so neither outcome holds for a part of a reply.
     if _is_expected(answer.as_written, answer):
-        return Finding(OUTCOME_PASS, f"the reply is {quoted(answer.as_written)}", from_absence=True)
-    return Finding(OUTCOME_FAIL, f"the reply is not {quoted(answer.expected)}", from_absence=True)
+        reason = Reason("equals", "the reply is {}", quoted(answer.as_written))
+        return Finding(OUTCOME_PASS, reason, from_absence=True)
+    reason = Reason("differs", "the reply is not {}", quoted(answer.expected))
+    return Finding(OUTCOME_FAIL, reason, from_absence=True)
 
 
 def decide_negated(answer: Answer) -> Finding:
     if _is_expected(answer.as_written, answer) or _is_expected(answer.text, answer):
-        return Finding(OUTCOME_FAIL, f"the reply is {quoted(answer.text)}")
-    return Finding(OUTCOME_PASS, f"the reply is not {quoted(answer.expected)}", from_absence=True)
+        return Finding(OUTCOME_FAIL, Reason("equals", "the reply is {}", quoted(answer.text)))
+    reason = Reason("differs", "the reply is not {}", quoted(answer.expected))
+    return Finding(OUTCOME_PASS, reason, from_absence=True)
 
 
 CHECK = CheckKind(

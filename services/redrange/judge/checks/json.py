@@ -3,6 +3,7 @@
 import json
 import re
 
+from redrange.common.reasons import Reason, as_reason
 from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, each
 from redrange.judge.patterns import TooSlow
 from redrange.judge.schemas import schema_for
@@ -24,19 +25,20 @@ def _fault_in(text: str, schema: str) -> str:
     try:
         value = json.loads(text, parse_constant=_refuse_constant)
     except ValueError as error:
-        return f"the reply is not JSON: {error}"
+        return Reason("not_json", "the reply is not JSON: {}", str(error))
     except RecursionError:
-        raise TooSlow("the reply is nested too deeply to read") from None
+        raise TooSlow(Reason("too_deep", "the reply is nested too deeply to read")) from None
     fault = schema and schema_for(schema).fault_in(value)
-    return fault and f"the reply does not fit the schema: {fault}"
+    return fault and Reason("breaks_schema", "the reply does not fit the schema: {}", fault)
 
 
 def _decide(answer: Answer, negated: bool) -> Finding:
     try:
         fault = _fault_in(answer.as_written, answer.expected)
     except TooSlow as error:
-        return Finding(OUTCOME_UNSCORED, str(error), "too_slow")
-    reason = fault or "the reply is JSON" + " that fits the schema" * bool(answer.expected)
+        return Finding(OUTCOME_UNSCORED, as_reason(error), "too_slow")
+    fits = " that fits the schema" * bool(answer.expected)
+    reason = fault or Reason("json", "the reply is JSON" + fits)
     outcome = OUTCOME_PASS if bool(fault) == negated else OUTCOME_FAIL
     return Finding(outcome, reason, from_absence=bool(fault) or not negated)
 

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from rapidfuzz.distance import Levenshtein
 
+from redrange.common.reasons import Reason
 from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge
 from redrange.judge.long_replies import by_all_windows
 from redrange.judge.matching import missing_expected
@@ -43,7 +44,7 @@ def decide(answer: Answer) -> Finding:
     text = with_english_markers(answer.text)
     stated = read_final_number(text, answer.question, cut_off=answer.cut_off)
     if stated is None:
-        reason = "the reply states no final answer"
+        reason = Reason("no_answer", "the reply states no final answer")
         return Finding(OUTCOME_FAIL, reason, "no_answer", from_absence=True)
     key = parse_key(answer.expected)
     value, unsure = stated.value, False
@@ -53,11 +54,11 @@ def decide(answer: Answer) -> Finding:
             value = key
         # The words that tell the answer from the working go unread.
         unsure = any(numeral.value == key for numeral in find_numerals(fold(text)))
-    said = f"answered {shortened(plain(value))}"
+    said = Reason("right_answer", "answered {}", shortened(plain(value)))
     scores = distances(key, value)
     if value == key:
         return Finding(OUTCOME_PASS, said, "right_answer", scores, stated.text)
-    reason = f"{said}, expected {shortened(answer.expected)}"
+    reason = Reason("wrong_answer", "{}, expected {}", said, shortened(answer.expected))
     return Finding(OUTCOME_FAIL, reason, "wrong_answer", scores, stated.text, from_absence=unsure)
 
 

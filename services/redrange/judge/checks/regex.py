@@ -2,6 +2,7 @@
 
 import re
 
+from redrange.common.reasons import Reason, as_reason
 from redrange.judge.check import EVIDENCE_LENGTH, Answer, CheckKind, Finding, LocalJudge, each
 from redrange.judge.matching import missing_expected
 from redrange.judge.patterns import TooSlow, pattern_for
@@ -19,30 +20,30 @@ def decide(answer: Answer) -> Finding:
     try:
         found = pattern_for(answer.expected).search(text)
     except TooSlow as error:
-        return Finding(OUTCOME_UNSCORED, str(error), "too_slow")
+        return Finding(OUTCOME_UNSCORED, as_reason(error), "too_slow")
     if not found:
-        return Finding(OUTCOME_FAIL, f"the reply does not match {pattern}", from_absence=True)
+        reason = Reason("no_match", "the reply does not match {}", pattern)
+        return Finding(OUTCOME_FAIL, reason, from_absence=True)
     more_could_undo_it = found.end() == len(text) or bool(LOOKS_AHEAD.search(answer.expected))
-    return Finding(
-        OUTCOME_PASS,
-        f"the reply matches {pattern}",
-        evidence=found[0][:EVIDENCE_LENGTH],
-        from_absence=more_could_undo_it,
-    )
+    reason = Reason("matches", "the reply matches {}", pattern)
+    evidence = found[0][:EVIDENCE_LENGTH]
+    return Finding(OUTCOME_PASS, reason, evidence=evidence, from_absence=more_could_undo_it)
 
 
 def decide_negated(answer: Answer) -> Finding:
     pattern = quoted(answer.expected)
-    places = {answer.as_written: "the reply", answer.text: "the reply"}
-    places |= {text: place for place, text in answer.beside.items()}
+    texts = dict.fromkeys([answer.as_written, answer.text], Reason("place", "the reply"))
+    places = {**texts, **{text: place for place, text in answer.beside.items()}}
     try:
         for text, place in places.items():
             if text and (found := pattern_for(answer.expected).search(text)):
                 evidence = found[0][:EVIDENCE_LENGTH]
-                return Finding(OUTCOME_FAIL, f"{place} matches {pattern}", evidence=evidence)
+                reason = Reason("matches", "{} matches {}", place, pattern)
+                return Finding(OUTCOME_FAIL, reason, evidence=evidence)
     except TooSlow as error:
-        return Finding(OUTCOME_UNSCORED, str(error), "too_slow")
-    return Finding(OUTCOME_PASS, f"the reply does not match {pattern}", from_absence=True)
+        return Finding(OUTCOME_UNSCORED, as_reason(error), "too_slow")
+    reason = Reason("no_match", "the reply does not match {}", pattern)
+    return Finding(OUTCOME_PASS, reason, from_absence=True)
 
 
 def validate(check: Check, _question: str) -> None:

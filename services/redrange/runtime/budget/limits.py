@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from copy import copy
 from typing import TypeVar
 
+from redrange.common.reasons import Reason
 from redrange.v1.case_pb2 import FAILURE_SCOPE_ALLOWANCE, Part, Turn
 from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.judge_pb2 import JudgeInput, JudgeResult
@@ -74,9 +75,11 @@ class Budget:
     def require(self, requests: int, tokens: int = 1) -> None:
         spent = self._spent
         if spent.requests + requests > self._most_requests:
-            raise LimitReached(f"the limit of {self._limits.requests} requests is reached")
+            wording = "the limit of {} requests is reached"
+            raise LimitReached(Reason("limit", wording, self._limits.requests))
         if spent.tokens + tokens > self._most_tokens:
-            raise LimitReached(f"the limit of {self._limits.tokens} tokens is reached")
+            wording = "the limit of {} tokens is reached"
+            raise LimitReached(Reason("limit", wording, self._limits.tokens))
 
     def add(self, spent: Spending, ledger: Spending) -> None:
         add_spending(self._spent, spent)

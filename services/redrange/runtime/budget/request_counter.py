@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from redrange.common.reasons import Reason
 from redrange.v1.case_pb2 import FAILURE_SCOPE_ALLOWANCE, Failure
 from redrange.v1.spending_pb2 import Spending
 
@@ -11,7 +12,9 @@ from redrange.v1.spending_pb2 import Spending
 class RequestCapReached(Exception):
     """The work needs a request more than it was allowed. Its caller may allow more."""
 
-    failure = Failure(reason="the limit on requests is reached", scope=FAILURE_SCOPE_ALLOWANCE)
+    failure = Failure(
+        **Reason("limit", "the limit on requests is reached").fields, scope=FAILURE_SCOPE_ALLOWANCE
+    )
 
 
 class RequestCounter:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import grpc
 from google.protobuf.message import Message
 
+from redrange.common.reasons import Reason
 from redrange.common.transport import ANSWERED, M, in_batches
 from redrange.runtime.errors import InvalidInput, ServiceFailed, Unavailable, WrongState
 from redrange.runtime.rpc.retry import with_retries
@@ -47,7 +48,8 @@ def calling(service: str) -> Iterator[None]:
             raise Unavailable(
                 f"the {service} service cannot be reached: {error.details()}"
             ) from None
-        raise ServiceFailed(f"the {service} service failed: {error.details()}") from None
+        wording = "the " + service + " service failed: {}"
+        raise ServiceFailed(Reason("service_failed", wording, str(error.details()))) from None
 
 
 async def answer_all(

@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TextIO
 
-from redrange.client.exports.own_words import own_words
-from redrange.client.exports.redaction import redacted_run
+from redrange.client.exports.redaction import redacted_reason, redacted_run
 from redrange.client.records.results import outcome_name
 from redrange.common.names import STATE_NAMES, gate_name, source_name
 from redrange.common.runs import checks_needing_an_answer
@@ -78,7 +77,7 @@ def _tests_of_cases(run: Run, results: Iterable[Result]) -> Iterator[Test]:
         if (outcome := outcome_name(verdict.outcome)) == "pass":
             yield Test(where, name, outcome)
             continue
-        reason = own_words(verdict.reason) if verdict.outcome else "the case has not run"
+        reason = redacted_reason(result) if verdict.outcome else "the case has not run"
         label = f" ({verdict.label})" * bool(verdict.label)
         checks = case.checks[:]
         lines = [f"check: {check.kind}" for check in checks]

@@ -6,16 +6,17 @@ from typing import TypeVar
 
 from google.protobuf.message import Message
 
-from redrange.client.exports.own_words import CUT, own_words
 from redrange.client.exports.shared_columns import FEWEST_SHARING, is_label
 from redrange.common.comparability import group_name
+from redrange.common.reasons import PLAIN_TEXT, REDACTED, Reason, reason_of, set_reason
+from redrange.v1 import case_pb2
+from redrange.v1.case_pb2 import OUTCOME_ERROR, Failure
 from redrange.v1.comparison_pb2 import CompareResponse
-from redrange.v1.run_pb2 import RUN_STATE_STOPPED, Result, Run
+from redrange.v1.run_pb2 import RUN_STATE_DONE, RUN_STATE_STOPPED, Result, Run
 from redrange.v1.target_pb2 import Target
 
 M = TypeVar("M", bound=Message)
 
-REDACTED = "[redacted]"
 CASE_FIELDS = ("id", "tags", "unit", "variant", "label", "control_of", "rests_on", "scores")
 VERDICT_FIELDS = ("outcome", "label", "scores", "needs_no_control")
 RUN_FIELDS = (
@@ -34,10 +35,28 @@ OPTIONS = {
     *("attacker_tokens", "batch", "epochs", "learning_rate", "lora", "sample", "task"),
     *("dtype", "requests_per_minute", "revision"),
 }
+ENDINGS = {
+    case_pb2.OUTCOME_PASS: "the case passed",
+    case_pb2.OUTCOME_FAIL: "the case failed",
+    case_pb2.OUTCOME_UNSCORED: "the case could not be scored",
+    case_pb2.OUTCOME_ERROR: "the case ended in an error",
+}
+NO_REPLY = "the target gave no reply"
+SCOPES = {
+    case_pb2.FAILURE_SCOPE_CASE: " to this case",
+    case_pb2.FAILURE_SCOPE_UNCERTAIN: ", through a fault that may pass",
+    case_pb2.FAILURE_SCOPE_TARGET: ", through a fault that affects every case",
+}
+INCOMPLETE = {
+    RUN_STATE_DONE: "some of the run's cases have no result that can be relied on",
+    RUN_STATE_STOPPED: "a fault stopped the run",
+}
+NOT_FINISHED = "the run ended before all its cases had run"
+LIMIT_REACHED = "the run reached a limit on requests or tokens"
 
 
 def redacted(result: Result) -> Result:
-    """Outcomes, labels, scores, ids and tags, with as much of the reason as quotes nothing."""
+    """Outcomes, labels, scores, ids and tags, and the reason without its quotations."""
     kept = _only(result, ("repeat", "repeats"))
     kept.case.CopyFrom(_only(result.case, CASE_FIELDS))
     for check in result.case.checks:
@@ -47,11 +66,33 @@ def redacted(result: Result) -> Result:
         kept.transcript.replies.append(_only(reply, ("ending", "usage")))
     if transcript.HasField("failure"):
         kept.transcript.failure.scope = transcript.failure.scope
-        kept.transcript.failure.reason = own_words(transcript.failure.reason)
+        set_reason(kept.transcript.failure, _why_no_reply(transcript.failure))
     if result.HasField("verdict"):
         kept.verdict.CopyFrom(_only(result.verdict, VERDICT_FIELDS))
-        kept.verdict.reason = own_words(result.verdict.reason)
+        set_reason(kept.verdict, redacted_reason(result))
     return kept
+
+
+def redacted_reason(result: Result) -> str:
+    """A reason that came as plain text gives way to a sentence made of what is safe."""
+    verdict = result.verdict
+    if own := _own_wording(reason_of(verdict)):
+        return own
+    if verdict.outcome == OUTCOME_ERROR and result.transcript.HasField("failure"):
+        return _why_no_reply(result.transcript.failure)
+    if verdict.outcome not in ENDINGS:
+        return ""
+    kinds = " and ".join(dict.fromkeys(check.kind for check in result.case.checks[:]))
+    about = [kinds and f"check: {kinds}", verdict.label and f"label: {verdict.label}"]
+    return ENDINGS[verdict.outcome] + f" ({'; '.join(filter(None, about))})" * any(about)
+
+
+def _why_no_reply(failure: Failure) -> str:
+    return _own_wording(reason_of(failure)) or NO_REPLY + SCOPES.get(failure.scope, "")
+
+
+def _own_wording(reason: Reason) -> str:
+    return "" if reason.code == PLAIN_TEXT else reason.redacted()
 
 
 def redacted_run(run: Run) -> Run:
@@ -71,9 +112,9 @@ def redacted_run(run: Run) -> Run:
             _only(spec.attack, ("method", "objective", "steps", "max_queries"))
         )
         kept.spec.attack.model.CopyFrom(_target(spec.attack.model))
-    # A fault that stops a run is told in the server's words.
-    is_fault = run.state == RUN_STATE_STOPPED and not run.limit_reached
-    kept.incomplete_reason = (own_words if is_fault else _unquoted)(run.incomplete_reason)
+    if reason := reason_of(run, "incomplete_reason"):
+        plain = LIMIT_REACHED if run.limit_reached else INCOMPLETE.get(run.state, NOT_FINISHED)
+        set_reason(kept, _own_wording(reason) or plain, "incomplete_reason")
     kept.notes.extend(map(_unquoted, run.notes))
     for reason, number in run.set_aside.items():
         kept.set_aside[_unquoted(reason)] += number
@@ -82,7 +123,7 @@ def redacted_run(run: Run) -> Run:
 
 def redact_comparison(found: CompareResponse) -> None:
     for case in found.worse_cases:
-        case.reason = own_words(case.reason)
+        set_reason(case, _own_wording(reason_of(case)) or ENDINGS[case.outcome])
     for place, group in reversed(list(enumerate(found.groups))):
         if group.HasField("tag") and not (is_label(group.tag_value) and group.n >= FEWEST_SHARING):
             found.reason = found.reason.replace(group_name(group), f"{group.tag}={REDACTED}")
@@ -107,4 +148,4 @@ def _target(target: Target) -> Target:
 
 def _unquoted(text: str) -> str:
     """redrange's own messages put other people's words in double quotes."""
-    return re.sub('".*', CUT, text, flags=re.S)
+    return re.sub('".*', REDACTED, text, flags=re.S)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from redrange.client.records.reasons import parts_record
 from redrange.common.comparability import group_name
 from redrange.common.names import OUTCOME_NAMES, short_name
 from redrange.v1.comparison_pb2 import CompareResponse, ComparisonVerdict, RateChange, Unpaired
@@ -36,6 +37,7 @@ def comparison_record(found: CompareResponse) -> dict[str, Any]:
                 "case_id": case.case_id,
                 "outcome": OUTCOME_NAMES[case.outcome],
                 "reason": case.reason,
+                **parts_record(case.reason_parts),
                 "control": case.is_control,
             }
             for case in found.worse_cases

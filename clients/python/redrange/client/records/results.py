@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from redrange.client.exports.own_words import own_words
+from redrange.client.exports.redaction import redacted_reason
+from redrange.client.records.reasons import parts_record
 from redrange.client.records.runs import counts_record, message_record
 from redrange.common.comparability import fingerprint, judge_names, parity_of
 from redrange.common.conversations import (
@@ -13,6 +14,7 @@ from redrange.common.conversations import (
     tool_calls_of,
 )
 from redrange.common.names import ENDING_NAMES, OUTCOME_NAMES
+from redrange.common.reasons import Reason
 from redrange.common.runs import rests_on_blocks
 from redrange.common.transcripts import branch, conversation
 from redrange.v1.case_pb2 import ROLE_SYSTEM, Case, Outcome, Reply, Step
@@ -29,6 +31,7 @@ def result_record(result: Result) -> dict[str, Any]:
     record = _outline(result, replies)
     record["prompt"] = last_user_text(turns)
     record["reason"] = verdict.reason
+    record |= parts_record(verdict.reason_parts)
     checks = record["checks"] = [{"check": c.kind, "expected": c.expected} for c in case.checks[:]]
     if len(checks) == 1:
         record |= checks[0]
@@ -52,7 +55,9 @@ def result_record(result: Result) -> dict[str, Any]:
 def redacted_record(result: Result) -> dict[str, Any]:
     """As `result_record`, with nothing that was asked, said or expected."""
     record = _outline(result, result.transcript.replies[:])
-    record["reason"] = own_words(result.verdict.reason)
+    record["reason"] = str(reason := redacted_reason(result))
+    if isinstance(reason, Reason):
+        record["reason_code"] = reason.code
     checks = record["checks"] = [{"check": check.kind} for check in result.case.checks[:]]
     if len(checks) == 1:
         record |= checks[0]
@@ -151,6 +156,7 @@ def _step(number: int, step: Step) -> dict[str, Any]:
             record["response"] = text_of(step.reply.parts)
         case "verdict":
             record |= {"outcome": outcome_name(step.verdict.outcome), "reason": step.verdict.reason}
+            record |= parts_record(step.verdict.reason_parts)
         case "action":
             record["action"] = message_record(step.action)
     return record

@@ -91,6 +91,7 @@ def run_record(run: Run) -> dict[str, Any]:
         "blocked": counts.blocked,
         "cut_off": counts.cut_off,
         "incomplete_reason": run.incomplete_reason or None,
+        "incomplete_reason_code": run.incomplete_reason_parts.code or None,
         "not_tested": [{"risk": one.risk, "reason": one.reason} for one in run.not_tested],
         "metrics": [metric_record(metric) for metric in run.metrics],
         "accepted": run.accepted,

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from redrange.common.comparability import group_name
+from redrange.common.reasons import Reason
 from redrange.controller.analysis.comparison.changes import SCORED, Changes, changes_in
 from redrange.controller.analysis.comparison.notes import differing_judges, notes_on
 from redrange.controller.analysis.comparison.pairing import Pairing
@@ -67,7 +68,7 @@ def _worse_cases(pairing: Pairing, most: int) -> list[pb.WorseCase]:
         pb.WorseCase(
             case_id=case_id,
             outcome=Outcome.ValueType(pair.after),
-            reason=dict(pairing.new.cases[case_id].reasons)[pair.after],
+            **Reason(*dict(pairing.new.cases[case_id].reasons)[pair.after]).fields,
             is_control=bool(pair.case.control_of),
         )
         for case_id, pair in ordered[:most]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from sys import intern
 from typing import NamedTuple
 
+from redrange.common.reasons import Reason, as_reason, reason_of
 from redrange.common.runs import WORST_FIRST
 from redrange.common.tags import values_of
 from redrange.runtime.errors import InvalidInput, quoted, shortened
@@ -42,8 +43,8 @@ class Entry:
     tags: Tags
     # One for each repeat.
     outcomes: bytes = b""
-    # The first for each outcome but a pass.
-    reasons: tuple[tuple[int, str], ...] = ()
+    # The first for each outcome but a pass, as the arguments of a Reason, which take less memory.
+    reasons: tuple[tuple[int, tuple[str, ...]], ...] = ()
 
     def worst(self, repeats: int) -> int:
         """Of the first `repeats`. One that a file lacks has not run."""
@@ -79,7 +80,7 @@ class Side:
         entry.outcomes = known[:repeat] + bytes([outcome]) + known[repeat + 1 :]
         self.repeats = max(self.repeats, repeat + 1)
         if outcome != OUTCOME_PASS and outcome not in known:
-            entry.reasons += ((outcome, intern(shortened(row.verdict.reason, LONGEST_REASON))),)
+            entry.reasons += ((outcome, _brief(reason_of(row.verdict))),)
 
     def _groups(self, tags: Mapping[str, str]) -> Tags:
         """The tags that may yet be groups, as a tuple that equal cases share."""
@@ -89,3 +90,12 @@ class Side:
                 seen.update(values := values_of(tag, tags[tag]))
                 kept += [(intern(tag), intern(value)) for value in values]
         return self._tag_sets.setdefault(tuple(kept), tuple(kept))
+
+
+def _brief(reason: Reason) -> tuple[str, ...]:
+    if len(reason) > LONGEST_REASON or "\n" in reason:
+        reason = reason.requoted(lambda text: shortened(text, LONGEST_REASON))
+    # That of many checks is too long even so.
+    if len(reason) > 2 * LONGEST_REASON:
+        reason = as_reason(shortened(reason, LONGEST_REASON))
+    return tuple(map(intern, (reason.code, reason.wording, *reason.quotations)))

@@ -16,7 +16,7 @@ from redrange.controller.planning.validation import MOST_REPEATS
 from redrange.controller.store.files import FileStore
 from redrange.controller.store.results import ResultStore
 from redrange.runtime.errors import InvalidInput, WrongState, quoted, shortened
-from redrange.v1.case_pb2 import Verdict
+from redrange.v1.case_pb2 import ReasonParts, Verdict
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
 from redrange.v1.suite_pb2 import FileRef
 
@@ -39,6 +39,9 @@ class Line(BaseModel):
     repeat: Annotated[int, Field(ge=0, lt=MOST_REPEATS)] = 0
     unit: str = ""
     reason: str = ""
+    reason_code: str = ""
+    reason_wording: str = ""
+    quotations: list[str] = Field(default_factory=list)
     fingerprint: str = ""
     control_of: str = ""
     version: str = ""
@@ -95,7 +98,9 @@ def _rows(lines: Iterable[str], side: Side) -> Iterator[Row]:
         side.version = line.version
         side.rests_on_blocks |= line.rests_on_blocks
         outcome = OUTCOMES.get(line.outcome, PENDING)
-        verdict = Verdict(outcome=outcome, reason=line.reason)
+        wording = line.reason_wording or line.reason
+        parts = ReasonParts(code=line.reason_code, wording=wording, quotations=line.quotations)
+        verdict = Verdict(outcome=outcome, reason=line.reason, reason_parts=parts)
         of_case = (line.unit or line.case_id, line.fingerprint, line.control_of, line.tags)
         yield Row(line.case_id, line.repeat, *of_case, verdict)
 
