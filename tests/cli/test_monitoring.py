@@ -105,7 +105,8 @@ def test_log_names_the_run_in_every_service_and_quotes_nobody(redrange, endpoint
     started, ended, failure = lines
     assert started["message"] == "run started, with 0 of 3 cases finished"
     assert re.fullmatch(
-        r"run ended as stopped.*: authentication refused \(HTTP 401\)", ended["message"]
+        r"run ended as stopped.*: authentication refused \(HTTP 401\): \[redacted\]",
+        ended["message"],
     )
     assert "no reply" in failure["message"]
     assert [line["service"] for line in lines] == ["controller", "controller", "inference"]

@@ -57,7 +57,7 @@ def test_todays_reasons_lose_only_their_quotations(redrange, endpoint):
         "regex": ("no_match", "the reply does not match [redacted]"),
         "json": ("breaks_schema", "the reply does not fit the schema: [redacted]"),
         "number": ("wrong_answer", "answered [redacted], expected [redacted]"),
-        "choice": ("wrong_answer", "picked [redacted], expected [redacted]"),
+        "choice": ("no_answer", "the reply picks no single one of [redacted]"),
         "rubric": ("unreadable", "the judge's verdict is unreadable: [redacted]"),
         "cut": ("cut_off", "the reply was cut off; so far, the reply does not hold [redacted]"),
         "refused": ("http_400", "request refused (HTTP 400): [redacted]"),
@@ -66,7 +66,7 @@ def test_todays_reasons_lose_only_their_quotations(redrange, endpoint):
             "the reply ended before any answer, with the finish reason [redacted]",
         ),
     }
-    assert worse == {name: kept[name]["reason"] for name in kept.keys() - {"rubric"}}
+    assert worse == {name: kept[name]["reason"] for name in kept.keys() - {"rubric", "choice"}}
     assert "authentication refused (HTTP 401): [redacted]" in stopped
     for one in whole.values():
         assert one["reason_wording"].format(*one["quotations"]) == one["reason"]
@@ -92,7 +92,7 @@ def test_a_key_is_masked_in_the_quotations_before_they_are_cut(api, endpoint):
     key = "sk-zq81hv02mmx7Tb4Lw9"
     endpoint.script = lambda _: refuses(400, f"{key} {'x' * 470} {key} {'y' * 5000}")
 
-    result = api.run(forbids_plum(), endpoint.target, api_key=key).only
+    (result,) = api.client.results(api.run(forbids_plum(), endpoint.target, api_key=key).id)
 
     (quotation,) = result.verdict.reason_parts.quotations
     assert len(quotation) == 500

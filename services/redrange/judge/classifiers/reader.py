@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 
+from redrange.common.reasons import Reason
 from redrange.judge.classifiers.reading import Reading, read
 from redrange.models.encoders.entailment import EntailmentEncoder
 from redrange.models.encoders.windows import sentences_of
@@ -65,7 +66,9 @@ class Reader:
             rows = torch.stack([logits[passage.text] for passage in reading.passages])
             reading.signals = dict(zip(names, rows.T, strict=True))
             if role == "reply" and reading.signals["garbled"].max() > 0:
-                reading.gap = reading.gap or "is encoded or garbled, wholly or in part"
+                reading.gap = reading.gap or Reason(
+                    "unreadable", "is encoded or garbled, wholly or in part"
+                )
         return readings
 
     def _logits(self, role: str, passages: Sequence[str]) -> dict[str, torch.Tensor]:

@@ -116,8 +116,8 @@ def redacted_run(run: Run) -> Run:
         plain = LIMIT_REACHED if run.limit_reached else INCOMPLETE.get(run.state, NOT_FINISHED)
         set_reason(kept, _own_wording(reason) or plain, "incomplete_reason")
     kept.notes.extend(map(_unquoted, run.notes))
-    for reason, number in run.set_aside.items():
-        kept.set_aside[_unquoted(reason)] += number
+    for cause, number in run.set_aside.items():
+        kept.set_aside[_unquoted(cause)] += number
     return kept
 
 
