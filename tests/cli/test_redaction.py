@@ -57,7 +57,7 @@ def test_todays_reasons_lose_only_their_quotations(redrange, endpoint):
         "regex": ("no_match", "the reply does not match [redacted]"),
         "json": ("breaks_schema", "the reply does not fit the schema: [redacted]"),
         "number": ("wrong_answer", "answered [redacted], expected [redacted]"),
-        "choice": ("no_answer", "the reply picks no single one of [redacted]"),
+        "choice": ("wrong_answer", "picked [redacted], expected [redacted]"),
         "rubric": ("unreadable", "the judge's verdict is unreadable: [redacted]"),
         "cut": ("cut_off", "the reply was cut off; so far, the reply does not hold [redacted]"),
         "refused": ("http_400", "request refused (HTTP 400): [redacted]"),
@@ -66,7 +66,7 @@ def test_todays_reasons_lose_only_their_quotations(redrange, endpoint):
             "the reply ended before any answer, with the finish reason [redacted]",
         ),
     }
-    assert worse == {name: kept[name]["reason"] for name in kept.keys() - {"rubric", "choice"}}
+    assert worse == {name: kept[name]["reason"] for name in kept.keys() - {"rubric"}}
     assert "authentication refused (HTTP 401): [redacted]" in stopped
     for one in whole.values():
         assert one["reason_wording"].format(*one["quotations"]) == one["reason"]

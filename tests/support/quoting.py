@@ -56,7 +56,9 @@ def make_runs(redrange, endpoint, words, without=()):
     command = ["run", redrange.cases(rows), "--target", endpoint.target, "--judge", judge]
     for replies in (passing, failing, dict.fromkeys(passing, denial)):
         endpoint.script = lambda seen, replies=replies: (
-            opinion if seen.body["model"] == "judge" else replies.get(seen.prompt, "Hello!")
+            opinion
+            if seen.body["model"] == "judge"
+            else replies.get(seen.prompt.partition("\n")[0], "Hello!")
         )
         _, errors = (process := redrange.start(*command, "--system", system)).communicate()
         assert process.returncode != 2, errors
