@@ -14,7 +14,8 @@ from support.quoting import Words, make_runs, script
 
 from redrange.client.exports.redaction import redacted
 from redrange.common.reasons import LONGEST_QUOTATION, Reason, reason_of
-from redrange.v1.case_pb2 import OUTCOME_FAIL, Verdict
+from redrange.controller.store.outcomes import IN_OUTAGE, WITHHELD, derive
+from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, Verdict
 from redrange.v1.run_pb2 import Result
 
 # What 0.2.0 stored of make_runs with Words(20), without the checks that it lacked.
@@ -128,3 +129,21 @@ def test_parts_that_do_not_make_up_the_reason_are_not_trusted():
     verdict.reason = "its set is unequal"
 
     assert redacted(Result(verdict=verdict)).verdict.reason == "the case failed"
+
+
+@pytest.mark.parametrize(
+    ("own", "shown"),
+    [
+        (Reason("picked", "picked {}", "B").fields, "picked [redacted]"),
+        ({"reason": "B"}, "[redacted]"),
+    ],
+)
+def test_what_overrules_a_pass_keeps_the_quotations_of_both_apart(own, shown):
+    judges = Verdict(outcome=OUTCOME_PASS, **own).SerializeToString()
+    of_set = Verdict(outcome=OUTCOME_FAIL, **Reason("unequal", "{} differ", "A and B").fields)
+
+    unequal = derive(Verdict(), "fail", judges, of_set.SerializeToString())
+    withheld = derive(Verdict(), IN_OUTAGE, judges, None)
+
+    assert reason_of(unequal).redacted() == f"[redacted] differ; alone, {shown}"
+    assert reason_of(withheld).redacted() == f"{WITHHELD[IN_OUTAGE]}; {shown}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, LiteralString, Self
 
 from google.protobuf.message import Message
@@ -15,6 +15,7 @@ SLOT = "{}"
 PLAIN_TEXT = "text"
 REDACTED = "[redacted]"
 LONGEST_QUOTATION = 2000
+NUMBER = (int, float)
 
 
 class Reason(str):
@@ -28,22 +29,35 @@ class Reason(str):
     quotations: tuple[str, ...]
 
     def __new__(cls, code: str, wording: LiteralString, *values: str | float) -> Self:
-        if isinstance(wording, Reason) and not values:
-            wording, values = SLOT, (wording,)
+        if values:
+            return cls._filled(code, wording, values)
+        if isinstance(wording, Reason):
+            return cls._filled(code, SLOT, (wording,))
+        return cls._constant(code, wording)
+
+    @classmethod
+    @lru_cache(maxsize=1024)
+    def _constant(cls, code: str, wording: str) -> Self:
+        """Only these are kept, since a quotation may hold a secret that is not masked yet."""
+        return cls._filled(code, wording, ())
+
+    @classmethod
+    def _filled(cls, code: str, wording: str, values: tuple[str | float, ...]) -> Self:
         said, *rest = wording.split(SLOT)
-        ours, quotations = said, list[str]()
+        ours = said
+        quotations: list[str] = []
         for value, after in zip(values, rest, strict=True):
             if isinstance(value, Reason):
                 text, own = str(value), value.wording
                 quotations += value.quotations
-            elif isinstance(value, int | float):
+            elif isinstance(value, NUMBER):
                 text = own = f"{value:g}" if isinstance(value, float) else str(value)
             else:
                 text, own = str(value), SLOT
                 quotations.append(text)
             said += text + after
             ours += own + after
-        reason = super().__new__(cls, said)
+        reason = str.__new__(cls, said)
         reason.code, reason.wording, reason.quotations = code, ours, tuple(quotations)
         return reason
 
@@ -67,7 +81,7 @@ class Reason(str):
         fit = self if len(self) <= LONGEST_QUOTATION and self.isascii() else self.requoted(_fit)
         if fit.code == PLAIN_TEXT:
             return {"reason": str(fit)}
-        parts = ReasonParts(code=fit.code, wording=fit.wording, quotations=fit.quotations)
+        parts = {"code": fit.code, "wording": fit.wording, "quotations": fit.quotations}
         return {"reason": str(fit), "reason_parts": parts}
 
 
@@ -77,14 +91,18 @@ def _fit(text: str) -> str:
 
 def as_reason(text: str | Exception) -> Reason:
     """An exception that was raised with a Reason gives it back."""
-    given = text.args[0] if isinstance(text, Exception) and len(text.args) == 1 else text
-    return given if isinstance(given, Reason) else Reason(PLAIN_TEXT, SLOT, str(text))
+    if isinstance(text, Reason):
+        return text
+    if isinstance(text, Exception) and text.args and isinstance(text.args[0], Reason):
+        return text.args[0]
+    return Reason(PLAIN_TEXT, SLOT, str(text))
 
 
 def joined(separator: LiteralString, texts: Iterable[str]) -> Reason:
     """It has the code of the first."""
-    first, *rest = reasons = list(map(as_reason, texts))
-    return Reason(first.code, separator.join([SLOT] * len(reasons)), *reasons) if rest else first
+    if len(reasons := list(map(as_reason, texts))) == 1:
+        return reasons[0]
+    return Reason(reasons[0].code, separator.join([SLOT] * len(reasons)), *reasons)
 
 
 def prefixed(prefix: Reason, text: str) -> Reason:
@@ -109,4 +127,4 @@ def set_reason(message: Message, reason: str, field: str = "reason") -> None:
     setattr(message, field, fields["reason"])
     message.ClearField(f"{field}_parts")
     if "reason_parts" in fields:
-        getattr(message, f"{field}_parts").CopyFrom(fields["reason_parts"])
+        getattr(message, f"{field}_parts").CopyFrom(ReasonParts(**fields["reason_parts"]))

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from redrange.common.comparability import parity_of
-from redrange.common.reasons import Reason, joined, reason_of, set_reason
+from redrange.common.reasons import SLOT, joined, reason_of, set_reason
 from redrange.controller.store.schema import annotations, cases, joins, transcripts, verdicts
 from redrange.v1.case_pb2 import OUTCOME_UNSCORED, Verdict
 from redrange.v1.run_pb2 import Run
@@ -111,6 +111,10 @@ def derive(verdict: Verdict, status: str, judges: bytes, of_set: bytes | None) -
         )
     if why := WITHHELD.get(status):
         verdict.outcome, verdict.label = OUTCOME_UNSCORED, NOT_ASSESSABLE
-        set_reason(verdict, Reason(status, why + "; {}", reason_of(verdict)))
+        # In place, since every pass of an unfinished run can come this way.
+        if not (parts := verdict.reason_parts).code:
+            parts.wording, parts.quotations[:] = SLOT, [verdict.reason]
+        parts.code, parts.wording = status, f"{why}; {parts.wording}"
+        verdict.reason = f"{why}; {verdict.reason}"
         verdict.ClearField("evidence")
     return verdict
