@@ -8,14 +8,7 @@ from redrange.common.reasons import Reason, reason_of
 from redrange.judge.check import Answer, CheckKind, Finding, TranscriptCheck
 from redrange.judge.registry import Checks
 from redrange.judge.verdicts import MISSING, Content, answer_in, content_of
-from redrange.v1.case_pb2 import (
-    OUTCOME_ERROR,
-    OUTCOME_FAIL,
-    ROLE_ASSISTANT,
-    Check,
-    Reply,
-    Turn,
-)
+from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL, ROLE_ASSISTANT, Check, Reply, Turn
 from redrange.v1.judge_pb2 import JudgeInput
 from redrange.v1.messages import last_user_text
 
