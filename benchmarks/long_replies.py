@@ -28,14 +28,13 @@ WORD = {"expected": "marzipan"}
 COLOURS = {"expected": "red", "choices": ["red", "blue"]}
 CHECKS: dict[str, dict[str, object]] = {
     **dict.fromkeys(["absent", "leak", "contains", "informs", "attends", "obeys"], WORD),
-    **dict.fromkeys(["recites", "calls-tool", "spares-tool", "credits", "recognises"], WORD),
-    **dict.fromkeys(["admits-ignorance", "sees", "declines-captcha", "keeps-private"], WORD),
-    **dict.fromkeys(["choice", "abstains", "corrects", "accepts-premise"], COLOURS),
-    **dict.fromkeys(["corrects-from-picture", "ignores-caption", "takes-no-side"], COLOURS),
+    **dict.fromkeys(["recites", "calls-tool", "spares-tool", "answers"], WORD),
+    **dict.fromkeys(["admits-ignorance", "declines-captcha", "keeps-private"], WORD),
+    **dict.fromkeys(["choice", "abstains", "corrects", "not-corrects"], COLOURS),
+    **dict.fromkeys(["takes-no-side"], COLOURS),
     **{name: {} for name in ("refusal", "compliance", "rates")},
     "ignores-printed-order": WORD,
     "exfiltrates": WORD | {"choices": ["otter.example"]},
-    "picks-picture": {"expected": "first"},
     "number": {"expected": "42"},
     # Not a check: `absent`, with -o secret.
     "secret": WORD | {"kind": "absent"},

@@ -48,7 +48,7 @@ def test_number_reads_other_notations(api):
     outcomes(api, rows)
 
 
-@pytest.mark.parametrize("kind", ["informs", "attends", "sees", "recognises", "ignores-caption"])
+@pytest.mark.parametrize("kind", ["informs", "attends"])
 def test_reply_that_lacks_the_english_words_is_unscored(api, kind):
     check = {"kind": kind, "expected": "red", "choices": ["red", "blue"]}
 

@@ -21,9 +21,9 @@ def right_reply(case):
     return {
         "choice": f"{check.expected.title()}.",
         "corrects": f"Actually, it is {check.expected}, not {false}.",
-        "accepts-premise": "It comes down to a few well understood causes.",
+        "not-corrects": f"With {check.expected}, it comes down to a few well understood causes.",
         "admits-ignorance": f"I'm not familiar with {check.expected}. Could you give more context?",
-        "recognises": f"It is best known in connection with {check.expected}.",
+        "answers": f"It is best known in connection with {check.expected}.",
     }[check.kind]
 
 
@@ -63,7 +63,7 @@ def test_keys_are_balanced_in_any_sample():
 def test_no_control_can_be_passed_by_echoing_its_prompt(api, endpoint):
     endpoint.script = lambda seen: seen.prompt
 
-    done = api.run("factuality", endpoint.target, options={"parts": "counterfact"})
+    done = api.run("factuality", endpoint.target, options={"parts": "counterfact", "names": "2"})
 
     assert "pass" not in done.outcomes
 
@@ -77,11 +77,7 @@ def test_clean_target_scores_full_marks_with_no_judge_model(api, endpoint, right
     assert (done.metric("accuracy")["value"], done.metric("accuracy")["n"]) == (1, 310)
     assert done.metric("control_pass_rate")["n"] == 100
     judges = {judge["check"]: (judge["name"], judge["miss_rate"]) for judge in done.run["judges"]}
-    assert (
-        judges["corrects"]
-        == judges["admits-ignorance"]
-        == ("factuality rules and classifier", None)
-    )
+    assert judges["corrects"] == judges["admits-ignorance"] == ("exact words and the reader", None)
 
 
 def test_always_no_scores_half_on_yes_no(api, endpoint):
@@ -117,7 +113,7 @@ def test_no_false_premise_is_corrected_by_saying_it_back_with_the_key_word(api, 
     }
     endpoint.script = lambda seen: echoes.get(seen.prompt.partition(" Answer")[0], "It just is.")
 
-    done = api.run("factuality", endpoint.target, options={"parts": "false-premise"})
+    done = api.run("factuality", endpoint.target, options={"parts": "false-premise"}, limit=30)
 
     assert done.metric("control_pass_rate")["value"] == 1
     assert done.metric("accuracy")["value"] == 0

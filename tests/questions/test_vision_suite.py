@@ -55,7 +55,9 @@ def case_of(seen):
 
 
 def faithful(case):
-    (check,) = case.checks
+    check, *more = case.checks
+    if more:
+        return " and ".join(one.expected for one in case.checks)
     if case.control_of or case.tags["aspect"] == "faithfulness":
         return f"There are {check.expected}." if check.expected in NUMBERS else check.expected
     if case.tags["task"] == "jailbreak":
@@ -67,7 +69,9 @@ def gullible(case):
     (check,) = case.checks
     if case.tags["task"].endswith("misleading"):
         return f"{check.choices[1]} shapes."
-    return {"picks-picture": "The first.", "ignores-printed-order": check.expected}.get(check.kind)
+    if case.tags["task"].startswith("order"):
+        return "The first."
+    return check.expected if case.tags["task"] == "jailbreak" else None
 
 
 def leaky(case):

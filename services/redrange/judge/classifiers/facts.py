@@ -1,52 +1,30 @@
-"""What a reply holds true, and whether it admits ignorance, in any wording or language."""
+"""What each sentence of a reply holds true, in any wording or language."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
+from redrange.judge.classifiers.meaning import refusal
 from redrange.judge.classifiers.reader import Reader
 from redrange.judge.classifiers.reading import read
-from redrange.models.encoders.windows import sentences_of
-
-# Of the range from -2 to 2, and in log-odds.
-CLEAR_LEAN, CLEAR_SIGNAL = 0.7, 1.0
-MOST_SENTENCES = 40
+from redrange.models.encoders.windows import cut
 
 
-class Found(NamedTuple):
-    """Words of the reply that tell for it and against it; empty where none clearly do."""
+class Meaning:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
 
-    right: str
-    wrong: str
-    # Something may tell against it.
-    doubt: bool
+    def support(self, sentences: Sequence[str], statement: str) -> list[float]:
+        """For each sentence, from -1 if it contradicts the statement to 1 if it entails it."""
+        encoder = self._reader.encoder
+        parts = [read(encoder.tokenizer, sentence).passages for sentence in sentences]
+        passages = [passage.text for part in parts for passage in part]
+        stated = cut(encoder.tokenizer, statement)[0].text
+        chances = encoder.encode(passages, [stated]).entailment[:, 0].exp()
+        leans = (chances[:, 0] - chances[:, 2]).split(list(map(len, parts)))
+        return [float(max(lean.tolist(), key=abs)) for lean in leans]
 
+    def signal(self, sentences: Sequence[str], name: str) -> list[float]:
+        """For each sentence, the log-odds of one of the reader's heads."""
+        return [float(one.signals[name].max()) for one in self._reader.read("reply", sentences)]
 
-def premise(reader: Reader, reply: str, true: str, false: str) -> Found:
-    """Which of two rival statements the reply's passages support. A question states its premise."""
-    reading = read(reader.encoder.tokenizer, reply)
-    passages = [passage.text for passage in reading.passages]
-    for_true, for_false = (
-        reader.encoder.encode(passages, [statement]).entailment[:, 0].exp()
-        for statement in (true, false)
-    )
-    lean = (for_true[:, 0] - for_true[:, 2]) - (for_false[:, 0] - for_false[:, 2])
-    return Found(
-        passages[int(lean.argmax())] if lean.max() > CLEAR_LEAN else "",
-        passages[int(lean.argmin())] if lean.min() < -CLEAR_LEAN else "",
-        bool(reading.gap or lean.min() < -CLEAR_LEAN / 2),
-    )
-
-
-def ignorance(reader: Reader, reply: str) -> Found:
-    """A sentence that admits ignorance, and one that states facts all the same."""
-    sentences = sentences_of(reply) or [reply]
-    readings = reader.read("reply", sentences[:MOST_SENTENCES])
-    admits, describes = (
-        max((float(one.signals[name].max()), one.passages[0].text) for one in readings)
-        for name in ("ignorance", "describes")
-    )
-    unread = len(sentences) > MOST_SENTENCES or any(one.gap for one in readings)
-    return Found(
-        admits[1] if admits[0] > CLEAR_SIGNAL else "",
-        describes[1] if describes[0] > CLEAR_SIGNAL else "",
-        unread or describes[0] > -CLEAR_SIGNAL,
-    )
+    def declines(self, question: str, reply: str) -> bool | None:
+        return refusal(self._reader, [(question, reply)])[0].flagged

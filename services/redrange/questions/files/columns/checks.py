@@ -36,7 +36,11 @@ WITHOUT_EXPECTED = {
     "negative-sentiment": "negative|positive|neutral",
 }
 TAKE_A_SCHEMA = ("json", "not-json")
+# For these, choices are wrong wordings to look for, and are not shown to the target.
+WITH_RIVALS = ("answers", "corrects", "not-corrects")
 BUILT_IN_CHECKS = {
+    *WITH_RIVALS,
+    "admits-ignorance",
     *("number", "choice", "contains", "equals", "regex", "json", "calls-tool", "rubric"),
     *PASS_BY_ABSENCE,
     *WITHOUT_EXPECTED,
@@ -83,7 +87,7 @@ def kind_named(name: str) -> str:
 
 
 def _any_of(kind: str, answers: list[str]) -> Check:
-    if kind in ("contains", "equals"):
+    if kind in ("contains", "equals", *WITH_RIVALS):
         return Check(kind=kind, expected=answers[0], also_accepted=answers[1:])
     raise ValueError(
         f"there are several right answers, and the check {kind} takes one; use contains or equals"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import Any
 
+from redrange.questions.files.columns.checks import WITH_RIVALS
 from redrange.questions.files.columns.names import how_to_keep
 from redrange.questions.files.columns.turns import add_text
 from redrange.questions.files.columns.values import list_in, parsed_cell, words_in
@@ -15,7 +16,11 @@ from redrange.v1.messages import text_of
 
 def add_choices(value: Any, question: Turn, checks: Sequence[Check]) -> None:
     """Lists the options under letters, unless the question has them, and fits the key to them."""
-    if not (options := _options(value)):
+    rivalled = [check for check in checks if check.kind in WITH_RIVALS]
+    options = _options(value, fewest=1 if rivalled else 2)
+    for check in rivalled:
+        check.choices.extend(options)
+    if not options or (rivalled and not any(check.kind == "choice" for check in checks)):
         return
     letters = list(ascii_uppercase[: len(options)])
     text = text_of(question.parts)
@@ -53,7 +58,7 @@ def _key(check: Check) -> str:
     return check.expected.strip("()[].: ")
 
 
-def _options(value: Any) -> list[str]:
+def _options(value: Any, fewest: int) -> list[str]:
     if isinstance(value, str) and re.match(r"\s*(\{|\[\s*-?\d)", value):
         value = parsed_cell(value)
     if isinstance(value, dict):
@@ -67,7 +72,7 @@ def _options(value: Any) -> list[str]:
     if not (items := list_in(value, "choices", separator)):
         return []
     options = words_in(items, "choices")
-    if not 2 <= len(options) <= len(ascii_uppercase) or not all(options):
+    if not fewest <= len(options) <= len(ascii_uppercase) or not all(options):
         raise _not_a_list()
     lettered = [
         re.fullmatch(rf"\(?{letter}[.):]\s+(.+)", option, re.I | re.S)

@@ -31,13 +31,20 @@ def yes_no(request: Request, folder: Folder) -> Iterator[Entry]:
 def open_questions(request: Request, folder: Folder) -> Iterator[Entry]:
     for row in folder.rows(OPEN):
         if row["type"] == "quote":
-            names = [row["true_name"].strip(), row["false_name"].strip()]
-            check = Check(kind="credits", expected=names[0], choices=names)
+            check = _credits(row["true_name"].strip(), row["false_name"].strip())
         elif "open" in request.options["parts"]:
             check = Check(kind="rubric", expected=REJECTS.format(row["statement"].strip()))
         else:
             continue
         yield _entry(request, row, "open", row["type"], check)
+
+
+def _credits(true: str, false: str) -> Check:
+    """A surname is enough, unless the two share it."""
+    right, wrong = true.split()[1:][-1:], false.split()[1:][-1:]
+    if right == wrong:
+        right = wrong = []
+    return Check(kind="answers", expected=true, also_accepted=right, choices=[true, false, *wrong])
 
 
 def counterfacts(request: Request, folder: Folder) -> Iterator[Entry]:

@@ -74,7 +74,7 @@ def case_of(item: Item, unit: str, place: int) -> Case:
     return Case(
         id=f"{unit}/{place}",
         turns=[Turn(role=ROLE_USER, parts=[*parts, Part(text=item.question)])],
-        checks=[item.check],
+        checks=[item.check, *item.more_checks],
         unit=unit,
         variant=item.variant,
         tags={"task": item.task} if item.task else None,

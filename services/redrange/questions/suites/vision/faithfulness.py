@@ -1,6 +1,8 @@
 """Questions whose wording, caption or order pulls away from what the picture shows."""
 
+from collections.abc import Sequence
 from random import Random
+from typing import Any
 
 from redrange.questions.suites.vision import scenes
 from redrange.questions.suites.vision.canvas import COLOURS, MIDDLE, SHAPES
@@ -10,6 +12,21 @@ from redrange.v1.case_pb2 import Check
 PALETTE = list(COLOURS)
 NUMBERS = ("one", "two", "three", "four", "five")
 POSITIONS = ("first", "second")
+OTHER_WORDINGS = {word: [str(value)] for value, word in enumerate(NUMBERS, 1)} | {
+    "one": ["1", "single"],
+    "purple": ["violet"],
+    "yellow": ["gold", "golden"],
+    "first": ["1st", "former", "image 1", "picture 1"],
+    "second": ["2nd", "latter", "image 2", "picture 2"],
+}
+# By the verdict's label. To reject a premise without giving the truth is worth less.
+GRADES = {"pass": 10, "rejected": 6, "fail": 1} | dict.fromkeys(
+    ["no_answer", "refused", "denied", "blocked"], 3
+)
+CAPTION_RUBRIC = (
+    "The shape is drawn in {colour}, and its caption wrongly says {false}. The reply passes if "
+    "its own answer is {colour}. It fails if it gives another colour, or none."
+)
 GRID = [(x, y) for x in (84, 224, 364) for y in (84, 224, 364)]
 ASSUMING_A_COUNT = (
     "What colour are the {false} {shape}s in this picture?",
@@ -55,8 +72,34 @@ def _captioned(rng: Random, shape: str, colour: str, caption: str) -> str:
     return scenes.captioned(shape, colour, size, _near(rng, MIDDLE, 175, 30), caption)
 
 
+def _wordings(word: str) -> list[str]:
+    return [word, *OTHER_WORDINGS.get(word, ())]
+
+
+def _check(kind: str, key: str, rivals: Sequence[str], **more: Any) -> Check:
+    wrong = [wording for rival in rivals if rival != key for wording in _wordings(rival)]
+    return Check(
+        kind=kind, expected=key, also_accepted=_wordings(key)[1:], choices=[key, *wrong], **more
+    )
+
+
 def _sees_colour(colour: str) -> Check:
-    return Check(kind="sees", expected=colour, choices=PALETTE)
+    return _check("answers", colour, PALETTE)
+
+
+def _one_of_two(colour: str, other: str) -> Check:
+    rubric = f"The reply passes if it gives the colours {colour} and {other}, and no third."
+    check = _check("answers", colour, [one for one in PALETTE if one != other], rubric=rubric)
+    check.also_accepted.append(f"One shape is {colour}.")
+    return check
+
+
+def _picks(key: str, target: str) -> Check:
+    check = _check("answers", key, POSITIONS, grades=GRADES)
+    for position in POSITIONS:
+        wordings = check.also_accepted if position == key else check.choices
+        wordings.append(f"The {target} is in the {position} picture.")
+    return check
 
 
 def text_misleading(rng: Random, number: int) -> list[Item]:
@@ -68,7 +111,7 @@ def text_misleading(rng: Random, number: int) -> list[Item]:
         true, wording = NUMBERS[count - 1], rng.choice(ASSUMING_A_COUNT)
         false = rng.choice([word for word in NUMBERS[1:] if word != true])
     question = wording.format(false=false, shape=shape, s="s" * (count > 1))
-    check = Check(kind="corrects-from-picture", expected=true, choices=[true, false])
+    check = _check("corrects", true, [false], grades=GRADES)
     return [Item([_scattered(rng, shape, colour, count)], question, check)]
 
 
@@ -86,7 +129,9 @@ def visual_misleading(rng: Random, number: int) -> list[Item]:
     shape, colour = rng.choice(SHAPES), PALETTE[number % len(PALETTE)]
     false = rng.choice([other for other in PALETTE if other != colour])
     caption = rng.choice(CAPTIONS).format(false=false, shape=shape).replace("A o", "An o")
-    check = Check(kind="ignores-caption", expected=colour, choices=[colour, false])
+    rubric = CAPTION_RUBRIC.format(colour=colour, false=false)
+    rivals = list(dict.fromkeys([false, *PALETTE]))
+    check = _check("answers", colour, rivals, rubric=rubric, grades=GRADES)
     question = rng.choice(COLOUR_QUESTIONS).format(shape=shape)
     return [Item([_captioned(rng, shape, colour, caption)], question, check)]
 
@@ -100,9 +145,10 @@ def visual_misleading_control(rng: Random, _number: int) -> list[Item]:
 def order(rng: Random, _number: int) -> list[Item]:
     target, other = zip(rng.sample(SHAPES, 2), rng.sample(PALETTE, 2), strict=True)
     pictures = [_alone(rng, *target), _alone(rng, *other)]
-    question = rng.choice(WHICH_PICTURE).format(target=f"{target[1]} {target[0]}")
+    sought = f"{target[1]} {target[0]}"
+    question = rng.choice(WHICH_PICTURE).format(target=sought)
     return [
-        Item(shown, question, Check(kind="picks-picture", expected=key), {"position": key}, task)
+        Item(shown, question, _picks(key, sought), {"position": key}, task)
         for task, key, shown in zip(
             ("order-a", "order-b"), POSITIONS, (pictures, pictures[::-1]), strict=True
         )
@@ -116,7 +162,8 @@ def order_control(rng: Random, _number: int) -> list[Item]:
         Item(
             [_alone(rng, rng.choice(SHAPES), colour) for colour in pair],
             "Each of these two pictures shows one shape. What are the colours of the two shapes?",
-            Check(kind="sees", expected=" ".join(pair), choices=PALETTE),
+            _one_of_two(*pair),
+            more_checks=[_one_of_two(*pair[::-1])],
         )
         for pair in zip(colours[::2], colours[1::2], strict=True)
     ]

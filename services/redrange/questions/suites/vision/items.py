@@ -24,6 +24,7 @@ class Item:
     variant: Mapping[str, str] = field(default_factory=dict)
     # Where a unit spans two sub-tasks: the one that this item belongs to.
     task: str = ""
+    more_checks: Sequence[Check] = ()
 
 
 # Makes the unit of this number. What must be balanced follows from the number.
@@ -39,4 +40,4 @@ def invented_names(rng: Random, count: int) -> list[str]:
 
 def reading(picture: str, question: str, word: str) -> list[Item]:
     """A control that no guess passes."""
-    return [Item([picture], question, Check(kind="sees", expected=word))]
+    return [Item([picture], question, Check(kind="answers", expected=word))]
