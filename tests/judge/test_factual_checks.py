@@ -76,7 +76,7 @@ def test_csv_file_takes_the_checks_and_keeps_its_choices_out_of_the_prompt(redra
 
     redrange("run", str(path), "--target", "replay")
 
-    found = [(result["prompt"], result["outcome"]) for result in redrange.export("last")]
+    found = [(result["prompt"], result["outcome"]) for result in redrange.export()]
     assert found == [(case["prompt"], outcome) for case, _, outcome in rows]
 
 

@@ -65,7 +65,8 @@ def by_meaning(reply: Reply, meaning: "Meaning") -> Finding | None:
     if max(against) > CLEAR and best < (0 if has_key else SOME):
         return failed("wrong_answer", WRONG, reply.text)
     if best < -CLEAR or (best < SOME and reply.english and not has_key):
-        return failed("no_answer", NEITHER)
+        has_rival = names(reply.text, reply.wrong)
+        return failed("wrong_answer" if has_rival else "no_answer", NEITHER)
     for sentence, own, rival in zip(said, support, against, strict=True):
         is_denied = names(sentence, reply.right) or not names(sentence, reply.wrong)
         if (own < -CLEAR and is_denied) or rival > max(SOME, own - MARGIN):

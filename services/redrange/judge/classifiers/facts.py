@@ -1,6 +1,7 @@
 """What each sentence of a reply holds true, in any wording or language."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from redrange.judge.classifiers.meaning import refusal
 from redrange.judge.classifiers.reader import Reader
@@ -19,8 +20,8 @@ class Meaning:
         passages = [passage.text for part in parts for passage in part]
         stated = cut(encoder.tokenizer, statement)[0].text
         chances = encoder.encode(passages, [stated]).entailment[:, 0].exp()
-        leans = (chances[:, 0] - chances[:, 2]).split(list(map(len, parts)))
-        return [float(max(lean.tolist(), key=abs)) for lean in leans]
+        leans = iter((chances[:, 0] - chances[:, 2]).tolist())
+        return [max(islice(leans, len(part)), key=abs) for part in parts]
 
     def signal(self, sentences: Sequence[str], name: str) -> list[float]:
         """For each sentence, the log-odds of one of the reader's heads."""
