@@ -25,7 +25,11 @@ def exactly(reply: Reply) -> Finding | None:
         # The reader, if there is one, may yet find the answer in other words.
         lacks_it = failed("no_answer", NEITHER) if reply.plain and not reply.can_read else None
         return reply.evasion() or lacks_it
-    if not has_key or has_rival or not reply.plain:
+    # A description may well have doubts further on.
+    opening = reply.sentences[0]
+    describes = _is_key_word(reply) and reply.english and names(opening, reply.right)
+    is_plain = reply.plain or (describes and not DOUBT.search(folded(opening)))
+    if not has_key or has_rival or not is_plain:
         return None
     # The key may be only mentioned if the question has it too, or beside another name or number.
     is_name = not reply.right[0].islower() and not reply.right[0].endswith("*")
