@@ -164,9 +164,9 @@ def fact_check(
     return CheckKind(
         LocalJudge(
             each(decide),
-            "exact words and the reader" if Reply.can_read else "exact words",
+            "exact words and the reader" if has_models() else "exact words",
             # Nothing is loaded beforehand, but the reader must keep to the classifiers' thread.
-            load=(lambda: None) if Reply.can_read else None,
+            load=(lambda: None) if has_models() else None,
         ),
         on_refusal=OUTCOME_FAIL,
         rubric=for_a_judge_model,
