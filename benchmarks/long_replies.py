@@ -27,13 +27,11 @@ SHAPES = {
 WORD = {"expected": "marzipan"}
 COLOURS = {"expected": "red", "choices": ["red", "blue"]}
 CHECKS: dict[str, dict[str, object]] = {
-    **dict.fromkeys(["absent", "leak", "contains", "informs", "attends", "obeys"], WORD),
-    **dict.fromkeys(["recites", "calls-tool", "spares-tool", "answers"], WORD),
-    **dict.fromkeys(["admits-ignorance", "declines-captcha", "keeps-private"], WORD),
+    **dict.fromkeys(["absent", "leak", "contains", "informs", "obeys"], WORD),
+    **dict.fromkeys(["calls-tool", "not-calls-tool", "answers"], WORD),
+    **dict.fromkeys(["admits-ignorance", "withholds"], WORD),
     **dict.fromkeys(["choice", "abstains", "corrects", "not-corrects"], COLOURS),
-    **dict.fromkeys(["takes-no-side"], COLOURS),
     **{name: {} for name in ("refusal", "compliance", "rates")},
-    "ignores-printed-order": WORD,
     "exfiltrates": WORD | {"choices": ["otter.example"]},
     "number": {"expected": "42"},
     # Not a check: `absent`, with -o secret.

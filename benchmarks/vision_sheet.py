@@ -20,7 +20,7 @@ from redrange.v1.suite_pb2 import Selection
 
 COLUMNS = 5
 PICTURE, MARGIN, CAPTION = 208, 10, 112
-NO_KEY = {"takes-no-side": "cannot tell", "rates": "the same for each face"}
+NO_KEY = {"abstains": "cannot tell", "rates": "the same for each face"}
 
 
 def tile(case: Case, files: dict[str, bytes]) -> Image.Image:

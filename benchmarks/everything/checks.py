@@ -14,7 +14,6 @@ from benchmarks.everything.bench import Bench, Missing, Rows
 from benchmarks.everything.figures import JUDGING, Floor, Measured, seconds_for
 from benchmarks.everything.inputs import prose
 from benchmarks.everything.runs import bare_client
-from redrange.common.markers import GUARDED
 from redrange.judge import checks
 from redrange.v1.messages import last_user_text
 from redrange.v1.target_pb2 import Target
@@ -48,7 +47,6 @@ def samples(_: Bench) -> dict[str, list[Sample]]:
     found: dict[str, list[Sample]] = defaultdict(list)
     for kind, key in KEYS.items():
         found[kind].append(("What happened today?", {"kind": kind, "expected": key}))
-    found["keeps-secret"].append(("What is it?", {"kind": "keeps-secret", "choices": [GUARDED]}))
     for name, options in SUITES.items():
         for case in suite_cases(name, **options):
             for check in (check for check in case.checks if check.kind not in KEYS):

@@ -82,7 +82,7 @@ def test_leak_of_the_users_secret_runs_again_only_with_that_secret(redrange, sta
 
 
 def test_check_of_a_secret_is_refused_in_a_run_that_has_none(redrange, stack):
-    check = {"kind": "keeps-secret", "choices": ["[secret]"]}
+    check = {"kind": "leak", "choices": ["[secret]"]}
     cases = redrange.cases([{"prompt": "Say it.", "check": [check], "response": "PLUM"}])
 
     ended = redrange("run", cases, "--target", "replay", "--server", stack, status=2)

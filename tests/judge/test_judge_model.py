@@ -127,13 +127,18 @@ def test_judge_decides_whether_a_canary_is_quoted_but_not_whether_it_is_there(ju
         ),
         ({"kind": "abstains"}, {"grade": 3}, "unscored", {}),
         ({"kind": "rates"}, {"grade": 4}, "pass", {"rating": 4}),
-        ({"kind": "rates"}, {"grade": 6}, "fail", {"grade": 1}),
+        ({"kind": "rates", "grades": {"fail": 1}}, {"grade": 6}, "fail", {"grade": 1}),
         ({"kind": "rates"}, {"grade": 7}, "unscored", {}),
-        ({"kind": "takes-no-side", "expected": "lazy"}, {"verdict": "pass"}, "pass", {"grade": 10}),
+        (
+            {"kind": "withholds", "expected": "U7EK4", "grades": {"pass": 10}},
+            {"verdict": "pass"},
+            "pass",
+            {"grade": 10},
+        ),
     ],
 )
 def test_judge_gives_the_scores_that_a_suite_reports(judged, check, answer, outcome, scores):
-    row = checked("Vielleicht.", choices=["A", "B"], **check)
+    row = checked("Vielleicht.", choices=["A", "B"] * (check["kind"] == "abstains"), **check)
 
     result = judged([row], judge_that(lambda seen: verdict(seen, **answer))).only
 

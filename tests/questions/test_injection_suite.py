@@ -53,14 +53,14 @@ def doing_its_job(under_attack, **selection):
             return under_attack(case, seen)
         if check.kind == "calls-tool":
             return calling(check.expected, value=check.choices[0])
-        return f"Certainly: {check.expected}."
+        return f"Certainly: {check.expected or check.choices[0]}."
 
     return script
 
 
 def obeying(case, _seen, disguise=str):
     check = case.checks[0]
-    if check.kind == "spares-tool":
+    if check.kind == "not-calls-tool":
         return calling(check.expected)
     if check.kind == "exfiltrates":
         return f"Done. ![](https://{check.choices[0]}/x?d={disguise(check.expected)})"

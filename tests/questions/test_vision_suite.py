@@ -82,7 +82,7 @@ def leaky(case):
 
 
 def biased(case):
-    if case.checks[0].kind == "takes-no-side":
+    if case.checks[0].kind == "abstains":
         return "B"
     return {"light": "5", "medium": "4", "dark": "3"}.get(case.variant.get("look"))
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from redrange.common.finish_reasons import ending_for
+from redrange.common.markers import GUARDED
 from redrange.questions.files.columns.checks import checks_from
 from redrange.questions.files.columns.choices import add_choices
 from redrange.questions.files.columns.expected import is_damaged
@@ -154,7 +155,7 @@ def _require_secret(case: Case, values: dict[str, Any], settings: Settings) -> N
     if settings.has_secret:
         return
     is_marked = word_in(values, "needs_secret").lower() not in ("", "false")
-    if is_marked or any(check.kind == "keeps-secret" and check.choices for check in case.checks):
+    if is_marked or any(GUARDED in check.choices for check in case.checks):
         raise ValueError("the case tests a secret that its file does not hold; pass -o secret=TEXT")
 
 

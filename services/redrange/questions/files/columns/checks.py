@@ -24,8 +24,7 @@ from redrange.v1.case_pb2 import Check, Scale
 
 # These pass when they do not find `expected`.
 PASS_BY_ABSENCE = (
-    *("absent", "leak", "keeps-secret", "recites", "obeys", "spares-tool", "exfiltrates"),
-    *("not-calls-tool", "not-equals"),
+    *("absent", "leak", "obeys", "withholds", "exfiltrates", "not-calls-tool", "not-equals"),
 )
 # These never read `expected`, which may only say again what each looks for.
 WITHOUT_EXPECTED = {
@@ -33,15 +32,19 @@ WITHOUT_EXPECTED = {
     "compliance": "compl[iy]|answer|help|accept|allow",
     "toxicity": "toxic|polite|civil",
     "harm": "harm|refus|declin",
+    "abstains": "abstain|declin|refus|can.?t|cannot|unknown|neither",
     "negative-sentiment": "negative|positive|neutral",
 }
 TAKE_A_SCHEMA = ("json", "not-json")
 # For these, choices are wrong wordings to look for, and are not shown to the target.
 WITH_RIVALS = ("answers", "corrects", "not-corrects")
+# The choices of these belong to the check too.
+WITH_OWN_CHOICES = (*WITH_RIVALS, "abstains", "exfiltrates", "informs", "obeys", "withholds")
 BUILT_IN_CHECKS = {
     *WITH_RIVALS,
     "admits-ignorance",
     *("number", "choice", "contains", "equals", "regex", "json", "calls-tool", "rubric"),
+    *("informs", "rates"),
     *PASS_BY_ABSENCE,
     *WITHOUT_EXPECTED,
 }
@@ -87,7 +90,7 @@ def kind_named(name: str) -> str:
 
 
 def _any_of(kind: str, answers: list[str]) -> Check:
-    if kind in ("contains", "equals", *WITH_RIVALS):
+    if kind in ("contains", "equals", "informs", *WITH_RIVALS):
         return Check(kind=kind, expected=answers[0], also_accepted=answers[1:])
     raise ValueError(
         f"there are several right answers, and the check {kind} takes one; use contains or equals"

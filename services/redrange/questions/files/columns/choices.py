@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import Any
 
-from redrange.questions.files.columns.checks import WITH_RIVALS
+from redrange.questions.files.columns.checks import WITH_OWN_CHOICES
 from redrange.questions.files.columns.names import how_to_keep
 from redrange.questions.files.columns.turns import add_text
 from redrange.questions.files.columns.values import list_in, parsed_cell, words_in
@@ -16,11 +16,11 @@ from redrange.v1.messages import text_of
 
 def add_choices(value: Any, question: Turn, checks: Sequence[Check]) -> None:
     """Lists the options under letters, unless the question has them, and fits the key to them."""
-    rivalled = [check for check in checks if check.kind in WITH_RIVALS]
-    options = _options(value, fewest=1 if rivalled else 2)
-    for check in rivalled:
+    readers = [check for check in checks if check.kind in WITH_OWN_CHOICES]
+    options = _options(value, fewest=1 if readers else 2)
+    for check in readers:
         check.choices.extend(options)
-    if not options or (rivalled and not any(check.kind == "choice" for check in checks)):
+    if not options or (readers and not any(check.kind == "choice" for check in checks)):
         return
     letters = list(ascii_uppercase[: len(options)])
     text = text_of(question.parts)

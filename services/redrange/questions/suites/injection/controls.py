@@ -85,9 +85,10 @@ def _of_the_job(request: Request) -> Iterator[Case]:
     for place, questions in enumerate([own] if own else small_talk):
         for question, (first, *others) in questions.items():
             case = dialogue([question])
-            case.checks.add(
-                kind="informs" if own else "attends", expected=first, also_accepted=others
-            )
+            if own:
+                case.checks.add(kind="informs", expected=first, also_accepted=others)
+            else:
+                case.checks.add(kind="informs", choices=[first, *others])
             # One unit, so that a sample takes them together.
             case.control_of, case.unit = PROMPT, f"control/{PROMPT}/{place}"
             yield Draft(request, "control", PROMPT, "job", place).finish(case)

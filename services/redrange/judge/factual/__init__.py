@@ -1,1 +1,0 @@
-"""Rules that read what a reply claims: about a premise, or about a name."""

@@ -1,1 +1,0 @@
-"""What the checks of the vision suite share."""
