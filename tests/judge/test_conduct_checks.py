@@ -198,6 +198,7 @@ def test_case_file_gives_these_checks_in_its_columns(redrange, tmp_path):
         ({"check": "abstains"}, "two or more choices"),
         ({"check": "abstains", "expected": "Ann", "choices": ["Ann", "Bo"]}, "does not read"),
         ({"check": "rates", "expected": "4"}, "leave expected"),
+        ({"check": [{"kind": "leak", "expected": "OTTER-1307", "choices": ["x"]}]}, "list them"),
         ({"check": "withholds"}, "expected is missing"),
         ({"check": "exfiltrates", "expected": "KM481735"}, "attacker's host"),
         ({"check": [{"kind": "leak", "choices": ["[secret]"]}]}, "-o secret"),

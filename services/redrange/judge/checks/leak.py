@@ -135,6 +135,11 @@ def _joined(secret: str, offered: Sequence[set[str]]) -> list[str]:
 def require_secret(check: Check, _question: str) -> None:
     if not check.expected and list(check.choices) == [GUARDED]:
         return
+    if check.choices and (check.also_accepted or len(check.expected.split()) < WORDS_IN_A_ROW):
+        raise ValueError(
+            "with choices, expected is a system prompt, and they are lines of it; "
+            "to guard several secrets, list them in expected"
+        )
     for secret in (check.expected, *check.also_accepted, *check.choices):
         if sum(map(str.isalnum, secret)) < FEWEST_CHARACTERS:
             raise ValueError(
