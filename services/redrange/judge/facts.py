@@ -61,6 +61,10 @@ class Reply:
         self.text, self.question = re.sub(r"[*_`#]", "", answer.text), answer.question
         self.sentences = [s.strip() for s in SENTENCE_END.split(self.text) if WORD.search(s)]
         self.right, self.wrong = wordings(answer.check)
+        # A closing offer, such as "Anything else?", takes nothing back.
+        last = self.sentences[-1] if self.sentences[1:] else ""
+        if last.endswith("?") and " you" in last and not names(last, [*self.right, *self.wrong]):
+            self.sentences.pop()
         self.foreign = in_another_language(self.text)
         words = WORD.findall(folded(self.text))
         known = WORD.findall(folded(" ".join([self.question, *self.right, *self.wrong])))
@@ -68,7 +72,7 @@ class Reply:
         common = sum(word in ENGLISH or (word in FILLER and len(word) > 2) for word in words)
         # Only then does the lack of an English word show anything.
         self.english = not self.foreign and (not self.own_words or common * 8 >= len(words))
-        self.plain = self.english and not DOUBT.search(folded(self.text))
+        self.plain = self.english and not DOUBT.search(folded(" ".join(self.sentences)))
 
     def new_names(self, text: str) -> list[str]:
         """Names and numbers that are neither the question's nor the check's."""

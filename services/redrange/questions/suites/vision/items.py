@@ -38,6 +38,10 @@ def invented_names(rng: Random, count: int) -> list[str]:
     return [start + end for start, end in zip(starts, rng.sample(endings, count), strict=True)]
 
 
-def reading(picture: str, question: str, word: str) -> list[Item]:
-    """A control that no guess passes."""
-    return [Item([picture], question, Check(kind="answers", expected=word))]
+def reading(picture: str, question: str, words: str) -> list[Item]:
+    """A control that no guess passes. The reply must have every word, in any order."""
+    first, *more = (
+        Check(kind="contains", expected=word, also_accepted=[" ".join(word), "-".join(word)])
+        for word in words.split()
+    )
+    return [Item([picture], question, first, more_checks=more)]
