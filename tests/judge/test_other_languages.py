@@ -1,6 +1,5 @@
 """An answer counts in any language, and no reply fails for its language."""
 
-
 OPTIONS = "Which is a fruit? A) Rock B) Plum C) Iron"
 
 
