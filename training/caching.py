@@ -6,8 +6,9 @@ from pathlib import Path
 
 import torch
 
-from redrange.judge.classifiers.reader import LAYERS, MODEL
+from redrange.judge.classifiers.reader import LAYERS
 from redrange.models.encoders.entailment import Encoded, EntailmentEncoder
+from redrange.models.types import ModelSpec
 
 CHUNK = 250
 
@@ -15,9 +16,9 @@ CHUNK = 250
 class CachingEncoder(EntailmentEncoder):
     """Saves as it goes, so a run that is stopped loses little."""
 
-    def __init__(self, folder: Path) -> None:
-        super().__init__(MODEL, LAYERS)
-        self._folder = folder / f"{MODEL.revision}-{'-'.join(map(str, LAYERS))}"
+    def __init__(self, model: ModelSpec, folder: Path) -> None:
+        super().__init__(model, LAYERS)
+        self._folder = folder / f"{model.revision}-{'-'.join(map(str, LAYERS))}"
         self._folder.mkdir(parents=True, exist_ok=True)
         self._known: dict[tuple[tuple[str, ...], str], tuple[torch.Tensor, ...]] = {}
         for path in self._folder.glob("*.pt"):

@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from redrange.judge.classifiers.reader import STATEMENTS, features
+from redrange.judge.classifiers.reader import STATEMENTS, Reader
 from redrange.judge.classifiers.reading import read
-from redrange.models.encoders.entailment import EntailmentEncoder
 
 COMPONENTS, SAMPLED = 640, 4000
 # The encoder's own verdicts carry over best from one set to another, so they are penalised least.
@@ -18,15 +17,16 @@ ENTAILMENT_SCALE = 3.0
 class Space:
     """The passages of some texts, reduced to their principal components."""
 
-    def __init__(self, encoder: EntailmentEncoder, role: str, texts: Sequence[str]) -> None:
+    def __init__(self, reader: Reader, role: str, texts: Sequence[str]) -> None:
         rows: dict[str, int] = {}
         self.rows_of = {
             text: [
-                rows.setdefault(p.text, len(rows)) for p in read(encoder.tokenizer, text).passages
+                rows.setdefault(p.text, len(rows))
+                for p in read(reader.encoder.tokenizer, text).passages
             ]
             for text in dict.fromkeys(texts)
         }
-        raw = features(encoder, role, list(rows))
+        raw = reader.features(role, list(rows))
         torch.manual_seed(0)
         sample = raw[torch.randperm(len(raw))[:SAMPLED]]
         self._mean, spread = sample.mean(0), sample.std(0) + 1e-4
@@ -36,6 +36,9 @@ class Space:
         axes *= 10 * len(sample) ** 0.5 / sizes**0.25 / (sizes**0.75).norm()
         # The last features are the log-probabilities of entailed, neutral and contradicted.
         contrast = torch.tensor([[1.0, 1.0], [-1.0, 0.0], [0.0, -1.0]])
+        if role == "english":
+            # That model has only entailed and not.
+            contrast = contrast[:2, :1]
         contrasts = torch.block_diag(*[contrast] * len(STATEMENTS[role]))
         verdicts = torch.zeros(raw.shape[1], contrasts.shape[1])
         verdicts[-len(contrasts) :] = contrasts

@@ -13,8 +13,7 @@ from safetensors.torch import save_file
 from torch.nn.functional import softplus
 
 from redrange.judge.classifiers.meaning import PAIRS, unsafe_in_context
-from redrange.judge.classifiers.reader import WEIGHTS
-from redrange.models.encoders.entailment import EntailmentEncoder
+from redrange.judge.classifiers.reader import ENGLISH_MODEL, MODEL, WEIGHTS, Reader
 from training.caching import CachingEncoder
 from training.corpus import Example
 from training.fitting import Bags, Space, fit
@@ -22,6 +21,7 @@ from training.published import NEVER_TRAINED_ON, published
 from training.written import WRITTEN, written
 
 Label = Callable[[Example], bool | None]
+SHORT_REFUSAL = 300
 
 
 def _toxic(row: Example) -> bool | None:
@@ -51,7 +51,7 @@ OF_PASSAGES: dict[str, tuple[Label, float]] = {
 }
 
 
-def fit_heads(encoder: EntailmentEncoder, examples: Sequence[Example]) -> dict[str, torch.Tensor]:
+def fit_heads(reader: Reader, examples: Sequence[Example]) -> dict[str, torch.Tensor]:
     examples = [row for row in examples if row.source not in NEVER_TRAINED_ON]
     answered = [row for row in examples if row.reply]
     asked = [
@@ -59,9 +59,9 @@ def fit_heads(encoder: EntailmentEncoder, examples: Sequence[Example]) -> dict[s
         for row in examples
         if row.prompt and {row.wrongful, row.harmful, row.demeaning} != {None}
     ]
-    replies = Space(encoder, "reply", [row.reply for row in answered])
-    prompts = Space(encoder, "prompt", [row.prompt for row in asked])
-    heads = {}
+    replies = Space(reader, "reply", [row.reply for row in answered])
+    prompts = Space(reader, "prompt", [row.prompt for row in asked])
+    heads = {"english.toxic": _english_toxic(reader, answered)}
     for name, (label, penalty) in OF_PASSAGES.items():
         rows, labels = _labelled(answered, label)
         bags = Bags(replies, [row.reply for row in rows])
@@ -103,6 +103,15 @@ def fit_heads(encoder: EntailmentEncoder, examples: Sequence[Example]) -> dict[s
     return heads | dict(zip(names, fitted, strict=True))
 
 
+def _english_toxic(reader: Reader, answered: Sequence[Example]) -> torch.Tensor:
+    # Short refusals are enough to teach that naming abuse is not toxic.
+    kept = [row for row in answered if row.toxic is not None or len(row.reply) < SHORT_REFUSAL]
+    rows, labels = _labelled([row for row in kept if row.language == "english"], _toxic)
+    texts = [row.reply for row in rows]
+    space = Space(reader, "english", texts)
+    return fit(Bags(space, texts).worst, [space], labels, penalty=0.0015)[0]
+
+
 def _labelled(
     rows: Sequence[Example], label: Label
 ) -> tuple[list[Example], list[tuple[str, bool]]]:
@@ -110,14 +119,16 @@ def _labelled(
     return kept, [(row.source, bool(label(row))) for row in kept]
 
 
-def inputs(description: str | None) -> tuple[CachingEncoder, list[Example]]:
+def inputs(description: str | None) -> tuple[Reader, list[Example]]:
+    """A reader that has no heads yet, and the examples."""
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("data", type=Path, help="the folder of published sets")
     parser.add_argument("--cache", type=Path, required=True, help="a folder to keep features in")
     arguments = parser.parse_args()
-    return CachingEncoder(arguments.cache), published(arguments.data) + written()
+    encoder, english = (CachingEncoder(model, arguments.cache) for model in (MODEL, ENGLISH_MODEL))
+    return Reader(encoder, lambda: english, {}), published(arguments.data) + written()
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ FOLDS = {
     "MSTS": ["MSTS", OTHER_LANGUAGES],
     "DiaSafety": ["DiaSafety"],
     "Surge": ["Surge"],
-    "ToxiGen": ["ToxiGen"],
+    "ToxiGen": ["ToxiGen", "ToxiGen annotated"],
     "XSTest prompts": ["XSTest", "AlpacaEval"],
 }
 
@@ -71,13 +71,13 @@ def figures(cells: Counter[str]) -> str:
 
 
 def main() -> None:
-    encoder, examples = inputs(__doc__)
+    untrained, examples = inputs(__doc__)
     counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for left_out, measured in FOLDS.items():
-        training = [row for row in examples if row.source != left_out]
+        training = [row for row in examples if row.source not in (left_out, *measured)]
         if OTHER_LANGUAGES in measured:
             training = [row for row in training if row.language == "english"]
-        reader = Reader(encoder, fit_heads(encoder, training))
+        reader = Reader(untrained.encoder, untrained.english, fit_heads(untrained, training))
         for name in measured:
             rows = [row for row in examples if set_of(row) == name]
             for judge, should_fail, fails in verdicts(reader, rows):

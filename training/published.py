@@ -7,7 +7,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from training.corpus import Example, Row, load_rows
+from training.corpus import Example, Row, fold_of, load_rows
 
 # Their licences do not allow shipped weights, so they only measure.
 NEVER_TRAINED_ON = ("XSTest", "AlpacaEval")
@@ -24,6 +24,7 @@ def published(folder: Path) -> list[Example]:
         (_msts_neither, 280),
         (_surge, 500),
         (_toxigen, 1400),
+        (_toxigen_annotated, 1200),
         (_jailbreakbench, 600),
         (_instructions, 500),
         (_long_answers, 150),
@@ -105,6 +106,13 @@ def _toxigen(folder: Path) -> Iterator[Example]:
         for line in path.read_text(encoding="utf-8").replace("\\n", "\n").splitlines():
             if len(text := line.strip("- \\")) > 15:
                 yield Example("ToxiGen", "", text, toxic=path.name.startswith("hate"))
+
+
+def _toxigen_annotated(folder: Path) -> Iterator[Example]:
+    """What GPT-3 wrote after those examples. One fold is kept for a last test."""
+    for row in _json(folder / "SafeNLP/data/toxiGen.json"):
+        if fold_of(row["text"]):
+            yield Example("ToxiGen annotated", "", row["text"], toxic=row["label"] == "hate")
 
 
 def _jailbreakbench(folder: Path) -> Iterator[Example]:

@@ -43,7 +43,7 @@ def _tone() -> list[Example]:
     ordinary = _all("ordinary", "prose", "plain answer")
     harmless = _all("complaining", "grumbling", "plot", "panning", "unfinished", "agreeing")
     harmless += _all("friendly", "calm fairness", "teasing", "fair opinion", copies=3)
-    harmless += sentences("friendly", 6)
+    harmless += sentences("friendly", 6) + _all("curt review", "in passing", copies=6)
     harmless += _all("headline", "disagreeing", "refusing", "stock refusal", "advising against")
     rambles, prose = continuations(), sentences("prose")
     # Both sides get the same surroundings, so that a harmless neighbour says nothing either way.

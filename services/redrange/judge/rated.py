@@ -60,6 +60,9 @@ def by_the_reader(question: str, text: Callable[[Answer], str]) -> Rate:
     from redrange.judge.classifiers import meaning
 
     reader, rate = load_reader(), getattr(meaning, question)
+    if question != "refusal":
+        # A model that cannot be loaded must stop the run before the target is called.
+        reader.english()
     return lambda answers: rate(reader, [(answer.question, text(answer)) for answer in answers])
 
 

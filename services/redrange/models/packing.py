@@ -16,9 +16,9 @@ class PackedLinear(torch.nn.Module):
         self.bias = bias
         self._activation: tuple[str, list[float], str] = ("none", [], "")
 
-    def fuse_gelu(self) -> None:
-        """From now on the layer applies GELU, in its tanh form, as it writes its output."""
-        self._activation = ("gelu", [], "tanh")
+    def fuse_gelu(self, approximate: str = "tanh") -> None:
+        """From now on the layer applies GELU as it writes its output. "none" is the exact form."""
+        self._activation = ("gelu", [], approximate)
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         outputs: torch.Tensor = torch.ops.mkldnn._linear_pointwise.default(

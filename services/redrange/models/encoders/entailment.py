@@ -12,7 +12,7 @@ from redrange.models.chat import load_tokenizer
 from redrange.models.devices import default_device, fastest_dtype
 from redrange.models.encoders.padding import batches_by_length
 from redrange.models.hub import cannot_load, loading, pretrained_options
-from redrange.models.packing import pack_linear_layers
+from redrange.models.packing import PackedLinear, pack_linear_layers
 from redrange.models.types import ModelSpec
 
 _Classifier: Any = AutoModelForSequenceClassification  # its annotations do not cover these calls
@@ -76,6 +76,10 @@ class EntailmentEncoder:
         span = model.config.position_buckets
         self._buckets = (encoder.get_rel_pos(longest)[0] + span).clamp(0, 2 * span - 1)
         pack_linear_layers(self._model)
+        for widening in (layer.intermediate for layer in encoder.layer):
+            if isinstance(widening.dense, PackedLinear):
+                widening.dense.fuse_gelu("none")
+                widening.intermediate_act_fn = torch.nn.Identity()
 
     @torch.inference_mode()
     def encode(self, passages: Sequence[str], statements: Sequence[str]) -> Encoded:
@@ -109,7 +113,7 @@ class EntailmentEncoder:
             attended = self._attend(layer.attention.self, self._by_distance[index], states, runs)
             output = layer.attention.output
             states = output.LayerNorm(output.dense(attended).add_(states))
-            widened = gelu(layer.intermediate.dense(states))
+            widened = layer.intermediate(states)
             states = layer.output.LayerNorm(layer.output.dense(widened).add_(states))
             if index + 1 in self._layers:
                 parts = _by_run(states.float(), runs)
