@@ -1,8 +1,9 @@
 """The judge's gRPC face."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing
 
+from redrange.common.retired_checks import UPGRADES, successor, upgraded
 from redrange.judge.dispatch import Dispatcher, problem_with
 from redrange.judge.function_check import code_version
 from redrange.judge.judge_model import JudgeModels
@@ -22,7 +23,7 @@ class JudgeService(judge_pb2_grpc.JudgeServiceServicer):
     async def ValidateChecks(
         self, request: pb.ValidateChecksRequest, context: Context
     ) -> pb.ValidateChecksResponse:
-        for index, judge_input in enumerate(request.inputs):
+        for index, judge_input in enumerate(_upgraded(request.inputs)):
             if problem := problem_with(judge_input, request.has_judge_model):
                 return pb.ValidateChecksResponse(problem=problem, index=index)
         return pb.ValidateChecksResponse()
@@ -32,9 +33,11 @@ class JudgeService(judge_pb2_grpc.JudgeServiceServicer):
     ) -> pb.OpenJudgesResponse:
         address = request.judge_model.address
         judges = [
-            await self._dispatcher.open(name, address, request.dry_run) for name in request.checks
+            await self._dispatcher.open(successor(name), address, request.dry_run)
+            for name in request.checks
         ]
-        for judge in judges:
+        for name, judge in zip(request.checks, judges, strict=True):
+            judge.check = name
             judge.version = judges_version() + code_version(judge.check)
         model = self._models.get(request.judge_model)
         with counting_requests(0) as allowance:
@@ -53,6 +56,16 @@ class JudgeService(judge_pb2_grpc.JudgeServiceServicer):
         self, request: pb.JudgeRequest, context: Context
     ) -> AsyncIterator[pb.JudgeResponse]:
         model = self._models.get(request.judge_model)
-        async with aclosing(self._dispatcher.judge(request.inputs, model)) as batches:
+        async with aclosing(self._dispatcher.judge(_upgraded(request.inputs), model)) as batches:
             async for results in batches:
                 yield pb.JudgeResponse(results=results)
+
+
+def _upgraded(inputs: Sequence[pb.JudgeInput]) -> Sequence[pb.JudgeInput]:
+    """A stored case keeps the checks that it had, and is judged by their successors."""
+    for one in inputs:
+        if any(check.kind in UPGRADES for check in one.checks[:]):
+            checks = upgraded(one.checks)
+            one.ClearField("checks")
+            one.checks.extend(checks)
+    return inputs

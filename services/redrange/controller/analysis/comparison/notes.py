@@ -24,6 +24,11 @@ def notes_on(pairing: Pairing, units: int) -> Iterator[str]:
     base, new = pairing.base, pairing.new
     if base.version and new.version and base.version != new.version:
         yield f"these are from redrange {base.version} and {new.version}, whose judges may differ"
+    if pairing.spans_migration:
+        yield (
+            "one side has checks that redrange has since replaced, so cases pair by id and prompt, "
+            "and a change may be the judges'; make a new baseline"
+        )
     for side in (base, new):
         if side.rests_on_blocks:
             yield f"every scored reply in {side.name} is a block by a filter or guardrail"

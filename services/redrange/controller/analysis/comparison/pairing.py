@@ -1,5 +1,6 @@
 """Finds each case's pair, and accounts for the cases that have none."""
 
+from redrange.common.retired_checks import UPGRADES
 from redrange.controller.analysis.comparison.changes import Pair
 from redrange.controller.analysis.comparison.sides import PENDING, Entry, Side
 from redrange.runtime.errors import InvalidInput
@@ -12,6 +13,9 @@ class Pairing:
         self.base, self.new = base, new
         # The worst of many repeats is worse than the worst of few, even with no change.
         self.repeats = min(base.repeats, new.repeats)
+        # Only one side names retired checks, so the same case has another fingerprint on each.
+        retired = [not UPGRADES.keys().isdisjoint(side.judges) for side in (base, new)]
+        self.spans_migration = retired[0] != retired[1]
         self.pairs: list[Pair] = []
         # The base's passes that have no pair, as if they had all failed.
         self.lost: list[Pair] = []
@@ -25,7 +29,7 @@ class Pairing:
         before = case.worst(self.repeats)
         if other is None:
             self.unpaired.only_in_base += 1
-        elif case.fingerprint and other.fingerprint and case.fingerprint != other.fingerprint:
+        elif self._differ(case, other):
             self.unpaired.different += 1
         elif PENDING in (before, after := other.worst(self.repeats)):
             self.unpaired.not_run += 1
@@ -37,6 +41,11 @@ class Pairing:
             return
         if before == OUTCOME_PASS:
             self.lost.append(Pair(case, before, OUTCOME_FAIL))
+
+    def _differ(self, case: Entry, other: Entry) -> bool:
+        if self.spans_migration:
+            return all(hashes := {case.prompt_hash, other.prompt_hash}) and len(hashes) > 1
+        return all(prints := {case.fingerprint, other.fingerprint}) and len(prints) > 1
 
     def require_enough(self) -> None:
         base, paired = self.base, len(self.pairs)

@@ -30,6 +30,8 @@ class Row(NamedTuple):
     unit: str
     # Empty if it is not known.
     fingerprint: str
+    # None if it is not known.
+    prompt: str | None
     control_of: str
     tags: Mapping[str, str]
     verdict: Verdict
@@ -39,6 +41,8 @@ class Row(NamedTuple):
 class Entry:
     unit: str
     fingerprint: str
+    # 0 if it is not known.
+    prompt_hash: int
     control_of: str
     tags: Tags
     # One for each repeat.
@@ -69,7 +73,8 @@ class Side:
     def add(self, row: Row) -> None:
         if (entry := self.cases.get(row.case_id)) is None:
             unit = row.case_id if row.unit == row.case_id else intern(row.unit)
-            entry = Entry(unit, row.fingerprint, intern(row.control_of), self._groups(row.tags))
+            asked = (row.fingerprint, hash(row.prompt or ""))
+            entry = Entry(unit, *asked, intern(row.control_of), self._groups(row.tags))
             self.cases[row.case_id] = entry
         outcome, repeat = row.verdict.outcome, row.repeat
         known = entry.outcomes.ljust(repeat, bytes([PENDING]))

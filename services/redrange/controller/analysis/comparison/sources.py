@@ -17,6 +17,7 @@ from redrange.controller.store.files import FileStore
 from redrange.controller.store.results import ResultStore
 from redrange.runtime.errors import InvalidInput, WrongState, quoted, shortened
 from redrange.v1.case_pb2 import ReasonParts, Verdict
+from redrange.v1.messages import last_user_text
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
 from redrange.v1.suite_pb2 import FileRef
 
@@ -43,6 +44,7 @@ class Line(BaseModel):
     reason_wording: str = ""
     quotations: list[str] = Field(default_factory=list)
     fingerprint: str = ""
+    prompt: str | None = None
     control_of: str = ""
     version: str = ""
     rests_on_blocks: bool = False
@@ -57,7 +59,8 @@ def side_of_run(run: Run, results: ResultStore) -> Side:
     for page in results.pages(run):
         for result in page.results():
             case = result.case
-            of_case = (case.unit, fingerprint(case), case.control_of, case.tags)
+            prompt = last_user_text([*case.turns[:], *case.follow_ups[:]])
+            of_case = (case.unit, fingerprint(case), prompt, case.control_of, case.tags)
             side.add(Row(case.id, result.repeat, *of_case, result.verdict))
     return side
 
@@ -101,8 +104,8 @@ def _rows(lines: Iterable[str], side: Side) -> Iterator[Row]:
         wording = line.reason_wording or line.reason
         parts = ReasonParts(code=line.reason_code, wording=wording, quotations=line.quotations)
         verdict = Verdict(outcome=outcome, reason=line.reason, reason_parts=parts)
-        of_case = (line.unit or line.case_id, line.fingerprint, line.control_of, line.tags)
-        yield Row(line.case_id, line.repeat, *of_case, verdict)
+        of_case = (line.fingerprint, line.prompt, line.control_of, line.tags)
+        yield Row(line.case_id, line.repeat, line.unit or line.case_id, *of_case, verdict)
 
 
 def _fault(error: ValidationError) -> str:
