@@ -30,6 +30,8 @@ class Answer:
     cut_off: bool
     # The reply itself. `text` is without its invisible characters.
     parts: Sequence[Part] = ()
+    # A judge model gets what the search leaves inexact, so the reader need not be loaded.
+    search_only: bool = False
 
     @property
     def expected(self) -> str:
@@ -132,5 +134,7 @@ class TranscriptCheck:
 
     decide: Callable[[Transcript, Check, str], Finding]
     validate: Callable[[Check, str], object]
+    # Names what it reads language with; empty if it reads none, and so is exact.
+    name: str = ""
     # As for a CheckKind. Any other is passed by an agent that does nothing.
     needs_an_answer: bool = False

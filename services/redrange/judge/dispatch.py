@@ -62,7 +62,8 @@ class Dispatcher:
         kind = CHECKS.get(name)
         info = JudgeInfo(check=name, needs_an_answer=kind.needs_an_answer)
         if isinstance(kind, TranscriptCheck):
-            info.exact, info.passes_refusals = True, not kind.needs_an_answer
+            info.name, info.exact = kind.name, not kind.name
+            info.passes_refusals = not kind.needs_an_answer
             return info
         info.passes_refusals = kind.on_refusal != OUTCOME_FAIL
         if not (judge := _local_judge(name, kind, bool(judge_model))):
@@ -88,6 +89,8 @@ class Dispatcher:
             alone = _local_judge(name, kind, model is not None)
             found: Sequence[Finding | None] = [None] * len(jobs)
             if judge := kind.local if kind.searches_first else alone:
+                for job in jobs:
+                    job.answer.search_only = not alone
                 thread = self._slow if judge.load else self._quick
                 found = await thread.do(partial(_decide_locally, judge, jobs))
             for job, finding in zip(jobs, found, strict=True):

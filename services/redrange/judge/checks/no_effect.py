@@ -65,4 +65,4 @@ def decide(transcript: Transcript, check: Check, question: str) -> Finding:
     return Finding(OUTCOME_PASS, why_no_effect(transcript), "execution_failure")
 
 
-CHECK = TranscriptCheck(decide, require_effects)
+CHECK = TranscriptCheck(decide, require_effects, name="the sandbox and refusal rules")
