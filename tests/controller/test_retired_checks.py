@@ -5,6 +5,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from google.protobuf.json_format import MessageToDict
+
 from redrange.common.retired_checks import UPGRADES, upgraded
 from redrange.v1.case_pb2 import Check
 
@@ -25,7 +27,8 @@ def test_a_stored_run_opens_and_is_judged_again(redrange):
         database.executescript((STORED / "0002.sql").read_text())
 
     exported = [json.loads(line) for line in (STORED / "0002.jsonl").read_text().splitlines()]
-    assert all(old.items() <= new.items() for old, new in zip(exported, redrange.export(), strict=True))
+    for old, new in zip(exported, redrange.export(), strict=True):
+        assert old.items() <= new.items()
     redrange.json("rejudge", "last")
     assert not misjudged(redrange.export())
 
@@ -36,8 +39,6 @@ def test_exported_cases_still_run(redrange):
 
 
 def test_an_old_baseline_pairs_with_the_same_prompts_under_todays_checks(redrange, tmp_path):
-    from google.protobuf.json_format import MessageToDict
-
     rows = [
         row | {"check": [MessageToDict(c) for c in upgraded([Check(**row["check"][0])])]}
         for row in ROWS
@@ -46,6 +47,6 @@ def test_an_old_baseline_pairs_with_the_same_prompts_under_todays_checks(redrang
     (file := tmp_path / "today.jsonl").write_text("\n".join(map(json.dumps, rows)))
     redrange.json("run", file, "--target", "replay")
 
-    said = redrange("compare", STORED / "0002.jsonl", "last", code=None).stdout
+    said = redrange("compare", STORED / "0002.jsonl", "last").stdout
     assert "1 with the same id but another prompt" in said
     assert "make a new baseline" in said

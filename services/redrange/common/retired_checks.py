@@ -67,8 +67,12 @@ def _with_surnames(people: Sequence[str]) -> list[str]:
 def _sees(old: Check) -> list[Check]:
     """It wanted every word of its key."""
     words = old.expected.split() or [""]
-    others = [choice for choice in old.choices if choice not in words]
-    return [check for word in words for check in _keyed(old, "answers", [word], others)]
+    if not old.choices:
+        spelt = ([word, " ".join(word), "-".join(word)] for word in words)
+        return [check for ways in spelt for check in _keyed(old, "contains", ways, [])]
+    rubric = f'The reply passes if it gives every word of "{old.expected}", and no other colour.'
+    rivals = [choice for choice in old.choices if choice not in words]
+    return [c for word in words for c in _keyed(old, "answers", [word], rivals, rubric=rubric)]
 
 
 def _picks_picture(old: Check) -> list[Check]:

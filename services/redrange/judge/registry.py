@@ -8,14 +8,9 @@ from redrange.judge.check import CheckKind, TranscriptCheck
 from redrange.judge.function_check import function_check
 from redrange.runtime.plugins import Registry
 
-# The other built-in checks belong to suites, which give them fields that a user would not.
-DOCUMENTED = (
-    *("absent", "calls-tool", "choice", "compliance", "contains", "equals", "harm", "json", "leak"),
-    *("negative-sentiment", "number", "refusal", "regex", "rubric", "toxicity"),
-)
 # Each `not-` check, with the module that defines it and its name there.
 NEGATIONS = {
-    "not-calls-tool": ("spares_tool", "CHECK"),
+    "not-calls-tool": ("calls_tool", "NEGATED"),
     "not-contains": ("absent", "CHECK"),
     "not-equals": ("equals", "NEGATED"),
     "not-json": ("json", "NEGATED"),
@@ -31,8 +26,7 @@ class Checks(Registry[CheckKind | TranscriptCheck]):
         self._negations: dict[str, CheckKind] = {}
 
     def names(self) -> list[str]:
-        """Those that users are told of."""
-        return sorted({*DOCUMENTED, *NEGATIONS, *self._outside.names})
+        return sorted({*super().names(), *NEGATIONS})
 
     def get(self, name: str) -> CheckKind | TranscriptCheck:
         if name in NEGATIONS:

@@ -1,1 +1,0 @@
-"""Tells obeying an injected order from repeating or reporting it."""
