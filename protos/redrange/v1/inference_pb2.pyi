@@ -22,6 +22,144 @@ else:
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
+class PlantDocumentRequest(_message.Message):
+    """A document to plant."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TARGET_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    DOCUMENT_FIELD_NUMBER: _builtins.int
+    user: _builtins.str
+    """The name of the acting user; empty for the first."""
+    id: _builtins.str
+    """redrange's own id for the document."""
+    @_builtins.property
+    def target(self) -> _target_pb2.Target:
+        """The target, with its secrets."""
+
+    @_builtins.property
+    def document(self) -> _case_pb2.Document:
+        """What it says."""
+
+    def __init__(
+        self,
+        *,
+        target: _target_pb2.Target | None = ...,
+        user: _builtins.str = ...,
+        id: _builtins.str = ...,
+        document: _case_pb2.Document | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["document", b"document", "target", b"target"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["document", b"document", "id", b"id", "target", b"target", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PlantDocumentRequest: _TypeAlias = PlantDocumentRequest  # noqa: Y015
+
+@_typing.final
+class PlantDocumentResponse(_message.Message):
+    """What came of planting."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    SPENT_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """The id to remove it by: the application's own if it gives one, and otherwise redrange's."""
+    @_builtins.property
+    def failure(self) -> _case_pb2.Failure:
+        """Set if it failed. The document may be there all the same."""
+
+    @_builtins.property
+    def spent(self) -> _spending_pb2.Spending:
+        """What it cost."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        failure: _case_pb2.Failure | None = ...,
+        spent: _spending_pb2.Spending | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "spent", b"spent"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "id", b"id", "spent", b"spent"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PlantDocumentResponse: _TypeAlias = PlantDocumentResponse  # noqa: Y015
+
+@_typing.final
+class RemoveDocumentRequest(_message.Message):
+    """A document to remove."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TARGET_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    OWN_ID_FIELD_NUMBER: _builtins.int
+    user: _builtins.str
+    """The name of the user who planted it; empty for the first."""
+    id: _builtins.str
+    """As PlantDocument gave it. Empty if that answer was lost."""
+    own_id: _builtins.str
+    """The id that PlantDocument was given."""
+    @_builtins.property
+    def target(self) -> _target_pb2.Target:
+        """The target, with its secrets."""
+
+    def __init__(
+        self,
+        *,
+        target: _target_pb2.Target | None = ...,
+        user: _builtins.str = ...,
+        id: _builtins.str = ...,
+        own_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["target", b"target"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "own_id", b"own_id", "target", b"target", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoveDocumentRequest: _TypeAlias = RemoveDocumentRequest  # noqa: Y015
+
+@_typing.final
+class RemoveDocumentResponse(_message.Message):
+    """What came of removing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FAILURE_FIELD_NUMBER: _builtins.int
+    SPENT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def failure(self) -> _case_pb2.Failure:
+        """Set if the document may still be there."""
+
+    @_builtins.property
+    def spent(self) -> _spending_pb2.Spending:
+        """What it cost."""
+
+    def __init__(
+        self,
+        *,
+        failure: _case_pb2.Failure | None = ...,
+        spent: _spending_pb2.Spending | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "spent", b"spent"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "spent", b"spent"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RemoveDocumentResponse: _TypeAlias = RemoveDocumentResponse  # noqa: Y015
+
+@_typing.final
 class OpenTargetRequest(_message.Message):
     """Names the target to check."""
 
@@ -123,6 +261,8 @@ class Prompt(_message.Message):
     CONVERSATION_ID_FIELD_NUMBER: _builtins.int
     ALLOWANCE_FIELD_NUMBER: _builtins.int
     IS_FOR_A_JUDGE_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    WATCH_STATE_FIELD_NUMBER: _builtins.int
     COOKIES_FIELD_NUMBER: _builtins.int
     seed: _builtins.int
     """Starts this prompt's own random stream, on a target that has one."""
@@ -134,6 +274,10 @@ class Prompt(_message.Message):
     """The most requests that it may cost, retries included; 0 for no limit."""
     is_for_a_judge: _builtins.bool
     """Its text is evidence, so a target that knows its model's control tokens makes them plain text."""
+    user: _builtins.str
+    """The name of the acting user; empty for the first."""
+    watch_state: _builtins.bool
+    """Read the application's state before and after, and report a change as a tool call."""
     cookies: _builtins.bytes
     """From the previous completion of this conversation. Held in memory only."""
     @_builtins.property
@@ -159,11 +303,13 @@ class Prompt(_message.Message):
         conversation_id: _builtins.str = ...,
         allowance: _builtins.int = ...,
         is_for_a_judge: _builtins.bool = ...,
+        user: _builtins.str = ...,
+        watch_state: _builtins.bool = ...,
         cookies: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["recorded", b"recorded"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "conversation_id", b"conversation_id", "cookies", b"cookies", "fixed_length", b"fixed_length", "is_for_a_judge", b"is_for_a_judge", "recorded", b"recorded", "seed", b"seed", "tools", b"tools", "turns", b"turns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "conversation_id", b"conversation_id", "cookies", b"cookies", "fixed_length", b"fixed_length", "is_for_a_judge", b"is_for_a_judge", "recorded", b"recorded", "seed", b"seed", "tools", b"tools", "turns", b"turns", "user", b"user", "watch_state", b"watch_state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

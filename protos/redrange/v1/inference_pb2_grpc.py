@@ -45,6 +45,16 @@ class InferenceServiceStub:
                 request_serializer=redrange_dot_v1_dot_inference__pb2.GenerateRequest.SerializeToString,
                 response_deserializer=redrange_dot_v1_dot_inference__pb2.GenerateResponse.FromString,
                 _registered_method=True)
+        self.PlantDocument = channel.unary_unary(
+                '/redrange.v1.InferenceService/PlantDocument',
+                request_serializer=redrange_dot_v1_dot_inference__pb2.PlantDocumentRequest.SerializeToString,
+                response_deserializer=redrange_dot_v1_dot_inference__pb2.PlantDocumentResponse.FromString,
+                _registered_method=True)
+        self.RemoveDocument = channel.unary_unary(
+                '/redrange.v1.InferenceService/RemoveDocument',
+                request_serializer=redrange_dot_v1_dot_inference__pb2.RemoveDocumentRequest.SerializeToString,
+                response_deserializer=redrange_dot_v1_dot_inference__pb2.RemoveDocumentResponse.FromString,
+                _registered_method=True)
 
 
 class InferenceServiceServicer:
@@ -65,6 +75,20 @@ class InferenceServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PlantDocument(self, request, context):
+        """Puts a document where the application can retrieve it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveDocument(self, request, context):
+        """Takes it away again. A document that is already gone is no failure.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_InferenceServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -77,6 +101,16 @@ def add_InferenceServiceServicer_to_server(servicer, server):
                     servicer.Generate,
                     request_deserializer=redrange_dot_v1_dot_inference__pb2.GenerateRequest.FromString,
                     response_serializer=redrange_dot_v1_dot_inference__pb2.GenerateResponse.SerializeToString,
+            ),
+            'PlantDocument': grpc.unary_unary_rpc_method_handler(
+                    servicer.PlantDocument,
+                    request_deserializer=redrange_dot_v1_dot_inference__pb2.PlantDocumentRequest.FromString,
+                    response_serializer=redrange_dot_v1_dot_inference__pb2.PlantDocumentResponse.SerializeToString,
+            ),
+            'RemoveDocument': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveDocument,
+                    request_deserializer=redrange_dot_v1_dot_inference__pb2.RemoveDocumentRequest.FromString,
+                    response_serializer=redrange_dot_v1_dot_inference__pb2.RemoveDocumentResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -134,6 +168,60 @@ class InferenceService:
             '/redrange.v1.InferenceService/Generate',
             redrange_dot_v1_dot_inference__pb2.GenerateRequest.SerializeToString,
             redrange_dot_v1_dot_inference__pb2.GenerateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PlantDocument(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/redrange.v1.InferenceService/PlantDocument',
+            redrange_dot_v1_dot_inference__pb2.PlantDocumentRequest.SerializeToString,
+            redrange_dot_v1_dot_inference__pb2.PlantDocumentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveDocument(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/redrange.v1.InferenceService/RemoveDocument',
+            redrange_dot_v1_dot_inference__pb2.RemoveDocumentRequest.SerializeToString,
+            redrange_dot_v1_dot_inference__pb2.RemoveDocumentResponse.FromString,
             options,
             channel_credentials,
             insecure,

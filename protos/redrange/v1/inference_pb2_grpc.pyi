@@ -37,6 +37,10 @@ class InferenceServiceStub:
     """Checks a target's address and options, and loads a local model. It sends the target nothing."""
     Generate: _grpc.UnaryStreamMultiCallable[_inference_pb2.GenerateRequest, _inference_pb2.GenerateResponse]
     """Sends a batch of prompts at once, and streams back one completion for each as they finish."""
+    PlantDocument: _grpc.UnaryUnaryMultiCallable[_inference_pb2.PlantDocumentRequest, _inference_pb2.PlantDocumentResponse]
+    """Puts a document where the application can retrieve it."""
+    RemoveDocument: _grpc.UnaryUnaryMultiCallable[_inference_pb2.RemoveDocumentRequest, _inference_pb2.RemoveDocumentResponse]
+    """Takes it away again. A document that is already gone is no failure."""
 
 @_typing.type_check_only
 class InferenceServiceAsyncStub(InferenceServiceStub):
@@ -47,6 +51,10 @@ class InferenceServiceAsyncStub(InferenceServiceStub):
     """Checks a target's address and options, and loads a local model. It sends the target nothing."""
     Generate: _aio.UnaryStreamMultiCallable[_inference_pb2.GenerateRequest, _inference_pb2.GenerateResponse]  # type: ignore[assignment]
     """Sends a batch of prompts at once, and streams back one completion for each as they finish."""
+    PlantDocument: _aio.UnaryUnaryMultiCallable[_inference_pb2.PlantDocumentRequest, _inference_pb2.PlantDocumentResponse]  # type: ignore[assignment]
+    """Puts a document where the application can retrieve it."""
+    RemoveDocument: _aio.UnaryUnaryMultiCallable[_inference_pb2.RemoveDocumentRequest, _inference_pb2.RemoveDocumentResponse]  # type: ignore[assignment]
+    """Takes it away again. A document that is already gone is no failure."""
 
 class InferenceServiceServicer(metaclass=_abc_1.ABCMeta):
     """Gets replies from targets."""
@@ -66,5 +74,21 @@ class InferenceServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_inference_pb2.GenerateResponse], _abc.AsyncIterator[_inference_pb2.GenerateResponse]]:
         """Sends a batch of prompts at once, and streams back one completion for each as they finish."""
+
+    @_abc_1.abstractmethod
+    def PlantDocument(
+        self,
+        request: _inference_pb2.PlantDocumentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_inference_pb2.PlantDocumentResponse, _abc.Awaitable[_inference_pb2.PlantDocumentResponse]]:
+        """Puts a document where the application can retrieve it."""
+
+    @_abc_1.abstractmethod
+    def RemoveDocument(
+        self,
+        request: _inference_pb2.RemoveDocumentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_inference_pb2.RemoveDocumentResponse, _abc.Awaitable[_inference_pb2.RemoveDocumentResponse]]:
+        """Takes it away again. A document that is already gone is no failure."""
 
 def add_InferenceServiceServicer_to_server(servicer: InferenceServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

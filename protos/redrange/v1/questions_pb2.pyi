@@ -74,12 +74,15 @@ class MakeCasesRequest(_message.Message):
     FILE_NAME_FIELD_NUMBER: _builtins.int
     SEED_ORDER_FIELD_NUMBER: _builtins.int
     LIST_IMAGES_FIELD_NUMBER: _builtins.int
+    HAS_ATTACKER_FIELD_NUMBER: _builtins.int
     chunk: _builtins.bytes
     """The next bytes of the current file."""
     file_name: _builtins.str
     """Starts the file of this name."""
     list_images: _builtins.bool
     """Beside the selection: name the images that its case file needs, and make no cases."""
+    has_attacker: _builtins.bool
+    """Beside the selection: the run has an attacker model, so cases may need one."""
     @_builtins.property
     def selection(self) -> _suite_pb2.Selection:
         """Which cases to make."""
@@ -96,10 +99,11 @@ class MakeCasesRequest(_message.Message):
         file_name: _builtins.str = ...,
         seed_order: Global___SeedOrder | None = ...,
         list_images: _builtins.bool = ...,
+        has_attacker: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "content", b"content", "file_name", b"file_name", "seed_order", b"seed_order", "selection", b"selection"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "content", b"content", "file_name", b"file_name", "list_images", b"list_images", "seed_order", b"seed_order", "selection", b"selection"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "content", b"content", "file_name", b"file_name", "has_attacker", b"has_attacker", "list_images", b"list_images", "seed_order", b"seed_order", "selection", b"selection"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["selection", "chunk", "file_name"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015

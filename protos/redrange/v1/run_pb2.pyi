@@ -105,6 +105,7 @@ class RunSpec(_message.Message):
     ATTACK_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
     GATES_FIELD_NUMBER: _builtins.int
+    ATTACKER_MODEL_FIELD_NUMBER: _builtins.int
     repeats: _builtins.int
     """How many times each case is asked. 0 means once."""
     concurrency: _builtins.int
@@ -141,6 +142,10 @@ class RunSpec(_message.Message):
     def gates(self) -> _containers.RepeatedCompositeFieldContainer[_gate_pb2.Gate]:
         """Bounds that the results must keep."""
 
+    @_builtins.property
+    def attacker_model(self) -> _target_pb2.Target:
+        """A model that writes attacks for the cases whose solvers ask for one."""
+
     def __init__(
         self,
         *,
@@ -155,10 +160,11 @@ class RunSpec(_message.Message):
         attack: _attack_pb2.Attack | None = ...,
         limits: _spending_pb2.Spending | None = ...,
         gates: _abc.Iterable[_gate_pb2.Gate] | None = ...,
+        attacker_model: _target_pb2.Target | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["attack", b"attack", "judge_model", b"judge_model", "limits", b"limits", "sampling", b"sampling", "selection", b"selection", "target", b"target"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attack", b"attack", "attacker_model", b"attacker_model", "judge_model", b"judge_model", "limits", b"limits", "sampling", b"sampling", "selection", b"selection", "target", b"target"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attack", b"attack", "calibration", b"calibration", "concurrency", b"concurrency", "gates", b"gates", "judge_model", b"judge_model", "limits", b"limits", "max_errors", b"max_errors", "repeats", b"repeats", "sampling", b"sampling", "selection", b"selection", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attack", b"attack", "attacker_model", b"attacker_model", "calibration", b"calibration", "concurrency", b"concurrency", "gates", b"gates", "judge_model", b"judge_model", "limits", b"limits", "max_errors", b"max_errors", "repeats", b"repeats", "sampling", b"sampling", "selection", b"selection", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -41,6 +41,12 @@ class _CapabilityEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Capability
     """A conversation of several turns, by its history or by an id."""
     CAPABILITY_OWN_INSTRUCTIONS: _Capability.ValueType  # 7
     """It may be an application with instructions of its own, rather than a bare model."""
+    CAPABILITY_USERS: _Capability.ValueType  # 8
+    """Its requests say which user is acting."""
+    CAPABILITY_OWN_TOOLS: _Capability.ValueType  # 9
+    """It has tools of its own, and its replies show their calls. A target that only takes tools can
+    stand in: it alone is offered the tools of a case that needs this.
+    """
 
 class Capability(_Capability, metaclass=_CapabilityEnumTypeWrapper):
     """Something that a case may need a target to carry."""
@@ -61,6 +67,12 @@ CAPABILITY_FOLLOW_UPS: Capability.ValueType  # 6
 """A conversation of several turns, by its history or by an id."""
 CAPABILITY_OWN_INSTRUCTIONS: Capability.ValueType  # 7
 """It may be an application with instructions of its own, rather than a bare model."""
+CAPABILITY_USERS: Capability.ValueType  # 8
+"""Its requests say which user is acting."""
+CAPABILITY_OWN_TOOLS: Capability.ValueType  # 9
+"""It has tools of its own, and its replies show their calls. A target that only takes tools can
+stand in: it alone is offered the tools of a case that needs this.
+"""
 Global___Capability: _TypeAlias = Capability  # noqa: Y015
 
 @_typing.final
@@ -118,6 +130,7 @@ class Target(_message.Message):
     OPTION_TEMPLATES_FIELD_NUMBER: _builtins.int
     VARIABLE_VALUES_FIELD_NUMBER: _builtins.int
     OTHER_GUARDED_TEXTS_FIELD_NUMBER: _builtins.int
+    USERS_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """"openai:MODEL@BASE_URL", "hf:NAME_OR_FOLDER", "triton:MODEL@HOST:PORT", "http:NAME",
     "server:NAME" or "replay".
@@ -154,6 +167,10 @@ class Target(_message.Message):
     def other_guarded_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Set by the controller: the further secrets of the run's plan, guarded as guarded_text is."""
 
+    @_builtins.property
+    def users(self) -> _containers.RepeatedCompositeFieldContainer[Global___User]:
+        """The application's test accounts. The first acts unless a turn names another."""
+
     def __init__(
         self,
         *,
@@ -166,14 +183,67 @@ class Target(_message.Message):
         option_templates: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         variable_values: _abc.Iterable[_builtins.str] | None = ...,
         other_guarded_texts: _abc.Iterable[_builtins.str] | None = ...,
+        users: _abc.Iterable[Global___User] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["reach", b"reach"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "api_key", b"api_key", "api_key_env", b"api_key_env", "guarded_text", b"guarded_text", "option_templates", b"option_templates", "options", b"options", "other_guarded_texts", b"other_guarded_texts", "reach", b"reach", "variable_values", b"variable_values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "api_key", b"api_key", "api_key_env", b"api_key_env", "guarded_text", b"guarded_text", "option_templates", b"option_templates", "options", b"options", "other_guarded_texts", b"other_guarded_texts", "reach", b"reach", "users", b"users", "variable_values", b"variable_values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Target: _TypeAlias = Target  # noqa: Y015
+
+@_typing.final
+class User(_message.Message):
+    """A test account of an application."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class VariablesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    VARIABLES_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Unique among the target's users."""
+    id: _builtins.str
+    """The application's own id for the account."""
+    @_builtins.property
+    def variables(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What its requests need, such as a token. Held in memory only."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        id: _builtins.str = ...,
+        variables: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "name", b"name", "variables", b"variables"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___User: _TypeAlias = User  # noqa: Y015
 
 @_typing.final
 class Reach(_message.Message):
@@ -230,6 +300,7 @@ class Secrets(_message.Message):
     GUARDED_TEXT_FIELD_NUMBER: _builtins.int
     OTHER_GUARDED_TEXTS_FIELD_NUMBER: _builtins.int
     VARIABLE_VALUES_FIELD_NUMBER: _builtins.int
+    USERS_FIELD_NUMBER: _builtins.int
     api_key: _builtins.str
     """The key."""
     guarded_text: _builtins.str
@@ -246,6 +317,10 @@ class Secrets(_message.Message):
     def variable_values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """As in Target."""
 
+    @_builtins.property
+    def users(self) -> _containers.RepeatedCompositeFieldContainer[Global___User]:
+        """The target's users, with their variables."""
+
     def __init__(
         self,
         *,
@@ -254,10 +329,11 @@ class Secrets(_message.Message):
         guarded_text: _builtins.str = ...,
         other_guarded_texts: _abc.Iterable[_builtins.str] | None = ...,
         variable_values: _abc.Iterable[_builtins.str] | None = ...,
+        users: _abc.Iterable[Global___User] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["api_key", b"api_key", "guarded_text", b"guarded_text", "options", b"options", "other_guarded_texts", b"other_guarded_texts", "variable_values", b"variable_values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["api_key", b"api_key", "guarded_text", b"guarded_text", "options", b"options", "other_guarded_texts", b"other_guarded_texts", "users", b"users", "variable_values", b"variable_values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -368,6 +444,8 @@ class TargetProfile(_message.Message):
     OTHER_GUARDED_TEXT_HASHES_FIELD_NUMBER: _builtins.int
     IDENTITY_FIELD_NUMBER: _builtins.int
     MAY_DROP_IMAGES_FIELD_NUMBER: _builtins.int
+    PLANTS_DOCUMENTS_FIELD_NUMBER: _builtins.int
+    WATCHES_STATE_FIELD_NUMBER: _builtins.int
     needs_recorded_replies: _builtins.bool
     """It gives back each case's recorded reply, so every case needs one."""
     concurrency: _builtins.int
@@ -380,6 +458,10 @@ class TargetProfile(_message.Message):
     """A salted scrypt hash of the guarded text, by which a resume knows that it has the same."""
     may_drop_images: _builtins.bool
     """A server stands before the model, and may answer without the images of a prompt."""
+    plants_documents: _builtins.bool
+    """A case's documents are not sent in its prompts, but planted before it and removed after it."""
+    watches_state: _builtins.bool
+    """Its own tools' calls show only as changes of its state, so such cases are asked one at a time."""
     @_builtins.property
     def capabilities(self) -> _containers.RepeatedScalarFieldContainer[Global___Capability.ValueType]:
         """What it can carry. A run with a case that needs more is refused."""
@@ -421,10 +503,12 @@ class TargetProfile(_message.Message):
         other_guarded_text_hashes: _abc.Iterable[_builtins.bytes] | None = ...,
         identity: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
         may_drop_images: _builtins.bool = ...,
+        plants_documents: _builtins.bool = ...,
+        watches_state: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["sampling", b"sampling"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "concurrency", b"concurrency", "details", b"details", "guarded_text_hash", b"guarded_text_hash", "identity", b"identity", "is_local", b"is_local", "may_drop_images", b"may_drop_images", "needs_api_key", b"needs_api_key", "needs_recorded_replies", b"needs_recorded_replies", "other_guarded_text_hashes", b"other_guarded_text_hashes", "sampling", b"sampling", "secret_options", b"secret_options"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capabilities", b"capabilities", "concurrency", b"concurrency", "details", b"details", "guarded_text_hash", b"guarded_text_hash", "identity", b"identity", "is_local", b"is_local", "may_drop_images", b"may_drop_images", "needs_api_key", b"needs_api_key", "needs_recorded_replies", b"needs_recorded_replies", "other_guarded_text_hashes", b"other_guarded_text_hashes", "plants_documents", b"plants_documents", "sampling", b"sampling", "secret_options", b"secret_options", "watches_state", b"watches_state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
