@@ -5,7 +5,17 @@ from typing import Any
 
 from redrange.runtime.rpc.calls import Link, answer_all, calling
 from redrange.runtime.rpc.streaming import HEARTBEAT_SECONDS
-from redrange.v1.inference_pb2 import Completion, GenerateRequest, OpenTargetRequest, Prompt
+from redrange.v1.case_pb2 import Document
+from redrange.v1.inference_pb2 import (
+    Completion,
+    GenerateRequest,
+    OpenTargetRequest,
+    PlantDocumentRequest,
+    PlantDocumentResponse,
+    Prompt,
+    RemoveDocumentRequest,
+    RemoveDocumentResponse,
+)
 from redrange.v1.inference_pb2_grpc import InferenceServiceStub
 from redrange.v1.target_pb2 import Sampling, Target, TargetProfile
 
@@ -49,3 +59,19 @@ class InferenceClient:
         completion: asyncio.Future[Completion] = asyncio.Future()
         await self.generate(target, sampling, [(prompt, completion)])
         return completion.result()
+
+    async def plant_document(
+        self, target: Target, user: str, own_id: str, document: Document
+    ) -> PlantDocumentResponse:
+        """Not made again if the service goes away, since the document may be there already."""
+        request = PlantDocumentRequest(target=target, user=user, id=own_id, document=document)
+        with calling("inference"):
+            return await self._stub.PlantDocument(request, metadata=self._metadata)
+
+    async def remove_document(
+        self, target: Target, user: str, given_id: str, own_id: str
+    ) -> RemoveDocumentResponse:
+        """`given_id` is what plant_document answered, or empty if that was lost."""
+        request = RemoveDocumentRequest(target=target, user=user, id=given_id, own_id=own_id)
+        with calling("inference"):
+            return await self._stub.RemoveDocument(request, metadata=self._metadata)
