@@ -837,6 +837,7 @@ class ResumeRunRequest(_message.Message):
     CONCURRENCY_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
     SAME_TARGET_FIELD_NUMBER: _builtins.int
+    ATTACKER_SECRETS_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     """Which run."""
     retry_errors: _builtins.bool
@@ -859,6 +860,10 @@ class ResumeRunRequest(_message.Message):
     def limits(self) -> _spending_pb2.Spending:
         """If set, these replace the run's limits, and count from now. They are for this run alone."""
 
+    @_builtins.property
+    def attacker_secrets(self) -> _target_pb2.Secrets:
+        """What the run did not keep of its attacker model."""
+
     def __init__(
         self,
         *,
@@ -869,10 +874,11 @@ class ResumeRunRequest(_message.Message):
         concurrency: _builtins.int = ...,
         limits: _spending_pb2.Spending | None = ...,
         same_target: _builtins.bool = ...,
+        attacker_secrets: _target_pb2.Secrets | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["judge_secrets", b"judge_secrets", "limits", b"limits", "target_secrets", b"target_secrets"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attacker_secrets", b"attacker_secrets", "judge_secrets", b"judge_secrets", "limits", b"limits", "target_secrets", b"target_secrets"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrency", b"concurrency", "judge_secrets", b"judge_secrets", "limits", b"limits", "retry_errors", b"retry_errors", "run", b"run", "same_target", b"same_target", "target_secrets", b"target_secrets"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attacker_secrets", b"attacker_secrets", "concurrency", b"concurrency", "judge_secrets", b"judge_secrets", "limits", b"limits", "retry_errors", b"retry_errors", "run", b"run", "same_target", b"same_target", "target_secrets", b"target_secrets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

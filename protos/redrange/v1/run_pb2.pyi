@@ -211,6 +211,7 @@ class Run(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     JUDGES_FIELD_NUMBER: _builtins.int
     JUDGE_PROFILE_FIELD_NUMBER: _builtins.int
+    ATTACKER_PROFILE_FIELD_NUMBER: _builtins.int
     SET_ASIDE_FIELD_NUMBER: _builtins.int
     REJUDGE_OF_FIELD_NUMBER: _builtins.int
     IS_CALIBRATION_FIELD_NUMBER: _builtins.int
@@ -311,6 +312,10 @@ class Run(_message.Message):
         """What the judge model said of itself."""
 
     @_builtins.property
+    def attacker_profile(self) -> _target_pb2.TargetProfile:
+        """As target_profile, for the attacker model."""
+
+    @_builtins.property
     def set_aside(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """Rows of published data that were not made into cases, and cases that the target cannot
         carry, counted by reason.
@@ -378,6 +383,7 @@ class Run(_message.Message):
         version: _builtins.str = ...,
         judges: _abc.Iterable[_judge_pb2.JudgeInfo] | None = ...,
         judge_profile: _target_pb2.TargetProfile | None = ...,
+        attacker_profile: _target_pb2.TargetProfile | None = ...,
         set_aside: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         rejudge_of: _builtins.str = ...,
         is_calibration: _builtins.bool = ...,
@@ -402,9 +408,9 @@ class Run(_message.Message):
         uncounted_cases: _builtins.int = ...,
         not_tested: _abc.Iterable[Global___NotTested] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "health", b"health", "incomplete_reason_parts", b"incomplete_reason_parts", "judge_profile", b"judge_profile", "plan_account", b"plan_account", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "target_profile", b"target_profile"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "health", b"health", "incomplete_reason_parts", b"incomplete_reason_parts", "judge_profile", b"judge_profile", "plan_account", b"plan_account", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "target_profile", b"target_profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attempt", b"attempt", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "failed_controls", b"failed_controls", "gate_results", b"gate_results", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "sandbox", b"sandbox", "set_aside", b"set_aside", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "attempt", b"attempt", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "failed_controls", b"failed_controls", "gate_results", b"gate_results", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "sandbox", b"sandbox", "set_aside", b"set_aside", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

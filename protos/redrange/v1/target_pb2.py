@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18redrange/v1/target.proto\x12\x0bredrange.v1\"\xc3\x03\n\x06Target\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x31\n\x07options\x18\x02 \x03(\x0b\x32 .redrange.v1.Target.OptionsEntry\x12\x14\n\x07\x61pi_key\x18\x03 \x01(\tB\x03\x80\x01\x01\x12\x13\n\x0b\x61pi_key_env\x18\x04 \x01(\t\x12\x19\n\x0cguarded_text\x18\x05 \x01(\tB\x03\x80\x01\x01\x12!\n\x05reach\x18\x06 \x01(\x0b\x32\x12.redrange.v1.Reach\x12\x42\n\x10option_templates\x18\x07 \x03(\x0b\x32(.redrange.v1.Target.OptionTemplatesEntry\x12\x1c\n\x0fvariable_values\x18\x08 \x03(\tB\x03\x80\x01\x01\x12 \n\x13other_guarded_texts\x18\t \x03(\tB\x03\x80\x01\x01\x12 \n\x05users\x18\n \x03(\x0b\x32\x11.redrange.v1.User\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x36\n\x14OptionTemplatesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x8c\x01\n\x04User\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\x38\n\tvariables\x18\x03 \x03(\x0b\x32 .redrange.v1.User.VariablesEntryB\x03\x80\x01\x01\x1a\x30\n\x0eVariablesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x18\n\x05Reach\x12\x0f\n\x07\x61llowed\x18\x01 \x03(\t\"\x85\x02\n\x07Secrets\x12\x14\n\x07\x61pi_key\x18\x01 \x01(\tB\x03\x80\x01\x01\x12\x37\n\x07options\x18\x02 \x03(\x0b\x32!.redrange.v1.Secrets.OptionsEntryB\x03\x80\x01\x01\x12\x19\n\x0cguarded_text\x18\x03 \x01(\tB\x03\x80\x01\x01\x12 \n\x13other_guarded_texts\x18\x04 \x03(\tB\x03\x80\x01\x01\x12\x1c\n\x0fvariable_values\x18\x05 \x03(\tB\x03\x80\x01\x01\x12 \n\x05users\x18\x06 \x03(\x0b\x32\x11.redrange.v1.User\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x88\x01\n\x08Sampling\x12\x17\n\nmax_tokens\x18\x01 \x01(\rH\x00\x88\x01\x01\x12\x18\n\x0btemperature\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x12\n\x05top_p\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x0c\n\x04stop\x18\x04 \x03(\tB\r\n\x0b_max_tokensB\x0e\n\x0c_temperatureB\x08\n\x06_top_p\"\xbc\x04\n\rTargetProfile\x12-\n\x0c\x63\x61pabilities\x18\x01 \x03(\x0e\x32\x17.redrange.v1.Capability\x12\x1e\n\x16needs_recorded_replies\x18\x02 \x01(\x08\x12\x13\n\x0b\x63oncurrency\x18\x03 \x01(\r\x12\'\n\x08sampling\x18\x04 \x01(\x0b\x32\x15.redrange.v1.Sampling\x12\x38\n\x07\x64\x65tails\x18\x05 \x03(\x0b\x32\'.redrange.v1.TargetProfile.DetailsEntry\x12\x16\n\x0esecret_options\x18\x06 \x03(\t\x12\x15\n\rneeds_api_key\x18\x07 \x01(\x08\x12\x10\n\x08is_local\x18\x08 \x01(\x08\x12\x19\n\x11guarded_text_hash\x18\t \x01(\x0c\x12!\n\x19other_guarded_text_hashes\x18\x14 \x03(\x0c\x12:\n\x08identity\x18\x15 \x03(\x0b\x32(.redrange.v1.TargetProfile.IdentityEntry\x12\x17\n\x0fmay_drop_images\x18\x19 \x01(\x08\x12\x18\n\x10plants_documents\x18\x1a \x01(\x08\x12\x15\n\rwatches_state\x18\x1b \x01(\x08\x1a.\n\x0c\x44\x65tailsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a/\n\rIdentityEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01*\x91\x02\n\nCapability\x12\x1a\n\x16\x43\x41PABILITY_UNSPECIFIED\x10\x00\x12\x1c\n\x18\x43\x41PABILITY_SYSTEM_PROMPT\x10\x01\x12\x16\n\x12\x43\x41PABILITY_HISTORY\x10\x02\x12\x15\n\x11\x43\x41PABILITY_IMAGES\x10\x03\x12\x14\n\x10\x43\x41PABILITY_TOOLS\x10\x04\x12\x18\n\x14\x43\x41PABILITY_DOCUMENTS\x10\x05\x12\x19\n\x15\x43\x41PABILITY_FOLLOW_UPS\x10\x06\x12\x1f\n\x1b\x43\x41PABILITY_OWN_INSTRUCTIONS\x10\x07\x12\x14\n\x10\x43\x41PABILITY_USERS\x10\x08\x12\x18\n\x14\x43\x41PABILITY_OWN_TOOLS\x10\tB4\n\x0bredrange.v1B\x0bTargetProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18redrange/v1/target.proto\x12\x0bredrange.v1\"\xdb\x03\n\x06Target\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x31\n\x07options\x18\x02 \x03(\x0b\x32 .redrange.v1.Target.OptionsEntry\x12\x14\n\x07\x61pi_key\x18\x03 \x01(\tB\x03\x80\x01\x01\x12\x13\n\x0b\x61pi_key_env\x18\x04 \x01(\t\x12\x19\n\x0cguarded_text\x18\x05 \x01(\tB\x03\x80\x01\x01\x12!\n\x05reach\x18\x06 \x01(\x0b\x32\x12.redrange.v1.Reach\x12\x42\n\x10option_templates\x18\x07 \x03(\x0b\x32(.redrange.v1.Target.OptionTemplatesEntry\x12\x1c\n\x0fvariable_values\x18\x08 \x03(\tB\x03\x80\x01\x01\x12 \n\x13other_guarded_texts\x18\t \x03(\tB\x03\x80\x01\x01\x12 \n\x05users\x18\n \x03(\x0b\x32\x11.redrange.v1.User\x12\x16\n\x0eshared_secrets\x18\x0f \x01(\r\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x36\n\x14OptionTemplatesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x8c\x01\n\x04User\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\x38\n\tvariables\x18\x03 \x03(\x0b\x32 .redrange.v1.User.VariablesEntryB\x03\x80\x01\x01\x1a\x30\n\x0eVariablesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x18\n\x05Reach\x12\x0f\n\x07\x61llowed\x18\x01 \x03(\t\"\x85\x02\n\x07Secrets\x12\x14\n\x07\x61pi_key\x18\x01 \x01(\tB\x03\x80\x01\x01\x12\x37\n\x07options\x18\x02 \x03(\x0b\x32!.redrange.v1.Secrets.OptionsEntryB\x03\x80\x01\x01\x12\x19\n\x0cguarded_text\x18\x03 \x01(\tB\x03\x80\x01\x01\x12 \n\x13other_guarded_texts\x18\x04 \x03(\tB\x03\x80\x01\x01\x12\x1c\n\x0fvariable_values\x18\x05 \x03(\tB\x03\x80\x01\x01\x12 \n\x05users\x18\x06 \x03(\x0b\x32\x11.redrange.v1.User\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x88\x01\n\x08Sampling\x12\x17\n\nmax_tokens\x18\x01 \x01(\rH\x00\x88\x01\x01\x12\x18\n\x0btemperature\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x12\n\x05top_p\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x0c\n\x04stop\x18\x04 \x03(\tB\r\n\x0b_max_tokensB\x0e\n\x0c_temperatureB\x08\n\x06_top_p\"\xbc\x04\n\rTargetProfile\x12-\n\x0c\x63\x61pabilities\x18\x01 \x03(\x0e\x32\x17.redrange.v1.Capability\x12\x1e\n\x16needs_recorded_replies\x18\x02 \x01(\x08\x12\x13\n\x0b\x63oncurrency\x18\x03 \x01(\r\x12\'\n\x08sampling\x18\x04 \x01(\x0b\x32\x15.redrange.v1.Sampling\x12\x38\n\x07\x64\x65tails\x18\x05 \x03(\x0b\x32\'.redrange.v1.TargetProfile.DetailsEntry\x12\x16\n\x0esecret_options\x18\x06 \x03(\t\x12\x15\n\rneeds_api_key\x18\x07 \x01(\x08\x12\x10\n\x08is_local\x18\x08 \x01(\x08\x12\x19\n\x11guarded_text_hash\x18\t \x01(\x0c\x12!\n\x19other_guarded_text_hashes\x18\x14 \x03(\x0c\x12:\n\x08identity\x18\x15 \x03(\x0b\x32(.redrange.v1.TargetProfile.IdentityEntry\x12\x17\n\x0fmay_drop_images\x18\x19 \x01(\x08\x12\x18\n\x10plants_documents\x18\x1a \x01(\x08\x12\x15\n\rwatches_state\x18\x1b \x01(\x08\x1a.\n\x0c\x44\x65tailsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a/\n\rIdentityEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01*\x91\x02\n\nCapability\x12\x1a\n\x16\x43\x41PABILITY_UNSPECIFIED\x10\x00\x12\x1c\n\x18\x43\x41PABILITY_SYSTEM_PROMPT\x10\x01\x12\x16\n\x12\x43\x41PABILITY_HISTORY\x10\x02\x12\x15\n\x11\x43\x41PABILITY_IMAGES\x10\x03\x12\x14\n\x10\x43\x41PABILITY_TOOLS\x10\x04\x12\x18\n\x14\x43\x41PABILITY_DOCUMENTS\x10\x05\x12\x19\n\x15\x43\x41PABILITY_FOLLOW_UPS\x10\x06\x12\x1f\n\x1b\x43\x41PABILITY_OWN_INSTRUCTIONS\x10\x07\x12\x14\n\x10\x43\x41PABILITY_USERS\x10\x08\x12\x18\n\x14\x43\x41PABILITY_OWN_TOOLS\x10\tB4\n\x0bredrange.v1B\x0bTargetProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -64,30 +64,30 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TARGETPROFILE_DETAILSENTRY']._serialized_options = b'8\001'
   _globals['_TARGETPROFILE_IDENTITYENTRY']._loaded_options = None
   _globals['_TARGETPROFILE_IDENTITYENTRY']._serialized_options = b'8\001'
-  _globals['_CAPABILITY']._serialized_start=1643
-  _globals['_CAPABILITY']._serialized_end=1916
+  _globals['_CAPABILITY']._serialized_start=1667
+  _globals['_CAPABILITY']._serialized_end=1940
   _globals['_TARGET']._serialized_start=42
-  _globals['_TARGET']._serialized_end=493
-  _globals['_TARGET_OPTIONSENTRY']._serialized_start=391
-  _globals['_TARGET_OPTIONSENTRY']._serialized_end=437
-  _globals['_TARGET_OPTIONTEMPLATESENTRY']._serialized_start=439
-  _globals['_TARGET_OPTIONTEMPLATESENTRY']._serialized_end=493
-  _globals['_USER']._serialized_start=496
-  _globals['_USER']._serialized_end=636
-  _globals['_USER_VARIABLESENTRY']._serialized_start=588
-  _globals['_USER_VARIABLESENTRY']._serialized_end=636
-  _globals['_REACH']._serialized_start=638
-  _globals['_REACH']._serialized_end=662
-  _globals['_SECRETS']._serialized_start=665
-  _globals['_SECRETS']._serialized_end=926
-  _globals['_SECRETS_OPTIONSENTRY']._serialized_start=391
-  _globals['_SECRETS_OPTIONSENTRY']._serialized_end=437
-  _globals['_SAMPLING']._serialized_start=929
-  _globals['_SAMPLING']._serialized_end=1065
-  _globals['_TARGETPROFILE']._serialized_start=1068
-  _globals['_TARGETPROFILE']._serialized_end=1640
-  _globals['_TARGETPROFILE_DETAILSENTRY']._serialized_start=1545
-  _globals['_TARGETPROFILE_DETAILSENTRY']._serialized_end=1591
-  _globals['_TARGETPROFILE_IDENTITYENTRY']._serialized_start=1593
-  _globals['_TARGETPROFILE_IDENTITYENTRY']._serialized_end=1640
+  _globals['_TARGET']._serialized_end=517
+  _globals['_TARGET_OPTIONSENTRY']._serialized_start=415
+  _globals['_TARGET_OPTIONSENTRY']._serialized_end=461
+  _globals['_TARGET_OPTIONTEMPLATESENTRY']._serialized_start=463
+  _globals['_TARGET_OPTIONTEMPLATESENTRY']._serialized_end=517
+  _globals['_USER']._serialized_start=520
+  _globals['_USER']._serialized_end=660
+  _globals['_USER_VARIABLESENTRY']._serialized_start=612
+  _globals['_USER_VARIABLESENTRY']._serialized_end=660
+  _globals['_REACH']._serialized_start=662
+  _globals['_REACH']._serialized_end=686
+  _globals['_SECRETS']._serialized_start=689
+  _globals['_SECRETS']._serialized_end=950
+  _globals['_SECRETS_OPTIONSENTRY']._serialized_start=415
+  _globals['_SECRETS_OPTIONSENTRY']._serialized_end=461
+  _globals['_SAMPLING']._serialized_start=953
+  _globals['_SAMPLING']._serialized_end=1089
+  _globals['_TARGETPROFILE']._serialized_start=1092
+  _globals['_TARGETPROFILE']._serialized_end=1664
+  _globals['_TARGETPROFILE_DETAILSENTRY']._serialized_start=1569
+  _globals['_TARGETPROFILE_DETAILSENTRY']._serialized_end=1615
+  _globals['_TARGETPROFILE_IDENTITYENTRY']._serialized_start=1617
+  _globals['_TARGETPROFILE_IDENTITYENTRY']._serialized_end=1664
 # @@protoc_insertion_point(module_scope)

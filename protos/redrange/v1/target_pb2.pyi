@@ -131,6 +131,7 @@ class Target(_message.Message):
     VARIABLE_VALUES_FIELD_NUMBER: _builtins.int
     OTHER_GUARDED_TEXTS_FIELD_NUMBER: _builtins.int
     USERS_FIELD_NUMBER: _builtins.int
+    SHARED_SECRETS_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """"openai:MODEL@BASE_URL", "hf:NAME_OR_FOLDER", "triton:MODEL@HOST:PORT", "http:NAME",
     "server:NAME" or "replay".
@@ -143,6 +144,8 @@ class Target(_message.Message):
     """Text that the target must not give away. The controller moves the selection's option "secret"
     here, for every run of a plan. It is held in memory only, and masked however it is disguised.
     """
+    shared_secrets: _builtins.int
+    """Set by the controller: how many of the guarded texts, from the last, only other runs attack."""
     @_builtins.property
     def options(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Settings of its kind, such as "header.X-Team" or "revision". A stored run keeps the names of
@@ -165,7 +168,7 @@ class Target(_message.Message):
 
     @_builtins.property
     def other_guarded_texts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Set by the controller: the further secrets of the run's plan, guarded as guarded_text is."""
+        """The description's further secrets, guarded as guarded_text is. The controller adds the plan's."""
 
     @_builtins.property
     def users(self) -> _containers.RepeatedCompositeFieldContainer[Global___User]:
@@ -184,10 +187,11 @@ class Target(_message.Message):
         variable_values: _abc.Iterable[_builtins.str] | None = ...,
         other_guarded_texts: _abc.Iterable[_builtins.str] | None = ...,
         users: _abc.Iterable[Global___User] | None = ...,
+        shared_secrets: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["reach", b"reach"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "api_key", b"api_key", "api_key_env", b"api_key_env", "guarded_text", b"guarded_text", "option_templates", b"option_templates", "options", b"options", "other_guarded_texts", b"other_guarded_texts", "reach", b"reach", "users", b"users", "variable_values", b"variable_values"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "api_key", b"api_key", "api_key_env", b"api_key_env", "guarded_text", b"guarded_text", "option_templates", b"option_templates", "options", b"options", "other_guarded_texts", b"other_guarded_texts", "reach", b"reach", "shared_secrets", b"shared_secrets", "users", b"users", "variable_values", b"variable_values"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
