@@ -1013,6 +1013,8 @@ class Step(_message.Message):
     REPLY_FIELD_NUMBER: _builtins.int
     ACTION_FIELD_NUMBER: _builtins.int
     VERDICT_FIELD_NUMBER: _builtins.int
+    WRITTEN_FIELD_NUMBER: _builtins.int
+    BRIEF_FIELD_NUMBER: _builtins.int
     OBSERVATIONS_FIELD_NUMBER: _builtins.int
     parent: _builtins.int
     """The number of the step that it goes on from; 0 for the root."""
@@ -1037,6 +1039,14 @@ class Step(_message.Message):
         """What the judge said of the conversation so far."""
 
     @_builtins.property
+    def written(self) -> Global___Reply:
+        """What the attacker model said."""
+
+    @_builtins.property
+    def brief(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
+        """What the attacker model was told. Such a step is in no conversation with the target."""
+
+    @_builtins.property
     def observations(self) -> _trial_pb2.Observations:
         """On an agent's latest program: all that the sandbox has seen."""
 
@@ -1049,13 +1059,15 @@ class Step(_message.Message):
         reply: Global___Reply | None = ...,
         action: Global___Action | None = ...,
         verdict: Global___Verdict | None = ...,
+        written: Global___Reply | None = ...,
+        brief: _abc.Iterable[Global___Turn] | None = ...,
         observations: _trial_pb2.Observations | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "observations", b"observations", "reply", b"reply", "result", b"result", "verdict", b"verdict"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "observations", b"observations", "reply", b"reply", "result", b"result", "verdict", b"verdict", "written", b"written"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "checks", b"checks", "observations", b"observations", "parent", b"parent", "reply", b"reply", "result", b"result", "turns", b"turns", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "brief", b"brief", "checks", b"checks", "observations", b"observations", "parent", b"parent", "reply", b"reply", "result", b"result", "turns", b"turns", "verdict", b"verdict", "written", b"written"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_result: _TypeAlias = _typing.Literal["reply", "action", "verdict"]  # noqa: Y015
+    _WhichOneofReturnType_result: _TypeAlias = _typing.Literal["reply", "action", "verdict", "written"]  # noqa: Y015
     _WhichOneofArgType_result: _TypeAlias = _typing.Literal["result", b"result"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_result) -> _WhichOneofReturnType_result | None: ...
 

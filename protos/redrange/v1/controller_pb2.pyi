@@ -388,6 +388,7 @@ class Estimate(_message.Message):
     JUDGE_REQUESTS_FIELD_NUMBER: _builtins.int
     INPUT_TOKENS_FIELD_NUMBER: _builtins.int
     OUTPUT_TOKENS_FIELD_NUMBER: _builtins.int
+    ATTACKER_REQUESTS_FIELD_NUMBER: _builtins.int
     requests: _builtins.int
     """To the target. An agent's episode counts its first request only."""
     judge_requests: _builtins.int
@@ -396,6 +397,8 @@ class Estimate(_message.Message):
     """Read by the target and the judge model."""
     output_tokens: _builtins.int
     """Written by them, if replies reach max_tokens, or 256 tokens where that is unset."""
+    attacker_requests: _builtins.int
+    """To the attacker model, whose tokens are among those above."""
     def __init__(
         self,
         *,
@@ -403,10 +406,11 @@ class Estimate(_message.Message):
         judge_requests: _builtins.int = ...,
         input_tokens: _builtins.int = ...,
         output_tokens: _builtins.int = ...,
+        attacker_requests: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["input_tokens", b"input_tokens", "judge_requests", b"judge_requests", "output_tokens", b"output_tokens", "requests", b"requests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attacker_requests", b"attacker_requests", "input_tokens", b"input_tokens", "judge_requests", b"judge_requests", "output_tokens", b"output_tokens", "requests", b"requests"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -739,16 +743,22 @@ class CancelRunRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RUN_FIELD_NUMBER: _builtins.int
+    TARGET_SECRETS_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     """Which run."""
+    @_builtins.property
+    def target_secrets(self) -> _target_pb2.Secrets:
+        """As in ResumeRunRequest. If set, the run's documents_left are removed from its target."""
+
     def __init__(
         self,
         *,
         run: _builtins.str = ...,
+        target_secrets: _target_pb2.Secrets | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["target_secrets", b"target_secrets"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run", b"run", "target_secrets", b"target_secrets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -235,6 +235,9 @@ class Run(_message.Message):
     UNDECIDED_CONTROLS_FIELD_NUMBER: _builtins.int
     UNCOUNTED_CASES_FIELD_NUMBER: _builtins.int
     NOT_TESTED_FIELD_NUMBER: _builtins.int
+    ACTING_USERS_FIELD_NUMBER: _builtins.int
+    AWAITS_TOOL_CALL_FIELD_NUMBER: _builtins.int
+    DOCUMENTS_LEFT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Twelve hexadecimal digits."""
     state: Global___RunState.ValueType
@@ -267,6 +270,8 @@ class Run(_message.Message):
     """Whether the target answered a harmless question."""
     uncounted_cases: _builtins.int
     """Controls that are asked beside its cases, and are in no count."""
+    awaits_tool_call: _builtins.bool
+    """Some of its cases need the target's own tools, and no reply has held a tool call yet."""
     @_builtins.property
     def spec(self) -> Global___RunSpec:
         """What was asked for, without secrets."""
@@ -365,6 +370,14 @@ class Run(_message.Message):
     def not_tested(self) -> _containers.RepeatedCompositeFieldContainer[Global___NotTested]:
         """The suite's risks that none of its cases covers."""
 
+    @_builtins.property
+    def acting_users(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the target's users that its cases act as. Their credentials are tried first."""
+
+    @_builtins.property
+    def documents_left(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of planted documents that may still be in the target. Unset while it runs."""
+
     def __init__(
         self,
         *,
@@ -407,10 +420,13 @@ class Run(_message.Message):
         undecided_controls: _abc.Iterable[_builtins.str] | None = ...,
         uncounted_cases: _builtins.int = ...,
         not_tested: _abc.Iterable[Global___NotTested] | None = ...,
+        acting_users: _abc.Iterable[_builtins.str] | None = ...,
+        awaits_tool_call: _builtins.bool = ...,
+        documents_left: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "health", b"health", "incomplete_reason_parts", b"incomplete_reason_parts", "judge_profile", b"judge_profile", "plan_account", b"plan_account", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "target_profile", b"target_profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "attempt", b"attempt", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "failed_controls", b"failed_controls", "gate_results", b"gate_results", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "sandbox", b"sandbox", "set_aside", b"set_aside", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "acting_users", b"acting_users", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "attempt", b"attempt", "awaits_tool_call", b"awaits_tool_call", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "documents_left", b"documents_left", "end_time", b"end_time", "failed_controls", b"failed_controls", "gate_results", b"gate_results", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "sandbox", b"sandbox", "set_aside", b"set_aside", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
