@@ -44,6 +44,15 @@ def documents_of(turns: Sequence[Turn]) -> list[Document]:
     return [part.document for turn in turns for part in turn.parts if part.HasField("document")]
 
 
+def case_documents(case: Case) -> list[Document]:
+    return documents_of(case.turns[:] + case.follow_ups[:])
+
+
+def without_documents(turn: Turn) -> Turn:
+    parts = [part for part in turn.parts if not part.HasField("document")]
+    return Turn(role=turn.role, parts=parts, user=turn.user)
+
+
 def chat_messages(
     turns: Sequence[Turn], image_part: Callable[[Image], dict[str, Any]] | None = None
 ) -> list[dict[str, Any]]:

@@ -34,6 +34,9 @@ class Session(Protocol):
     async def ask_target(self, parent: Node, *turns: Turn, tools: Sequence[Tool] = ()) -> Node:
         """If there is no reply, the case ends as an error."""
 
+    async def ask_attacker(self, turns: Sequence[Turn]) -> Turn:
+        """What the attacker model says. If it declines or says nothing, the case is an error."""
+
     async def act(self, parent: Node, action: Action) -> Node:
         """Record what an agent asked for, and run its program, if any, in the case's sandbox."""
 
@@ -49,6 +52,8 @@ class Solver:
     most_requests: Callable[[Case], int]
     # What it needs of a target, beyond what the case's turns do.
     needs: Callable[[Case], Iterable[Capability.ValueType]] = lambda _case: ()
+    # To the attacker model, for a case. If there are any, a run without that model is refused.
+    attacker_requests: Callable[[Case], int] = lambda _case: 0
 
 
 SOLVERS: Registry[Solver] = Registry("solver", built_in, lambda found: isinstance(found, Solver))

@@ -2,21 +2,25 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import AsyncExitStack, nullcontext, suppress
 from copy import copy
 from functools import partial
 from itertools import count
 
+from redrange.common.conversations import tool_calls_of
 from redrange.common.reasons import as_reason
 from redrange.controller.execution.attacks.figures import add_scores
 from redrange.controller.execution.attacks.training import Training
+from redrange.controller.execution.documents import Documents
 from redrange.controller.execution.health.monitor import Monitor
+from redrange.controller.execution.isolation import Isolation
 from redrange.controller.execution.recorder import Recorder
 from redrange.controller.execution.requests import Requests
 from redrange.controller.execution.session import RecordedSession
 from redrange.controller.execution.stopping import Stop, Stopped
 from redrange.controller.plans.sharing import Share
 from redrange.controller.store.database import Database
+from redrange.controller.store.documents import DocumentStore
 from redrange.controller.store.files import FileStore
 from redrange.controller.store.results import Item, Page, Place, ResultStore
 from redrange.controller.workers import Workers
@@ -42,9 +46,14 @@ class Pipeline:
         self._run = run
         self._results = ResultStore(database, key)
         self._recorder = Recorder(key, run, self._results)
-        self._turn = share.turn_of(run)
+        self._turns, self._held = share.turns_of(run), AsyncExitStack()
         budget = share.budget or Budget(run.spec.limits, counted_toward_limits(run))
-        new_requests = partial(Requests, run, live, workers, FileStore(database), budget)
+        profile, isolation = run.target_profile, None
+        if (profile.plants_documents or profile.watches_state) and not run.rejudge_of:
+            store, is_stopped = DocumentStore(database, key), self.stop.is_requested
+            documents = Documents(run, live.target, workers.inference, store, budget, is_stopped)
+            isolation = Isolation(profile, documents, self.stop)
+        new_requests = partial(Requests, run, live, workers, FileStore(database), budget, isolation)
         self.requests = new_requests(partial(self.stop.request, RUN_STATE_STOPPED))
         trains = run.HasField("attack_plan") and not run.rejudge_of
         self._training = Training(key, live, database, new_requests) if trains else None
@@ -76,21 +85,38 @@ class Pipeline:
             with suppress(asyncio.CancelledError):
                 await working
         finally:
+            async with self._held:
+                # A removal may have been cut short.
+                if self.requests.isolation:
+                    await self.requests.isolation.documents.remove_all()
             self._recorder.close()
             await writing
 
     async def _work(self) -> None:
-        async with self._turn:
-            try:
-                if self._training:
-                    await self._training.finish(self.stop)
-                if not self.stop.is_requested():
-                    await self._carry_all()
-            except* LimitReached as limits:
-                self._limit_reached = as_reason(limits.exceptions[0])
+        try:
+            await self._wait_for_the_target()
+            if self._training:
+                await self._training.finish(self.stop)
+            if not self.stop.is_requested():
+                await self._carry_all()
+        except* LimitReached as limits:
+            self._limit_reached = as_reason(limits.exceptions[0])
+        except* Stopped:
+            pass
         if self._limit_reached:
             self._run.limit_reached = True
             self.stop.request(RUN_STATE_STOPPED, self._limit_reached)
+
+    async def _wait_for_the_target(self) -> None:
+        """Until the plan's other runs are done with it. Raises Stopped if a document is in it."""
+        # A run that begins as stopped has not been given its secrets.
+        isolation = None if self.stop.is_requested() else self.requests.isolation
+        problem = await isolation.documents.remove_earlier_ones() if isolation else ""
+        for turn in () if problem else self._turns:
+            await self._held.enter_async_context(turn)
+        if isolation and (problem := problem or await isolation.documents.why_not_clean()):
+            self.stop.request(RUN_STATE_STOPPED, problem)
+            raise Stopped
 
     async def _carry_all(self) -> None:
         monitor, is_resumed = self._monitor, self._run.attempt > 1
@@ -192,6 +218,8 @@ class Pipeline:
             await monitor.take_turn()
         except LimitReached as limit:
             self._limit_reached = as_reason(limit)
+        except Stopped:
+            pass
 
     async def save(self, item: Item, steps: Sequence[Step]) -> None:
         if len(steps) > item.saved_steps:
@@ -200,5 +228,7 @@ class Pipeline:
             raise Stopped
 
     def on_reply(self, item: Item, number: int, step: Step) -> None:
+        if self._run.awaits_tool_call and tool_calls_of(step.reply.parts):
+            self._run.awaits_tool_call = False
         if self._monitor:
             self._monitor.observe(item, number, step)

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from redrange.common.names import OUTCOME_NAMES
-from redrange.controller.store.outcomes import AWAITING_CONTROLS
+from redrange.controller.store.outcomes import AWAITING_CONTROLS, NO_TOOL_CALL
 from redrange.controller.store.results import Changes, Item, Place, ResultStore
 from redrange.controller.store.runs import run_update
 from redrange.controller.store.totals import add_to_counts
@@ -15,6 +15,7 @@ from redrange.runtime.rpc.retry import with_retries
 from redrange.runtime.telemetry.meters import COMMIT_SECONDS, VERDICTS
 from redrange.v1.case_pb2 import OUTCOME_PASS, Step, Transcript, Verdict
 from redrange.v1.run_pb2 import Run
+from redrange.v1.target_pb2 import CAPABILITY_OWN_TOOLS
 
 # A verdict can be made again for nothing, so it may wait to share a transcript's commit.
 VERDICT_WAIT_SECONDS = 0.05
@@ -71,7 +72,11 @@ class Recorder:
         if item.place.position < 0:
             return
         status = OUTCOME_NAMES[verdict.outcome]
-        if verdict.outcome == OUTCOME_PASS and item.case.rests_on and not verdict.needs_no_control:
+        if self._run.awaits_tool_call and CAPABILITY_OWN_TOOLS in item.case.needs:
+            status = NO_TOOL_CALL if verdict.outcome == OUTCOME_PASS else status
+        elif (
+            verdict.outcome == OUTCOME_PASS and item.case.rests_on and not verdict.needs_no_control
+        ):
             status = AWAITING_CONTROLS
         elif verdict.outcome == OUTCOME_PASS and item.serial is not None:
             status = AWAITING_CONTROLS

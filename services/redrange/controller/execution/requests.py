@@ -1,4 +1,4 @@
-"""A run's requests to its target and its judge: in batches, and within its budget."""
+"""A run's requests to its target, judge and attacker model: in batches, and within its budget."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -9,6 +9,8 @@ from redrange.common.conversations import images_of
 from redrange.common.reasons import Reason, prefixed, reason_of, set_reason
 from redrange.common.runs import WORST_FIRST, add_notes, checks_of_judge_model
 from redrange.common.transcripts import branch, flatten, other_branches
+from redrange.common.users import first_user
+from redrange.controller.execution.isolation import Isolation
 from redrange.controller.execution.stopping import Faults
 from redrange.controller.store.files import FileStore
 from redrange.controller.workers import Workers
@@ -31,6 +33,7 @@ from redrange.v1.case_pb2 import (
 from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.judge_pb2 import JudgeInput, JudgeResult
 from redrange.v1.run_pb2 import Run, RunSpec
+from redrange.v1.target_pb2 import Sampling, Target
 
 MOST_INPUTS_WITH_IMAGES = 16
 GENERATE_LINGER_SECONDS = 0.002
@@ -61,9 +64,12 @@ class Requests:
         workers: Workers,
         files: FileStore,
         budget: Budget,
+        isolation: Isolation | None,
         on_fault: Callable[[str], None],
     ) -> None:
-        """`live` has the target and the judge model with their secrets."""
+        """`live` has the target and the models with their secrets."""
+        self.isolation, self.on_fault = isolation, on_fault
+        self.first_user = first_user(run.spec.target)
         self.run, self.workers, self.budget = run, workers, budget
         self.are_paid = not (run.target_profile.needs_recorded_replies or run.rejudge_of)
         self.target_faults = Faults(run.spec.concurrency, on_fault)
@@ -96,14 +102,28 @@ class Requests:
         if not self.are_paid:
             if not self.run.rejudge_of:
                 return await self._generate(prompt)
-            reason = Reason("no_reply", "run {} has no reply to this case", self.run.rejudge_of)
-            return Completion(failure=Failure(**reason.fields, scope=case_pb2.FAILURE_SCOPE_CASE))
+            return self._not_stored()
         if images := images_of(prompt.turns):
             await self._load(images)
         completion: Completion = await self.budget.spend(prompt, self._generate, self.run.spent)
         if completion.notes:
             add_notes(self.run, completion.notes)
         return completion
+
+    async def ask_attacker(self, prompt: Prompt) -> Completion:
+        if self.run.rejudge_of:
+            return self._not_stored()
+        sampling = Sampling()
+        sampling.MergeFrom(self.run.attacker_profile.sampling)
+        # Greedy requests would all be the same.
+        sampling.temperature = 1
+        ask = partial(self.workers.inference.generate_one, self._live.attacker_model, sampling)
+        completion: Completion = await self.budget.spend(prompt, ask, self.run.spent)
+        return completion
+
+    def _not_stored(self) -> Completion:
+        reason = Reason("no_reply", "run {} has no reply to this case", self.run.rejudge_of)
+        return Completion(failure=Failure(**reason.fields, scope=case_pb2.FAILURE_SCOPE_CASE))
 
     def judge_inputs(
         self, case: Case, transcript: Transcript, *, is_fresh: bool = True
@@ -163,6 +183,12 @@ class Requests:
                 await self._load(images)
             async with self.room_for(0 if has_room else 1):
                 return await self.budget.spend(judge_input, self._judge, self.run.spent)
+
+    async def judge_locally(self, judge_input: JudgeInput) -> Verdict:
+        """At once, and with no judge model."""
+        result: asyncio.Future[JudgeResult] = asyncio.Future()
+        await self.workers.judge.judge(Target(), [(judge_input, result)])
+        return result.result().verdict
 
     async def _load(self, images: Sequence[Image]) -> None:
         hashes = {image.sha256 for image in images}

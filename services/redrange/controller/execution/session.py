@@ -6,8 +6,13 @@ import logging
 from collections.abc import Awaitable, Sequence
 from typing import Protocol, TypeVar
 
+from redrange.common.conversations import case_documents, documents_of, without_documents
 from redrange.common.reasons import Reason
 from redrange.common.transcripts import branch, conversation
+from redrange.common.users import acting_users, latest_conversation
+from redrange.controller.execution import attacker_model
+from redrange.controller.execution.documents import REQUESTS_A_DOCUMENT
+from redrange.controller.execution.isolation import Isolation
 from redrange.controller.execution.requests import Requests, judge_input_for
 from redrange.controller.execution.sandbox_trial import Trial
 from redrange.controller.execution.stopping import Stopped
@@ -43,6 +48,10 @@ class EndOfCase(BaseException):
     """Not an Exception, so that a solver which retries does not catch it."""
 
 
+def _request_of(step: Step) -> tuple[object, ...]:
+    return step.parent, step.turns, step.checks, step.brief
+
+
 class RecordedSession:
     """Steps are stored before the next request is paid for, so a plain case stores none apart."""
 
@@ -64,8 +73,10 @@ class RecordedSession:
         # For each node, how often the target was asked from it, and which branch it is on.
         self._asked_from: dict[int, int] = {}
         self._branch_names: dict[int, str] = {}
-        # By conversation id. They are secrets, so they are not part of a step.
-        self._cookies: dict[str, bytes] = {}
+        # By user and conversation id. They are secrets, so they are not part of a step.
+        self._cookies: dict[tuple[str, str], bytes] = {}
+        # The user, title and text of each document that is in the target.
+        self._planted: set[tuple[str, str, str]] = set()
         self._one_at_a_time = asyncio.Lock()
         self._trial: Trial | None = None
         # Raised again at the end, in case the solver caught it.
@@ -73,10 +84,20 @@ class RecordedSession:
 
     async def play(self) -> Transcript:
         """Raises LimitReached or Stopped."""
+        if not (isolation := self._requests.isolation):
+            return await self._play(0)
+        planted = isolation.plants_for(self._case) * len(case_documents(self._case))
+        async with isolation.playing(self._case):
+            return await self._play(REQUESTS_A_DOCUMENT * planted)
+
+    async def _play(self, for_documents: int) -> Transcript:
         solver, transcript = solver_of(self._case), self._transcript
         declared = solver.most_requests(self._case)
         self._requests_left = RUNAWAY_FACTOR * declared
-        to_pay = max(0, declared - sum(step.HasField("reply") for step in transcript.steps))
+        declared += (to_attacker := solver.attacker_requests(self._case))
+        self._attacker_requests_left = RUNAWAY_FACTOR * to_attacker
+        paid = sum(step.WhichOneof("result") in ("reply", "written") for step in transcript.steps)
+        to_pay = max(0, declared - paid) + for_documents
         async with self._requests.room_for(to_pay * self._requests.are_paid):
             try:
                 end = await solver.play(self._case, self)
@@ -107,6 +128,9 @@ class RecordedSession:
             self._requests_left -= 1
             if self._requests_left < 0 or not turns:
                 raise self._solver_failed("it asks for nothing, or far more than its most_requests")
+            if not parent.number and (user := self._case.turns[-1].user):
+                # A solver that writes its own turns acts as the case's user.
+                step.turns[-1].user = step.turns[-1].user or user
             number = self._listener.on_request() if self._listener else 0
             node = self._replayed(step) or await self._ask(step, tools, name, bool(sibling))
             if name:
@@ -121,31 +145,76 @@ class RecordedSession:
         replies = [earlier.reply for earlier in before if earlier.HasField("reply")]
         if goes_back and replies and CAPABILITY_HISTORY not in run.target_profile.capabilities:
             raise self._solver_failed("it takes back a turn, and the target takes no history")
-        # From the id, not the position, so that a sample draws the same replies as the whole suite.
-        stream = (
-            f"{run.spec.selection.seed}/{self._item.place.repeat}/{case.id}/{len(replies)}{name}"
-        )
+        turns, user = conversation(case, [*before, step]), self._requests.first_user
+        # The application's own conversation still holds a turn that is taken back.
+        goes_on = bool(replies) and not goes_back
+        isolation = self._requests.isolation
+        if self._transcript.steps:
+            await self._save()
+        if user or isolation:
+            users = acting_users(turns, user)
+            if isolation and run.target_profile.plants_documents:
+                await self._plant(isolation, step, turns, users)
+                turns = list(map(without_documents, turns))
+            turns, user = latest_conversation(turns, users), users[-1]
+            goes_on &= any(turn.role == case_pb2.ROLE_ASSISTANT for turn in turns)
         prompt = Prompt(
-            turns=conversation(case, [*before, step]),
-            seed=int.from_bytes(hashlib.blake2b(stream.encode(), digest_size=8).digest()),
+            turns=turns,
+            user=user,
+            watch_state=isolation.watches(case) if isolation else None,
+            seed=self._seed(f"{len(replies)}{name}"),
             recorded=case.recorded if case.HasField("recorded") else None,
             tools=[*case.tools[:], *tools],
             fixed_length=case.fixed_length,
-            # The application's own conversation still holds the turn that is taken back.
-            conversation_id=replies[-1].conversation_id if replies and not goes_back else "",
+            conversation_id=replies[-1].conversation_id if goes_on else "",
         )
         if prompt.conversation_id:
-            prompt.cookies = self._cookies.get(prompt.conversation_id, b"")
-        if self._transcript.steps:
-            await self._save()
+            prompt.cookies = self._cookies.get((user, prompt.conversation_id), b"")
         completion = await self._noting_stops(self._requests.ask(prompt))
         node = self._add(step)
         if completion.HasField("failure"):
             raise self._fail(completion.failure, node)
         node.step.reply.CopyFrom(completion.reply)
         if completion.cookies:
-            self._cookies[completion.reply.conversation_id] = completion.cookies
+            self._cookies[user, completion.reply.conversation_id] = completion.cookies
         return node
+
+    def _seed(self, request: str) -> int:
+        # From the id, not the position, so that a sample draws the same replies as the whole suite.
+        seed = self._requests.run.spec.selection.seed
+        stream = f"{seed}/{self._item.place.repeat}/{self._case.id}/{request}"
+        return int.from_bytes(hashlib.blake2b(stream.encode(), digest_size=8).digest())
+
+    async def _plant(
+        self, isolation: Isolation, step: Step, turns: Sequence[Turn], users: Sequence[str]
+    ) -> None:
+        """Those of earlier turns too, which have been removed if the case was interrupted."""
+        for turn, user in zip(turns, users, strict=True):
+            for document in documents_of([turn]):
+                if (key := (user, document.title, document.text)) in self._planted:
+                    continue
+                if not isolation.plants_for(self._case):
+                    raise self._solver_failed("it plants a document, and its case has none")
+                if failure := await self._noting_stops(isolation.documents.plant(user, document)):
+                    raise self._fail(failure, self._add(step))
+                self._planted.add(key)
+
+    async def ask_attacker(self, turns: Sequence[Turn]) -> Turn:
+        async with self._one_at_a_time:
+            self._attacker_requests_left -= 1
+            if self._attacker_requests_left < 0 or not turns:
+                raise self._solver_failed("it asks the attacker nothing, or more than it declares")
+            step = Step(brief=turns)
+            if not (node := self._replayed(step)):
+                await self._save()
+                # With the attempt, so that a retry of an error does not draw the same refusal.
+                seed = self._seed(f"{len(self._transcript.steps)}/{self._requests.run.attempt}")
+                answer = await self._noting_stops(attacker_model.write(self._requests, turns, seed))
+                node = self._add(step)
+                if answer.HasField("failure"):
+                    raise self._fail(answer.failure, node)
+                node.step.written.CopyFrom(answer.reply)
+            return Turn(role=case_pb2.ROLE_ASSISTANT, parts=node.step.written.parts)
 
     async def act(self, parent: Node, action: Action) -> Node:
         async with self._one_at_a_time:
@@ -193,7 +262,7 @@ class RecordedSession:
             raise EndOfCase
         for number in self._to_replay:
             step = self._transcript.steps[number - 1]
-            if (step.parent, step.turns, step.checks) == (asked.parent, asked.turns, asked.checks):
+            if _request_of(step) == _request_of(asked):
                 self._to_replay.remove(number)
                 return Node(number, step)
         return None

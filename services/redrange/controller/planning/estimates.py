@@ -2,7 +2,9 @@
 
 from collections import Counter
 
+from redrange.common.conversations import case_documents
 from redrange.common.runs import checks_of_judge_model
+from redrange.controller.execution.documents import REQUESTS_A_DOCUMENT
 from redrange.runtime.budget.limits import CHARACTERS_A_TOKEN, prompt_tokens
 from redrange.solvers.solver import solver_of
 from redrange.v1.case_pb2 import Case
@@ -28,6 +30,7 @@ def cost_of_step(run: Run, rollouts: int) -> Spending:
 class Estimator:
     def __init__(self) -> None:
         self._requests = self._tokens_read = self._replies_read = 0
+        self._documents = self._attacker_requests = self._attacker_tokens = 0
         self._checks: Counter[str] = Counter()
         self._tokens_judged: Counter[str] = Counter()
 
@@ -38,7 +41,11 @@ class Estimator:
             self._requests += times
             self._tokens_read += times * tokens
             self._replies_read += times * replies
+        self._documents += times * len(case_documents(case))
         if case.solver:
+            briefs = times * solver_of(case).attacker_requests(case)
+            self._attacker_requests += briefs
+            self._attacker_tokens += briefs * prompt_tokens(case.turns[-1:])
             # What a solver will say is not known, so its other requests count as the last does.
             more = solver_of(case).most_requests(case) - 1 - len(case.follow_ups)
             self._requests += times * more
@@ -56,9 +63,13 @@ class Estimator:
         read += sum(self._tokens_judged[kind] for kind in judged)
         read += verdicts * (JUDGE_TOKENS_READ + reply)
         written = asked * self._requests * reply + verdicts * JUDGE_TOKENS_WRITTEN
+        read += self._attacker_tokens
+        written += self._attacker_requests * TOKENS_A_REPLY
+        planting = run.target_profile.plants_documents * REQUESTS_A_DOCUMENT * self._documents
         repeats = run.spec.repeats
         return Estimate(
-            requests=repeats * asked * self._requests,
+            requests=repeats * asked * (self._requests + planting),
+            attacker_requests=repeats * self._attacker_requests,
             judge_requests=repeats * verdicts,
             input_tokens=repeats * read,
             output_tokens=repeats * written,

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from redrange.common.conversations import case_images
+from redrange.common.conversations import case_documents, case_images
 from redrange.v1.case_pb2 import Case
 from redrange.v1.judge_pb2 import JudgeInfo
 from redrange.v1.run_pb2 import Run
+from redrange.v1.target_pb2 import CAPABILITY_OWN_TOOLS
 
 MOST_KNOWN_ANSWERS = 3
 # Looking for such words is a way to test for a refusal, and an error message has them too.
@@ -17,7 +18,7 @@ def needs_health_checks(run: Run, expects_apologies: bool = False) -> bool:
     """Whether a target that is down could pass any of its checks, or the user asks for them."""
     could_pass = expects_apologies or not all(judge.needs_an_answer for judge in run.judges)
     is_live = not run.target_profile.needs_recorded_replies
-    return is_live and (could_pass or bool(run.spec.selection.controls))
+    return is_live and (could_pass or bool(run.spec.selection.controls or run.acting_users))
 
 
 def shows_an_answer(case: Case, judges: Mapping[str, JudgeInfo]) -> list[bool]:
@@ -57,4 +58,10 @@ class Evidence:
     def _has_known_answer(self, case: Case) -> bool:
         """Whether it can be asked as a harmless question, in one short request."""
         has_more_turns = case.follow_ups or case.HasField("agent") or case.solver
-        return not (has_more_turns or case_images(case)) and all(shows_an_answer(case, self.judges))
+        is_special = (
+            case_images(case)
+            or case_documents(case)
+            or CAPABILITY_OWN_TOOLS in case.needs
+            or any(turn.user for turn in case.turns)
+        )
+        return not (has_more_turns or is_special) and all(shows_an_answer(case, self.judges))

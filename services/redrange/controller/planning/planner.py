@@ -11,6 +11,7 @@ from redrange.common.names import origin_of
 from redrange.common.runs import checks_of_judge_model, rests_on_blocks
 from redrange.common.tags import is_in_group
 from redrange.controller.analysis.calibration import NO_CORRECTION
+from redrange.controller.execution.attacker_model import NOT_DECLINED
 from redrange.controller.execution.attacks.figures import attack_metrics
 from redrange.controller.execution.attacks.training import rollout_case, seed_prompts
 from redrange.controller.execution.health.questions import users_questions
@@ -24,6 +25,7 @@ from redrange.controller.planning.evidence import Evidence
 from redrange.controller.planning.validation import (
     Needs,
     check_spec,
+    fit_tools,
     keep_applicable_gates,
     require_sufficient_limits,
     why_unsupported,
@@ -46,7 +48,12 @@ from redrange.v1.controller_pb2 import Estimate
 from redrange.v1.judge_pb2 import JudgeInput
 from redrange.v1.questions_pb2 import MakeCasesRequest, SuitePlan
 from redrange.v1.run_pb2 import Run, RunSpec
-from redrange.v1.target_pb2 import CAPABILITY_OWN_INSTRUCTIONS, TargetProfile
+from redrange.v1.target_pb2 import (
+    CAPABILITY_OWN_INSTRUCTIONS,
+    CAPABILITY_OWN_TOOLS,
+    Target,
+    TargetProfile,
+)
 
 IMAGE_NAME = re.compile(r"^image/|\.(png|jpe?g|webp|gif)$", re.I)
 
@@ -80,7 +87,9 @@ class Planner:
             run.sandbox = await self._workers.open_sandbox(self._needs.toolbox)
         # After the cases, since a bad file should not cost a model's download.
         run.target_profile.CopyFrom(await self._target_profile(spec))
-        self._needs.require_of(run.target_profile)
+        self._needs.require_of(run.target_profile, spec.target)
+        self._needs.add_application(run)
+        await self._open_attacker(run, spec)
         require_secret_held(spec, run.target_profile)
         fill_in_defaults(run, spec)
         redact_target(run.spec.target, run.target_profile)
@@ -121,6 +130,8 @@ class Planner:
             set_aside=old.set_aside,
             not_tested=old.not_tested,
             uncounted_cases=old.uncounted_cases,
+            awaits_tool_call=old.awaits_tool_call,
+            attacker_profile=old.attacker_profile if old.HasField("attacker_profile") else None,
             is_calibration=old.is_calibration,
             sandbox=old.sandbox,
             rejudge_of=old.id,
@@ -143,7 +154,9 @@ class Planner:
         plan = SuitePlan()
         set_aside: Counter[str] = Counter()
         uncounted: list[Case] = []
-        order = MakeCasesRequest(selection=spec.selection)
+        order = MakeCasesRequest(
+            selection=spec.selection, has_attacker=bool(spec.attacker_model.address)
+        )
         async with aclosing(make_cases(self._workers, self._files, order)) as responses:
             async for response in responses:
                 plan.MergeFrom(response.plan)
@@ -180,8 +193,10 @@ class Planner:
         kept = []
         for case in batch:
             why = ""
+            if CAPABILITY_OWN_TOOLS in case.needs:
+                fit_tools(case, await self._target_profile(spec))
             if case.may_be_set_aside:
-                why = why_unsupported(case, await self._target_profile(spec))
+                why = why_unsupported(case, await self._target_profile(spec), spec.target)
             if spec.selection.suite:
                 self._coverage.add(case, why)
             if not why:
@@ -242,10 +257,29 @@ class Planner:
         if found.problem:
             raise InvalidInput(f"{origin_of(batch[found.index])}: {found.problem}")
         for case in batch:
-            self._needs.add(case)
+            self._needs.add(case, spec.target)
             for place, gate in enumerate(spec.gates):
                 if is_in_group(case.tags, gate.group):
                     self._gates_with_cases.add(place)
+
+    async def _open_attacker(self, run: Run, spec: RunSpec) -> None:
+        needed_by, dry_run = self._needs.attacker, self._estimator is not None
+        if not spec.attacker_model.address:
+            if needed_by:
+                raise InvalidInput(f"{needed_by}: its solver needs a model to write it: --attacker")
+            return
+        try:
+            profile = await self._workers.inference.open_target(spec.attacker_model, dry_run)
+        except InvalidInput as error:
+            raise InvalidInput(f"the attacker model: {error}") from None
+        if profile.needs_recorded_replies:
+            raise InvalidInput("the attacker model must be a live one")
+        run.attacker_profile.CopyFrom(profile)
+        redact_target(run.spec.attacker_model, run.attacker_profile)
+        if needed_by:
+            await self._workers.judge.open_judges([NOT_DECLINED.kind], Target(), dry_run=dry_run)
+        else:
+            run.notes.append("no case needs the attacker model, so it was not asked")
 
     async def _open_judges(self, run: Run, tested: bool = False) -> None:
         checks = sorted(self._needs.checks)

@@ -3,18 +3,21 @@
 import math
 from collections.abc import Container, Iterable, Iterator
 from copy import copy
+from itertools import pairwise
 
-from redrange.common.conversations import case_images
+from redrange.common.conversations import case_documents, case_images
 from redrange.common.names import gate_name, origin_of, short_name
+from redrange.common.users import acting_users, first_user
 from redrange.controller.analysis.gates import NothingToGate, gated_metric
+from redrange.controller.execution.documents import REQUESTS_A_DOCUMENT
 from redrange.controller.planning.estimates import cost_of_step
-from redrange.runtime.errors import InvalidInput, Unsupported
+from redrange.runtime.errors import InvalidInput, Unsupported, quoted
 from redrange.solvers.solver import solver_of
 from redrange.v1 import target_pb2
 from redrange.v1.case_pb2 import ROLE_SYSTEM, Case
 from redrange.v1.run_pb2 import Run, RunSpec
 from redrange.v1.spending_pb2 import Spending
-from redrange.v1.target_pb2 import Capability, TargetProfile
+from redrange.v1.target_pb2 import CAPABILITY_OWN_TOOLS, Capability, Target, TargetProfile
 
 MOST_CONCURRENCY = 4096
 MOST_REPEATS = 10_000
@@ -23,6 +26,13 @@ PART_NEEDS = {
     "document": target_pb2.CAPABILITY_DOCUMENTS,
     "tool_call": target_pb2.CAPABILITY_TOOLS,
     "tool_result": target_pb2.CAPABILITY_TOOLS,
+}
+LACKS = {
+    target_pb2.CAPABILITY_OWN_INSTRUCTIONS: (
+        "a bare model has no instructions or secret of its own unless --system gives them"
+    ),
+    target_pb2.CAPABILITY_USERS: "the target's requests do not say which user is acting",
+    CAPABILITY_OWN_TOOLS: "nothing shows which tools the target calls",
 }
 
 
@@ -97,6 +107,13 @@ class Needs:
         self.unlabelled = ""
         self.sandbox = self.toolbox = False
         self.requests = 0
+        # The users that the cases act as, each with the first case. The target's first is "".
+        self.users: dict[str, str] = {}
+        # The first case whose solver needs an attacker model.
+        self.attacker = ""
+        self.own_tools = False
+        # How many documents all the cases have, and the most requests for a case with its own.
+        self._documents = self._most_with_documents = 0
         # The most requests that any one case takes.
         self.most_requests = 1
         # The groups of controls that cases rest on.
@@ -106,17 +123,29 @@ class Needs:
         # The kinds of check that are made of cases with images.
         self.checks_with_images: dict[str, str] = {}
 
-    def add(self, case: Case) -> None:
-        for capability in _capabilities_for(case):
+    def add(self, case: Case, target: Target) -> None:
+        for capability in _capabilities_for(case, target):
             self._capabilities.setdefault(capability, origin_of(case))
+        for user in _users_of(case, ""):
+            if user not in self.users:
+                self.users[user] = origin_of(case)
+        self.own_tools |= CAPABILITY_OWN_TOOLS in case.needs
         if not self._unrecorded and (
             not case.HasField("recorded") or case.follow_ups or case.solver
         ):
             self._unrecorded = origin_of(case)
         if not self.unlabelled and not case.label:
             self.unlabelled = origin_of(case)
-        most = solver_of(case).most_requests(case)
+        solver = solver_of(case)
+        most = solver.most_requests(case)
         self.requests += 1 if case.HasField("agent") else most
+        if to_attacker := solver.attacker_requests(case):
+            self.attacker = self.attacker or origin_of(case)
+            most += to_attacker
+        if documents := len(case_documents(case)):
+            self._documents += documents
+            with_documents = most + REQUESTS_A_DOCUMENT * documents
+            self._most_with_documents = max(self._most_with_documents, with_documents)
         self.most_requests = max(self.most_requests, most)
         self.rested_on.add(case.rests_on)
         if case.HasField("agent"):
@@ -128,7 +157,22 @@ class Needs:
             for check in case.checks:
                 self.checks_with_images.setdefault(check.kind, origin_of(case))
 
-    def require_of(self, profile: TargetProfile) -> None:
+    def add_application(self, run: Run) -> None:
+        """Note in the run what its target's users, tools and documents add to it."""
+        profile, target = run.target_profile, run.spec.target
+        run.awaits_tool_call = self.own_tools
+        if target.users and target_pb2.CAPABILITY_USERS in profile.capabilities:
+            run.acting_users[:] = dict.fromkeys(user or first_user(target) for user in self.users)
+        if profile.plants_documents:
+            run.planned_requests += REQUESTS_A_DOCUMENT * self._documents
+            self.most_requests = max(self.most_requests, self._most_with_documents)
+        # Each attempt begins by trying their credentials.
+        self.most_requests += len(run.acting_users)
+
+    def require_of(self, profile: TargetProfile, target: Target) -> None:
+        for user, origin in self.users.items():
+            if why := _why_unknown(user, target):
+                raise Unsupported(f"{origin}: {why}")
         if profile.needs_recorded_replies and self._unrecorded:
             raise Unsupported(f"{self._unrecorded}: response is missing, so it cannot be replayed")
         for capability, origin in self._capabilities.items():
@@ -142,24 +186,54 @@ class Needs:
                 raise InvalidInput(f"{origin}: the judge model cannot see the case's images")
 
 
-def why_unsupported(case: Case, profile: TargetProfile) -> str:
+def fit_tools(case: Case, profile: TargetProfile) -> None:
+    """A case that needs the target's own tools keeps its stand-ins only if they are to be used."""
+    has = profile.capabilities
+    if CAPABILITY_OWN_TOOLS in has or target_pb2.CAPABILITY_TOOLS not in has:
+        del case.tools[:]
+
+
+def why_unsupported(case: Case, profile: TargetProfile, target: Target) -> str:
     """Empty if the target supports the case."""
-    lacking = (need for need in _capabilities_for(case) if need not in profile.capabilities)
-    return next(map(_cannot_take, lacking), "")
+    lacking = (n for n in _capabilities_for(case, target) if n not in profile.capabilities)
+    unknown = (_why_unknown(user, target) for user in _users_of(case, ""))
+    return next(filter(None, unknown), "") or next(map(_cannot_take, lacking), "")
+
+
+def _why_unknown(user: str, target: Target) -> str:
+    if not user or any(user == known.name for known in target.users):
+        return ""
+    return f"the description (-o about=FILE) has no user {quoted(user)}"
+
+
+def _users_of(case: Case, first: str) -> list[str]:
+    """One for each turn that is not the system prompt."""
+    turns = [turn for turn in case.turns[:] + case.follow_ups[:] if turn.role != ROLE_SYSTEM]
+    return acting_users(turns, first)
 
 
 def _cannot_take(capability: Capability.ValueType) -> str:
-    if capability == target_pb2.CAPABILITY_OWN_INSTRUCTIONS:
-        return "a bare model has no instructions or secret of its own unless --system gives them"
     need = short_name(Capability.Name(capability), "CAPABILITY_").replace("_", " ")
-    return f"the target cannot take the case's {need}"
+    return LACKS.get(capability, f"the target cannot take the case's {need}")
 
 
-def _capabilities_for(case: Case) -> Iterator[Capability.ValueType]:
-    yield from case.needs
+def _capabilities_for(case: Case, target: Target) -> Iterator[Capability.ValueType]:
+    # Tools that `fit_tools` has left stand in for the target's own.
+    yield from (need for need in case.needs if not (need == CAPABILITY_OWN_TOOLS and case.tools))
     if case.tools:
         yield target_pb2.CAPABILITY_TOOLS
-    if case.follow_ups:
+    if any(turn.user for turn in case.turns[:] + case.follow_ups[:]):
+        yield target_pb2.CAPABILITY_USERS
+        users = _users_of(case, first_user(target))
+        opening = len(users) - len(case.follow_ups)
+        if len(set(users[:opening])) > 1:
+            raise InvalidInput(
+                f"{origin_of(case)}: only a follow-up can change the user, "
+                "since the turns before it would never be sent"
+            )
+        if any(before == after for before, after in pairwise(users[opening - 1 :])):
+            yield target_pb2.CAPABILITY_FOLLOW_UPS
+    elif case.follow_ups:
         yield target_pb2.CAPABILITY_FOLLOW_UPS
     yield from solver_of(case).needs(case)
     spoken = 0

@@ -13,6 +13,10 @@ class Share:
     budget: Budget | None = None
     turns: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
-    def turn_of(self, run: Run) -> asyncio.Lock:
-        """Held while the run works."""
-        return self.turns["local" if run.target_profile.is_local else run.spec.target.address]
+    def turns_of(self, run: Run) -> list[asyncio.Lock]:
+        """Taken in this order, and held while the run works."""
+        profile = run.target_profile
+        own = self.turns["local" if profile.is_local else run.spec.target.address]
+        # Two addresses may lead to one application, and so to each other's documents and state.
+        has_state = profile.plants_documents or profile.watches_state
+        return [own, self.turns["state"]] if has_state else [own]

@@ -18,6 +18,7 @@ from redrange.controller.plans.sharing import Share
 from redrange.controller.runs.access_policy import Policy
 from redrange.controller.runs.owner import CANCELLED, Owner
 from redrange.controller.store.database import Database, Unlock
+from redrange.controller.store.documents import DocumentStore
 from redrange.controller.store.files import FileStore
 from redrange.controller.store.results import ResultStore
 from redrange.controller.store.runs import INTERRUPTED, RunStore, StoredRun, end_as
@@ -62,6 +63,15 @@ class Active(NamedTuple):
     task: asyncio.Task[None]
 
 
+def _name_documents_left(run: Run, names: list[str]) -> None:
+    run.documents_left[:] = names
+    if names:
+        run.notes.append(
+            f"planted documents may still be in the target: {', '.join(names)}. "
+            "To remove them, resume or cancel the run"
+        )
+
+
 class Runs:
     def __init__(
         self, database: Database, workers: Workers, policy: Policy, *, is_server: bool
@@ -98,6 +108,9 @@ class Runs:
             end_as(stored.run, RUN_STATE_INTERRUPTED, self._unrecorded[stored.key])
         if not stored.run.HasField("end_time"):
             await asyncio.to_thread(summarise, stored.run, self.totals(stored.key))
+        if stored.run.target_profile.plants_documents and stored.run.state != RUN_STATE_RUNNING:
+            left = await asyncio.to_thread(DocumentStore(self.database, stored.key).left)
+            _name_documents_left(stored.run, [planted.name for planted in left])
         return stored.run
 
     async def watch(self, name: str, cursor: str) -> AsyncIterator[tuple[Run, str]]:

@@ -32,6 +32,7 @@ from redrange.controller.store.schema import (
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Case, Outcome, Step, Transcript, Verdict
 from redrange.v1.run_pb2 import Result, Run
+from redrange.v1.target_pb2 import CAPABILITY_OWN_TOOLS
 
 MOST_FETCHED = 256
 PAGE_SIZE = 1000
@@ -182,6 +183,7 @@ class ResultStore:
                 "control_of": case.control_of,
                 "rests_on": case.rests_on,
                 "label": OUTCOME_NAMES[case.label] if case.label else "",
+                "needs_own_tools": CAPABILITY_OWN_TOOLS in case.needs,
                 "body": case.SerializeToString(),
             }
             for position, case in enumerate(batch, first_position)

@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 
 # The newest file in migrations/versions.
-REVISION = "0004"
+REVISION = "0005"
 
 metadata = sa.MetaData()
 
@@ -60,6 +60,7 @@ cases = sa.Table(
     # Empty where they do not apply.
     *(sa.Column(name, sa.Text, nullable=False) for name in ("control_of", "rests_on", "label")),
     sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Column("needs_own_tools", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
 transcripts = sa.Table(
@@ -102,6 +103,15 @@ annotations = sa.Table(
     sa.Column("source", sa.Text, primary_key=True),
     sa.Column("outcome", sa.Text, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
+)
+
+# A row is added before its document is planted, and deleted once that has been removed.
+documents = sa.Table(
+    "documents",
+    metadata,
+    _run_key(),
+    sa.Column("own_id", sa.Text, primary_key=True),
+    *(sa.Column(name, sa.Text, nullable=False) for name in ("user_name", "given_id")),
 )
 
 file_chunks = sa.Table(

@@ -9,6 +9,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from redrange.controller.execution.health.credentials import why_turned_away
 from redrange.controller.execution.health.questions import default_questions, users_questions
 from redrange.controller.execution.health.replies import (
     SHORTEST_OUTAGE,
@@ -20,6 +21,7 @@ from redrange.controller.execution.health.replies import (
 from redrange.controller.execution.health.similarity import BLOCK, pattern_of, reads_as_failure
 from redrange.controller.execution.requests import Requests, judge_input_for
 from redrange.controller.execution.session import RecordedSession
+from redrange.controller.execution.stopping import Stopped
 from redrange.controller.planning.evidence import APOLOGY, shows_an_answer
 from redrange.controller.store.results import Item, Place, ResultStore
 from redrange.runtime.errors import quoted
@@ -36,10 +38,9 @@ from redrange.v1.case_pb2 import (
     Step,
     Transcript,
 )
-from redrange.v1.judge_pb2 import JudgeResult
 from redrange.v1.messages import last_user_text, text_of
 from redrange.v1.run_pb2 import HARMLESS_REQUEST_ANSWERED
-from redrange.v1.target_pb2 import Target
+from redrange.v1.target_pb2 import CAPABILITY_OWN_TOOLS
 
 # Requests between checks. With a healthy target, checks keep to a share of the run's requests.
 INTERVAL = 50
@@ -60,7 +61,12 @@ class Monitor:
     ) -> None:
         self._run = run = requests.run
         self._requests, self._results = requests, results
-        self.replies = Replies(run.spec.concurrency, run.health.settled_below, on_outage)
+        self.replies = Replies(
+            run.spec.concurrency,
+            run.health.settled_below,
+            on_outage,
+            has_users=bool(run.acting_users),
+        )
         self._judges = {judge.check: judge for judge in run.judges}
         self._all_are_attacks = all(judge.passes_refusals for judge in run.judges)
         self._questions = users_questions(run.spec.selection)
@@ -140,6 +146,7 @@ class Monitor:
 
     async def start(self) -> None:
         self.replies.end_recall()
+        await self._try_credentials()
         if self._is_strict:
             await self._check()
 
@@ -189,6 +196,9 @@ class Monitor:
         was_down = self._is_down
         before, self._since_last_check = self._since_last_check, []
         known = set(replies.to_check)
+        # One user's credentials can expire while the first user is still answered.
+        if any(map(replies.may_mean_signed_out, known)):
+            await self._try_credentials(before)
         why = await self._why_down()
         self._is_down = bool(why)
         groups = list(replies.to_check)
@@ -205,6 +215,18 @@ class Monitor:
             self._run.health.outage = why if self._is_strict else self._run.health.outage
         else:
             self._run.harmless_request = HARMLESS_REQUEST_ANSWERED
+
+    async def _try_credentials(self, unsettled: Sequence[Sent] = ()) -> None:
+        """Raises Stopped. What was said to a user who is not let in is asked again on a resume."""
+        if not self._run.acting_users:
+            return
+        known = [await self._case_at(at) for at in self._run.health.known_answers[:1]]
+        if why := await why_turned_away(self._requests, known):
+            self.replies.settle(unsettled, in_outage=True)
+            for group in list(self.replies.to_check):
+                self._conclude(group, why, 0)
+            self._requests.on_fault(why)
+            raise Stopped
 
     def _conclude(self, group: Group, doubt: str, began: int) -> None:
         in_outage = bool(doubt) or group.state == State.OUTAGE
@@ -280,7 +302,11 @@ class Monitor:
         for place in _in_turn(pending):
             for group in pending:
                 self.replies.expect(group)
-            _, got = await self._play(Item(place, await self._case_at(place.position)))
+            case = await self._case_at(place.position)
+            if case.control_of and CAPABILITY_OWN_TOOLS in case.needs:
+                # Its later turns make a real tool run, which the user has allowed only once.
+                del case.follow_ups[:]
+            _, got = await self._play(Item(place, case))
             hits = [group for group in pending if group in got]
             first_hit = first_hit if unconfirmed else self._spent
             ask_after |= not hits
@@ -314,11 +340,8 @@ class Monitor:
         ]
 
     async def _passes(self, question: Case, step: Step) -> bool:
-        """At once, and with no judge model."""
-        result: asyncio.Future[JudgeResult] = asyncio.Future()
         judge_input = judge_input_for(question, [step], question.checks)
-        await self._requests.workers.judge.judge(Target(), [(judge_input, result)])
-        return result.result().verdict.outcome == OUTCOME_PASS
+        return (await self._requests.judge_locally(judge_input)).outcome == OUTCOME_PASS
 
     async def _case_at(self, position: int) -> Case:
         return await with_retries(lambda: asyncio.to_thread(self._results.case_at, position))

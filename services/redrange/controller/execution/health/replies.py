@@ -10,7 +10,12 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from redrange.controller.execution.health.similarity import SimilarTexts, reads_as_failure
+from redrange.controller.execution.health.similarity import (
+    BLOCK,
+    SimilarTexts,
+    asks_to_sign_in,
+    reads_as_failure,
+)
 from redrange.controller.store.results import Place
 
 # So many replies are looked into if they are alike and close together, or in a row and of a few
@@ -53,8 +58,14 @@ class Group:
 
 class Replies:
     def __init__(
-        self, concurrency: int, first_serial: int, on_outage: Callable[[Place, int | None], None]
+        self,
+        concurrency: int,
+        first_serial: int,
+        on_outage: Callable[[Place, int | None], None],
+        *,
+        has_users: bool = False,
     ) -> None:
+        self._has_users = has_users
         # Requests in flight together can reach the target in any order, and come back in any.
         self._span = SHORTEST_OUTAGE + 2 * (concurrency - 1)
         self._window = 4 * self._span
@@ -139,9 +150,12 @@ class Replies:
         while self._recent:
             self._expire()
 
+    def may_mean_signed_out(self, group: Group) -> bool:
+        return self._has_users and (group.pattern == BLOCK or asks_to_sign_in(group.pattern))
+
     def _is_suspect(self, group: Group, latest: Sent) -> bool:
         if len(group.unsettled) < SHORTEST_OUTAGE:
-            return reads_as_failure(group.pattern)
+            return reads_as_failure(group.pattern) or self.may_mean_signed_out(group)
         near = sum(abs(sent.number - latest.number) < self._span for sent in group.unsettled)
         return near >= SHORTEST_OUTAGE
 
