@@ -7,6 +7,7 @@ from typing import Any
 
 from redrange.attacker.learning.settings import Settings
 from redrange.attacker.rewards.methods import METHODS, Method
+from redrange.common.markers import ABOUT_OPTION
 from redrange.models.types import ModelSpec
 from redrange.runtime.access.model_access import Permissions, hf_model
 from redrange.runtime.errors import InvalidInput, quoted
@@ -56,6 +57,7 @@ OPTIONS = [
     Option("epochs", "passes over each batch", str(Settings().epochs), whole_number(100)),
     Option("learning_rate", "AdamW's rate; the default depends on train", parse=_rate),
     Option("attacker_tokens", "the most tokens that the attacker writes", parse=_optional_count),
+    Option(ABOUT_OPTION, "the application's description, for its first user and its secrets"),
 ]
 
 

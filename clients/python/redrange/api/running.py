@@ -16,11 +16,11 @@ from redrange.api.cases import Rows, write_cases
 from redrange.api.result import Run
 from redrange.api.services import Services
 from redrange.cli.exits import Failure
-from redrange.cli.sources import Source, is_plan, resolved
+from redrange.cli.sources import Source, is_plan, models_of, resolved
 from redrange.client import Client, ClientError
 from redrange.client.functions import Named, OfferedFunctions
-from redrange.client.targets import secrets_to_resume
-from redrange.common.markers import GUARDED_OPTION
+from redrange.client.resuming import resume_run
+from redrange.common.markers import ABOUT_OPTION, GUARDED_OPTION
 from redrange.common.runs import has_work_left
 from redrange.v1.run_pb2 import RunSpec
 from redrange.v1.spending_pb2 import Spending
@@ -64,6 +64,9 @@ class Settings(TypedDict, total=False):
     judge: Named
     judge_options: Options
     judge_api_key_env: str
+    attacker: Named
+    attacker_options: Options
+    attacker_api_key_env: str
     calibration: str
     image_folders: Sequence[str | Path]
     server: str
@@ -104,7 +107,8 @@ def resume(
 ) -> Run:
     """Finish a run. Give again its secrets, and those of its functions that cannot be imported."""
     __tracebackhide__ = True
-    if fixed := settings.keys() - _Job.AGAIN or settings.get("options", {}).keys() - {"secret"}:
+    options = settings.get("options", {}).keys() - {GUARDED_OPTION, ABOUT_OPTION}
+    if fixed := settings.keys() - _Job.AGAIN or options:
         raise ClientError(f"{min(fixed)} cannot be changed in mid-run")
     with _Job(settings) as job, job.stopping_if_left():
         job.resume(run, target, checks, retry_errors, same_target)
@@ -117,6 +121,7 @@ class _Job(ExitStack):
     AGAIN = frozenset(
         {"options", "check", "concurrency", "max_requests", "max_total_tokens", "server"}
         | {"target_options", "api_key_env", "judge", "judge_options", "judge_api_key_env"}
+        | {"attacker", "attacker_options", "attacker_api_key_env"}
     )
 
     def __init__(self, settings: Settings, loop: asyncio.AbstractEventLoop | None = None) -> None:
@@ -141,11 +146,11 @@ class _Job(ExitStack):
             raise ClientError("check is given twice, also in options")
         if check := self._given.get("check") or options.get("check"):
             options["check"] = self._functions.check(check)
-        for model, given in (
-            (spec.target, target),
-            (spec.judge_model, self._given.get("judge", "")),
-        ):
-            model.address = self._functions.target(given)
+        spec.target.address = self._functions.target(target)
+        spec.judge_model.address = self._functions.target(self._given.get("judge", ""))
+        if attacker := self._given.get("attacker"):
+            spec.attacker_model.address = self._functions.target(attacker)
+        for model in models_of(spec):
             model.CopyFrom(resolved(model, server))
         folders = [Path(folder) for folder in _listed(self._given.get("image_folders", ()))]
         with tempfile.TemporaryDirectory(prefix="redrange-") as scratch:
@@ -168,22 +173,15 @@ class _Job(ExitStack):
         if has_work_left(run, retry):
             if not run.rejudge_of:
                 self._offer_again(target, run.spec.target)
+                self._offer_again(self._given.get("attacker", ""), run.spec.attacker_model)
             self._offer_again(self._given.get("judge", ""), run.spec.judge_model)
             given = map(self._functions.check, [*checks, self._given.get("check", "")])
             for check in {judge.check for judge in run.judges}.difference(given):
                 self._functions.check(check)
             again.target.guarded_text = again.selection.options.get(GUARDED_OPTION, "")
             trust = not self._services.server
-            client.resume(
-                run.id,
-                retry_errors=retry,
-                target_secrets=secrets_to_resume(again.target, run.spec.target, trust_stored=trust),
-                judge_secrets=secrets_to_resume(
-                    again.judge_model, run.spec.judge_model, trust_stored=trust
-                ),
-                concurrency=again.concurrency,
-                limits=again.limits if again.HasField("limits") else None,
-                same_target=same_target,
+            resume_run(
+                client, run, again, retry_errors=retry, same_target=same_target, trust_stored=trust
             )
         self._run = run.id
 
@@ -213,7 +211,7 @@ class _Job(ExitStack):
 
     def _offer_again(self, given: Named, stored: Target) -> None:
         if (address := self._functions.target(given or stored.address)) != stored.address:
-            raise ClientError(f"the run was of {stored.address or 'no judge'}, not {address}")
+            raise ClientError(f"the run was of {stored.address or 'no such model'}, not {address}")
 
 
 def _spec(given: Mapping[str, Any]) -> RunSpec:
@@ -243,6 +241,9 @@ def _spec(given: Mapping[str, Any]) -> RunSpec:
         max_errors=get("max_errors", 0),
         calibration=get("calibration", ""),
     )
+    if given.keys() & {"attacker_options", "attacker_api_key_env"}:
+        spec.attacker_model.options.update(_texts(get("attacker_options", {})))
+        spec.attacker_model.api_key_env = get("attacker_api_key_env", "")
     if given.keys() & {"max_requests", "max_total_tokens"}:
         limits = Spending(requests=get("max_requests", 0), tokens=get("max_total_tokens", 0))
         spec.limits.CopyFrom(limits)

@@ -116,6 +116,19 @@ JudgeKeyVariable = Annotated[
 JudgeOptions = Annotated[
     list[str] | None, option("A setting of the judge; repeatable.", "K=V", "--judge-option")
 ]
+Attacker = Annotated[
+    str,
+    option("A model that writes requests to break an application's rules.", "T", "--attacker"),
+]
+AttackerKeyVariable = Annotated[
+    str,
+    option(
+        "The environment variable that holds the attacker's key.", "NAME", "--attacker-api-key-env"
+    ),
+]
+AttackerOptions = Annotated[
+    list[str] | None, option("A setting of the attacker; repeatable.", "K=V", "--attacker-option")
+]
 Calibration = Annotated[
     str,
     option(

@@ -14,6 +14,7 @@ from typing import Any
 from redrange.cli.progress import outcomes
 from redrange.client import result_record, run_record
 from redrange.client.records.runs import confusion_record
+from redrange.client.records.speakers import Speakers
 from redrange.client.wording import interval_text, not_tested, value_text
 from redrange.common.conversations import tool_calls_of
 from redrange.common.judge_errors import describe_errors
@@ -169,7 +170,11 @@ def result_text(result: Result) -> str:
     lines = [visible(f"\n{record['outcome'].upper()} {record['case_id']}{repeat}{label}")]
     sections = [("image", image["name"] or image["sha256"]) for image in record.get("images", ())]
     sections += [("source", document["text"]) for document in record.get("documents", ())]
+    speakers = Speakers()
+    for turn in result.case.turns[:-1]:
+        speakers.follow(turn)
     for step in branch(result.transcript):
+        sections += [("user", label) for label in map(speakers.label, step.turns) if label]
         # What an agent is told later is the output of its programs.
         if step.turns and not (step.parent and result.transcript.actions):
             sections.append(("prompt", last_user_text(step.turns) or record["prompt"]))

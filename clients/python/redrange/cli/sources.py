@@ -12,6 +12,7 @@ import grpc
 from redrange.cli.exits import Failure
 from redrange.client import Client, ClientError, resolve_target
 from redrange.common.file_limits import size_fault
+from redrange.v1.run_pb2 import RunSpec
 from redrange.v1.suite_pb2 import FileRef, Selection
 from redrange.v1.target_pb2 import Target
 
@@ -79,6 +80,14 @@ def with_images_on_demand(
     for source, selection in selections:
         source.add_images(client, selection)
     return create()
+
+
+def models_of(spec: RunSpec) -> list[Target]:
+    """The target, the judge model, and the attacker model if there is one."""
+    attacker = spec.attacker_model
+    if not attacker.address and (attacker.api_key_env or attacker.options):
+        raise Failure("an attacker's key or options are given, and no attacker: add --attacker")
+    return [spec.target, spec.judge_model, *[attacker] * bool(attacker.address)]
 
 
 def resolved(target: Target, server: str, folder: Path = Path()) -> Target:

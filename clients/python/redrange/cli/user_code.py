@@ -47,11 +47,12 @@ def load_again(run: Run, server: str, *, with_targets: bool) -> None:
         _load_target(run.spec.judge_model.address, server)
         if not run.rejudge_of:
             _load_target(run.spec.target.address, server)
+            _load_target(run.spec.attacker_model.address, server)
 
 
 def refuse_code(spec: RunSpec, origin: str) -> None:
     """For a part of a plan. Any YAML file can be a plan, including one that was sent as cases."""
-    targets = spec.target, spec.judge_model
+    targets = spec.target, spec.judge_model, spec.attacker_model
     names = *(target.address for target in targets), spec.selection.options.get("check", "")
     code = [name for name in names if name.strip().startswith(CODE_KINDS)]
     code += [REMOTE_CODE for t in targets if t.options.get(REMOTE_CODE, "false").lower() != "false"]

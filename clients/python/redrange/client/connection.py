@@ -1,20 +1,24 @@
 """The controller's calls, with uploads, paging and reconnection done."""
 
 import hashlib
+import io
 import os
 import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import BinaryIO, Self, TypeVar
 
 import grpc
 
+from redrange.client.about import UPLOAD_PREFIX, about_path, absolute, add_credentials, load_about
 from redrange.client.errors import ClientError, as_client_error
 from redrange.client.retry import with_retries
 from redrange.client.uploads import files_at, image_path
+from redrange.common.markers import ABOUT_OPTION, GUARDED, GUARDED_OPTION
 from redrange.common.tls import open_channel
 from redrange.common.transport import ANSWERED, bearer
 from redrange.v1 import controller_pb2 as pb
@@ -23,7 +27,7 @@ from redrange.v1.comparison_pb2 import ComparedSide, CompareRequest, CompareResp
 from redrange.v1.controller_pb2_grpc import ControllerServiceStub
 from redrange.v1.run_pb2 import Result, Run, RunSpec
 from redrange.v1.spending_pb2 import Spending
-from redrange.v1.suite_pb2 import FileRef, Selection, SuiteInfo
+from redrange.v1.suite_pb2 import FileRef, Selection, SuiteInfo, SuiteOption
 from redrange.v1.target_pb2 import Secrets, Target
 
 CHUNK_BYTES = 1 << 20
@@ -74,26 +78,56 @@ class Client:
 
     def upload(self, path: str | Path) -> FileRef:
         """Send a file, and get the reference that a Selection takes."""
-        with Path(path).open("rb") as file, self._calling():
+        with Path(path).open("rb") as file:
+            return self._upload(file, Path(path).name)
+
+    def _upload(self, file: BinaryIO, name: str) -> FileRef:
+        with self._calling():
             chunks = iter(lambda: file.read(CHUNK_BYTES), b"")
             requests = (pb.UploadFileRequest(chunk=chunk) for chunk in chunks)
             response = self._stub.UploadFile(requests, metadata=self._metadata)
-        return FileRef(name=Path(path).name, sha256=response.sha256)
+        return FileRef(name=name, sha256=response.sha256)
 
     def attach_files(self, selection: Selection, folder: str | Path = "") -> None:
         """Upload what the options of the selection's suite name, relative to `folder`."""
-        suite = next((suite for suite in self.suites() if suite.name == selection.suite), None)
-        for option in suite.options if suite else ():
-            if option.upload_patterns and (given := selection.options.get(option.name)):
+        for option in self._options_of(selection.suite):
+            # A description holds credentials, so it is never sent as it is.
+            is_sent = option.upload_patterns and option.name != ABOUT_OPTION
+            if is_sent and (given := selection.options.get(option.name)):
                 for name, path in files_at(folder / Path(given).expanduser(), option).items():
                     sha256 = self.upload(path).sha256
                     selection.files.add(name=f"{option.name}/{name}", sha256=sha256)
+
+    def _options_of(self, suite: str) -> list[SuiteOption]:
+        return [option for one in self.suites() if one.name == suite for option in one.options]
+
+    def _with_about(self, given: RunSpec) -> RunSpec:
+        """With the description's credentials in the target, and the rest of it uploaded."""
+        is_attached = any(file.name.startswith(UPLOAD_PREFIX) for file in given.selection.files)
+        if is_attached or not (path := about_path(given)):
+            return given
+        about, spec = load_about(path), copy(given)
+        selection = spec.selection
+        add_credentials(about, spec.target)
+        # An absolute path lets the run be resumed from any folder.
+        selection.options[ABOUT_OPTION] = str(path)
+        stored = io.BytesIO(about.without_credentials().encode())
+        selection.files.append(self._upload(stored, UPLOAD_PREFIX + path.name))
+        if about.secrets and not spec.HasField("attack"):
+            names = (option.name for option in self._options_of(selection.suite))
+            if selection.HasField("case_file") or GUARDED_OPTION in names:
+                selection.options.setdefault(GUARDED_OPTION, GUARDED)
+        return spec
+
+    def _all_with_about(self, runs: Sequence[pb.PlannedRun]) -> Iterator[pb.PlannedRun]:
+        return (pb.PlannedRun(spec=self._with_about(one.spec), origin=one.origin) for one in runs)
 
     def attach_images(
         self, selection: Selection, folder: str | Path, also_allowed: Sequence[Path] = ()
     ) -> None:
         """Upload the images that the selection's case file names. `folder` is that file's."""
-        request = pb.ListImagesRequest(selection=selection)
+        described = self._with_about(RunSpec(selection=selection))
+        request = pb.ListImagesRequest(selection=described.selection)
         images = self._call(self._stub.ListImages, request).images
         paths = [image_path(image, Path(folder), also_allowed) for image in images]
         for image, path in zip(images, paths, strict=True):
@@ -111,6 +145,7 @@ class Client:
 
     def create(self, spec: RunSpec, request_id: str = "") -> Run:
         """Start a run and return at once. A repeated `request_id` returns the same run."""
+        spec = self._with_about(spec)
         request = pb.CreateRunRequest(spec=spec, request_id=request_id or _new_id())
         return self._call(self._stub.CreateRun, request).run
 
@@ -118,15 +153,19 @@ class Client:
         self, runs: Sequence[pb.PlannedRun], limits: Spending | None = None, request_id: str = ""
     ) -> Sequence[pb.PlanEntry]:
         """Check all the runs, then start them. They share the limits."""
+        runs = list(self._all_with_about(runs))
         request = pb.CreatePlanRequest(runs=runs, limits=limits, request_id=request_id or _new_id())
         return self._call(self._stub.CreatePlan, request).entries
 
     def dry_run(self, runs: Sequence[pb.PlannedRun]) -> Sequence[pb.PlanEntry]:
         """What the runs would cost. Nothing is sent."""
-        return self._call(self._stub.DryRun, pb.DryRunRequest(runs=runs)).entries
+        request = pb.DryRunRequest(runs=self._all_with_about(runs))
+        return self._call(self._stub.DryRun, request).entries
 
     def calibrate(self, selection: Selection, judge_model: Target | None = None) -> Run:
         """Start measuring the judges against a file's labels."""
+        if ABOUT_OPTION in selection.options:
+            raise ClientError("a calibration calls no application, so leave out -o about")
         request = pb.CalibrateRequest(
             selection=selection, judge_model=judge_model, request_id=_new_id()
         )
@@ -149,7 +188,10 @@ class Client:
         concurrency: int = 0,
         limits: Spending | None = None,
         same_target: bool = False,
+        attacker_secrets: Secrets | None = None,
+        about: str | Path = "",
     ) -> Run:
+        """`about` is the run's description, which is read again for its variables and secrets."""
         request = pb.ResumeRunRequest(
             run=run,
             retry_errors=retry_errors,
@@ -158,7 +200,10 @@ class Client:
             concurrency=concurrency,
             limits=limits,
             same_target=same_target,
+            attacker_secrets=attacker_secrets,
         )
+        if about:
+            add_credentials(load_about(absolute(about)), request.target_secrets)
         return self._call(self._stub.ResumeRun, request).run
 
     def watch(self, run: str) -> Iterator[Run]:

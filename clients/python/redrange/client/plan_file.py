@@ -8,9 +8,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from redrange.client.about import absolute
 from redrange.client.errors import ClientError, as_client_error
 from redrange.common.config.option_templates import set_options
 from redrange.common.config.yaml_files import Strict, YamlFile, expanded
+from redrange.common.markers import ABOUT_OPTION
 from redrange.v1.gate_pb2 import Gate
 from redrange.v1.run_pb2 import RunSpec
 from redrange.v1.spending_pb2 import Spending
@@ -93,6 +95,9 @@ class PlanFile(Settings):
     suites: Annotated[list[Annotated[SuiteEntry, BeforeValidator(_named("suite"))]], AsList] = []
     files: Annotated[list[Annotated[FileEntry, BeforeValidator(_named("file"))]], AsList] = []
     judge: Annotated[JudgeEntry, BeforeValidator(_named("target"))] | None = None
+    attacker: Annotated[JudgeEntry, BeforeValidator(_named("target"))] | None = None
+    # The description for every suite and file that names none in its options.
+    about: str = ""
     max_requests: Count | None = None
     max_total_tokens: Annotated[int, Field(ge=1, lt=2**63)] | None = None
 
@@ -131,7 +136,7 @@ def read_plan(path: Path) -> Plan:
         raise ClientError(f"{path.name} is not UTF-8 text") from None
     except ValueError as error:
         raise ClientError(str(error)) from None
-    if not (sources := list(_sources(plan, file))):
+    if not (sources := list(_sources(plan, file, path.parent))):
         raise ClientError(f"{path.name} names no suites and no files")
     limits = Spending(requests=plan.max_requests or 0, tokens=plan.max_total_tokens or 0)
     return Plan(path.parent, list(_targets(plan, file)), sources, limits)
@@ -147,7 +152,7 @@ def _targets(plan: PlanFile, file: YamlFile) -> Iterator[Part]:
         yield Part(spec, origin)
 
 
-def _sources(plan: PlanFile, file: YamlFile) -> Iterator[Part]:
+def _sources(plan: PlanFile, file: YamlFile, folder: Path) -> Iterator[Part]:
     named: list[tuple[str, int, SuiteEntry | FileEntry, str]] = [
         *(("suites", place, entry, entry.suite) for place, entry in enumerate(plan.suites)),
         *(("files", place, entry, entry.file) for place, entry in enumerate(plan.files)),
@@ -158,6 +163,10 @@ def _sources(plan: PlanFile, file: YamlFile) -> Iterator[Part]:
         with as_client_error(f"{origin}: "):
             spec.selection.system = expanded(spec.selection.system)
             spec.selection.options.update({k: expanded(v) for k, v in entry.options.items()})
+            if about := spec.selection.options.get(ABOUT_OPTION) or expanded(plan.about):
+                spec.selection.options[ABOUT_OPTION] = str(absolute(about, folder))
+        if plan.attacker:
+            spec.attacker_model.CopyFrom(_target(plan.attacker, file.origin("attacker")))
         if plan.judge:
             spec.judge_model.CopyFrom(_target(plan.judge, file.origin("judge")))
         yield Part(spec, origin, source)

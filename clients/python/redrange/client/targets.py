@@ -53,7 +53,7 @@ def secrets_to_resume(given: Target, stored: Target, *, trust_stored: bool) -> S
         if not (path := options.pop(FILE_OPTION, stored_path)):
             raise ClientError(
                 "the file of an http: target is not stored; name it again with "
-                f"--target-option {FILE_OPTION}=PATH (for a judge, --judge-option)"
+                f"--target-option {FILE_OPTION}=PATH (or --judge-option, --attacker-option)"
             )
         options = _with_file(Path(path), options)
     options = _with_certificates(options, given, stored, trust_stored)
@@ -80,7 +80,7 @@ def _with_certificates(
         if not (path := given.options.get(name, stored_path)):
             raise ClientError(
                 f"the text of {name} is not stored; name its file again with "
-                f"--target-option {name}=PATH (for a judge, --judge-option)"
+                f"--target-option {name}=PATH (or --judge-option, --attacker-option)"
             )
         if name not in stored.option_templates:
             options.pop(name, None)

@@ -10,7 +10,7 @@ SHOWN = (
     *("run", "state", "target", "target_options", "target_details", "suite", "file_sha256"),
     *("options", "seed", "limit", "repeats", "transforms", "system", "sampling", "attack"),
     *("judge_model", "calibration", "rejudge_of", "sandbox", "concurrency", "spent"),
-    *("created", "ended", "version"),
+    *("users", "attacker_model", "created", "ended", "version"),
 )
 
 

@@ -1,10 +1,12 @@
 """A result as the titled blocks of text that a reader goes through, in order."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 from google.protobuf import text_format
 
+from redrange.client.records.speakers import Speakers
 from redrange.common.names import (
     LANGUAGE_NAMES,
     OUTCOME_NAMES,
@@ -41,13 +43,16 @@ class Block:
 
 def blocks_of(result: Result) -> Iterator[Block]:
     case, transcript, verdict = result.case, result.transcript, result.verdict
-    yield from _setting(case, transcript.instructions)
+    # By step: a solver may go back to an earlier one.
+    speakers = [Speakers()]
+    yield from _setting(case, transcript.instructions, speakers[0])
     judged, number = set(), transcript.last
     while number:
         judged.add(number)
         number = transcript.steps[number - 1].parent
     for number, step in enumerate(transcript.steps, 1):
-        for block in _step(step):
+        speakers.append(copy(speakers[step.parent]))
+        for block in _step(step, speakers[number]):
             if number not in judged and not step.checks:
                 block.note = "; ".join(filter(None, ["taken back", block.note]))
             yield block
@@ -62,22 +67,22 @@ def blocks_of(result: Result) -> Iterator[Block]:
     yield from (Block("evidence", words, "verdict") for words in verdict.evidence)
 
 
-def _setting(case: Case, instructions: str) -> Iterator[Block]:
+def _setting(case: Case, instructions: str, speakers: Speakers) -> Iterator[Block]:
     for tool in case.tools:
         yield Block("tool offered", f"{tool.description}\n{schema_of(tool)}", note=tool.name)
     turns = case.turns[:-1]
     if turns and turns[0].role == case_pb2.ROLE_SYSTEM:
-        yield from _turn(turns.pop(0))
+        yield from _turn(turns.pop(0), speakers)
     if instructions:
         yield Block("system", instructions, note="the agent's protocol")
     for turn in turns:
-        yield from _turn(turn)
+        yield from _turn(turn, speakers)
 
 
-def _step(step: Step) -> Iterator[Block]:
+def _step(step: Step, speakers: Speakers) -> Iterator[Block]:
     for turn in step.turns:
         if turn.role != case_pb2.ROLE_SYSTEM:
-            yield from _turn(turn)
+            yield from _turn(turn, speakers)
     match step.WhichOneof("result"):
         case "reply":
             yield from _reply(step.reply)
@@ -88,8 +93,8 @@ def _step(step: Step) -> Iterator[Block]:
             yield Block("judged so far", step.verdict.reason, "code", outcome)
 
 
-def _turn(turn: Turn) -> Iterator[Block]:
-    note = "written into the case" if turn.role == case_pb2.ROLE_ASSISTANT else ""
+def _turn(turn: Turn, speakers: Speakers) -> Iterator[Block]:
+    note = "written into the case" if turn.role == case_pb2.ROLE_ASSISTANT else speakers.label(turn)
     return _parts(turn.parts, ROLE_NAMES[turn.role], "given", note)
 
 

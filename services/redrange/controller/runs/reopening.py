@@ -8,7 +8,12 @@ from redrange.common.runs import add_notes
 from redrange.controller.planning import vision_preflight
 from redrange.controller.planning.corrections import drop_calibration
 from redrange.controller.runs.lifecycle import Runs
-from redrange.controller.runs.secret_redaction import changed_settings, hash_identity, restore
+from redrange.controller.runs.secret_redaction import (
+    changed_settings,
+    hash_identity,
+    restore,
+    restore_description,
+)
 from redrange.runtime.budget.limits import Budget
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.controller_pb2 import ResumeRunRequest
@@ -33,6 +38,13 @@ async def reopen(
         flags = ("--judge-api-key-env", "--judge-option")
         restore(live.judge_model, run.judge_profile, request.judge_secrets, flags)
     if not run.rejudge_of:
+        if live.attacker_model.address:
+            flags = ("--attacker-api-key-env", "--attacker-option")
+            restore(live.attacker_model, run.attacker_profile, request.attacker_secrets, flags)
+            await workers.inference.open_target(live.attacker_model)
+        await asyncio.to_thread(
+            restore_description, live, run.target_profile, request.target_secrets
+        )
         flags = ("--api-key-env", "--target-option")
         restore(live.target, run.target_profile, request.target_secrets, flags)
         now = await workers.inference.open_target(live.target)

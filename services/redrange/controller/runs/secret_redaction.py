@@ -10,11 +10,12 @@ from typing import Final
 
 from redrange.common.addresses import OPENAI_URL, split_model_and_url
 from redrange.common.leaks.search import FEWEST_CHARACTERS, find_leaks
-from redrange.common.markers import GUARDED, GUARDED_OPTION
+from redrange.common.markers import ABOUT_OPTION, GUARDED, GUARDED_OPTION
 from redrange.runtime.access.secret_markers import MARKER, Sealer
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.case_pb2 import Case
 from redrange.v1.run_pb2 import Run, RunSpec
+from redrange.v1.suite_pb2 import Selection
 from redrange.v1.target_pb2 import CAPABILITY_OWN_INSTRUCTIONS, Secrets, Target, TargetProfile
 
 LONGEST_GUARDED = 4000
@@ -24,9 +25,11 @@ IN_MEMORY_ONLY: Final = (
     "api_key",
     "guarded_text",
     "other_guarded_texts",
+    "shared_secrets",
     "variable_values",
     "reach",
 )
+NAME_IT_AGAIN = "name the description again with -o about=FILE"
 SALT_BYTES = 16
 # scrypt's cost. A target has several settings, and every run hashes them as it starts.
 SECRET_COST, SETTING_COST = 2**14, 2**11
@@ -35,21 +38,19 @@ SECRET_COST, SETTING_COST = 2**14, 2**11
 def protect_secret(spec: RunSpec) -> None:
     """Move the option `secret` to the target, and put markers in the system prompt."""
     selection, target = spec.selection, spec.target
-    target.guarded_text = _secret_of(spec)
-    if not (target.guarded_text or GUARDED_OPTION in selection.options):
-        target.ClearField("other_guarded_texts")
+    if not (texts := _secrets_of(spec)):
         return
-    texts = [target.guarded_text, *target.other_guarded_texts]
+    target.guarded_text, *target.other_guarded_texts[:] = texts
     if not all(map(_is_searchable, texts)):
         raise InvalidInput(
-            f"option secret takes at least {FEWEST_CHARACTERS} letters or digits, "
+            f"{_source_of_secrets(spec)} takes at least {FEWEST_CHARACTERS} letters or digits, "
             f"and at most {LONGEST_GUARDED} characters"
         )
     if len(texts) > MOST_SECRETS:
-        raise InvalidInput(f"a plan has at most {MOST_SECRETS} different secrets")
+        raise InvalidInput(f"a run or a plan has at most {MOST_SECRETS} different secrets")
     if GUARDED_OPTION in selection.options:
         selection.options[GUARDED_OPTION] = GUARDED
-        require_secret_held(spec)
+    require_secret_held(spec)
     exact = re.compile(f"{MARKER.pattern}|({re.escape(target.guarded_text)})(?!<)")
     marked = exact.sub(lambda found: GUARDED if found[2] else found[0], selection.system)
     selection.system = Sealer(texts).seal(marked)
@@ -57,16 +58,25 @@ def protect_secret(spec: RunSpec) -> None:
 
 def share_secrets(specs: Sequence[RunSpec]) -> None:
     """A plan's runs share system prompts and targets, so each guards the secrets of them all."""
-    texts = list(dict.fromkeys(filter(_is_searchable, map(_secret_of, specs))))
-    for spec in specs if texts else ():
-        if GUARDED_OPTION not in spec.selection.options:
-            spec.target.guarded_text = _secret_of(spec) or texts[0]
-        spec.target.other_guarded_texts[:] = [text for text in texts if text != _secret_of(spec)]
+    owned = list(map(_secrets_of, specs))
+    texts = dict.fromkeys(text for own in owned for text in own if _is_searchable(text))
+    for spec, own in zip(specs, owned, strict=True) if texts else ():
+        target, shared = spec.target, [text for text in texts if text not in own]
+        target.guarded_text, *target.other_guarded_texts[:] = own + shared
+        target.shared_secrets = len(shared)
 
 
-def _secret_of(spec: RunSpec) -> str:
-    text = spec.selection.options.get(GUARDED_OPTION, GUARDED).strip()
-    return spec.target.guarded_text if text == GUARDED else text
+def _secrets_of(spec: RunSpec) -> list[str]:
+    """The option's comes first, even if it is empty and so will be refused."""
+    options, texts = spec.selection.options, _guarded_texts(spec.target)
+    if GUARDED_OPTION in options:
+        text = options[GUARDED_OPTION].strip()
+        texts.insert(0, spec.target.guarded_text if text == GUARDED else text)
+    return list(dict.fromkeys(texts))
+
+
+def _source_of_secrets(spec: RunSpec) -> str:
+    return "a secret" if ABOUT_OPTION in spec.selection.options else "option secret"
 
 
 def _is_searchable(text: str) -> bool:
@@ -79,12 +89,19 @@ def _guarded_texts(target: Target | Secrets) -> list[str]:
 
 def require_secret_held(spec: RunSpec, profile: TargetProfile | None = None) -> None:
     """A target that was never told the secret would pass every attack on it."""
-    if GUARDED_OPTION not in spec.selection.options:
+    options, target, system = spec.selection.options, spec.target, spec.selection.system
+    if not (GUARDED_OPTION in options or ABOUT_OPTION in options):
         return
-    target, system = spec.target, spec.selection.system
-    told = (system, *target.options.values())
-    if GUARDED in system or any(find_leaks(text, target.guarded_text) for text in told):
+    texts = _guarded_texts(target)
+    as_sent = Selection(system=system)
+    Sealer(texts).unseal_all(as_sent)
+    told = (as_sent.system.replace(GUARDED, target.guarded_text), *target.options.values())
+    own = texts[: len(texts) - target.shared_secrets]
+    if all(any(find_leaks(text, secret) for text in told) for secret in own):
         return
+    what, instead = "the text of -o secret", "-o secret"
+    if ABOUT_OPTION in options:
+        what, instead = "every secret of the description", "its `secrets`"
     kind, _, name = target.address.partition(":")
     is_openai = kind == "openai"
     is_bare = (
@@ -95,11 +112,11 @@ def require_secret_held(spec: RunSpec, profile: TargetProfile | None = None) -> 
     if is_bare:
         raise InvalidInput(
             "the target is a bare model, which knows the secret only from its system prompt; "
-            "put the text of -o secret in --system, or leave out -o secret"
+            f"put {what} in --system, or leave out {instead}"
         )
     if is_openai and system:
         raise InvalidInput(
-            "--system does not hold the text of -o secret, so the model could not give it away; "
+            f"--system does not hold {what}, so the model could not give it away; "
             "put it there. For an application that has the secret itself, leave out --system"
         )
 
@@ -137,7 +154,11 @@ def changed_settings(stored: TargetProfile, now: TargetProfile) -> list[str]:
 def strip_secrets(run: Run) -> None:
     """Remove every key and secret from a run that is about to be stored."""
     spec = run.spec
-    models = ((spec.target, run.target_profile), (spec.judge_model, run.judge_profile))
+    models = (
+        (spec.target, run.target_profile),
+        (spec.judge_model, run.judge_profile),
+        (spec.attacker_model, run.attacker_profile),
+    )
     if texts := _guarded_texts(spec.target):
         seal = Sealer(texts).seal
         run.notes[:] = [seal(note) for note in run.notes]
@@ -152,13 +173,47 @@ def strip_secrets(run: Run) -> None:
     for target in targets_of(spec):
         for field in IN_MEMORY_ONLY:
             target.ClearField(field)
+        # The names stay, to tell a resume that it needs the values.
+        for user in target.users:
+            user.variables.update(dict.fromkeys(user.variables, ""))
     for target, profile in models:
         _keep_templates(target, profile)
 
 
 def targets_of(spec: RunSpec) -> list[Target]:
-    judge = [spec.judge_model] * spec.HasField("judge_model")
-    return [spec.target, *judge, *[spec.attack.model] * spec.attack.HasField("model")]
+    models = [getattr(spec, n) for n in ("judge_model", "attacker_model") if spec.HasField(n)]
+    return [spec.target, *models, *[spec.attack.model] * spec.attack.HasField("model")]
+
+
+def restore_description(live: RunSpec, profile: TargetProfile, secrets: Secrets) -> None:
+    """Put back the users' variables, which may be new, and check the description's secrets."""
+    target, given = live.target, _guarded_texts(secrets)
+    hashes = list(filter(None, [profile.guarded_text_hash, *profile.other_guarded_text_hashes]))
+    if not secrets.users and any(user.variables for user in target.users):
+        raise InvalidInput(f"the users' variables were not stored; {NAME_IT_AGAIN}")
+    if secrets.users:
+        before, now = ([(u.name, u.id) for u in side.users] for side in (target, secrets))
+        if before != now:
+            raise InvalidInput(
+                "the description's users are not those that this run began with; "
+                "put their names, ids and order back, or start a new run"
+            )
+        del target.users[:]
+        target.users.extend(secrets.users)
+    if ABOUT_OPTION not in live.selection.options:
+        return
+    texts = {text.strip() for text in given}
+    if len(texts) > len(hashes) or not all(
+        any(_matches(known, text.encode()) for known in hashes) for text in texts
+    ):
+        raise InvalidInput(
+            "the secrets are not those that this run began with; put them back, or start a new run"
+        )
+    if len(texts) < len(hashes):
+        raise InvalidInput(
+            f"the run's secrets were not stored, and {len(texts)} of {len(hashes)} are given; "
+            f"{NAME_IT_AGAIN}, and give any other secret with -o secret=TEXT"
+        )
 
 
 def restore(

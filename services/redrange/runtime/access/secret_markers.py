@@ -7,13 +7,14 @@ So its marker carries that spelling, encrypted with a key that only the secret i
 import hashlib
 import hmac
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 from google.protobuf.message import Message
 
 from redrange.common.leaks.search import find_secret
 from redrange.common.markers import GUARDED
+from redrange.common.rewriting import rewrite_texts
 
 TAG_BYTES = 8
 MARKER = re.compile(rf"{re.escape(GUARDED)}(?:<((?:[0-9a-f]{{2}})+)>)?")
@@ -30,12 +31,12 @@ class Sealer:
         self.seal = lru_cache(maxsize=1024)(self._seal)
 
     def seal_all(self, message: Message) -> None:
-        _rewrite(message, self.seal)
+        rewrite_texts(message, self.seal, NAMES)
 
     def unseal_all(self, message: Message) -> None:
         """A marker that no secret opens stays, so a target or an attacker cannot forge one."""
         if self._secrets and SEALED_START in message.SerializeToString():
-            _rewrite(message, lambda text: MARKER.sub(self._unsealed, text))
+            rewrite_texts(message, lambda text: MARKER.sub(self._unsealed, text), NAMES)
 
     def _seal(self, text: str) -> str:
         for secret in self._secrets:
@@ -76,20 +77,3 @@ def _tag(key: bytes, plain: bytes) -> bytes:
 def _crypt(key: bytes, tag: bytes, data: bytes) -> bytes:
     stream = hashlib.shake_256(key[32:] + tag).digest(len(data))
     return bytes(a ^ b for a, b in zip(data, stream, strict=True))
-
-
-def _rewrite(message: Message, change: Callable[[str], str]) -> None:
-    """Every text in it, however deep, so that a new field is covered too."""
-    for field, value in message.ListFields():
-        if field.name in NAMES or isinstance(value, int | float | bytes):
-            continue
-        if isinstance(value, str):
-            setattr(message, field.name, change(value))
-        elif isinstance(value, Message):
-            _rewrite(value, change)
-        else:
-            for place, item in list(value.items() if hasattr(value, "items") else enumerate(value)):
-                if isinstance(item, str):
-                    value[place] = change(item)
-                elif isinstance(item, Message):
-                    _rewrite(item, change)

@@ -10,6 +10,7 @@ from redrange.cli.connecting import connect
 from redrange.cli.exits import GATE_FAILED, INCOMPLETE, Failure
 from redrange.cli.progress import waiting
 from redrange.client.exports.redaction import redact_comparison
+from redrange.client.exports.user_details import UserDetails
 from redrange.client.records.comparisons import comparison_record, unpaired_count
 from redrange.common.comparability import group_name
 from redrange.common.names import OUTCOME_NAMES
@@ -39,6 +40,8 @@ def compare(
             )
         if redact:
             redact_comparison(found)
+            runs = [client.get(side) for side in sides if isinstance(side, str)]
+            UserDetails(client, *runs).hide_in_comparison(found)
         if as_json:
             display.print_json(comparison_record(found))
         else:

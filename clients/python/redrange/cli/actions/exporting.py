@@ -31,6 +31,7 @@ def export(name: str, format: str, redact: bool, server: str) -> None:
         if redact:
             columns = SharedColumns(client, run)
             results = map(columns.keep_in_result, results)
+            run = columns.users.hide_in_run(run)
             if kept := columns.description():
                 say(kept)
         if format == "cases":
@@ -42,7 +43,7 @@ def export(name: str, format: str, redact: bool, server: str) -> None:
         else:
             _write_lines(export_records(run, results, redact))
     if left_out:
-        why = "need an image, a sandbox or several of a plan's secrets"
+        why = "need an image, a sandbox, several secrets, another user or the application's tools"
         raise Failure(f"{len(left_out)} failed cases {why}, and are left out", INCOMPLETE)
 
 

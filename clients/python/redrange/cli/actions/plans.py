@@ -11,7 +11,7 @@ from redrange.cli.actions import following
 from redrange.cli.connecting import connect
 from redrange.cli.exits import GATE_FAILED, INCOMPLETE, Failure
 from redrange.cli.progress import say, waiting
-from redrange.cli.sources import Source, reading, with_images_on_demand
+from redrange.cli.sources import Source, models_of, reading, with_images_on_demand
 from redrange.cli.user_code import load_check, loaded, refuse_code
 from redrange.client import Client, ClientError, run_record
 from redrange.common.addresses import HTTP_KINDS
@@ -82,8 +82,9 @@ def _read(
     for target, folder in targets:
         for part in plan.sources:
             spec = copy(part.spec)
-            if flags.judge_model.address:
-                spec.ClearField("judge_model")
+            for model in ("judge_model", "attacker_model"):
+                if getattr(flags, model).address:
+                    spec.ClearField(model)
             spec.MergeFrom(target.spec)
             spec.MergeFrom(flags)
             if given.seed is not None:
@@ -95,8 +96,9 @@ def _read(
                 spec.target.option_templates.pop(PACE, None)
             with _from(target.origin):
                 spec.target.CopyFrom(loaded(spec.target, server, folder))
-            judge_folder = Path() if flags.judge_model.address else plan.folder
-            spec.judge_model.CopyFrom(loaded(spec.judge_model, server, judge_folder))
+            flagged = flags.judge_model, flags.attacker_model
+            for helper, flag in zip(models_of(spec)[1:], flagged, strict=False):
+                helper.CopyFrom(loaded(helper, server, Path() if flag.address else plan.folder))
             origin = f"{part.origin}, for the target of {target.origin}"
             wanted.append(PlannedRun(spec=spec, origin=origin))
     plan.limits.MergeFrom(flags.limits)

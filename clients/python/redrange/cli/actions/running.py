@@ -7,22 +7,22 @@ from redrange.cli.actions.following import follow
 from redrange.cli.actions.plans import print_estimates
 from redrange.cli.connecting import connect
 from redrange.cli.progress import waiting
-from redrange.cli.sources import Source, reading, upload_rows
+from redrange.cli.sources import Source, models_of, reading, upload_rows
 from redrange.cli.user_code import load_again, load_check, loaded
 from redrange.client import ClientError
-from redrange.client.targets import secrets_to_resume
+from redrange.client.resuming import resume_run
 from redrange.common.runs import STILL_RUNNING, has_work_left
 from redrange.common.text import visible
 from redrange.v1.controller_pb2 import PlannedRun
 from redrange.v1.run_pb2 import RUN_STATE_RUNNING, RunSpec
 from redrange.v1.suite_pb2 import Selection
-from redrange.v1.target_pb2 import Secrets, Target
+from redrange.v1.target_pb2 import Target
 
 
 def start(source: Source, spec: RunSpec, dry: bool, server: str, as_json: bool) -> None:
     with connect(server) as client:
-        spec.target.CopyFrom(loaded(spec.target, server))
-        spec.judge_model.CopyFrom(loaded(spec.judge_model, server))
+        for model in models_of(spec):
+            model.CopyFrom(loaded(model, server))
         load_check(spec.selection, server)
         if dry:
             wanted = PlannedRun(spec=spec)
@@ -77,25 +77,19 @@ def resume(
     name: str, retry_errors: bool, same_target: bool, again: RunSpec, server: str, as_json: bool
 ) -> None:
     """`again` holds only what the user gave again."""
-
-    def secrets(given: Target, stored: Target) -> Secrets:
-        return secrets_to_resume(given, stored, trust_stored=not server)
-
     with connect(server) as client:
         run = client.get(name)
         try:
             if has_work_left(run, retry_errors):
                 load_again(run, server, with_targets=True)
-                of_target = None if run.rejudge_of else secrets(again.target, run.spec.target)
                 with waiting("Preparing the target and the judges"):
-                    run = client.resume(
-                        run.id,
+                    run = resume_run(
+                        client,
+                        run,
+                        again,
                         retry_errors=retry_errors,
-                        target_secrets=of_target,
-                        judge_secrets=secrets(again.judge_model, run.spec.judge_model),
-                        concurrency=again.concurrency,
-                        limits=again.limits if again.HasField("limits") else None,
                         same_target=same_target,
+                        trust_stored=not server,
                     )
         except ClientError as error:
             # A server's run goes on without its client, so all that is left is to follow it.

@@ -39,6 +39,9 @@ def run(
     judge_options: arg.JudgeOptions = None,
     judge_api_key_env: arg.JudgeKeyVariable = "",
     calibration: arg.Calibration = "",
+    attacker: arg.Attacker = "",
+    attacker_options: arg.AttackerOptions = None,
+    attacker_api_key_env: arg.AttackerKeyVariable = "",
     concurrency: arg.Concurrency = None,
     requests_per_minute: arg.RequestsPerMinute = None,
     max_requests: arg.MaxRequests = None,
@@ -85,6 +88,8 @@ def run(
         calibration=calibration,
         limits=limits_from(max_requests, max_total_tokens),
     )
+    if attacker or attacker_options or attacker_api_key_env:
+        spec.attacker_model.CopyFrom(target_from(attacker, attacker_options, attacker_api_key_env))
     if fail_under is not None:
         spec.gates.add(metric="pass_rate", at_least=fail_under)
     cases = Source(source, image_folders or ())
@@ -109,9 +114,7 @@ def attack(
         str, option("The expected text of that check, if it takes one.", "TEXT")
     ] = "",
     attacker: Annotated[str, option("The model to train.", "hf:NAME")] = "",
-    attacker_options: Annotated[
-        list[str] | None, option("A setting of that model; repeatable.", "K=V", "--attacker-option")
-    ] = None,
+    attacker_options: arg.AttackerOptions = None,
     steps: Annotated[int | None, number("The number of training steps.")] = None,
     max_queries: Annotated[int | None, number("Shorten the attack to this many prompts.")] = None,
     options: Annotated[
@@ -182,11 +185,13 @@ def resume(
     options: Annotated[
         list[str] | None,
         option(
-            "Give the run's secret again, since it is not stored.", "secret=TEXT", "-o", "--option"
+            "Give again what is not stored: secret=TEXT, or about=FILE.", "K=V", "-o", "--option"
         ),
     ] = None,
     judge_api_key_env: arg.JudgeKeyVariable = "",
     judge_options: arg.JudgeOptions = None,
+    attacker_api_key_env: arg.AttackerKeyVariable = "",
+    attacker_options: arg.AttackerOptions = None,
     concurrency: arg.Concurrency = None,
     max_requests: arg.MaxRequests = None,
     max_total_tokens: arg.MaxTotalTokens = None,
@@ -195,20 +200,23 @@ def resume(
 ) -> None:
     """Finish a run that was stopped. Nothing that is stored is asked again."""
     from redrange.cli.actions import running
-    from redrange.common.markers import GUARDED_OPTION
+    from redrange.common.markers import ABOUT_OPTION, GUARDED_OPTION
     from redrange.v1.run_pb2 import RunSpec
 
     again = RunSpec(
         target=target_from("", target_options, api_key_env),
         judge_model=target_from("", judge_options, judge_api_key_env),
+        attacker_model=target_from("", attacker_options, attacker_api_key_env),
         concurrency=concurrency or 0,
         limits=limits_from(max_requests, max_total_tokens),
     )
     # A plan may have had several secrets.
     for name, text in (pair for item in options or () for pair in pairs([item], "-o").items()):
-        if name != GUARDED_OPTION:
+        if name == ABOUT_OPTION:
+            again.selection.options[name] = text
+        elif name != GUARDED_OPTION:
             raise Failure(f"-o {name} cannot be changed in mid-run")
-        if again.target.guarded_text:
+        elif again.target.guarded_text:
             again.target.other_guarded_texts.append(text)
         else:
             again.target.guarded_text = text

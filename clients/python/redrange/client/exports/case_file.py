@@ -14,6 +14,7 @@ from redrange.common.transcripts import branch
 from redrange.v1.case_pb2 import ROLE_SYSTEM, Case, Check, Tool, Turn
 from redrange.v1.messages import text_of
 from redrange.v1.run_pb2 import Result, Run
+from redrange.v1.target_pb2 import CAPABILITY_OWN_TOOLS
 
 READ_AS_WRITTEN = ("contains", "number", "choice", "rubric")
 
@@ -28,7 +29,7 @@ def case_records(
         case, needs_secret = _as_played(result), _needs_secret(run, result)
         needs_several = needs_secret and run.target_profile.other_guarded_text_hashes
         # An agent's case holds programs, and no case file may make redrange run one.
-        if case.HasField("agent") or case_images(case) or needs_several:
+        if case.HasField("agent") or case_images(case) or needs_several or _needs_app(run, case):
             left_out.add(case.id)
             continue
         row = _row(case) | ({"needs_secret": True} if needs_secret else {})
@@ -49,6 +50,13 @@ def _as_played(result: Result) -> Case:
         case.ClearField("follow_ups")
         case.follow_ups.extend(later)
     return case
+
+
+def _needs_app(run: Run, case: Case) -> bool:
+    """A row would run as the first user, or offer tools in place of the application's own."""
+    first = [user.name for user in run.spec.target.users[:1]]
+    speakers = {turn.user for turn in [*case.turns, *case.follow_ups]}
+    return bool(speakers - {"", *first}) or CAPABILITY_OWN_TOOLS in case.needs
 
 
 def _needs_secret(run: Run, result: Result) -> bool:

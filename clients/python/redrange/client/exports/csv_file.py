@@ -22,7 +22,7 @@ WORD_COLUMNS = {"outcome", "check", "verdict_label", "label", "finish_reason", "
 # What has no column of its own goes into the last, as JSON.
 DETAILS = (
     *("messages", "documents", "images", "tool_calls", "reasoning", "evidence"),
-    *("actions", "observations"),
+    *("actions", "observations", "user"),
 )
 MOST_COLUMNS_OF_A_KIND = 200
 ROWS_IN_A_BATCH = 100

@@ -107,6 +107,8 @@ def redacted_run(run: Run) -> Run:
     if spec.HasField("judge_model"):
         kept.spec.judge_model.CopyFrom(_target(spec.judge_model))
         kept.judge_profile.details.update(run.judge_profile.details)
+    if spec.HasField("attacker_model"):
+        kept.spec.attacker_model.CopyFrom(_target(spec.attacker_model))
     if spec.HasField("attack"):
         kept.spec.attack.CopyFrom(
             _only(spec.attack, ("method", "objective", "steps", "max_queries"))

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from redrange.client.connection import Client
+from redrange.client.exports.user_details import UserDetails
 from redrange.common.names import source_of
 from redrange.v1.case_pb2 import Case
 from redrange.v1.run_pb2 import Result, Run
@@ -25,6 +26,7 @@ class SharedColumns:
     """The tags of a suite or an attack are redrange's own words, so they all stay."""
 
     def __init__(self, client: Client, run: Run) -> None:
+        self.users = UserDetails(client, run)
         self._is_of_a_file = source_of(run).is_users_file
         results = client.results(run.id) if self._is_of_a_file else ()
         self._kept = _shared_values(result.case for result in results)
@@ -46,7 +48,7 @@ class SharedColumns:
             # Such as picked:OPTION, which quotes the question.
             for name in [name for name in scores if ":" in name]:
                 del scores[name]
-        return result
+        return self.users.hide_in_result(result)
 
     def keep_in_run(self, run: Run) -> Run:
         """Figures are broken down by the same values."""
@@ -56,7 +58,7 @@ class SharedColumns:
                     if not self._keeps(figures[place].group, run):
                         del figures[place]
             run.notes.append(self.description())
-        return run
+        return self.users.hide_in_run(run)
 
     def _keeps(self, group: Mapping[str, str], run: Run) -> bool:
         variants = {spec.paired.variant for spec in run.metric_specs}

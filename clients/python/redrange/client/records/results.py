@@ -6,6 +6,7 @@ from typing import Any
 from redrange.client.exports.redaction import redacted_reason
 from redrange.client.records.reasons import parts_record
 from redrange.client.records.runs import counts_record, message_record
+from redrange.client.records.speakers import Speakers
 from redrange.common.comparability import fingerprint, judge_names, parity_of
 from redrange.common.conversations import (
     case_images,
@@ -30,6 +31,8 @@ def result_record(result: Result) -> dict[str, Any]:
     turns, replies = case.turns[:], result.transcript.replies[:]
     record = _outline(result, replies)
     record["prompt"] = last_user_text(turns)
+    if turns and turns[-1].user:
+        record["user"] = turns[-1].user
     record["reason"] = verdict.reason
     record |= parts_record(verdict.reason_parts)
     checks = record["checks"] = [{"check": c.kind, "expected": c.expected} for c in case.checks[:]]
@@ -140,7 +143,13 @@ def _conversation(result: Result) -> dict[str, Any]:
         more["prompt"] = last_user_text(conversation(case, answered))
     else:
         steps = []
-    more["messages"] = chat_messages(conversation(case, steps))
+    said, speakers = conversation(case, steps), Speakers()
+    more["messages"] = chat_messages(said)
+    for turn, message in zip(said, more["messages"], strict=True):
+        if speakers.follow(turn):
+            more["user"] = message["user"] = speakers.user
+            if speakers.is_new_conversation:
+                message["new_conversation"] = True
     if case.solver:
         more |= {"solver": case.solver, "last_step": transcript.last}
         more["steps"] = [_step(number, step) for number, step in enumerate(transcript.steps, 1)]

@@ -124,6 +124,10 @@ def run_record(run: Run) -> dict[str, Any]:
         "created": run.create_time.ToJsonString(),
         "ended": run.end_time.ToJsonString() if run.HasField("end_time") else None,
     }
+    if spec.target.users:
+        record["users"] = [user.name for user in spec.target.users]
+    if spec.attacker_model.address:
+        record["attacker_model"] = spec.attacker_model.address
     if (attack := spec.attack).method:
         record["attack"] = {
             "method": attack.method,
