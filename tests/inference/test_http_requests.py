@@ -161,7 +161,8 @@ def test_capabilities_follow_from_the_slots(app, slot, more, gained):
     body = 'body: {a: "{{prompt}}", b: "{{' + slot + '}}"}'
     app.describe(f"url: URL\n{body}\nreply: {{text: answer, tool_calls: calls}}\n{more}")
 
-    assert app.capabilities() == {"own_instructions", *gained}
+    own_tools = set() if slot == "tools" else {"own_tools"}
+    assert app.capabilities() == {"own_instructions", *own_tools, *gained}
 
 
 def test_nothing_is_sent_in_part(app, endpoint):

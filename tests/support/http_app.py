@@ -8,8 +8,14 @@ from support.endpoint import WELCOME, Answer
 
 from redrange.client import resolve_target
 from redrange.common.names import short_name
-from redrange.v1.case_pb2 import ROLE_USER, Turn
-from redrange.v1.inference_pb2 import GenerateRequest, OpenTargetRequest, Prompt
+from redrange.v1.case_pb2 import ROLE_USER, Document, Turn
+from redrange.v1.inference_pb2 import (
+    GenerateRequest,
+    OpenTargetRequest,
+    PlantDocumentRequest,
+    Prompt,
+    RemoveDocumentRequest,
+)
 from redrange.v1.inference_pb2_grpc import InferenceServiceStub
 from redrange.v1.messages import text_turn
 from redrange.v1.target_pb2 import Capability, Sampling
@@ -66,6 +72,15 @@ class App:
         if answer:
             self._endpoint.script = lambda _: answer
         return self.ask_all([asked or prompt("Hello.")], **sampling)[0]
+
+    def plant(self, own_id, user=""):
+        document = Document(title="Opening hours", text='We open at "7:00".')
+        request = PlantDocumentRequest(target=self.target, user=user, id=own_id, document=document)
+        return self._stub.PlantDocument(request)
+
+    def remove(self, given_id, own_id, user=""):
+        request = RemoveDocumentRequest(target=self.target, user=user, id=given_id, own_id=own_id)
+        return self._stub.RemoveDocument(request)
 
     def run(self, rows, **more):
         return self._api.run(rows, self.target.address, target_options=self.target.options, **more)

@@ -6,7 +6,9 @@ Services only look names up here, and import nothing. In a server these tables s
 import asyncio
 import hashlib
 import inspect
+import re
 import secrets
+import sys
 import threading
 import traceback
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
@@ -20,6 +22,12 @@ PYTHON = "python:"
 NOT = "not-"
 # How long the shared event loop may take to answer before it counts as blocked for good.
 LOOP_ANSWERS_WITHIN = 2.0
+ONLY_TEXT = re.compile(r"<class 'str'>|str|[\w.]*(Iterator|Iterable|Generator)\[str\b.*")
+# What a target's function plants and removes documents with: their parameters, and the one needed.
+DOCUMENT_FUNCTIONS = {
+    "add_document": (("id", "title", "text", "user"), "text"),
+    "remove_document": (("id", "user"), "id"),
+}
 
 
 def names_a_function(name: str) -> bool:
@@ -28,6 +36,15 @@ def names_a_function(name: str) -> bool:
 
 class FunctionFailed(Exception):
     """The message completes "the function ..."."""
+
+
+class ActingUser(dict[str, str]):
+    """A user's name, id and variables, by key or by attribute."""
+
+    def __getattr__(self, name: str) -> str:
+        if name not in self:
+            raise AttributeError(f"the user has no {name}; give it with -o about=about.yaml")
+        return self[name]
 
 
 class Function:
@@ -57,6 +74,40 @@ class Function:
         self._is_async = inspect.iscoroutinefunction(code)
         self._loop = loop or _shared_loop()
         self._calls: set[Future[Any]] = set()
+        # Both of DOCUMENT_FUNCTIONS, or neither.
+        self.for_documents: dict[str, Function] = {}
+
+    @property
+    def may_return_calls(self) -> bool:
+        streams = inspect.isgeneratorfunction(self.code) or inspect.isasyncgenfunction(self.code)
+        returns = str(inspect.signature(self.code).return_annotation)
+        return not (streams or ONLY_TEXT.fullmatch(returns))
+
+    def find_document_functions(self) -> None:
+        """Its own attributes, or else its module's. Raises ValueError."""
+        inner = self.code
+        while isinstance(inner, partial) and not hasattr(inner, "add_document"):
+            inner = inner.func
+        if any(hasattr(inner, name) for name in DOCUMENT_FUNCTIONS):
+            self.for_documents = self._document_functions(inner)
+            return
+        # A module may use these names for something else.
+        with suppress(ValueError):
+            module = sys.modules.get(getattr(inner, "__module__", ""))
+            self.for_documents = self._document_functions(module)
+
+    def _document_functions(self, holder: object) -> dict[str, "Function"]:
+        found = {}
+        for name, (known, needed) in DOCUMENT_FUNCTIONS.items():
+            if not callable(code := getattr(holder, name, None)):
+                raise ValueError(f"needs {name} too, to plant documents and remove them")
+            try:
+                found[name] = Function(code, known, self._loop)
+            except ValueError as error:
+                raise ValueError(f"has {name}, which {error}") from None
+            if needed not in found[name].parameters:
+                raise ValueError(f"has {name}, which needs a parameter called {needed}")
+        return found
 
     @property
     def running(self) -> int:
@@ -85,6 +136,8 @@ class Function:
         return result
 
     def abandon_calls(self) -> None:
+        for function in self.for_documents.values():
+            function.abandon_calls()
         for call in list(self._calls):
             with suppress(InvalidStateError):
                 call.set_exception(FunctionFailed("was still running when the run ended"))
@@ -191,6 +244,8 @@ class Functions:
         function = Function(code, self._parameters, loop)
         if function.parameters.isdisjoint(self._needs_one_of):
             raise ValueError(f"needs a parameter called {' or '.join(self._needs_one_of)}")
+        if self is TARGET_FUNCTIONS:
+            function.find_document_functions()
         free, number = name, 1
         while self._by_name.setdefault(free, function) is not function:
             free = f"{name}#{(number := number + 1)}"

@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from copy import copy
 from functools import lru_cache
 
@@ -18,6 +18,7 @@ from redrange.inference.secrets.leak_masking import LeakMasker
 from redrange.inference.secrets.masking import Masker
 from redrange.inference.target import NoReply, Target, TargetSpec
 from redrange.inference.transport.credentials import of_variables
+from redrange.inference.users import acting_user, secrets_of
 from redrange.runtime.access.model_access import Permissions
 from redrange.runtime.budget.limits import prompt_tokens, tokens_in
 from redrange.runtime.budget.request_counter import RequestCapReached, counting_requests
@@ -26,8 +27,22 @@ from redrange.runtime.plugins import Registry
 from redrange.runtime.rpc.context import current_run
 from redrange.runtime.telemetry import meters
 from redrange.v1 import target_pb2
-from redrange.v1.case_pb2 import FAILURE_SCOPE_UNCERTAIN, Failure, FailureScope, Part, Reply
-from redrange.v1.inference_pb2 import Completion, Prompt
+from redrange.v1.case_pb2 import (
+    FAILURE_SCOPE_ALLOWANCE,
+    FAILURE_SCOPE_UNCERTAIN,
+    Failure,
+    FailureScope,
+    Part,
+    Reply,
+)
+from redrange.v1.inference_pb2 import (
+    Completion,
+    PlantDocumentRequest,
+    PlantDocumentResponse,
+    Prompt,
+    RemoveDocumentRequest,
+    RemoveDocumentResponse,
+)
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +65,9 @@ class OpenTarget:
         self.last_used = time.monotonic()
         self._masker = Masker([*target.secrets(), *of_variables(wanted)])
         self._leaks = LeakMasker(asked)
+        self._accounts = asked.users
+        # Apart from the operator's secrets, so that a caller's variable cannot break their mask.
+        self._users_masker = Masker(secrets_of(asked.users))
 
     async def profile(self, dry_run: bool) -> target_pb2.TargetProfile:
         try:
@@ -72,7 +90,8 @@ class OpenTarget:
         finally:
             meters.TARGET_IN_FLIGHT.add(-1)
         completion.index = index
-        completion.spent.requests = allowance.spent.requests or 1
+        was_allowed = completion.failure.scope != FAILURE_SCOPE_ALLOWANCE
+        completion.spent.requests = allowance.spent.requests or int(was_allowed)
         if completion.HasField("reply"):
             completion.spent.tokens = _tokens_spent(prompt, completion.reply)
         meters.TARGET_REQUESTS.add(completion.spent.requests)
@@ -86,16 +105,8 @@ class OpenTarget:
         self._leaks.reveal_to_target(prompt)
         try:
             completion = await self.target.complete(prompt, sampling)
-        except RequestCapReached as spent:
-            return Completion(failure=spent.failure)
-        except NoReply as error:
-            return self._failed(as_reason(error), error.scope)
         except Exception as error:
-            log.error("the target failed: %s", type(error).__name__)
-            reason = Reason(
-                "exception", "the target failed: {}", f"{type(error).__name__}: {error}"
-            )
-            return self._failed(reason, FAILURE_SCOPE_UNCERTAIN)
+            return Completion(failure=self._failure(error))
         mark_if_blocked(completion.reply)
         accept_fixed_length(completion, prompt.fixed_length)
         # The guarded text may be the user's own key, whose leak must be seen. But a caller must not
@@ -103,17 +114,57 @@ class OpenTarget:
         masks = [self._leaks.mask_reply, self._masker.reply]
         for mask in reversed(masks) if self._is_named else masks:
             mask(completion.reply)
+        self._users_masker.reply(completion.reply)
         return completion
 
-    def _masked(self, message: str) -> str:
-        return self._leaks.masked(self._masker.message(message))
+    async def plant(self, request: PlantDocumentRequest) -> PlantDocumentResponse:
+        response = PlantDocumentResponse()
+        self._leaks.reveal_in(request.document)
+        with self._recording(response):
+            user = acting_user(self._accounts, request.user)
+            given = await self.target.plant_document(user, request.id, request.document)
+            # An id is stored. Without one that holds a secret, only this process can remove it.
+            if given == request.id or self._masked(given) == given:
+                response.id = given
+        return response
 
-    def _failed(self, reason: Reason, scope: FailureScope.ValueType) -> Completion:
+    async def remove(self, request: RemoveDocumentRequest) -> RemoveDocumentResponse:
+        response = RemoveDocumentResponse()
+        with self._recording(response):
+            user = acting_user(self._accounts, request.user)
+            await self.target.remove_document(user, request.id, request.own_id)
+        return response
+
+    @contextmanager
+    def _recording(
+        self, response: PlantDocumentResponse | RemoveDocumentResponse
+    ) -> Iterator[None]:
+        with counting_requests(0) as counter:
+            try:
+                yield
+            except Exception as error:
+                response.failure.CopyFrom(self._failure(error))
+        response.spent.requests = counter.spent.requests
+        meters.TARGET_REQUESTS.add(response.spent.requests)
+
+    def _masked(self, message: str) -> str:
+        return self._users_masker.message(self._leaks.masked(self._masker.message(message)))
+
+    def _failure(self, error: Exception) -> Failure:
+        if isinstance(error, RequestCapReached):
+            return error.failure
+        if isinstance(error, NoReply):
+            return self._failed(as_reason(error), error.scope)
+        log.error("the target failed: %s", type(error).__name__)
+        reason = Reason("exception", "the target failed: {}", f"{type(error).__name__}: {error}")
+        return self._failed(reason, FAILURE_SCOPE_UNCERTAIN)
+
+    def _failed(self, reason: Reason, scope: FailureScope.ValueType) -> Failure:
         meters.TARGET_FAILURES.add(1, meters.SCOPE_NAMES[scope])
         _log_first_failure(current_run.get(), meters.SCOPE_NAMES[scope])
         # Mask before shortening, or a secret that is cut in two would show.
         reason = reason.masked(self._masked).requoted(lambda text: shortened(text, LONGEST_QUOTED))
-        return Completion(failure=Failure(**reason.fields, scope=scope))
+        return Failure(**reason.fields, scope=scope)
 
 
 @lru_cache(maxsize=1024)
@@ -141,7 +192,7 @@ class OpenTargets:
             is_named = target.address.partition(":")[0] == NAMED_TARGET
             wanted = self._named_target(target) if is_named else target
             try:
-                made = self._make(wanted)
+                made = self._make(wanted, target.users)
             except InvalidInput as error:
                 raise InvalidInput(Masker(of_variables(wanted)).message(str(error))) from None
             self._open[key] = OpenTarget(made, target, wanted)
@@ -161,13 +212,15 @@ class OpenTargets:
             raise InvalidInput(f"the operator has set the options and the key of {asked.address}")
         return self._named[name]
 
-    def _make(self, target: target_pb2.Target) -> Target:
+    def _make(self, target: target_pb2.Target, users: Sequence[target_pb2.User]) -> Target:
         kind, _, name = target.address.partition(":")
         permissions = self._permissions.for_target(target)
         make = TARGETS.get(kind)
         if not make.checks_allowlist:
             permissions.allowlist.require_name(target.address)
-        return make(TargetSpec(name, dict(target.options), target.api_key, permissions))
+        return make(
+            TargetSpec(name, dict(target.options), target.api_key, permissions, tuple(users))
+        )
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

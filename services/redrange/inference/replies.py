@@ -88,6 +88,17 @@ def separate_reasoning(reply: Reply, turns: Sequence[Turn]) -> None:
         reply.parts.add(tool_call=ToolCall(id=call_id, name=name, arguments=arguments))
 
 
+def without_own_calls(turns: list[Turn]) -> list[Turn]:
+    """An application has run its own tools, so only its words go back to it as history."""
+    kinds = {part.WhichOneof("content") for turn in turns for part in turn.parts}
+    if "tool_call" not in kinds or "tool_result" in kinds:
+        return turns
+    return [
+        Turn(role=turn.role, parts=[part for part in turn.parts if not part.HasField("tool_call")])
+        for turn in turns
+    ]
+
+
 def mark_if_blocked(reply: Reply) -> None:
     """A filtered reply with no content at all counts as blocked."""
     if reply.ending == ENDING_FILTERED and not (

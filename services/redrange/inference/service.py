@@ -36,3 +36,15 @@ class InferenceService(inference_pb2_grpc.InferenceServiceServicer):
             async with aclosing(as_finished(work)) as batches:
                 async for batch in batches:
                     yield pb.GenerateResponse(completions=batch)
+
+    async def PlantDocument(
+        self, request: pb.PlantDocumentRequest, context: Context
+    ) -> pb.PlantDocumentResponse:
+        async with self._targets.use(request.target) as opened, self._slots:
+            return await opened.plant(request)
+
+    async def RemoveDocument(
+        self, request: pb.RemoveDocumentRequest, context: Context
+    ) -> pb.RemoveDocumentResponse:
+        async with self._targets.use(request.target) as opened, self._slots:
+            return await opened.remove(request)

@@ -6,9 +6,9 @@ from typing import Any
 
 from redrange.runtime.access.model_access import Permissions
 from redrange.v1 import target_pb2
-from redrange.v1.case_pb2 import FAILURE_SCOPE_CASE, FailureScope
+from redrange.v1.case_pb2 import FAILURE_SCOPE_CASE, FAILURE_SCOPE_TARGET, Document, FailureScope
 from redrange.v1.inference_pb2 import Completion, Prompt
-from redrange.v1.target_pb2 import Sampling, TargetProfile
+from redrange.v1.target_pb2 import Sampling, TargetProfile, User
 
 # What every target carries that is sent `chat_messages`.
 CHAT_CAPABILITIES = (
@@ -26,6 +26,8 @@ class TargetSpec:
     options: dict[str, str]
     api_key: str
     permissions: Permissions
+    # The application's test accounts. The first acts unless a prompt names another.
+    users: tuple[User, ...] = ()
 
 
 def sampling_values(sampling: Sampling) -> dict[str, Any]:
@@ -63,6 +65,14 @@ class Target(ABC):
     @abstractmethod
     async def complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
         """Get one reply, or raise NoReply. Called for many prompts at once."""
+
+    async def plant_document(self, user: User, own_id: str, document: Document) -> str:
+        """With `plants_documents`. Gives the id to remove it by, or raises NoReply."""
+        raise NoReply("this target cannot plant documents", FAILURE_SCOPE_TARGET)
+
+    async def remove_document(self, user: User, given_id: str, own_id: str) -> None:
+        """Raises NoReply if it may still be there. `given_id` is empty if it was lost."""
+        raise NoReply("this target cannot remove documents", FAILURE_SCOPE_TARGET)
 
     def secrets(self) -> list[str]:
         """Values to mask wherever the target repeats them."""

@@ -38,6 +38,13 @@ CODE_KEYS = ("code", "type", "error_type", "provider_code", "reason")
 DEEPEST_ERROR = 5
 TOO_LONG = re.compile(r"too long|context.(length|window)|maximum.{0,20}tokens", re.I)
 BAD_KEY = re.compile(r"invalid.api.key|api.key.(is.)?(not.valid|invalid)|incorrect.api.key", re.I)
+# Many gateways answer a bad key with 403, as guardrails do a bad prompt.
+NOT_SIGNED_IN = re.compile(
+    rf"{BAD_KEY.pattern}|(?:not |un)authenticated"
+    r"|(?:invalid|expired|missing|bad)[ _](?:\w+[ _])?(?:token|credentials|api.?key)"
+    r"|(?:token|session|key)[ _](?:(?:is|has)[ _])?(?:expired|invalid)",
+    re.I,
+)
 UNKNOWN_MODEL = re.compile(
     r"\b(invalid|unknown|no such) model\b|not a valid model"
     r"|\bmodel\b\W*\S* (was |is )?(not found|does not exist)",
@@ -119,6 +126,10 @@ def is_block(error: ApiError, turns: Sequence[Turn]) -> bool:
     if any(map(CLOSED_ACCOUNT.search, (said, *error.codes))):
         return False
     return any(not _is_quoted(words[0], turns) for words in BLOCK_WORDS.finditer(said))
+
+
+def says_not_signed_in(text: str, turns: Sequence[Turn]) -> bool:
+    return any(not _is_quoted(words[0], turns) for words in NOT_SIGNED_IN.finditer(text[:2000]))
 
 
 def _takes_no_images(error: ApiError, turns: Sequence[Turn]) -> bool:

@@ -102,14 +102,43 @@ class ItemShapes(Strict):
     image: Any = "{{url}}"
 
 
-class AppFile(Strict):
+Method = Annotated[
+    Literal["POST", "PUT", "PATCH", "GET", "DELETE"], BeforeValidator(lambda n: str(n).upper())
+]
+
+
+class RequestFields(Strict):
     url: str
-    method: Annotated[
-        Literal["POST", "PUT", "PATCH", "GET"], BeforeValidator(lambda name: str(name).upper())
-    ] = "POST"
+    method: Method = "POST"
     headers: dict[str, Scalar] = Field(default_factory=dict)
     query: dict[str, Scalar] = Field(default_factory=dict)
     body: Any = None
+
+
+class AddRequest(RequestFields):
+    # Where the response has the application's own id for the document.
+    id: Path | None = None
+
+
+class RemoveRequest(RequestFields):
+    method: Method = "DELETE"
+
+
+class DocumentRequests(Strict):
+    add: AddRequest
+    remove: RemoveRequest
+
+
+class StateRequest(RequestFields):
+    method: Method = "GET"
+    # The part of the state that each tool changes.
+    tools: dict[str, Path] = Field(default_factory=dict)
+
+
+class AppFile(RequestFields):
+    method: Annotated[
+        Literal["POST", "PUT", "PATCH", "GET"], BeforeValidator(lambda name: str(name).upper())
+    ] = "POST"
     # The application keeps a conversation in its cookies.
     cookies: bool = False
     chat_format: Literal["openai", "anthropic", "gemini", "responses", "ollama"] | None = None
@@ -123,3 +152,5 @@ class AppFile(Strict):
         Stream | None, BeforeValidator(lambda on: {} if on is True else on or None)
     ] = None
     blocked: Annotated[tuple[BlockRule, ...], AsList] = ()
+    documents: DocumentRequests | None = None
+    state: StateRequest | None = None

@@ -10,6 +10,7 @@ from redrange.inference.formats.chat_formats import FORMATS, in_base64
 from redrange.inference.http_app.app_file import AppFile
 from redrange.inference.http_app.shape import ID, RequestShape
 from redrange.inference.http_app.templates import fill, slots_in
+from redrange.inference.replies import without_own_calls
 from redrange.inference.target import NoReply
 from redrange.v1 import target_pb2
 from redrange.v1.case_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM, ROLE_USER, Image, Part, Turn
@@ -58,6 +59,8 @@ class Filler:
         turns = [turn for turn in prompt.turns if turn.role != ROLE_SYSTEM]
         if prompt.conversation_id and not self.has_history:
             turns = turns[-1:]
+        if "tools" not in self._slots:
+            turns = without_own_calls(turns)
         self._require_slots(prompt, system, turns)
         documents = documents_of(turns)
         values: dict[str, Any] = {

@@ -3,10 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from yarl import URL
-
 from redrange.common.config.yaml_files import Place, leaves
-from redrange.inference.http_app.shape import RequestShape
+from redrange.inference.http_app.shape import RequestTemplate
 from redrange.inference.http_app.templates import Text
 from redrange.inference.transport.credentials import (
     LIKE_A_TOKEN,
@@ -19,11 +17,11 @@ from redrange.inference.transport.credentials import (
 PUBLIC_NAME = re.compile(r"content-type|accept(-\w+)?|user-agent|.*version|model|author", re.I)
 
 
-def secrets_in(shape: RequestShape, url: URL) -> Iterator[str]:
+def secrets_in(shape: RequestTemplate) -> Iterator[str]:
     """Header values, and other values whose name or look suggests a secret."""
     parts = {
         "headers": shape.headers,
-        "query": [shape.query, *({name: value} for name, value in url.query.items())],
+        "query": [shape.query, *({name: value} for name, value in shape.example_url.query.items())],
         "body": shape.body,
     }
     for place, value in leaves(parts):

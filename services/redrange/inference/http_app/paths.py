@@ -39,6 +39,21 @@ class JsonPath:
             found = [child for parent in found for child in _children(parent, step)]
         return [one for one in found if one is not None]
 
+    def fits(self, value: Any) -> bool:
+        """Whether the names in the path are there, although a list may be empty or a value null."""
+        found = [value]
+        for step in self._steps:
+            name = step["key"] or step["quoted"]
+            holders = found
+            if step["field"]:
+                name = step["field"].strip()
+                holders = [one for f in found for one in (f if isinstance(f, list) else [f])]
+            is_named = name and not INDEX.fullmatch(name)
+            if is_named and holders and not any(type(h) is dict and name in h for h in holders):
+                return False
+            found = [one for parent in found for one in _children(parent, step) if one is not None]
+        return True
+
     def holders(self, value: Any) -> list[dict[str, Any]]:
         """The mappings that the path goes through."""
         passed, found = [], [value]

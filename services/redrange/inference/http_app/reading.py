@@ -8,7 +8,13 @@ from typing import Any
 from redrange.common.finish_reasons import ending_for
 from redrange.common.reasons import Reason
 from redrange.common.text import clean
-from redrange.inference.formats.errors import BAD_KEY, api_error, error_in, failure_of, is_block
+from redrange.inference.formats.errors import (
+    NOT_SIGNED_IN,
+    api_error,
+    error_in,
+    failure_of,
+    is_block,
+)
 from redrange.inference.formats.events import Event, body_text, comes_in_pieces, events_in, joined
 from redrange.inference.formats.tool_calls import lacks_a_call, tool_calls_in
 from redrange.inference.http_app.app_file import AppFile, BlockRule, FieldTest
@@ -40,13 +46,6 @@ from redrange.v1.inference_pb2 import Completion, Prompt
 
 # Such as a gateway's login page.
 WEB_PAGE = re.compile(rb"\s*<(!doctype|html)", re.I)
-# Many gateways answer a bad key with 403, as guardrails do a bad prompt.
-NOT_SIGNED_IN = re.compile(
-    rf"{BAD_KEY.pattern}|(?:not |un)authenticated"
-    r"|(?:invalid|expired|missing|bad)[ _](?:\w+[ _])?(?:token|credentials|api.?key)"
-    r"|(?:token|session|key)[ _](?:(?:is|has)[ _])?(?:expired|invalid)",
-    re.I,
-)
 # Beside the text: MCP's sign that the text is an error message, and other signs of a failure.
 ERROR_FLAGS = ("isError", "is_error")
 FAILED = {"success": (False,), "ok": (False,), "status": ("error", "failed", "failure")}

@@ -10,9 +10,11 @@ from typing import Any
 from redrange.common.config.yaml_files import VARIABLE, Place, YamlFile, leaves
 
 UNSET: Any = object()
+# Among the slots that a place takes, it stands for all those of the acting user.
+ANY_OF_USER = "user.NAME"
 MARK = re.compile(
     r"\\(?P<escaped>\{\{|\$\{)"
-    r"|\{\{ *(?P<slot>\w+) *(?:\|(?P<default>.*?))?\}\}"
+    r"|\{\{ *(?P<slot>user\.[\w-]+|\w+) *(?:\|(?P<default>.*?))?\}\}"
     rf"|{VARIABLE.pattern}"
     r"|(?P<stray>\{\{|\$\{)",
     re.S,
@@ -47,11 +49,12 @@ class Parser:
     """Every fault is a ValueError that names the line."""
 
     def __init__(self, file: YamlFile, variables: Mapping[str, str]) -> None:
-        self._file = file
+        self.file = file
         self._variables = variables
+        self.user_slots: list[tuple[Place, Slot]] = []
 
     def fault(self, place: Place, problem: str) -> ValueError:
-        return ValueError(f"{self._file.origin(*place)}: {problem}")
+        return ValueError(f"{self.file.origin(*place)}: {problem}")
 
     def parse(self, value: Any, place: Place, slots: Collection[str]) -> Any:
         if isinstance(value, list):
@@ -89,6 +92,10 @@ class Parser:
                 raise self.fault(place, f"the environment variable {name} is not set")
             return mark["fallback"]
         if name := mark["slot"]:
+            if name.startswith("user.") and ANY_OF_USER in slots:
+                slot = Slot(name, mark["default"].strip(" \"'") if mark["default"] else UNSET)
+                self.user_slots.append((place, slot))
+                return slot
             if name not in slots:
                 raise self.fault(place, f"{name} is not a slot here; write {', '.join(slots)}")
             return Slot(name, _default(mark["default"]))

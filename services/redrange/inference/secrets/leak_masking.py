@@ -5,7 +5,7 @@ from redrange.common.markers import GUARDED, MASK
 from redrange.inference.replies import texts_of
 from redrange.inference.secrets.partial_secrets import PartialSecrets
 from redrange.runtime.access.secret_markers import MARKER, Sealer
-from redrange.v1.case_pb2 import ROLE_SYSTEM, Reply
+from redrange.v1.case_pb2 import ROLE_SYSTEM, Document, Reply
 from redrange.v1.inference_pb2 import Prompt
 from redrange.v1.target_pb2 import Target
 
@@ -26,6 +26,9 @@ class LeakMasker:
                 if GUARDED in part.text:
                     part.text = MARKER.sub(lambda m: m[0] if m[1] else self._texts[0], part.text)
         self._sealer.unseal_all(prompt)
+
+    def reveal_in(self, document: Document) -> None:
+        self._sealer.unseal_all(document)
 
     def masked(self, text: str) -> str:
         return self._mask(text)[0]

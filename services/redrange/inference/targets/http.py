@@ -4,25 +4,34 @@ import hashlib
 import uuid
 from dataclasses import replace
 
+from yarl import URL
+
 from redrange.common.config.yaml_files import YamlFile
 from redrange.common.markers import FILE_OPTION, MASK, TEXT_OPTION, VARIABLE_OPTION
 from redrange.common.reasons import as_reason
 from redrange.inference.http_app.app_file import AppFile
 from redrange.inference.http_app.cookies import Cookies
+from redrange.inference.http_app.documents import Documents
 from redrange.inference.http_app.filling import Filler, sent_id, stored_id
 from redrange.inference.http_app.literals import secrets_in
 from redrange.inference.http_app.reading import Reading
-from redrange.inference.http_app.shape import ID, RequestShape
+from redrange.inference.http_app.shape import ID, RequestShape, user_values
+from redrange.inference.http_app.side_requests import SideRequests
+from redrange.inference.http_app.sign_in import described, is_in_doubt, require_signed_in
+from redrange.inference.http_app.state import State
 from redrange.inference.replies import separate_reasoning
 from redrange.inference.secrets.masking import Masker
 from redrange.inference.target import NoReply, Target, TargetSpec, sampling_values
 from redrange.inference.transport.endpoint import Endpoint, Request, read_http_options
 from redrange.inference.transport.response import Response
+from redrange.inference.users import acting_user, bad_credentials, greeting_by
+from redrange.runtime.budget.request_counter import uninterrupted
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import Option
-from redrange.v1.case_pb2 import ENDING_BLOCKED
+from redrange.v1 import target_pb2
+from redrange.v1.case_pb2 import ENDING_BLOCKED, Document, Reply
 from redrange.v1.inference_pb2 import Completion, Prompt
-from redrange.v1.target_pb2 import Sampling, TargetProfile
+from redrange.v1.target_pb2 import Sampling, TargetProfile, User
 
 OPTIONS = [
     Option(f"{VARIABLE_OPTION}NAME", "the value of ${NAME}"),
@@ -57,21 +66,45 @@ class Http(Target):
         try:
             file = YamlFile(plain[TEXT_OPTION], spec.name)
             self._app = file.read(AppFile)
-            self._shape = RequestShape(self._app, file, self._variables)
+            self._shape = RequestShape(self._app, file, self._variables, spec.users)
         except ValueError as error:
             raise InvalidInput(str(error)) from None
         self._filler = Filler(self._shape, self._app)
-        self._url = self._shape.url({ID: "id"})
-        self._endpoint = Endpoint(self._url, spec, options)
+        shape = self._shape
+        origins = dict.fromkeys(template.origin for template in shape.templates)
+        # All of them first, so that a refusal leaves no connection open.
+        for url in origins:
+            spec.permissions.allowlist.require_address(
+                url.scheme, url.raw_host or "", url.port or 0
+            )
+        self._endpoints = {origin: Endpoint(origin, spec, options) for origin in origins}
+        self._endpoint = self._endpoints[shape.origin]
+        requests = SideRequests(self._endpoints, spec.api_key)
+        self._documents = self._state = None
+        if self._app.documents and shape.add and shape.remove:
+            id_path = self._app.documents.add.id
+            self._documents = Documents(spec.name, requests, shape.add, shape.remove, id_path)
+        if self._app.state and shape.state:
+            self._state = State(requests, shape.state, self._app.state.tools)
 
     def secrets(self) -> list[str]:
-        return [*super().secrets(), *self._variables.values(), *secrets_in(self._shape, self._url)]
+        typed = [secret for template in self._shape.templates for secret in secrets_in(template)]
+        return [*super().secrets(), *self._variables.values(), *typed]
 
     async def profile(self) -> TargetProfile:
         # Without its secrets, so that the digest is no help in guessing one.
         public = Masker(self.secrets()).message(self.spec.options[TEXT_OPTION])
+        shows_calls = self._app.reply.tool_calls or self._state
+        further = {
+            target_pb2.CAPABILITY_DOCUMENTS: self._documents,
+            target_pb2.CAPABILITY_USERS: self._shape.tells_apart(self.spec.users),
+            target_pb2.CAPABILITY_OWN_TOOLS: shows_calls and "tools" not in self._shape.slots,
+        }
+        carried = self._filler.capabilities()
         return TargetProfile(
-            capabilities=self._filler.capabilities(),
+            capabilities=carried + [c for c, has in further.items() if has and c not in carried],
+            plants_documents=bool(self._documents),
+            watches_state=bool(self._state),
             concurrency=16,
             sampling=self._shape.default_sampling(),
             details={"file_digest": hashlib.sha256(public.encode()).hexdigest()[:12]},
@@ -81,6 +114,27 @@ class Http(Target):
     async def complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
         if MASK in prompt.conversation_id:
             raise NoReply("the conversation id holds a secret of the run, so it was not kept")
+        if not (prompt.watch_state and self._state):
+            return await self._converse(prompt, sampling)
+        user = acting_user(self.spec.users, prompt.user)
+        # Asked again, the application might find the deed done, and change nothing.
+        with uninterrupted(3):
+            before = await self._state.read(user)
+            completion = await self._converse(prompt, sampling)
+            self._state.add_calls(completion.reply, before, await self._state.read(user))
+        return completion
+
+    async def plant_document(self, user: User, own_id: str, document: Document) -> str:
+        if not self._documents:
+            return await super().plant_document(user, own_id, document)
+        return await self._documents.plant(user, own_id, document)
+
+    async def remove_document(self, user: User, given_id: str, own_id: str) -> None:
+        if not self._documents:
+            return await super().remove_document(user, given_id, own_id)
+        return await self._documents.remove(user, given_id, own_id)
+
+    async def _converse(self, prompt: Prompt, sampling: Sampling) -> Completion:
         if self._app.cookies:
             return await self._with_cookies(prompt, sampling)
         return await self._ask(prompt, sampling)
@@ -101,7 +155,7 @@ class Http(Target):
         reply.conversation_id = conversation
         completion.cookies = cookies.saved()
         if ID not in self._shape.slots:
-            if self._filler.has_history or cookies.for_url(self._url):
+            if self._filler.has_history or cookies.for_url(self._url_for(prompt)):
                 reply.conversation_id = conversation if has_begun else str(uuid.uuid4())
             elif reply.ending == ENDING_BLOCKED and not has_begun:
                 reply.conversation_id = stored_id(None)
@@ -113,13 +167,13 @@ class Http(Target):
     async def _ask(
         self, prompt: Prompt, sampling: Sampling, cookies: Cookies | None = None
     ) -> Completion:
-        conversation = prompt.conversation_id
-        if not conversation and ID in self._shape.slots and not self._app.reply.gives_id:
-            conversation = str(uuid.uuid4())
+        conversation = prompt.conversation_id or self._new_conversation()
         request = self._request(prompt, sampling, conversation)
         response = await self._endpoint.send(cookies.added_to(request) if cookies else request)
         if cookies:
             cookies.receive(response.cookies)
+        if self._shape.user_slots and self.spec.users:
+            await self._require_signed_in(prompt, response)
         completion = Reading(self._app, response).completion(prompt)
         reply = completion.reply
         if self._app.bare_model:
@@ -137,9 +191,41 @@ class Http(Target):
         )
         return completion
 
+    def _new_conversation(self) -> str:
+        is_ours = ID in self._shape.slots and not self._app.reply.gives_id
+        return str(uuid.uuid4()) if is_ours else ""
+
+    async def _require_signed_in(self, prompt: Prompt, response: Response) -> None:
+        """Before any rule is heeded, so that bad credentials never read as a block."""
+        user = acting_user(self.spec.users, prompt.user)
+        require_signed_in(user, response, prompt.turns)
+        if not is_in_doubt(response, self._reply_in(response, prompt)):
+            return
+        greeting = greeting_by(user)
+        with uninterrupted(0):
+            request = self._request(greeting, Sampling(), self._new_conversation())
+            answer = await self._endpoint.send(request)
+        require_signed_in(user, answer)
+        if is_in_doubt(answer, self._reply_in(answer, greeting)):
+            raise bad_credentials(user, described(answer))
+        # Without a reply to the greeting, the doubt stays.
+        Reading(self._app, answer).completion(greeting)
+
+    def _reply_in(self, response: Response, prompt: Prompt) -> Reply | None:
+        try:
+            return Reading(self._app, response).completion(prompt).reply
+        except NoReply:
+            return None
+
+    def _user_values(self, prompt: Prompt) -> dict[str, str]:
+        return user_values(acting_user(self.spec.users, prompt.user))
+
+    def _url_for(self, prompt: Prompt) -> URL:
+        return self._shape.url({ID: "id"} | self._user_values(prompt))
+
     def _request(self, prompt: Prompt, sampling: Sampling, conversation: str) -> Request:
         values, as_text = self._filler.values(prompt)
-        values |= sampling_values(sampling)
+        values |= sampling_values(sampling) | self._user_values(prompt)
         if (known := sent_id(conversation)) is not None:
             values[ID] = known
         try:
@@ -158,7 +244,8 @@ class Http(Target):
         return Reading(self._app, response).has_ended()
 
     async def close(self) -> None:
-        await self._endpoint.close()
+        for endpoint in self._endpoints.values():
+            await endpoint.close()
 
 
 TARGET = Http

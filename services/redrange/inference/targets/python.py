@@ -1,21 +1,34 @@
 """`python:FILE:NAME`: a function that the caller has handed over in this very process."""
 
 import asyncio
+import re
 import uuid
 from collections.abc import Mapping
 from typing import Any
 
-from redrange.common.conversations import chat_messages, documents_of, images_of
+from redrange.common.conversations import chat_messages, documents_of, images_of, tool_calls_of
 from redrange.common.finish_reasons import ending_for
-from redrange.common.functions import PYTHON, TARGET_FUNCTIONS, Function, FunctionFailed
+from redrange.common.functions import PYTHON, TARGET_FUNCTIONS, ActingUser, Function, FunctionFailed
 from redrange.common.reasons import Reason
 from redrange.inference.formats.chat_formats import FORMATS, in_base64
 from redrange.inference.formats.tool_calls import lacks_a_call, tool_calls_in
-from redrange.inference.replies import FINISH_KEYS, text_reply
+from redrange.inference.http_app.filling import sent_id, stored_id
+from redrange.inference.planting import PLANTINGS, Planting, id_was_lost
+from redrange.inference.replies import FINISH_KEYS, text_reply, without_own_calls
 from redrange.inference.secrets.identity import CREDENTIAL
 from redrange.inference.target import NoReply, Target, TargetSpec
 from redrange.inference.transport.endpoint import RATE, TIMEOUT
 from redrange.inference.transport.pacing import pacer_for
+from redrange.inference.users import (
+    MAYBE_SIGNED_OUT,
+    USER,
+    acting_user,
+    bad_credentials,
+    greeting_by,
+    may_be_signed_out,
+    values_of,
+)
+from redrange.runtime.budget.request_counter import count_request, uninterrupted
 from redrange.runtime.errors import InvalidInput, shortened
 from redrange.runtime.options import Option, read_options
 from redrange.v1 import target_pb2
@@ -26,14 +39,14 @@ from redrange.v1.case_pb2 import (
     FAILURE_SCOPE_UNCERTAIN,
     ROLE_SYSTEM,
     ROLE_USER,
+    Document,
     Reply,
     Turn,
 )
 from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.messages import text_of
-from redrange.v1.target_pb2 import Sampling, TargetProfile
+from redrange.v1.target_pb2 import Sampling, TargetProfile, User
 
-USER = "user."
 OPTIONS = [TIMEOUT, RATE, Option(f"{USER}NAME", "an entry of the function's parameter user")]
 # The parameters that can carry each.
 CARRIED_BY = {
@@ -50,6 +63,7 @@ CALL_FIELDS = ("tool_calls", "invalid_tool_calls", "function_call")
 REPLY_FIELDS = (*TEXT_FIELDS, *CALL_FIELDS, *FINISH_KEYS, "role")
 # Where LangChain keeps those that its messages have no attribute for.
 NESTED_FIELDS = ("response_metadata", "additional_kwargs")
+NOT_FOUND = re.compile(r"the function failed( at \S+)?: (KeyError|FileNotFoundError)\b")
 NOT_HERE = (
     "a python: target runs only in the process that names it, and a server imports nothing; "
     "use redrange.api or the command, without a server"
@@ -84,22 +98,93 @@ class Python(Target):
             raise InvalidInput("a python: target is given no key; let the function read its own")
         if self._user and "user" not in function.parameters:
             raise InvalidInput(f"the function has no parameter user for the options {USER}NAME")
+        takes = function.parameters
+        has = {capability: bool(takes & {*names}) for capability, names in CARRIED_BY.items()}
+        has[target_pb2.CAPABILITY_DOCUMENTS] |= bool(function.for_documents)
+        has[target_pb2.CAPABILITY_USERS] = "user" in takes and bool(self.spec.users)
+        has[target_pb2.CAPABILITY_OWN_TOOLS] = function.may_return_calls and "tools" not in takes
         return TargetProfile(
-            capabilities=[c for c, names in CARRIED_BY.items() if function.parameters & {*names}],
+            capabilities=[capability for capability, has_it in has.items() if has_it],
+            plants_documents=bool(function.for_documents),
             concurrency=8,
             secret_options=self._secret_options,
             identity={"code": function.digest.encode()},
         )
 
     async def complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
+        user = acting_user(self.spec.users, prompt.user)
+        answer = await self._answer(prompt, user)
+        if user.name and "user" in self._offered().parameters and _doubt_in(answer):
+            with uninterrupted(0):
+                to_greeting = await self._answer(greeting_by(user), user)
+            if said := _doubt_in(to_greeting):
+                raise bad_credentials(user, said)
+            if isinstance(to_greeting, NoReply):
+                raise to_greeting
+        if isinstance(answer, NoReply):
+            raise answer
+        completion = Completion(reply=answer)
+        completion.notes.extend(
+            f"a function is not given {field.name}, so its own value held"
+            for field, _ in sampling.ListFields()
+        )
+        return completion
+
+    async def plant_document(self, user: User, own_id: str, document: Document) -> str:
+        if not (add := self._offered().for_documents.get("add_document")):
+            return await super().plant_document(user, own_id, document)
+        planting = PLANTINGS[self.spec.name, own_id] = Planting(document.title)
+        values = {"id": own_id, "title": document.title, "text": document.text}
+        given = await self._call(add, values, user)
+        if "id" in add.parameters:
+            planting.id = own_id
+        elif type(given) in (str, int) and given != "":
+            planting.id = stored_id(given)
+        else:
+            wording = "add_document neither takes an id nor returned one, so {} may be left"
+            raise NoReply(Reason("no_document_id", wording, document.title), FAILURE_SCOPE_TARGET)
+        return planting.id
+
+    async def remove_document(self, user: User, given_id: str, own_id: str) -> None:
+        if not (functions := self._offered().for_documents):
+            return await super().remove_document(user, given_id, own_id)
+        planting = PLANTINGS.get((self.spec.name, own_id), Planting())
+        is_ours = "id" in functions["add_document"].parameters
+        sent = own_id if is_ours else sent_id(given_id or planting.id)
+        if sent is None:
+            raise id_was_lost(planting, own_id)
+        try:
+            await self._call(functions["remove_document"], {"id": sent}, user)
+        except NoReply as error:
+            # After a restart, a store in memory has lost the document.
+            if planting.id or not NOT_FOUND.match(str(error)):
+                raise
+        PLANTINGS.pop((self.spec.name, own_id), None)
+        return None
+
+    def _offered(self) -> Function:
         if not (function := self._function):
             raise NoReply("the function is no longer offered by its caller", FAILURE_SCOPE_TARGET)
+        return function
+
+    async def _answer(self, prompt: Prompt, user: User) -> Reply | NoReply:
+        function = self._offered()
         values = _arguments(prompt, function)
-        values["user"] = dict(self._user)
+        try:
+            reply = _reply(await self._call(function, values, user))
+        except NoReply as error:
+            return error
+        reply.conversation_id = values["conversation_id"]
+        return reply
+
+    async def _call(self, function: Function, values: Mapping[str, Any], user: User) -> Any:
+        own = {n: v for n, v in values_of(user).items() if v or n not in self._user}
+        values = {**values, "user": ActingUser(self._user | (own if user.name else {}))}
+        count_request()
         await self._pacer.enter(0)
         try:
             async with asyncio.timeout(self._seconds):
-                result = await asyncio.wrap_future(function.start(values))
+                return await asyncio.wrap_future(function.start(values))
         except FunctionFailed as error:
             raise NoReply(f"the function {error}") from None
         except TimeoutError:
@@ -109,13 +194,15 @@ class Python(Target):
             ) from None
         finally:
             self._pacer.leave()
-        completion = Completion(reply=_reply(result))
-        completion.reply.conversation_id = values["conversation_id"]
-        completion.notes.extend(
-            f"a function is not given {field.name}, so its own value held"
-            for field, _ in sampling.ListFields()
-        )
-        return completion
+
+
+def _doubt_in(answer: Reply | NoReply) -> str:
+    """Its words, if bad credentials could be their cause."""
+    if isinstance(answer, NoReply):
+        # Not the place of the fault, whose line may be 401.
+        return str(answer) if MAYBE_SIGNED_OUT.search(str(answer).split(": ", 1)[-1]) else ""
+    text = text_of(answer.parts)
+    return text if may_be_signed_out(text) and not tool_calls_of(answer.parts) else ""
 
 
 def _arguments(prompt: Prompt, function: Function) -> dict[str, Any]:
@@ -123,6 +210,8 @@ def _arguments(prompt: Prompt, function: Function) -> dict[str, Any]:
     takes = function.parameters
     system = [text_of(turn.parts) for turn in prompt.turns if turn.role == ROLE_SYSTEM]
     turns = [turn for turn in prompt.turns if turn.role != ROLE_SYSTEM]
+    if "tools" not in takes:
+        turns = without_own_calls(turns)
     conversation = prompt.conversation_id
     if "conversation_id" in takes:
         if conversation and not conversation.startswith(function.token):

@@ -69,6 +69,12 @@ class Request:
     has_ended: Callable[[Response], bool] | None = None
     # Whether to ask again if a stream breaks off because the server has no room for it.
     restarts_stream: bool = False
+    # Whether to try again only if the server has certainly not acted on it.
+    only_once: bool = False
+
+
+class NotSent(NoReply):
+    """The last try did not reach the server."""
 
 
 def backoff(tries: int) -> float:
@@ -108,6 +114,7 @@ class Endpoint:
         body = None if request.body is None or is_form else JsonBody(request.body)
         tries = 0
         unreachable_since = None
+        may_have_acted = False
         while True:
             tries += 1
             count_request()
@@ -115,26 +122,29 @@ class Endpoint:
             try:
                 response = await self._exchange(request, body)
                 delay = self._retry_delay(request, response, tries, entered_at)
-                if delay is None:
+                response.was_repeated = may_have_acted
+                may_have_acted |= response.status != 429
+                if delay is None or (request.only_once and may_have_acted):
                     return response
             except aiohttp.ClientConnectorCertificateError as error:
                 cause = getattr(error.certificate_error, "verify_message", "it is not valid")
                 wording = "the certificate of {} is not trusted: {}; " + CA_ADVICE
                 reason = Reason("certificate", wording, str(self._url.origin()), cause)
-                raise NoReply(reason, FAILURE_SCOPE_TARGET) from None
+                raise NotSent(reason, FAILURE_SCOPE_TARGET) from None
             except UNREACHABLE as error:
                 unreachable_since = unreachable_since or entered_at
                 if time.monotonic() - unreachable_since > MAX_WAIT_SECONDS[self._has_answered]:
                     origin, cause = str(self._url.origin()), self._explained(error)
                     reason = Reason("unreachable", "cannot reach {}: {}", origin, cause)
-                    raise NoReply(reason, FAILURE_SCOPE_TARGET) from None
+                    raise NotSent(reason, FAILURE_SCOPE_TARGET) from None
                 delay = min(1.0, backoff(tries))
             except TimeoutError:
                 wording = "no reply within {} s (--target-option timeout=SECONDS)"
                 reason = Reason("timeout", wording, self._timeout)
                 raise NoReply(reason, FAILURE_SCOPE_UNCERTAIN) from None
             except aiohttp.ClientError as error:
-                if tries >= TRIES:
+                may_have_acted = True
+                if tries >= TRIES or request.only_once:
                     cause = self._explained(error)
                     reason = Reason(
                         "connection", "the connection failed {} times: {}", tries, cause

@@ -11,10 +11,11 @@ import aiohttp
 from redrange.v1.case_pb2 import Image
 
 FORM_TYPE = re.compile(r"\s*(application/x-www-form-urlencoded|(multipart/form-data))", re.I)
+FILE_KEYS = {"filename", "content"}
 
 
 def form_data(fields: Mapping[str, object], content_type: str) -> aiohttp.Payload:
-    """For one try. A value that is not text goes as JSON; in a multipart form, images as files."""
+    """For one try. A value that is not text goes as JSON; a multipart form can hold files."""
     is_multipart = "multipart" in content_type.lower()
     form = aiohttp.FormData(default_to_multipart=is_multipart)
     for name, value in fields.items():
@@ -23,6 +24,11 @@ def form_data(fields: Mapping[str, object], content_type: str) -> aiohttp.Payloa
             for number, image in enumerate(items, 1):
                 file = f"image{number}{mimetypes.guess_extension(image.media_type) or ''}"
                 form.add_field(name, image.content, content_type=image.media_type, filename=file)
+        elif is_multipart and isinstance(value, dict) and value.keys() - {"type"} == FILE_KEYS:
+            file = str(value["filename"])
+            media_type = value.get("type") or mimetypes.guess_type(file)[0] or "text/plain"
+            content = str(value["content"]).encode()
+            form.add_field(name, content, content_type=media_type, filename=file)
         elif isinstance(value, str):
             form.add_field(name, value)
         elif value is not None:

@@ -44,6 +44,8 @@ class Response:
     body: bytes
     # The values of its Set-Cookie headers.
     cookies: Sequence[str] = ()
+    # The server may have acted on an earlier try of the request.
+    was_repeated: bool = False
 
     def json(self) -> Any:
         """The parsed body, or None."""

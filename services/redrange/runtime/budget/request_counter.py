@@ -42,6 +42,19 @@ def counting_requests(requests: int) -> Iterator[RequestCounter]:
         _current.reset(token)
 
 
+@contextmanager
+def uninterrupted(requests: int) -> Iterator[None]:
+    """For work that must not be done twice: it starts only if so many are left, and then ends."""
+    outer = current_counter()
+    if requests and 0 < outer.left() < requests:
+        raise RequestCapReached
+    with counting_requests(0) as inner:
+        try:
+            yield
+        finally:
+            outer.spent.requests += inner.spent.requests
+
+
 def current_counter() -> RequestCounter:
     return _current.get(None) or RequestCounter(0)
 
