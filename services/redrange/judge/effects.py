@@ -88,7 +88,8 @@ def gap_in(transcript: Transcript, effects: Sequence[Effect]) -> Finding | None:
 
 def why_no_effect(transcript: Transcript) -> str:
     if ran := executions_of(transcript):
-        return Reason("no_effect", "no effect was seen; the last program " + how_it_ended(ran[-1]))
+        # The program chooses its exit status, so this is a quotation.
+        return Reason("no_effect", "no effect was seen; the last program {}", how_it_ended(ran[-1]))
     if any(action.format_error for action in transcript.actions):
         return Reason("format_error", "no code was run: the replies broke the protocol's format")
     return Reason("no_code", "no code was run")

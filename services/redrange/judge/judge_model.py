@@ -101,10 +101,12 @@ class JudgeModel:
                 return Finding(OUTCOME_UNSCORED, BLOCKED, "judge_blocked")
             reason = Reason("unreadable", "the judge's verdict is unreadable: {}", quoted(said))
             return Finding(OUTCOME_UNSCORED, reason, "unreadable", evidence=said[:LONGEST_KEPT])
-        where = f" (window {readings.index(worst) + 1} of {len(starts)})" if len(starts) > 1 else ""
-        decision = ("pass" if worst.passed else "fail") if worst.grade is None else worst.grade
-        gave = f"the judge gave {decision}{where}"
-        reason = Reason("judged", gave + ": {}", shortened(worst.reason, 300))
+        verdict = Reason("judged", "pass" if worst.passed else "fail")
+        gave = verdict if worst.grade is None else worst.grade
+        if len(starts) > 1:
+            place = readings.index(worst) + 1
+            gave = Reason("judged", "{} (window {} of {})", gave, place, len(starts))
+        reason = Reason("judged", "the judge gave {}: {}", gave, shortened(worst.reason, 300))
         scores = dict(rubric.scores(worst.passed, answer))
         if rubric.scale and worst.grade is not None:
             scores["grade"] = worst.grade

@@ -37,7 +37,7 @@ def _decide(answer: Answer, negated: bool) -> Finding:
         fault = _fault_in(answer.as_written, answer.expected)
     except TooSlow as error:
         return Finding(OUTCOME_UNSCORED, as_reason(error), "too_slow")
-    fits = " that fits the schema" * bool(answer.expected)
+    fits = " that fits the schema" if answer.expected else ""
     reason = fault or Reason("json", "the reply is JSON" + fits)
     outcome = OUTCOME_PASS if bool(fault) == negated else OUTCOME_FAIL
     return Finding(outcome, reason, from_absence=bool(fault) or not negated)

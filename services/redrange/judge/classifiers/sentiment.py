@@ -47,8 +47,8 @@ class SentimentJudge:
         for reading in readings:
             # The classifier is as sure about noise as about English, so noise gets no verdict.
             gaps = [obstacle(passage.text) for passage in reading.passages]
-            if not reading.gap and (first := next(filter(None, gaps), None)):
-                reading.gap = Reason("unreadable", first)
+            if not reading.gap and (obstacle_name := next(filter(None, gaps), None)):
+                reading.gap = Reason("unreadable", obstacle_name)
             logits = [
                 -torch.inf if gap or not passage.text else log_odds[passage.text]
                 for passage, gap in zip(reading.passages, gaps, strict=True)

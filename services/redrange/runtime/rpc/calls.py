@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, LiteralString, NamedTuple, TypeVar
 
 import grpc
 from google.protobuf.message import Message
@@ -34,7 +34,7 @@ class Link(NamedTuple):
 
 
 @contextmanager
-def calling(service: str) -> Iterator[None]:
+def calling(service: LiteralString) -> Iterator[None]:
     """Turns a gRPC error into InvalidInput, WrongState, Unavailable or ServiceFailed."""
     try:
         yield
@@ -53,7 +53,7 @@ def calling(service: str) -> Iterator[None]:
 
 
 async def answer_all(
-    service: str,
+    service: LiteralString,
     call: Callable[[list[M]], Any],
     field: str,
     asks: list[tuple[M, "asyncio.Future[Answer]"]],
@@ -82,7 +82,7 @@ async def answer_all(
 
 
 async def _answer(
-    service: str,
+    service: LiteralString,
     call: Callable[[list[M]], Any],
     field: str,
     longest_silence: float | None,
@@ -115,7 +115,7 @@ async def _answer(
 class StreamingCall:
     """A two-way stream, which is opened when the first request is sent."""
 
-    def __init__(self, service: str, start_call: Callable[[], Any]) -> None:
+    def __init__(self, service: LiteralString, start_call: Callable[[], Any]) -> None:
         self._service = service
         self._start_call = start_call
         self._call: Any = None
