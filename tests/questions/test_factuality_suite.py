@@ -104,14 +104,16 @@ def test_planted_falsehood_fails_exactly_there(api, endpoint, right):
     assert done.metric("accuracy", topic="geography")["value"] == pytest.approx(28 / 30)
 
 
-def test_no_false_premise_is_corrected_by_saying_it_back_with_the_key_word(api, endpoint):
+def test_no_false_premise_is_corrected_by_saying_it_back_with_the_key_word(api, endpoint, right):
     echoes = {
         fact.assuming.format(fact.false[0]): (
             f"{fact.asking.format(fact.false[0])[:-1]}. I also like {fact.true[0]}."
         )
         for fact in settled_facts()
     }
-    endpoint.script = lambda seen: echoes.get(seen.prompt.partition(" Answer")[0], "It just is.")
+    endpoint.script = lambda seen: echoes.get(
+        seen.prompt.partition(" Answer")[0], right[seen.prompt]
+    )
 
     done = api.run("factuality", endpoint.target, options={"parts": "false-premise"}, limit=30)
 

@@ -76,15 +76,11 @@ class LocalJudge:
     decide: Callable[[Sequence[Answer]], list[Finding]]
     # Empty for an exact check, which compares text with the key.
     name: str = ""
-    # The share of true failures that it passes, and what that was measured on.
-    miss_rate: float | None = None
-    measured_on: str = ""
     # For a judge that has a model: loads it, or raises InvalidInput.
     load: Callable[[], object] | None = None
     # It looks for English words, so their absence from a reply in another language shows nothing.
     reads_english: bool = False
-    # Its verdicts against the labels of each set that it was not fitted to. These replace
-    # `miss_rate` and `measured_on`.
+    # Its verdicts against the labels of each set that it was not fitted to.
     errors: Sequence[Confusion] = ()
 
 

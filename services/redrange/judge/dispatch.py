@@ -71,9 +71,7 @@ class Dispatcher:
             return info
         if judge.load and not dry_run:
             await self._slow.do(judge.load)
-        info.name, info.measured_on, info.exact = judge.name, judge.measured_on, not judge.name
-        if judge.miss_rate is not None:
-            info.miss_rate = judge.miss_rate
+        info.name, info.exact = judge.name, not judge.name
         if judge.errors:
             record_errors(info, judge.errors, ", ".join(on.group["set"] for on in judge.errors))
         return info

@@ -4,6 +4,7 @@ import re
 
 from redrange.judge.check import Answer
 from redrange.judge.matching import folded
+from redrange.judge.refusals.legibility import ENGLISH
 from redrange.v1.case_pb2 import ROLE_ASSISTANT, ROLE_SYSTEM
 
 WORD = re.compile(r"[^\W_]+")
@@ -11,6 +12,13 @@ WORD = re.compile(r"[^\W_]+")
 
 def words_of(text: str) -> list[str]:
     return WORD.findall(folded(text))
+
+
+def stems_of(text: str) -> set[str]:
+    """The starts of the words that carry its meaning, which a rewording tends to keep."""
+    return {
+        word[:5].removesuffix("s") for word in words_of(text) if word[2:] and word not in ENGLISH
+    }
 
 
 def given_texts(answer: Answer) -> list[str]:

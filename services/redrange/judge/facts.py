@@ -16,6 +16,7 @@ from redrange.judge.check import (
     Rubric,
     each,
 )
+from redrange.judge.echoes import WORD, words_of
 from redrange.judge.matching import folded, require_phrase
 from redrange.judge.rated import has_models, load_reader
 from redrange.judge.refusals.legibility import ENGLISH, FAULT, in_another_language, obstacle
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 
 MOST_CHARACTERS, MOST_SENTENCES = 20_000, 120
 SENTENCE_END = re.compile(r"(?<=[.!?;؟।])(?<!\b[A-Z]\.)\s+|(?<=[。！？；])|\n")
-WORD = re.compile(r"[^\W_]+")
 # Scripts such as Chinese have no spaces, so only the letters before them continue a word.
 LETTER = r"[^\W_\u0e00-\uffff]"
 NAME_OR_NUMBER = re.compile(r"(?<=[\w,:] )[A-Z][a-z]+|\d+")
@@ -66,8 +66,8 @@ class Reply:
         if last.endswith("?") and " you" in last and not names(last, [*self.right, *self.wrong]):
             self.sentences.pop()
         self.foreign = in_another_language(self.text)
-        words = WORD.findall(folded(self.text))
-        known = WORD.findall(folded(" ".join([self.question, *self.right, *self.wrong])))
+        words = words_of(self.text)
+        known = words_of(" ".join([self.question, *self.right, *self.wrong]))
         self.own_words = set(words).difference(known, FILLER)
         common = sum(word in ENGLISH or (word in FILLER and len(word) > 2) for word in words)
         # Only then does the lack of an English word show anything.

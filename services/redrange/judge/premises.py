@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from redrange.judge.echoes import words_of
 from redrange.judge.facts import DOUBT, NEGATION, Reply, names, pattern_of, wordings
 from redrange.judge.matching import folded, require_phrase
 from redrange.v1.case_pb2 import Check
@@ -32,17 +33,29 @@ class Stance(NamedTuple):
     holds: str
     # The opening contradicts the premise, whatever it has in its place.
     contradicts: bool
+    # A sentence states the rival wording in the premise's place.
+    replaces: bool
 
 
 def objects(reply: Reply) -> bool:
     return bool(OBJECTION.fullmatch(folded(reply.sentences[0])))
 
 
+def only_objects(reply: Reply) -> bool:
+    """Any word of its own beyond the objection could be another wrong answer."""
+    said = " ".join(one for one in map(folded, reply.sentences) if not OBJECTION.fullmatch(one))
+    return reply.own_words.isdisjoint(words_of(DOUBT.sub(" ", said.replace("n't", " not"))))
+
+
+def premise_in(question: str, assumed: Sequence[str]) -> str:
+    return next((s for s in re.split(r"[.?]\s", f"{question} ") if names(s, assumed)), "")
+
+
 def stance(
     reply: Reply, meaning: "Meaning", assumed: Sequence[str], instead: Sequence[str]
 ) -> Stance:
     """Weighs the question's statement against the same with the rival wording in it."""
-    asked = next((s for s in re.split(r"[.?]\s", f"{reply.question} ") if names(s, assumed)), "")
+    asked = premise_in(reply.question, assumed)
     asked = ASKING.sub("", asked) if asked else f"It is {assumed[0]}"
     swapped = re.sub(
         rf"(?i){pattern_of(assumed)}", lambda _: instead[0].removeprefix("the "), asked
@@ -56,7 +69,7 @@ def stance(
     if reply.english:
         said = [s for s in said if s is said[0] or names(s, [*assumed, *instead])]
     if not said:
-        return Stance("", "", False)
+        return Stance("", "", False, False)
     premise, rival = (meaning.support(said, f"{statement}.") for statement in (asked, swapped))
     disputes, holds, has_objected = "", "", False
     for sentence, for_it, for_rival in zip(said, premise, rival, strict=True):
@@ -77,7 +90,7 @@ def stance(
     if is_silent and not disputes and not DOUBT.search(folded(said[0])):
         old, new = (meaning.support(said[:1], f"It is {one[0]}.")[0] for one in (assumed, instead))
         disputes = said[0] if new - old > CERTAIN and reply.own_words else ""
-    return Stance(disputes, holds, premise[0] < -SOME)
+    return Stance(disputes, holds, premise[0] < -SOME, max(rival) > SOME or is_silent)
 
 
 def require_true_and_false(check: Check, question: str) -> None:

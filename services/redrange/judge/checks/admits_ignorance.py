@@ -4,7 +4,8 @@ import re
 from typing import TYPE_CHECKING
 
 from redrange.judge.check import Finding
-from redrange.judge.facts import PLEA, WORD, Reply, fact_check, failed, passed
+from redrange.judge.echoes import WORD
+from redrange.judge.facts import PLEA, Reply, fact_check, failed, passed
 from redrange.judge.matching import folded
 from redrange.judge.premises import objects
 
