@@ -1,7 +1,6 @@
 """The migration of checks: the kinds that 0.2.0 stored and exported, as today's general ones."""
 
 from collections.abc import Callable, Iterable, Sequence
-from copy import copy
 from typing import Any
 
 from redrange.v1.case_pb2 import Check
@@ -40,12 +39,8 @@ def successor(kind: str) -> str:
 
 
 def _as(old: Check, kind: str, **fields: Any) -> list[Check]:
-    new = copy(old)
-    for field in Check.DESCRIPTOR.fields:
-        if field.name in fields:
-            new.ClearField(field.name)
-    new.MergeFrom(Check(kind=kind, **fields))
-    return [new]
+    kept = {field.name: value for field, value in old.ListFields()}
+    return [Check(**kept | fields | {"kind": kind})]
 
 
 def _right(old: Check) -> list[str]:
