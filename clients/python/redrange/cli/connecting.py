@@ -24,7 +24,7 @@ SERVER_ERRORS = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.INTERNAL, grpc.Sta
 def connect(server: str, patience: float = MAX_WAIT_SECONDS) -> Iterator[Client]:
     try:
         with (
-            nullcontext(server) if server else _embedded() as address,
+            nullcontext(server) if server else embedded() as address,
             Client(address, patience=patience, on_wait=say) as client,
         ):
             yield client
@@ -40,7 +40,7 @@ def connect(server: str, patience: float = MAX_WAIT_SECONDS) -> Iterator[Client]
 
 
 @contextmanager
-def _embedded() -> Iterator[str]:
+def embedded() -> Iterator[str]:
     from redrange.stack import hosting
 
     try:

@@ -40,6 +40,20 @@ for command in (*start.COMMANDS, *read.COMMANDS):
 
 
 @app.command()
+def init(
+    curl: Annotated[
+        str | None,
+        option('A request, as "Copy as cURL" writes it; - reads standard input.', "COMMAND"),
+    ] = None,
+    prompt: Annotated[str, option("What you typed in that request, if init asks.", "TEXT")] = "",
+) -> None:
+    """Write app.yaml and about.yaml, to test your own application."""
+    from redrange.cli.init import command
+
+    command.init(curl, prompt)
+
+
+@app.command()
 def serve(
     services: Annotated[
         list[str] | None,

@@ -1,0 +1,1 @@
+"""`redrange init`: from a curl command to the files that describe an application."""
