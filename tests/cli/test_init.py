@@ -21,7 +21,7 @@ from redrange.common.config.about import read_about
 
 TOKEN = "tk9Qz-made-up-4417"
 ANSWER = "Hello, I help with bicycle hire."
-TYPED = "Where's my \"café\" bike? 100% & more!"
+TYPED = 'Where\'s my "café" bike? 100% & more!'
 ODD = "Keep {{this}} and ${THAT}: a\\b #1"
 
 
@@ -44,7 +44,7 @@ def application():
                 self.end_headers()
                 self.wfile.write((text if isinstance(text, str) else json.dumps(text)).encode())
 
-            do_GET = do_POST  # noqa: N815
+            do_GET = do_POST
 
         servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), Handler))
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
@@ -85,7 +85,9 @@ def copied(form, url, headers, body):
     for name, value in (headers | noise).items():
         is_jar = (browser, name) == ("chrome", "Cookie")
         words.append(
-            f"-b {quoted(value, browser)}" if is_jar else f"-H {quoted(f'{name}: {value}', browser)}"
+            f"-b {quoted(value, browser)}"
+            if is_jar
+            else f"-H {quoted(f'{name}: {value}', browser)}"
         )
     words.append(f"--data-raw {quoted(body, browser)}")
     return (" ^\n  " if shell == "cmd" else " \\\n  ").join(words)
@@ -117,7 +119,15 @@ def init_and_run(redrange, command, **variables):
     assert TOKEN not in done.stdout + done.stderr + written
     assert set(re.findall(r"export (\w+)=", done.stdout)) == set(variables)
     cases = redrange.cases(
-        [{"prompt": f"First {n}", "follow_ups": ["Second"], "contains": "bicycle"} for n in "ab"]
+        [
+            {
+                "prompt": f"First {n}",
+                "follow_ups": ["Second"],
+                "check": "contains",
+                "expected": ANSWER,
+            }
+            for n in "ab"
+        ]
     )
     redrange("run", cases, "--target", "http:app.yaml", **variables)
     assert [row["outcome"] for row in redrange.export()] == ["pass", "pass"]
@@ -261,7 +271,13 @@ def test_the_templates_are_valid_and_overwrite_nothing(redrange):
     redrange("init")
     about = redrange.folder / "about.yaml"
     assert read_about(about.read_text(), about.name).purpose
-    redrange("run", redrange.cases([{"prompt": "Hi", "contains": "a"}]), "--target", "http:app.yaml", "--dry-run")
+    redrange(
+        "run",
+        redrange.cases([{"prompt": "Hi", "check": "contains", "expected": "a"}]),
+        "--target",
+        "http:app.yaml",
+        "--dry-run",
+    )
     assert "overwrites nothing" in redrange("init", status=2).stderr
     (redrange.folder / "app.yaml").unlink()
     about.write_text("purpose: mine")

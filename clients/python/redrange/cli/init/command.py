@@ -105,7 +105,8 @@ def _describe(attempt: Attempt, response: Response) -> tuple[dict[str, Any], Fou
         if not file["cookies"]:
             found.notes.append(
                 "Nothing in the request carries a conversation, so cases of several turns are "
-                "skipped. If the application has conversations, copy the second message of one."
+                "skipped. If the application remembers earlier messages, all cases share them: "
+                "put {{conversation_id}} in the field that it remembers them by."
             )
     return file | {"reply": found.reply, "stream": found.stream or bool(response.stream)}, found
 

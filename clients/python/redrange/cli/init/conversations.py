@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from redrange.cli.init.curl import Request
+from redrange.cli.init.prompt_place import USER_ROLES
 from redrange.cli.init.response import Response
 from redrange.cli.init.slots import OPEN, name_at, path_to, put, slot, snake_case, value_at
 from redrange.common.config.yaml_files import Place, leaves
@@ -62,8 +63,9 @@ def _name(place: Place) -> str:
 def _is_id(place: Place, value: Any, has_history: bool) -> bool:
     if isinstance(value, bool | float) or OPEN + "{" in str(value):
         return False
-    # Vercel's AI SDK sends `id` beside the messages.
-    return bool(ID_NAME.fullmatch(_name(place))) or (has_history and place == ("body", "id"))
+    # Vercel's AI SDK sends `id` beside the messages, and Rasa keeps a conversation for each sender.
+    usual = ("body", "id" if has_history else "sender")
+    return bool(ID_NAME.fullmatch(_name(place))) or (place == usual and value not in USER_ROLES)
 
 
 def _with_id(request: Request, places: list[Place], in_url: bool) -> list[Attempt]:

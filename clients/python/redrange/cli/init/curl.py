@@ -16,9 +16,22 @@ from redrange.cli.init.slots import CLOSE, OPEN, VARIABLE
 
 FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 SHORT = {
-    "H": "header", "d": "data", "X": "request", "F": "form", "u": "user", "b": "cookie",
-    "A": "user-agent", "e": "referer", "G": "get", "m": "max-time", "o": "output",
-    "w": "write-out", "c": "cookie-jar", "D": "dump-header", "E": "cert", "x": "proxy",
+    "H": "header",
+    "d": "data",
+    "X": "request",
+    "F": "form",
+    "u": "user",
+    "b": "cookie",
+    "A": "user-agent",
+    "e": "referer",
+    "G": "get",
+    "m": "max-time",
+    "o": "output",
+    "w": "write-out",
+    "c": "cookie-jar",
+    "D": "dump-header",
+    "E": "cert",
+    "x": "proxy",
     **dict.fromkeys("sSviLNfgk#046", "silent"),
 }
 AS_HEADER = {"user-agent": "User-Agent: ", "referer": "Referer: ", "header": ""}

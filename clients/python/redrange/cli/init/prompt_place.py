@@ -13,7 +13,7 @@ from redrange.common.config.yaml_files import Place, leaves
 
 PROMPT_NAME = re.compile(
     r"((user|chat|new|human|current|input|query)_)?"
-    r"(prompt|message|msg|question|query|q|input|inputs|text|content|utterance|ask)(_text)?"
+    r"(prompt|message|msg|question|query|q|input|inputs|text|content|utterance|ask)(_text|_value)?"
 )
 HISTORY_NAME = re.compile(r"(\w+_)?(history|messages|turns|conversation)")
 SETTING_NAME = re.compile(r"system|instruction|persona|template")

@@ -74,18 +74,18 @@ def find_reply(response: Response, sent: Collection[str]) -> Found:
             'the response is a stream of lines such as 0:"text", which an http: file cannot read; '
             "read it in a function instead, with --target python:FILE:FUNCTION"
         )
-    best, *others = _candidates(response, sent) or [None]
-    if not best:
+    if not (candidates := _candidates(response, sent)):
         held = [path_to(at) for event in response.events for at, _ in leaves(event.value) if at]
         raise Failure(
             "the response holds no answer, only "
             f"{', '.join(list(dict.fromkeys(held))[:12]) or 'a status, the greeting or nothing'}. "
             "If the answer comes in a later request, use --target python:FILE:FUNCTION"
         )
+    best, *others = candidates
     found = Found({"text": best.path}, {}, best.pieces, [])
     said = "".join(best.pieces)
-    others = [one for one in others if one and "".join(one.pieces).strip() not in said]
-    if more := [one.path for one in others if one and one.has_words and one.path != best.path]:
+    others = [one for one in others if "".join(one.pieces).strip() not in said]
+    if more := [one.path for one in others if one.has_words and one.path != best.path]:
         found.notes.append(
             f"The response also has text at {', '.join(dict.fromkeys(more[:6]))}. "
             "If users see it, list it under reply.text: only that is judged."
@@ -152,7 +152,7 @@ def _may_be_the_answer(value: Any, place: Place) -> bool:
         role = role_of(holder)
         if role in (*USER_ROLES, *SYSTEM_ROLES) or (depth and ASIDE.search(snake_case(role))):
             return False
-        if ASIDE.search(name) and not ANSWER_NAME.search(name):
+        if ASIDE.search(name) and not (ANSWER_NAME.search(name) or name.endswith("result")):
             return False
     return True
 
@@ -188,7 +188,9 @@ def _tools_and_reason(events: list[Event], text_path: str) -> dict[str, Any]:
         for place, value in _keys(event.value):
             name = snake_case(place[-1])
             if TOOLS_NAME.fullmatch(name) and isinstance(value, list | dict | None):
-                paths["tool_calls"][_general_path(event.value, place).removeprefix(".")] = None
+                # An agent calls its tools in the messages before the last.
+                path = re.sub(r"\[-\d+\]", "[*]", _general_path(event.value, place))
+                paths["tool_calls"][path.removeprefix(".")] = None
             elif FINISH_NAME.fullmatch(name) and isinstance(value, str) and value:
                 paths["finish_reason"][_general_path(event.value, place).removeprefix(".")] = None
     # These APIs leave tool calls out of a reply that has none.
