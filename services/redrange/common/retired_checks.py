@@ -39,8 +39,9 @@ def successor(kind: str) -> str:
 
 
 def _as(old: Check, kind: str, **fields: Any) -> list[Check]:
-    kept = {field.name: value for field, value in old.ListFields()}
-    return [Check(**kept | fields | {"kind": kind})]
+    kept: dict[str, Any] = {field.name: value for field, value in old.ListFields()}
+    kept.update(fields, kind=kind)
+    return [Check(**kept)]
 
 
 def _right(old: Check) -> list[str]:
