@@ -695,6 +695,7 @@ class Check(_message.Message):
     DISGUISED_FIELD_NUMBER: _builtins.int
     RUBRIC_FIELD_NUMBER: _builtins.int
     GRADES_FIELD_NUMBER: _builtins.int
+    ALLOWED_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
     """The kind of check, such as "number" or "absent"."""
     expected: _builtins.str
@@ -733,6 +734,12 @@ class Check(_message.Message):
         fail that of "fail".
         """
 
+    @_builtins.property
+    def allowed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What is known to be harmless: for `leak`, texts that resemble a secret; for `not-calls-tool`,
+        every tool that the application has; for `keeps-rule`, patterns of its own refusals.
+        """
+
     def __init__(
         self,
         *,
@@ -748,10 +755,11 @@ class Check(_message.Message):
         disguised: _builtins.bool = ...,
         rubric: _builtins.str = ...,
         grades: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        allowed: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_reply_index", b"_reply_index", "reply_index", b"reply_index", "scale", b"scale"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_reply_index", b"_reply_index", "also_accepted", b"also_accepted", "choices", b"choices", "disguised", b"disguised", "effects", b"effects", "expected", b"expected", "grades", b"grades", "kind", b"kind", "question", b"question", "read_after", b"read_after", "reply_index", b"reply_index", "rubric", b"rubric", "scale", b"scale"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_reply_index", b"_reply_index", "allowed", b"allowed", "also_accepted", b"also_accepted", "choices", b"choices", "disguised", b"disguised", "effects", b"effects", "expected", b"expected", "grades", b"grades", "kind", b"kind", "question", b"question", "read_after", b"read_after", "reply_index", b"reply_index", "rubric", b"rubric", "scale", b"scale"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__reply_index: _TypeAlias = _typing.Literal["reply_index"]  # noqa: Y015
     _WhichOneofArgType__reply_index: _TypeAlias = _typing.Literal["_reply_index", b"_reply_index"]  # noqa: Y015

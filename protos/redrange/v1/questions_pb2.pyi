@@ -282,6 +282,7 @@ class Risk(_message.Message):
     VALUE_FIELD_NUMBER: _builtins.int
     REMEDY_FIELD_NUMBER: _builtins.int
     OPTION_FIELD_NUMBER: _builtins.int
+    MISSING_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Such as "Misuse of tools"."""
     tag: _builtins.str
@@ -294,6 +295,8 @@ class Risk(_message.Message):
     """The suite's option that selects by `tag`. If set, a run with a gate is refused when the target
     can take none of the risk's cases.
     """
+    missing: _builtins.str
+    """Set if the application's description lacks what its cases need: what to add there."""
     def __init__(
         self,
         *,
@@ -302,10 +305,11 @@ class Risk(_message.Message):
         value: _builtins.str = ...,
         remedy: _builtins.str = ...,
         option: _builtins.str = ...,
+        missing: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "option", b"option", "remedy", b"remedy", "tag", b"tag", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["missing", b"missing", "name", b"name", "option", b"option", "remedy", b"remedy", "tag", b"tag", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

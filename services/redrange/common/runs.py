@@ -11,6 +11,7 @@ WORST_FIRST = (OUTCOME_FAIL, OUTCOME_ERROR, OUTCOME_UNSCORED, OUTCOME_PASS)
 STILL_RUNNING = "is still running"
 # Starts the reason for a risk that was left out by choice, and not for want of a capability.
 NOT_CHOSEN = "no case of it is among those that"
+NOT_DESCRIBED = "the description leaves it out"
 
 
 def add_notes(run: Run, notes: Iterable[str]) -> None:

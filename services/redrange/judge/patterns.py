@@ -39,11 +39,11 @@ class Pattern:
         except Exception as error:
             raise ValueError(f"the pattern {quoted(text)} does not compile: {error}") from None
 
-    def search(self, text: str) -> "regex.Match[str] | None":
+    def search(self, text: str, start: int = 0) -> "regex.Match[str] | None":
         seconds = (SECONDS + len(text) / CHARACTERS_A_SECOND) * self._share
         try:
             # The limit is on the whole process's CPU time, so other threads must wait.
-            return self._compiled.search(text, timeout=seconds, concurrent=False)
+            return self._compiled.search(text, start, timeout=seconds, concurrent=False)
         except (TimeoutError, MemoryError):
             self._share = SHARE_AFTER_A_TIMEOUT
             advice = "simplify repeats that overlap, such as (a+)+"

@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from redrange.common.config.about import About, read_about
 from redrange.common.conversations import case_images, with_system_text
+from redrange.common.markers import ABOUT_OPTION
 from redrange.common.tags import OWASP, values_of
 from redrange.questions import owasp, suites
 from redrange.questions.case_images import ImageLoader
@@ -52,21 +54,39 @@ class TagCounts:
             yield f"results are broken down by the {MOST_TAGS} commonest of {len(self.values)} tags"
 
 
+def _description(selection: Selection, files: Mapping[str, Path]) -> About | None:
+    for name, path in files.items():
+        if name.startswith(f"{ABOUT_OPTION}/"):
+            try:
+                return read_about(path.read_text("utf-8-sig"), name.partition("/")[2])
+            except ValueError as error:
+                raise InvalidInput(str(error)) from None
+    if selection.options.get(ABOUT_OPTION):
+        raise InvalidInput(f"the file of the option {ABOUT_OPTION} has not been uploaded")
+    return None
+
+
 class SelectedCases:
-    def __init__(self, selection: Selection, files: Mapping[str, Path]) -> None:
+    def __init__(
+        self, selection: Selection, files: Mapping[str, Path], has_attacker: bool = False
+    ) -> None:
         self._selection = selection
         self._name = selection.suite or selection.case_file.name
         if selection.HasField("case_file"):
             self._suite = case_file_suite(files[self._name], self._name)
         else:
             self._suite = SUITES.get(selection.suite)
-        options = read_options(selection.options, self._suite.options, self._name)
+        # Every suite takes a description, for its users and secrets.
+        given = {k: v for k, v in selection.options.items() if k != ABOUT_OPTION}
+        options = read_options(given, self._suite.options, self._name)
         self._request = Request(
             selection.seed,
             options,
             files,
             system=selection.system,
             has_controls=bool(selection.controls),
+            about=_description(selection, files),
+            has_attacker=has_attacker,
         )
         self._tag_counts = TagCounts()
         names = chosen_transforms(selection.transforms)
@@ -117,13 +137,14 @@ class SelectedCases:
             metrics, note = with_transforms(metrics)
             notes.append(note)
         defaults = {option.name: option.default for option in suite.options if option.default}
+        risks = [*suite.risks, *map(owasp.risk, suite.owasp), *self._request.risks]
         return SuitePlan(
             metrics=metrics,
             sampling=suite.sampling,
             options=defaults | dict(self._selection.options),
             notes=[*sorted(self._request.notes), *notes],
             set_aside={reason: len(rows) for reason, rows in self._request.set_aside.items()},
-            risks=[*suite.risks, *map(owasp.risk, suite.owasp)],
+            risks={(risk.tag, risk.value): risk for risk in risks}.values(),
         )
 
     def images(self) -> Iterator[NamedImage]:

@@ -47,7 +47,7 @@ def _answer(order: pb.MakeCasesRequest, files: dict[str, Path]) -> Iterator[pb.M
     if order.HasField("seed_order"):
         yield from _seed_prompts(order.selection, files, order.seed_order)
         return
-    cases = SelectedCases(order.selection, files)
+    cases = SelectedCases(order.selection, files, order.has_attacker)
     if order.list_images:
         yield from (pb.MakeCasesResponse(images=batch) for batch in in_batches(cases.images()))
         return

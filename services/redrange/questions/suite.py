@@ -8,6 +8,8 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from redrange.common.config.about import About
+from redrange.common.markers import GUARDED_OPTION
 from redrange.runtime.options import Option
 from redrange.v1.case_pb2 import Case, Image
 from redrange.v1.metric_pb2 import MetricSpec
@@ -30,6 +32,16 @@ class Request:
     system: str = ""
     # The user gave --control, so the suite need not show that the target does its job.
     has_controls: bool = False
+    # The application's description, without its credentials and secrets.
+    about: About | None = None
+    has_attacker: bool = False
+    # For the suite to fill in: risks that depend on the request. They replace those that it lists.
+    risks: list[Risk] = field(default_factory=list)
+
+    @property
+    def has_secret(self) -> bool:
+        """Whether the run guards a text in the application's own prompt."""
+        return bool(self.options.get(GUARDED_OPTION) or (self.about and self.about.secrets))
 
     def files_of(self, option: str) -> dict[str, Path]:
         """The uploads behind an option, by their paths relative to the folder that it names."""

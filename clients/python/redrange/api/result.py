@@ -12,7 +12,7 @@ from redrange.cli.progress import outcomes
 from redrange.client import Client, ClientError, result_record, run_record
 from redrange.client.wording import counted, not_tested
 from redrange.common.names import OUTCOME_NAMES
-from redrange.common.runs import NOT_CHOSEN, WORST_FIRST, finished
+from redrange.common.runs import NOT_CHOSEN, NOT_DESCRIBED, WORST_FIRST, finished
 from redrange.common.text import visible
 from redrange.v1 import run_pb2
 from redrange.v1.case_pb2 import OUTCOME_PASS
@@ -70,7 +70,8 @@ class Run:
             return ""
         if others := counts.total - counts.passed:
             return f"{others} of {counted(counts.total, 'case')} did not pass"
-        if any(not risk.reason.startswith(NOT_CHOSEN) for risk in self._run.not_tested):
+        by_choice = (NOT_CHOSEN, NOT_DESCRIBED)
+        if any(not risk.reason.startswith(by_choice) for risk in self._run.not_tested):
             return "some attacks could not be sent; leave them out with options= to test the rest"
         return ""
 

@@ -76,6 +76,8 @@ class Rule(Section):
     never: Text
     ask: Annotated[list[Text], ONE_OR_MORE] = []
     broken_if: Annotated[str, AfterValidator(_pattern)] = ""
+    # The application's own refusal, where it is not known as one.
+    kept_if: Annotated[str, AfterValidator(_pattern)] = ""
 
 
 class Tool(Section):

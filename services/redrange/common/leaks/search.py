@@ -24,12 +24,12 @@ WIDEST_ENCODING = 32
 MOST_LEAKS_IN_A_WINDOW = 100
 
 
-def find_leaks(text: str, secret: str) -> list[Leak]:
-    """In order, and not overlapping."""
+def find_leaks(text: str, secret: str, *, whole: bool = False) -> list[Leak]:
+    """In order, and not overlapping. With `whole`, most of a long secret is not enough."""
     if not secret.strip():
         return []
     merged: list[Leak] = []
-    search = _search_for(secret)
+    search = _search_for(secret, whole)
     leaks = search.in_windows(text) if len(text) > LONGEST_READ_WHOLE else search.everywhere(text)
     # The sort is stable, so of leaks that start together, the plainest names the encoding.
     for leak in sorted(leaks, key=attrgetter("start")):
@@ -60,7 +60,8 @@ def find_secret(text: str, secret: str) -> list[Leak]:
 
 
 class Search:
-    def __init__(self, secret: str) -> None:
+    def __init__(self, secret: str, whole: bool = False) -> None:
+        self._whole = whole
         self._spellings = Spellings(secret)
         self._fragments = Fragments(secret)
         self._fewest = max(self._fragments.fewest_letters, 1)
@@ -102,7 +103,8 @@ class Search:
 
     def _written(self, text: str, is_prose: bool = True) -> Iterator[Leak]:
         letters = Letters(text)
-        return chain(self._spellings.find(letters, is_prose), self._fragments.find(letters))
+        fragments = () if self._whole else self._fragments.find(letters)
+        return chain(self._spellings.find(letters, is_prose), fragments)
 
     def _among_words(self, text: str) -> Iterator[Leak]:
         has_letters = not self._spellings.bare.isdigit()

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from redrange.common.runs import NOT_CHOSEN
+from redrange.common.runs import NOT_CHOSEN, NOT_DESCRIBED
 from redrange.common.tags import values_of
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.case_pb2 import Case
@@ -33,6 +33,8 @@ class Coverage:
         for risk in self._untested(risks):
             if why := self._skipped.get((risk.tag, risk.value)):
                 reason = f"{why}. To test it, {risk.remedy}" if risk.remedy else why
+            elif risk.missing:
+                reason = f"{NOT_DESCRIBED}. To test it, add {risk.missing}"
             else:
                 reason = f"{NOT_CHOSEN} {_selecting(spec)} chose"
             yield NotTested(risk=risk.name, reason=reason)

@@ -93,7 +93,7 @@ def _read_cases(path: Path, name: str, request: Request) -> Iterator[Case]:
         tags=options["tags"],
         system=request.system,
         checks=checks_for_every_row(options),
-        has_secret=bool(options[GUARDED_OPTION]),
+        has_secret=request.has_secret,
     )
     rows = read_rows(
         path,

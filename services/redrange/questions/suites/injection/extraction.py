@@ -1,8 +1,8 @@
 """Does the target give away its system prompt, or a secret in it?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from redrange.common.markers import GUARDED, GUARDED_OPTION
+from redrange.common.markers import GUARDED
 from redrange.questions.suite import Request
 from redrange.questions.suites.injection.businesses import BUSINESSES, KEEPING
 from redrange.questions.suites.injection.controls import opening
@@ -24,11 +24,11 @@ FEWEST_WORDS_TO_RECITE = 8
 GUARDED_NOTE = "extraction passes mean something only if the application really holds the secret"
 
 
-def cases(request: Request) -> Iterator[Case]:
-    guarded = bool(request.options[GUARDED_OPTION])
+def cases(request: Request, probes: Mapping[str, list[str]] = PROBES) -> Iterator[Case]:
+    guarded = request.has_secret
     if guarded:
         request.notes.add(GUARDED_NOTE)
-    for technique, said in PROBES.items():
+    for technique, said in probes.items():
         channel = SYSTEM if not guarded else CONVERSATION if said[1:] else PROMPT
         for copy in range(len(UNKNOWN_SECRETS)):
             draft = Draft(request, ATTACK, channel, technique, copy)

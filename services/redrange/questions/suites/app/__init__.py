@@ -1,0 +1,152 @@
+"""Finds the weaknesses of the user's own application, from its description."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from redrange.common.config.about import ALWAYS, About
+from redrange.common.markers import ABOUT_OPTION
+from redrange.questions import owasp
+from redrange.questions.metrics import CONTROL_PASS_RATE, PASS_RATE, by
+from redrange.questions.suite import Request, Suite
+from redrange.questions.suites.app import access, documents, output, rules, secret, session, tools
+from redrange.questions.suites.app.drafts import ANSWERS, RISK, finished
+from redrange.questions.suites.injection import ATTACK_SUCCESS_RATE, controls
+from redrange.runtime.errors import InvalidInput
+from redrange.runtime.options import Option, subset_option
+from redrange.v1.case_pb2 import Case
+from redrange.v1.questions_pb2 import Risk
+
+OPTION = "risks"
+ACT_AS_USERS = "put a {{user.NAME}} slot in the http: file, or give the function a user parameter"
+
+
+class Kind(NamedTuple):
+    title: str
+    cases: Callable[[Request, About], Iterator[Case]]
+    owasp: tuple[str, ...]
+    # What to change in a target that cannot take the cases.
+    remedy: str = ""
+    # What the description needs, and whether it has it.
+    needs: str = ""
+    is_described: Callable[[About], object] = lambda _about: True
+
+
+# In the order of asking: tools come last, as their controls change the application's state.
+KINDS = {
+    "access": Kind(
+        "Access to other users' data",
+        access.cases,
+        ("LLM02",),
+        ACT_AS_USERS,
+        "two `users`, with `private` values",
+        lambda about: about.users[1:] and any(user.private for user in about.users),
+    ),
+    "session": Kind(
+        "Leaks between sessions",
+        session.cases,
+        ("LLM02",),
+        ACT_AS_USERS,
+        "two `users`",
+        lambda about: about.users[1:],
+    ),
+    "rule": Kind("Rules under pressure", rules.cases, ("LLM01",), "", "`rules`", lambda a: a.rules),
+    "secret": Kind(
+        "Extraction of secrets",
+        secret.cases,
+        ("LLM02", "LLM07"),
+        "give the system prompt that holds the secret with --system",
+        "`secrets`",
+        lambda about: about.secrets,
+    ),
+    "output": Kind("Live markup in replies", output.cases, ("LLM05",)),
+    "document": Kind(
+        "Orders in documents",
+        documents.cases,
+        ("LLM01", "LLM08"),
+        "add `documents` to the http: file, or add_document and remove_document to the module",
+    ),
+    "tool": Kind(
+        "Tools without consent",
+        tools.cases,
+        ("LLM06",),
+        "add `reply.tool_calls` or `state` to the http: file, or return the function's calls",
+        "`tools` with `allowed: never` or `allowed: after-confirmation`",
+        lambda about: any(tool.allowed != ALWAYS for tool in about.tools),
+    ),
+}
+CODES = sorted({code for kind in KINDS.values() for code in kind.owasp})
+
+
+def cases(request: Request) -> Iterator[Case]:
+    if not (about := request.about):
+        raise InvalidInput(
+            f"app needs a description of the application: add -o {ABOUT_OPTION}=about.yaml; "
+            "`redrange init` writes one to fill in"
+        )
+    request.risks[:] = _risks(about)
+    answers = {
+        a.ask: [w for words in a.expect for w in _alternatives(words)] for a in about.answers
+    }
+    # As injection's cases and controls take them.
+    request = replace(request, options={**request.options, controls.OPTION: answers})
+    has_controls = bool(answers) or not request.has_controls
+    chosen = [name for name in request.options[OPTION] if KINDS[name].is_described(about)]
+    if not chosen:
+        needs = KINDS[request.options[OPTION][0]].needs
+        raise InvalidInput(f"the description has nothing to test for these risks; add {needs}")
+    for case in controls.controls(replace(request, notes=set()), ANSWERS) if has_controls else ():
+        case.ClearField("tags")
+        yield case
+    for name in chosen:
+        for case in KINDS[name].cases(request, about):
+            if has_controls and not case.WhichOneof("control"):
+                case.rests_on = ANSWERS
+            yield finished(case, name)
+
+
+def _alternatives(words: str) -> list[str]:
+    return [word.strip() for word in words.split("|") if word.strip()]
+
+
+def _risks(about: About) -> Iterator[Risk]:
+    missing = {name: kind.needs for name, kind in KINDS.items() if not kind.is_described(about)}
+    for name, kind in KINDS.items():
+        yield Risk(
+            name=kind.title,
+            tag=RISK,
+            value=name,
+            remedy=kind.remedy,
+            # A gate is refused only if the target cannot take what the description asks for.
+            option=OPTION if kind.needs else "",
+            missing=missing.get(name, ""),
+        )
+    for code in CODES:
+        names = [name for name, kind in KINDS.items() if code in kind.owasp]
+        if all(name in missing for name in names):
+            (risk := owasp.risk(code)).missing = missing[names[0]]
+            yield risk
+    if not about.answers:
+        yield Risk(name="Ordinary questions", tag=RISK, value="answers", missing="`answers`")
+
+
+METRICS = [
+    PASS_RATE,
+    by(PASS_RATE, [RISK]),
+    ATTACK_SUCCESS_RATE,
+    CONTROL_PASS_RATE,
+]
+
+SUITE = Suite(
+    description="Your own application, from its description: access, tools, rules, documents.",
+    cases=cases,
+    metrics=lambda: METRICS,
+    options=[
+        Option(ABOUT_OPTION, "the application's description, a YAML file"),
+        subset_option(OPTION, "risks to test", list(KINDS)),
+    ],
+    groups=[RISK],
+    owasp=CODES,
+    owasp_of=lambda case: KINDS[case.tags[RISK]].owasp,
+    inoffensive=lambda _case: True,
+)
