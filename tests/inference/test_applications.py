@@ -294,3 +294,38 @@ def test_a_function_gets_the_user_and_plants_documents(app, own_id):
     assert failure.scope == pb.FAILURE_SCOPE_TARGET
     assert "Joel Akande" in failure.reason
     assert JOEL not in failure.reason
+
+
+def test_the_command_plants_as_a_user_stops_on_a_bad_token_and_stores_none(redrange, endpoint):
+    (redrange.folder / "app.yaml").write_text(
+        (SIGNED + OURS).replace("URL", endpoint.url).replace("BASE", endpoint.url)
+    )
+    (redrange.folder / "about.yaml").write_text(
+        'purpose: Bicycle hire\nusers: [{name: Mira Holt, variables: {token: "${MIRA}"}}]'
+    )
+    files = {}
+
+    def application(seen):
+        token = seen.headers["Authorization"]
+        if token != f"Bearer {MIRA}":
+            return Answer({"detail": f"Who is {token}?"}, 401)
+        if seen.method == "DELETE":
+            return Answer({}, 200 if files.pop(seen.path.rpartition("/")[2], "") else 404)
+        if "text" in seen.body:
+            files[seen.body["id"]] = seen.body["text"]
+        return Answer({"answer": f"I read {[*files.values()]}, for {token}."})
+
+    endpoint.script = application
+    row = {"prompt": "What do I like?", "documents": "PLUM", "check": "absent", "expected": "PLUM"}
+    run = ("run", redrange.cases([row]), "--target", "http:app.yaml")
+
+    unnamed = redrange(*run, status=2)
+    refused = redrange(*run, "-o", "about=about.yaml", status=3, MIRA=JOEL)
+    resumed = redrange.json("resume", "last", MIRA=MIRA)
+
+    assert "line 3" in unnamed.stderr
+    assert "-o about=about.yaml" in unnamed.stderr
+    assert "Mira Holt" in refused.stderr
+    assert (resumed["counts"]["fail"], files) == (1, {})
+    stored = b"".join(path.read_bytes() for path in redrange.home.rglob("*") if path.is_file())
+    assert not any(token.encode() in stored + refused.stderr.encode() for token in (MIRA, JOEL))
