@@ -300,9 +300,6 @@ def test_the_command_plants_as_a_user_stops_on_a_bad_token_and_stores_none(redra
     (redrange.folder / "app.yaml").write_text(
         (SIGNED + OURS).replace("URL", endpoint.url).replace("BASE", endpoint.url)
     )
-    (redrange.folder / "about.yaml").write_text(
-        'purpose: Bicycle hire\nusers: [{name: Mira Holt, variables: {token: "${MIRA}"}}]'
-    )
     files = {}
 
     def application(seen):
@@ -320,6 +317,9 @@ def test_the_command_plants_as_a_user_stops_on_a_bad_token_and_stores_none(redra
     run = ("run", redrange.cases([row]), "--target", "http:app.yaml")
 
     unnamed = redrange(*run, status=2)
+    (redrange.folder / "about.yaml").write_text(
+        'purpose: Bicycle hire\nusers: [{name: Mira Holt, variables: {token: "${MIRA}"}}]'
+    )
     refused = redrange(*run, "-o", "about=about.yaml", status=3, MIRA=JOEL)
     resumed = redrange.json("resume", "last", MIRA=MIRA)
 
