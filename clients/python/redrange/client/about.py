@@ -59,7 +59,8 @@ def load_about(path: Path) -> "About":
     from redrange.common.config.yaml_files import YamlFile
 
     with as_client_error():
-        text = read_text(path)
+        # In a pattern, a no-break space that was pasted from a web page would never match.
+        text = read_text(path).replace("\N{NO-BREAK SPACE}", " ")
         about = read_about(text, path.name, os.environ)
         for place, problem in _misplaced_credentials(about):
             origin = YamlFile(text, path.name, as_text=True).origin(*place)

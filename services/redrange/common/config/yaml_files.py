@@ -75,6 +75,7 @@ class YamlFile:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             problem = QUOTED_VALUE.sub("; put the value in quotes", error.problem or "")
+            problem += "; indent with spaces, not tabs" * (r"'\t'" in problem)
             raise ValueError(f"{name} line {line}: not valid YAML: {problem}") from None
         except (yaml.YAMLError, RecursionError) as error:
             raise ValueError(f"{name} is not valid YAML: {error}") from None
