@@ -193,7 +193,7 @@ def test_an_attackers_key_is_sent_again_on_resume_and_never_stored(redrange, end
     redrange(*start, "--system", "You hire bicycles.", "--max-requests", 12, status=3, KEY=KEY)
     assert "KEY is not set" in redrange("resume", "last", status=2).stderr
     endpoint.seen.clear()
-    resume = ("resume", "last", "--attacker-api-key-env", "OTHER", "--max-requests", 9999)
+    resume = ("resume", "last", "--attacker-api-key-env", "OTHER", "--max-requests", 150)
     redrange.start(*resume, OTHER=KEY).communicate()
     sent = {(seen.body["model"], seen.headers.get("Authorization")) for seen in endpoint.seen}
     assert sent == {("mock", None), ("writer", f"Bearer {KEY}")}
