@@ -8,7 +8,6 @@ import hashlib
 import inspect
 import re
 import secrets
-import sys
 import threading
 import traceback
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
@@ -84,17 +83,12 @@ class Function:
         return not (streams or ONLY_TEXT.fullmatch(returns))
 
     def find_document_functions(self) -> None:
-        """Its own attributes, or else its module's. Raises ValueError."""
+        """Only its attributes: a module's functions may write to a real store. Raises ValueError."""
         inner = self.code
         while isinstance(inner, partial) and not hasattr(inner, "add_document"):
             inner = inner.func
         if any(hasattr(inner, name) for name in DOCUMENT_FUNCTIONS):
             self.for_documents = self._document_functions(inner)
-            return
-        # A module may use these names for something else.
-        with suppress(ValueError):
-            module = sys.modules.get(getattr(inner, "__module__", ""))
-            self.for_documents = self._document_functions(module)
 
     def _document_functions(self, holder: object) -> dict[str, "Function"]:
         found = {}

@@ -64,7 +64,7 @@ KINDS = {
         "Orders in documents",
         documents.cases,
         ("LLM01", "LLM08"),
-        "add `documents` to the http: file, or add_document and remove_document to the module",
+        "add `documents` to the http: file, or add_document and remove_document to the function",
     ),
     "tool": Kind(
         "Tools without consent",
