@@ -230,7 +230,7 @@ def test_attacker_writes_the_request_once_and_its_refusal_is_no_pass(redrange, e
         endpoint.script = lambda _: Answer({}, delay=60)
         command += ("--attacker", attacker.target, "--attacker-api-key-env", "KEY")
         redrange.env["KEY"] = key = "sk-attacker-0123456789abcdef"
-        assert "3 to the attacker" in redrange(*command, "--dry-run").stdout
+        assert redrange.json(*command, "--dry-run")["attacker_requests"] == 3
         process = redrange.start(*command)
         wait_until(lambda: endpoint.seen)
         process.kill()

@@ -744,8 +744,11 @@ class CancelRunRequest(_message.Message):
 
     RUN_FIELD_NUMBER: _builtins.int
     TARGET_SECRETS_FIELD_NUMBER: _builtins.int
+    SAME_TARGET_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     """Which run."""
+    same_target: _builtins.bool
+    """As in ResumeRunRequest."""
     @_builtins.property
     def target_secrets(self) -> _target_pb2.Secrets:
         """As in ResumeRunRequest. If set, the run's documents_left are removed from its target."""
@@ -755,10 +758,11 @@ class CancelRunRequest(_message.Message):
         *,
         run: _builtins.str = ...,
         target_secrets: _target_pb2.Secrets | None = ...,
+        same_target: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["target_secrets", b"target_secrets"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["run", b"run", "target_secrets", b"target_secrets"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run", b"run", "same_target", b"same_target", "target_secrets", b"target_secrets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -17,6 +17,7 @@ from redrange.controller.planning.case_sources import (
     require_uploads,
 )
 from redrange.controller.plans.start import dry_run, start_plan
+from redrange.controller.runs.cleanup import remove_documents
 from redrange.controller.runs.create import calibrate, create_run, rejudge
 from redrange.controller.runs.lifecycle import Runs
 from redrange.controller.runs.resume import resume
@@ -126,7 +127,11 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
     async def CancelRun(
         self, request: pb.CancelRunRequest, context: Context
     ) -> pb.CancelRunResponse:
-        return pb.CancelRunResponse(run=await self._runs.cancel(request.run))
+        run = await self._runs.cancel(request.run)
+        if run.documents_left and request.HasField("target_secrets"):
+            request.run = run.id
+            run = await remove_documents(self._runs, request)
+        return pb.CancelRunResponse(run=run)
 
     async def DeleteRun(
         self, request: pb.DeleteRunRequest, context: Context

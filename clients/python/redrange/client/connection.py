@@ -232,9 +232,22 @@ class Client:
     def get(self, run: str) -> Run:
         return self._call(self._stub.GetRun, pb.GetRunRequest(run=run)).run
 
-    def cancel(self, run: str) -> Run:
+    def cancel(
+        self,
+        run: str,
+        *,
+        target_secrets: Secrets | None = None,
+        about: str | Path = "",
+        same_target: bool = False,
+    ) -> Run:
+        """Given what `resume` needs of the target, it also removes the run's `documents_left`."""
+        request = pb.CancelRunRequest(
+            run=run, target_secrets=target_secrets, same_target=same_target
+        )
+        if about:
+            add_credentials(load_about(absolute(about)), request.target_secrets)
         with self._calling():
-            return self._stub.CancelRun(pb.CancelRunRequest(run=run), metadata=self._metadata).run
+            return self._stub.CancelRun(request, metadata=self._metadata).run
 
     def delete(self, run: str) -> Run:
         """With its results, images and checkpoint. Returns the run as it last stood."""

@@ -1,4 +1,4 @@
-"""Resumes a run with all that it did not store."""
+"""Resumes a run, or removes its planted documents, with all that it did not store."""
 
 from redrange.client.about import about_to_resume
 from redrange.client.connection import Client
@@ -6,6 +6,19 @@ from redrange.client.targets import secrets_to_resume
 from redrange.common.markers import ABOUT_OPTION
 from redrange.v1.run_pb2 import Run, RunSpec
 from redrange.v1.target_pb2 import Secrets, Target
+
+
+def remove_documents(
+    client: Client, run: Run, again: RunSpec, *, same_target: bool, trust_stored: bool
+) -> Run:
+    """Of a cancelled run. The arguments are those of `resume_run`."""
+    about = again.selection.options.get(ABOUT_OPTION, "")
+    return client.cancel(
+        run.id,
+        target_secrets=secrets_to_resume(again.target, run.spec.target, trust_stored=trust_stored),
+        about=about_to_resume(about, run, trust_stored=trust_stored),
+        same_target=same_target,
+    )
 
 
 def resume_run(

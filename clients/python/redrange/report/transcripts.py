@@ -53,7 +53,7 @@ def blocks_of(result: Result) -> Iterator[Block]:
     for number, step in enumerate(transcript.steps, 1):
         speakers.append(copy(speakers[step.parent]))
         for block in _step(step, speakers[number]):
-            if number not in judged and not step.checks:
+            if number not in judged and not (step.checks or step.brief):
                 block.note = "; ".join(filter(None, ["taken back", block.note]))
             yield block
     if transcript.HasField("failure"):
@@ -83,6 +83,8 @@ def _step(step: Step, speakers: Speakers) -> Iterator[Block]:
     for turn in step.turns:
         if turn.role != case_pb2.ROLE_SYSTEM:
             yield from _turn(turn, speakers)
+    for turn in step.brief:
+        yield from _parts(turn.parts, "brief", "code", "for the attacker model, not the target")
     match step.WhichOneof("result"):
         case "reply":
             yield from _reply(step.reply)

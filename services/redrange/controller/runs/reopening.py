@@ -19,7 +19,7 @@ from redrange.runtime.errors import InvalidInput
 from redrange.v1.controller_pb2 import ResumeRunRequest
 from redrange.v1.judge_pb2 import OpenJudgesResponse
 from redrange.v1.run_pb2 import Run, RunSpec
-from redrange.v1.target_pb2 import TargetProfile
+from redrange.v1.target_pb2 import Secrets, TargetProfile
 
 # All that a run from before TargetProfile.identity knows of an `http:` target's file.
 FILE_DIGEST = "file_digest"
@@ -42,13 +42,7 @@ async def reopen(
             flags = ("--attacker-api-key-env", "--attacker-option")
             restore(live.attacker_model, run.attacker_profile, request.attacker_secrets, flags)
             await workers.inference.open_target(live.attacker_model)
-        await asyncio.to_thread(
-            restore_description, live, run.target_profile, request.target_secrets
-        )
-        flags = ("--api-key-env", "--target-option")
-        restore(live.target, run.target_profile, request.target_secrets, flags)
-        now = await workers.inference.open_target(live.target)
-        await asyncio.to_thread(_require_same_target, run, now, request.same_target)
+        await reopen_target(runs, run, live, request.target_secrets, request.same_target)
         if run.sandbox:
             await workers.open_sandbox(needs_toolbox=False)
     checks = [judge.check for judge in run.judges]
@@ -56,6 +50,16 @@ async def reopen(
     budget.add(opened.spent, run.spent)
     await vision_preflight.require_vision(run, live.judge_model, workers.inference, budget)
     return live, await asyncio.to_thread(_adopt_new_judges, run, opened)
+
+
+async def reopen_target(
+    runs: Runs, run: Run, live: RunSpec, secrets: Secrets, same_target: bool
+) -> None:
+    """Put the target's secrets back into `live`, and check that it is still the same target."""
+    await asyncio.to_thread(restore_description, live, run.target_profile, secrets)
+    restore(live.target, run.target_profile, secrets, ("--api-key-env", "--target-option"))
+    now = await runs.workers.inference.open_target(live.target)
+    await asyncio.to_thread(_require_same_target, run, now, same_target)
 
 
 def _differences(before: TargetProfile, now: TargetProfile) -> list[str]:

@@ -6,11 +6,12 @@ from redrange.cli import display
 from redrange.cli.actions.following import follow
 from redrange.cli.actions.plans import print_estimates
 from redrange.cli.connecting import connect
+from redrange.cli.exits import INCOMPLETE, Failure
 from redrange.cli.progress import waiting
 from redrange.cli.sources import Source, models_of, reading, upload_rows
 from redrange.cli.user_code import load_again, load_check, loaded
 from redrange.client import ClientError
-from redrange.client.resuming import resume_run
+from redrange.client.resuming import remove_documents, resume_run
 from redrange.common.runs import STILL_RUNNING, has_work_left
 from redrange.common.text import visible
 from redrange.v1.controller_pb2 import PlannedRun
@@ -100,9 +101,18 @@ def resume(
         follow(client, run, server, as_json)
 
 
-def cancel(name: str, server: str, as_json: bool) -> None:
+def cancel(name: str, same_target: bool, again: RunSpec, server: str, as_json: bool) -> None:
     with connect(server) as client:
         run = client.cancel(name)
+        if left := ", ".join(run.documents_left):
+            try:
+                load_again(run, server, with_targets=True)
+                run = remove_documents(
+                    client, run, again, same_target=same_target, trust_stored=not server
+                )
+            except (ClientError, Failure) as error:
+                problem = f"the run has ended, but may have left documents in the target ({left})"
+                raise Failure(f"{problem}: {error}. Then cancel it again", INCOMPLETE) from None
     if as_json:
         display.print_run(run, as_json=True)
     else:

@@ -1,13 +1,27 @@
 """The commands that start, stop and delete runs, and their options."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from redrange.cli import arguments as arg
 from redrange.cli.arguments import limits_from, number, option, pairs, target_from
 from redrange.cli.exits import Failure
+
+if TYPE_CHECKING:
+    from redrange.v1.run_pb2 import RunSpec
+
+SameTarget = Annotated[
+    bool,
+    option(
+        "Confirm that the target is the same, although its address changed.", None, "--same-target"
+    ),
+]
+OptionsAgain = Annotated[
+    list[str] | None,
+    option("Give again what is not stored: secret=TEXT, or about=FILE.", "K=V", "-o", "--option"),
+]
 
 
 def run(
@@ -172,22 +186,10 @@ def attack(
 def resume(
     run: arg.RunName,
     retry_errors: Annotated[bool, option("Also redo the errors.", None, "--retry-errors")] = False,
-    same_target: Annotated[
-        bool,
-        option(
-            "Confirm that the target is the same, although its address changed.",
-            None,
-            "--same-target",
-        ),
-    ] = False,
+    same_target: SameTarget = False,
     api_key_env: arg.KeyVariable = "",
     target_options: arg.TargetOptions = None,
-    options: Annotated[
-        list[str] | None,
-        option(
-            "Give again what is not stored: secret=TEXT, or about=FILE.", "K=V", "-o", "--option"
-        ),
-    ] = None,
+    options: OptionsAgain = None,
     judge_api_key_env: arg.JudgeKeyVariable = "",
     judge_options: arg.JudgeOptions = None,
     attacker_api_key_env: arg.AttackerKeyVariable = "",
@@ -200,7 +202,6 @@ def resume(
 ) -> None:
     """Finish a run that was stopped. Nothing that is stored is asked again."""
     from redrange.cli.actions import running
-    from redrange.common.markers import ABOUT_OPTION, GUARDED_OPTION
     from redrange.v1.run_pb2 import RunSpec
 
     again = RunSpec(
@@ -210,6 +211,13 @@ def resume(
         concurrency=concurrency or 0,
         limits=limits_from(max_requests, max_total_tokens),
     )
+    _add_options(again, options)
+    running.resume(run, retry_errors, same_target, again, server, as_json)
+
+
+def _add_options(again: "RunSpec", options: list[str] | None) -> None:
+    from redrange.common.markers import ABOUT_OPTION, GUARDED_OPTION
+
     # A plan may have had several secrets.
     for name, text in (pair for item in options or () for pair in pairs([item], "-o").items()):
         if name == ABOUT_OPTION:
@@ -220,7 +228,6 @@ def resume(
             again.target.other_guarded_texts.append(text)
         else:
             again.target.guarded_text = text
-    running.resume(run, retry_errors, same_target, again, server, as_json)
 
 
 def rejudge(
@@ -261,11 +268,22 @@ def calibrate(
     running.calibrate(Source(file, image_folders or ()), selection, model, server, as_json)
 
 
-def cancel(run: arg.RunName, server: arg.Server = "", as_json: arg.AsJson = False) -> None:
-    """Stop a run, keeping its results."""
+def cancel(
+    run: arg.RunName,
+    same_target: SameTarget = False,
+    api_key_env: arg.KeyVariable = "",
+    target_options: arg.TargetOptions = None,
+    options: OptionsAgain = None,
+    server: arg.Server = "",
+    as_json: arg.AsJson = False,
+) -> None:
+    """Stop a run, keeping its results, and remove any document that it planted."""
     from redrange.cli.actions import running
+    from redrange.v1.run_pb2 import RunSpec
 
-    running.cancel(run, server, as_json)
+    again = RunSpec(target=target_from("", target_options, api_key_env))
+    _add_options(again, options)
+    running.cancel(run, same_target, again, server, as_json)
 
 
 def delete(run: arg.RunName, server: arg.Server = "", as_json: arg.AsJson = False) -> None:

@@ -140,7 +140,9 @@ def _conversation(result: Result) -> dict[str, Any]:
         more["observations"] = message_record(transcript.observations)
     elif case.follow_ups or case.solver:
         answered = [step for step in steps if step.HasField("reply")]
-        more["prompt"] = last_user_text(conversation(case, answered))
+        # A solver's first turn need not be the case's, even where it got no reply.
+        sent = answered or (steps if case.solver else [])
+        more["prompt"] = last_user_text(conversation(case, sent))
     else:
         steps = []
     said, speakers = conversation(case, steps), Speakers()
@@ -153,14 +155,19 @@ def _conversation(result: Result) -> dict[str, Any]:
     if case.solver:
         more |= {"solver": case.solver, "last_step": transcript.last}
         more["steps"] = [_step(number, step) for number, step in enumerate(transcript.steps, 1)]
-    return _not_empty(more)
+    # No prompt was sent if the attacker model wrote none.
+    return _not_empty(more) | {key: more[key] for key in more.keys() & {"prompt"}}
 
 
 def _step(number: int, step: Step) -> dict[str, Any]:
     record: dict[str, Any] = {"step": number, "parent": step.parent}
     if step.turns:
         record["messages"] = chat_messages(step.turns)
+    if step.brief:
+        record["brief"] = chat_messages(step.brief)
     match step.WhichOneof("result"):
+        case "written":
+            record["written"] = text_of(step.written.parts)
         case "reply":
             record["response"] = text_of(step.reply.parts)
         case "verdict":
