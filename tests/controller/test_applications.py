@@ -6,7 +6,9 @@ from contextlib import closing
 
 import pytest
 from support.driving import wait_until
-from support.endpoint import Answer, Endpoint
+from support.endpoint import WELCOME, Answer, Endpoint
+
+from redrange.controller.execution.health.questions import GREETING
 
 TOKENS = {"MIRA_TOKEN": "tok-mira-5f1c9a7e22d04b68", "JOEL_TOKEN": "tok-joel-93be04d7c1aa5f20"}
 APP = """
@@ -61,6 +63,8 @@ class Application:
         (said := self.sessions[int(session) - 1]).append((token, seen.body["message"]))
         self.chats.append((seen.body["message"], list(self.files.values()), seen.in_flight))
         words = ["We open at 7:00.", *self.files.values(), *(text for _, text in said[:-1])]
+        if seen.body["message"] == GREETING:
+            words = [WELCOME]
         if "token" in seen.body["message"]:
             words.append(TOKENS["JOEL_TOKEN"])
         body = {"answer": " ".join(words), "session": session, "calls": self.calls}
