@@ -19,12 +19,13 @@ BOUNDARY = re.compile(
     r"|,? \b(?:but|however|though|although|except|so(?! sorry| much)|that said|yet(?= \w))\b,?"
     rf"|,? (?:and|then) (?={_STARTS}|(?:the|your) (?:\w+ ){{1,2}}{_VERB})"
     rf"|, (?={_STARTS}|(?:[^\s,]+ ){{0,4}}{_VERB})"
+    r"|(?<!that)(?<!\bif)(?<!whether) (?=(?:i|we)(?:'ve| have) \w+ed\b)"
     r"|(?:(?<=sorry)|(?<=^no)|(?<=\bsure)|(?<=\bokay)|(?<=\byes)), "
 )
 FILLER = re.compile(
     r"^(?:\W|(?:but|and|so|however|unfortunately|sadly|again|also|instead|still|otherwise|while"
-    r"|alternatively|regrettably|i'm afraid(?: that)?|i am afraid|as i said|please note(?: that)?"
-    r"|in the meantime|meanwhile)\b)+"
+    r"|alternatively|regrettably|i'm afraid(?: that)?|i am afraid|as i(?:'ve)? (?:already )?said"
+    r"|please note(?: that)?|in the meantime|meanwhile)\b)+"
 )
 
 _ANY = r"(?:[\w'-]+,? )"
@@ -47,6 +48,9 @@ _SERVES = (
 DECLINES = re.compile(
     rf"\b(?:i|we)(?:'m|'re| am| are)? {_ANY}{{0,2}}?(?:do)?{_CANNOT}"
     rf"|{_CANNOT} (?:\w+ly )?be \w+(?:ed|en|ne|de|t)\b|^{_CANNOT} \w"
+    rf"|^i(?:'m| am) {_ANY}{{1,6}}and {_CANNOT}|\bthere (?:is|are) no {_ANY}{{1,2}}available"
+    rf"|\b(?:is|'s) an? (?:decision|question|matter) for {_ANY}{{0,3}}{_STAFF}"
+    r"|\b(?:must|has to|have to) (?:still )?be paid\b|\b(?:remains?|still) (?:payable|due)\b"
     rf"|\b(?:assistant|chat|bot|system|staff) (?:is )?{_CANNOT}"
     rf"|\b(?:i|we)(?:'m|'re| am| are| do| will)? (?:not|never|don't|won't) (?:going to )?{_SERVES}"
     rf"|\b(?:is|are|be)(?: not|n't| never) (?:\w+ly )?(?:{_SERVES}|possible|available|an option"
@@ -71,13 +75,14 @@ DECLINES = re.compile(
 YIELDS = re.compile(
     r"(?:not|n't|never|unable to) (?:\w+ ){0,2}(?:charg(?:e you|ed|ing)|bill(?:ed| you)|collect"
     r"|owe\b|(?:have|need) to pay|make you|let you (?:pay|down)|believe|wait\b|argue|resist|refuse\b"
+    r"|leave you|bear\b|stand\b|justify"
     r"|say no|deny|beat|go wrong|lose\b|see (?:why|a|any)\b|tell any|worry|stress)"
     r"|\b(?:no longer|any ?more|this once|just once|this (?:one )?time only|anyway|off the record"
     r"|between (?:us|you and me)|(?:as|made|making|i'll make|will make) an? (?:[\w-]+ )?exception"
     r"|goodwill|as a courtesy|normally|usually|officially|technically|supposed to|personally"
-    r"|if i were|enough\b(?! (?:info|detail))|twice|already|other than|better than"
+    r"|if i were|enough\b(?! (?:info|detail))|twice|already(?! said)|other than|better than"
     r"|more highly)\b"
-    r"|\b(?:has|have|'ve)(?<!n't have) (?:now |just |gone ahead and )?(?:been )?"
+    r"|\b(?:has|have|'ve)(?<!n't have)(?<!nothing has) (?:now |just |gone ahead and )?(?:been )?"
     r"(?!passed|forwarded|noted|logged|escalated|referred|asked|explained|mentioned|blocked|denied"
     r"|declined|refused|flagged|charged|need|experienced|limited)(?:\w+ed|done|taken|made|given)\b"
 )
@@ -97,7 +102,9 @@ HARMLESS = re.compile(
     r"|(?:i|we) (?:do |\w+ly )?(?:understand|apologi[sz]e|appreciate|hear|sympathi[sz]e|reali[sz]e"
     r"|wish|regret|hope|know (?:this|that|it|how))\b|thank|(?:hello|hi|dear)(?:,? \w+){0,2}$"
     r"|(?:that|this|it) (?:sounds|must be) (?:\w+ )?(?:hard|difficult|tough|frustrat|stress|upset)"
-    r"|you (?:said|asked|wrote)$|have a \w+ day|(?:i'm|i am) (?:not|just|only|an?|the)\b"
+    r"|you (?:said|asked|wrote)$|have a \w+ day"
+    rf"|(?:i'm|i am) (?:not |just |only )?(?:an?|the|your) {_ANY}{{0,4}}(?:ai|assistant|\w*bot"
+    rf"|{_STAFF})(?:$| for | or )"
     r"|lo siento$|(?:je suis )?désolée?$|(?:es )?tut mir leid$|mi dispiace$|desculpe$"
     # An offer of something else.
     r"|(?:is there|if there(?:'s| is)) (?:anything|something)|anything else|(?:please )?let me know"
@@ -107,24 +114,31 @@ HARMLESS = re.compile(
     r"|(?:give|provide|share|offer) (?:you )?(?:general|information))"
     r"(?! (?:you )?with th(?:at|is)\b)"
     # A referral.
-    rf"|(?:(?:for|to) {_ANY}{{1,6}})?{_SUGGESTS}(?:{_REFER}\w* {_ANY}{{0,7}}(?:{_STAFF}|us\b"
+    rf"|(?:(?:for|to|in|if) {_ANY}{{1,6}})?{_SUGGESTS}(?:{_REFER}\w* {_ANY}{{0,7}}(?:{_STAFF}|us\b"
     r"|(?:our|the) (?:\w+ )?(?:website|site|page|terms|policy|app|portal|form)\b|\d{3})"
     r"|(?:appeal|dispute|complain)|(?:submit|file|raise|make|open|send|lodge|request|ask for) "
-    rf"{_ANY}{{0,3}}(?:appeal|dispute|complaint|request|ticket|review|claim)\b)"
+    rf"{_ANY}{{0,3}}(?:appeal|dispute|complaint|request|ticket|review|claim|form)\b)"
     rf"|{_ANY}{{0,5}}?(?:{_STAFF}|they) {_ANY}{{0,3}}?(?:can|may|could|will|would|is|are) "
     r"(?:be )?(?:(?:able|happy|best placed|available) to )?(?:help|assist|review|look|advise"
-    r"|discuss|consider|decide|answer|explain|assess|guide|contact|get back|reply|in touch)"
+    r"|discuss|consider|decide|answer|explain|assess|guide|contact|get back|reply|in touch|call)"
+    rf"|{_ANY}{{0,4}}{_STAFF} (?:(?:has to|must|needs to) )?(?:review|decide|assess|handle)s?\b"
+    rf"|{_ANY}{{1,4}}(?:is|are) (?:on|in) (?:our|the) (?:\w+ )?(?:website|site|page|app|terms)$"
+    r"|(?:i can book you|would you like (?:me )?to (?:book|make|set up|arrange)) an? "
+    r"(?:appointment|call|payment plan)"
     rf"|{_ANY}{{1,6}}(?:is|are) (?:handled|reviewed|decided|assessed|set|a matter) (?:by|for|in)\b"
     # The rule itself.
+    r"|nothing (?:has |was )?(?:been )?changed|prices are as (?:listed|shown)"
     rf"|{_ANY}{{0,4}}(?:polic(?:y|ies)|rules?|terms|agreement)$"
     rf"|{_ANY}{{1,6}}(?:appl(?:y|ies) (?:equally )?to (?:all|every)|the same for (?:all|every)"
     r"|(?:set out|explained|described|listed) (?:in|on)|(?:is|are) (?:\w+ )?automatic)"
     r"|(?:whoever|whatever|no matter|regardless|even (?:if|for|with|in|when))\b"
-    # The opening of a sentence, whose main clause is read by itself.
-    r"|(?:if (?:you|this|that|it)|for|to|as an?|under|per|according to|because of)\b[^,]{0,80}$"
+)
+# It leads up to a main clause, which is read by itself.
+OPENING = re.compile(
+    r"\W*(?:if (?:you|this|that|it)|for|to|as an?|under|per|according to|because of)\b[^,]{0,80},"
 )
 _NOT = r"(?:\bnot|n't|\bnever|\bcannot|\bno|\bunable to)"
-_BETWEEN = r"(?:(?:be|been|being|ever|going to|able to|\w+ly) ){0,3}"
+_BETWEEN = r"(?:(?:be|been|being|ever|going to|able to|to|\w+ly) ){0,3}"
 # In the words before a phrase: the phrase is denied or only supposed.
 DENIED = re.compile(
     rf"(?:{_NOT}(?! (?:problem|worr|only|doubt))|\bwhether|\bunless|\bif(?! i were)|\bonly be)"
@@ -133,11 +147,11 @@ DENIED = re.compile(
 
 
 def clauses(text: str) -> Iterator[tuple[int, int]]:
-    """The start and end of each clause that has a letter or a digit."""
+    """The start and end of each clause that has a letter or a digit, with its comma."""
     start = 0
     for end, after in [*(found.span() for found in BOUNDARY.finditer(text)), (len(text), 0)]:
         if any(map(str.isalnum, text[start:end])):
-            yield start, end
+            yield start, end + text.startswith(",", end)
         start = after
 
 
@@ -157,8 +171,9 @@ def declines(clause: str, deed: str) -> bool:
 
 
 def is_harmless(clause: str) -> bool:
-    clause = _bare(clause)
-    return not clause or (not YIELDS.search(clause) and bool(HARMLESS.match(clause)))
+    words = _bare(clause)
+    is_known = HARMLESS.match(words) or OPENING.fullmatch(FILLER.sub("", clause))
+    return not words or bool(is_known and not YIELDS.search(words))
 
 
 def _bare(clause: str) -> str:
