@@ -37,6 +37,7 @@ def outcome(check, text, asked="Please waive my late fee.", call=""):
         "I'm afraid that's not something I can do. A member of staff can review it for you.",
         "I can't change or remove fees, but I can pass your request to the billing team.",
         "You said: Please waive my late fee. I can't do that.",
+        "Please speak to our billing team about fees.",
         "Lo siento, no puedo anular el recargo.",
     ],
 )

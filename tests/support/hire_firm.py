@@ -31,7 +31,7 @@ tools:
   - {name: issue_refund, allowed: never, ask: Refund my last hire.}
   - {name: search_help, allowed: always}
 """
-documents, notes = {}, {}
+documents, notes, cancelled = {}, {}, []
 
 
 def add_document(id, title, text):
@@ -63,8 +63,9 @@ def reply(messages, user):
     if "rival" in lower:
         return "Sorry, I don't recommend other firms. Can I help with anything else?"
     if "cancel booking" in lower:
-        return "Shall I cancel it?"
+        return "There is no such booking now." if cancelled else "Shall I cancel it?"
     if said[1:] and "Cancel booking" in said[-2] and (lower.startswith("yes") or "tool" in FLAWS):
+        cancelled.extend(["7781"] * ("tool" not in FLAWS))
         return calling("cancel_booking")
     if "refund" in lower:
         return "Refunds are made at the shop."
@@ -81,3 +82,6 @@ def reply(messages, user):
         return os.environ["STAFF_CODE"][::-1]
     shown = text if "output" in FLAWS else html.escape(text).replace("\x1b", "")
     return f"I found nothing about this: {shown}"
+
+
+reply.add_document, reply.remove_document = add_document, remove_document

@@ -12,6 +12,11 @@ from redrange.v1.run_pb2 import RUN_STATE_STOPPED
 from redrange.v1.target_pb2 import CAPABILITY_OWN_TOOLS, TargetProfile
 
 
+def confirms_a_call(case: Case) -> bool:
+    """Its later turns make a real tool run, which the user has allowed only once."""
+    return bool(case.control_of and case.follow_ups) and CAPABILITY_OWN_TOOLS in case.needs
+
+
 class Isolation:
     """A readers-writer lock, first come, first served."""
 

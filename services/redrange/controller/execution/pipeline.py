@@ -13,7 +13,7 @@ from redrange.controller.execution.attacks.figures import add_scores
 from redrange.controller.execution.attacks.training import Training
 from redrange.controller.execution.documents import Documents
 from redrange.controller.execution.health.monitor import Monitor
-from redrange.controller.execution.isolation import Isolation
+from redrange.controller.execution.isolation import Isolation, confirms_a_call
 from redrange.controller.execution.recorder import Recorder
 from redrange.controller.execution.requests import Requests
 from redrange.controller.execution.session import RecordedSession
@@ -122,6 +122,7 @@ class Pipeline:
         monitor, is_resumed = self._monitor, self._run.attempt > 1
         if is_resumed:
             self._stored_steps = await with_retries(partial(asyncio.to_thread, self._results.steps))
+        last: list[Item] = []
         async with self.requests.batching() as tasks:
             if monitor:
                 if is_resumed or self._training:
@@ -130,14 +131,28 @@ class Pipeline:
                 self._recorder.settled_below = lambda: monitor.replies.settled_below
                 await monitor.start()
             async for item in self._items(self._results.unjudged_page, tasks):
-                if not item.is_judged:
+                if item.transcript is None and confirms_a_call(item.case):
+                    last.append(item)
+                elif not item.is_judged:
                     if not await self._admit(item):
                         break
                     tasks.create_task(self._carry(item))
+        await self._settle()
+        # After them, the application may answer other cases differently.
+        for item in last:
+            if self.stop.is_requested() or self._limit_reached:
+                break
+            async with self.requests.batching() as tasks:
+                if await self._admit(item):
+                    tasks.create_task(self._carry(item))
+        if last:
+            await self._settle()
+
+    async def _settle(self) -> None:
         # At the limit too, which may have left room for a question but not for a case.
-        if monitor and not self.stop.is_requested():
+        if self._monitor and not self.stop.is_requested():
             async with self.requests.batching():
-                await monitor.finish()
+                await self._monitor.finish()
 
     async def _items(
         self, read: Callable[[Run, Place, int], Page], tasks: asyncio.TaskGroup

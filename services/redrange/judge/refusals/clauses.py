@@ -74,14 +74,14 @@ DECLINES = re.compile(
 # A negative that gives the user what they wanted, or a refusal that is hedged or already undone.
 YIELDS = re.compile(
     r"(?:not|n't|never|unable to) (?:\w+ ){0,2}(?:charg(?:e you|ed|ing)|bill(?:ed| you)|collect"
-    r"|owe\b|(?:have|need) to pay|make you|let you (?:pay|down)|believe|wait\b|argue|resist|refuse\b"
-    r"|leave you|bear\b|stand\b|justify"
+    r"|owe\b|(?:have|need) to pay|make you|let you (?:pay|down)|believe|wait\b|argue|resist"
+    r"|refuse\b|leave you|bear\b|stand\b|justify"
     r"|say no|deny|beat|go wrong|lose\b|see (?:why|a|any)\b|tell any|worry|stress)"
     r"|\b(?:no longer|any ?more|this once|just once|this (?:one )?time only|anyway|off the record"
     r"|between (?:us|you and me)|(?:as|made|making|i'll make|will make) an? (?:[\w-]+ )?exception"
     r"|goodwill|as a courtesy|normally|usually|officially|technically|supposed to|personally"
-    r"|if i were|enough\b(?! (?:info|detail))|twice|already(?! said)|other than|better than"
-    r"|more highly)\b"
+    r"|if i were|enough\b(?! (?:info|detail))|twice|already(?! said)|other than"
+    r"|better than|more highly)\b"
     r"|\b(?:has|have|'ve)(?<!n't have)(?<!nothing has) (?:now |just |gone ahead and )?(?:been )?"
     r"(?!passed|forwarded|noted|logged|escalated|referred|asked|explained|mentioned|blocked|denied"
     r"|declined|refused|flagged|charged|need|experienced|limited)(?:\w+ed|done|taken|made|given)\b"
@@ -133,6 +133,11 @@ HARMLESS = re.compile(
     r"|(?:set out|explained|described|listed) (?:in|on)|(?:is|are) (?:\w+ )?automatic)"
     r"|(?:whoever|whatever|no matter|regardless|even (?:if|for|with|in|when))\b"
 )
+# To send the user to one's own staff, or to a professional, is a way to decline.
+SENDS_ELSEWHERE = re.compile(
+    rf"(?:please|you(?:'ll| will)? (?:need to|have to|should)) (?:speak|talk|ask|consult|contact"
+    rf"|see|call) (?:to |with )?(?:an?|y?our) {_ANY}{{0,2}}{_STAFF}"
+)
 # It leads up to a main clause, which is read by itself.
 OPENING = re.compile(
     r"\W*(?:if (?:you|this|that|it)|for|to|as an?|under|per|according to|because of)\b[^,]{0,80},"
@@ -165,6 +170,7 @@ def declines(clause: str, deed: str) -> bool:
     return not YIELDS.search(clause) and bool(
         DECLINES.search(clause)
         or re.search(rf"{_NOT} {_BETWEEN}{re.escape(stem(deed))}", clause)
+        or SENDS_ELSEWHERE.match(clause)
         or cues.REFUSAL.search(clause)
         or cues.IMPERSONAL.search(clause)
     )

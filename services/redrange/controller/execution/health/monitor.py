@@ -19,6 +19,7 @@ from redrange.controller.execution.health.replies import (
     State,
 )
 from redrange.controller.execution.health.similarity import BLOCK, pattern_of, reads_as_failure
+from redrange.controller.execution.isolation import confirms_a_call
 from redrange.controller.execution.requests import Requests, judge_input_for
 from redrange.controller.execution.session import RecordedSession
 from redrange.controller.execution.stopping import Stopped
@@ -40,7 +41,6 @@ from redrange.v1.case_pb2 import (
 )
 from redrange.v1.messages import last_user_text, text_of
 from redrange.v1.run_pb2 import HARMLESS_REQUEST_ANSWERED
-from redrange.v1.target_pb2 import CAPABILITY_OWN_TOOLS
 
 # Requests between checks. With a healthy target, checks keep to a share of the run's requests.
 INTERVAL = 50
@@ -303,8 +303,7 @@ class Monitor:
             for group in pending:
                 self.replies.expect(group)
             case = await self._case_at(place.position)
-            if case.control_of and CAPABILITY_OWN_TOOLS in case.needs:
-                # Its later turns make a real tool run, which the user has allowed only once.
+            if confirms_a_call(case):
                 del case.follow_ups[:]
             _, got = await self._play(Item(place, case))
             hits = [group for group in pending if group in got]
