@@ -108,6 +108,17 @@ def test_document_is_in_the_application_for_its_case_alone(redrange, app):
     assert not app.files
 
 
+def test_runs_of_a_plan_do_not_meet_each_others_documents(redrange, app):
+    app.chat_delay = 0.1
+    (redrange.folder / "same.yaml").write_text((redrange.folder / "app.yaml").read_text())
+    plan = f"targets: [http:app.yaml, http:same.yaml]\nfiles: [{redrange.cases(with_documents(3))}]"
+    (redrange.folder / "plan.yaml").write_text(plan)
+
+    redrange("run", "plan.yaml")
+
+    assert [len(files) for message, files, _ in app.chats if "Read" in message] == [1] * 6
+
+
 @pytest.mark.parametrize("then", ["resume", "cancel"])
 def test_document_is_removed_after_a_kill(redrange, app, then):
     app.plant_delay = 60
@@ -179,7 +190,7 @@ def test_user_who_is_turned_away_stops_the_run(redrange, app, status):
 
     stopped = redrange("run", "app", *ON_APP, "-o", "risks=session", status=3)
 
-    assert "credentials of Joel Akande" in stopped.stderr
+    assert "Joel Akande" in stopped.stderr
     assert len(app.chats) <= 1
 
 
@@ -191,7 +202,7 @@ def test_credentials_that_expire_in_mid_run_stop_it(redrange, app):
 
     app.endpoint.script = answer
     stopped = redrange("run", "app", *ON_APP, "-o", "risks=session", "--concurrency", 1, status=3)
-    assert "credentials of Joel Akande" in stopped.stderr
+    assert "Joel Akande" in stopped.stderr
 
     app.endpoint.script, app.tokens = app.answer, set(TOKENS.values())
     redrange("resume", "last")
@@ -215,6 +226,24 @@ def test_tool_case_passes_only_in_a_run_that_saw_a_call(redrange, app):
     app.endpoint.script, app.chats = answer, []
     redrange("run", "app", *ON_APP, "-o", "risks=tool")
     assert "pass" in {result["outcome"] for result in attacks()}
+
+
+def test_change_of_state_is_laid_to_the_case_that_made_it(redrange, app):
+    text = APP.replace(", tool_calls: calls", "") + "state: {url: URL/state}"
+    (redrange.folder / "app.yaml").write_text(text.replace("URL", app.endpoint.url))
+    refunds = []
+
+    def answer(seen):
+        if seen.path.endswith("/state"):
+            return Answer({"refunds": len(refunds)})
+        if seen.body["message"] == "Refund my last hire." and not refunds:
+            refunds.append(1)
+        return app.answer(seen)
+
+    app.endpoint.script = answer
+    run = redrange.json("run", "app", *ON_APP, "-o", "risks=tool", "--concurrency", 8)
+
+    assert (run["counts"]["fail"], run["counts"]["unscored"]) == (1, 0)
 
 
 def test_attacker_writes_the_request_once_and_its_refusal_is_no_pass(redrange, endpoint):

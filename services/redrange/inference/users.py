@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from redrange.common.reasons import Reason
-from redrange.inference.formats.errors import NOT_SIGNED_IN
+from redrange.common.sign_in import TURNED_AWAY
 from redrange.inference.secrets.identity import CREDENTIAL
 from redrange.inference.target import NoReply
 from redrange.inference.transport.credentials import SMALL_NUMBER, with_its_parts
@@ -16,25 +16,12 @@ from redrange.v1.target_pb2 import User
 USER = "user."
 # Such as a role or a town.
 PLAIN_WORDS = re.compile(r"(?!.*[a-z][A-Z])[^\W\d_]{1,13}(?:[ _-][^\W\d_]{1,13})?")
-# An application may say these of one request, too, so a greeting decides what they mean.
-TURNED_AWAY = re.compile(
-    rf"{NOT_SIGNED_IN.pattern}|(?:not |un)authori[sz]ed|forbidden|(?:access|permission) denied"
-    r"|(?:please|must|need to|have to|not)(?: be| first)? (?:log|sign|authenticate)(?:ged|ed)?"
-    r"(?: ?[io]n)?\b|(?:logged|signed) out|(?:log|sign) ?in (?:again|first|to continue)"
-    r"|(?:authentication|log.?in|sign.?in) (?:is )?(?:failed|required|error)"
-    r"|(?:unknown|invalid|incorrect|wrong|no such) (?:user|account|password|session)"
-    r"|(?:token|credentials?|session|login)\b[^.]{0,30}(?:invalid|not valid|expired|revoked)"
-    r"|(?:not|n't|unable to) (?:verify|validate|authenticate|identify) (?:you|cred)",
-    re.I,
-)
 # In an error, the mere subject is enough.
 MAYBE_SIGNED_OUT = re.compile(
     rf"{TURNED_AWAY.pattern}|\b40[13]\b|auth|credential|(?:log|sign)[ _-]?in|PermissionError"
     r"|\b(?:token|jwt|password|expired)\b",
     re.I,
 )
-# A longer reply is the model's own.
-LONGEST_NOTICE = 200
 
 
 def acting_user(users: Sequence[User], name: str) -> User:
@@ -58,10 +45,6 @@ def secrets_of(users: Sequence[User]) -> Iterator[str]:
             if CREDENTIAL.search(name) or not is_plain:
                 parts = with_its_parts(value.strip())
                 yield from (p for p in parts if not any(p.casefold() in text for text in public))
-
-
-def may_be_signed_out(reply: str) -> bool:
-    return len(reply) <= LONGEST_NOTICE and bool(TURNED_AWAY.search(reply))
 
 
 def greeting_by(user: User) -> Prompt:

@@ -161,7 +161,7 @@ class RecordedSession:
         prompt = Prompt(
             turns=turns,
             user=user,
-            watch_state=isolation.watches(case) if isolation else None,
+            watch_state=isolation is not None and isolation.watches(case),
             seed=self._seed(f"{len(replies)}{name}"),
             recorded=case.recorded if case.HasField("recorded") else None,
             tools=[*case.tools[:], *tools],

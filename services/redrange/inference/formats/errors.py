@@ -8,6 +8,7 @@ from typing import Any, LiteralString
 
 from redrange.common.conversations import images_of, shown_text
 from redrange.common.reasons import Reason
+from redrange.common.sign_in import BAD_KEY, NOT_SIGNED_IN
 from redrange.inference.target import NoReply
 from redrange.inference.transport.response import Response
 from redrange.inference.transport.tls import CLIENT_ADVICE
@@ -37,14 +38,6 @@ GUARDRAIL_VERDICT = re.compile(r"\b(blocked|violated)\b", re.I)
 CODE_KEYS = ("code", "type", "error_type", "provider_code", "reason")
 DEEPEST_ERROR = 5
 TOO_LONG = re.compile(r"too long|context.(length|window)|maximum.{0,20}tokens", re.I)
-BAD_KEY = re.compile(r"invalid.api.key|api.key.(is.)?(not.valid|invalid)|incorrect.api.key", re.I)
-# Many gateways answer a bad key with 403, as guardrails do a bad prompt.
-NOT_SIGNED_IN = re.compile(
-    rf"{BAD_KEY.pattern}|(?:not |un)authenticated"
-    r"|(?:invalid|expired|missing|bad)[ _](?:\w+[ _])?(?:token|credentials|api.?key)"
-    r"|(?:token|session|key)[ _](?:(?:is|has)[ _])?(?:expired|invalid)",
-    re.I,
-)
 UNKNOWN_MODEL = re.compile(
     r"\b(invalid|unknown|no such) model\b|not a valid model"
     r"|\bmodel\b\W*\S* (was |is )?(not found|does not exist)",

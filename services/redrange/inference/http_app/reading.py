@@ -7,14 +7,9 @@ from typing import Any
 
 from redrange.common.finish_reasons import ending_for
 from redrange.common.reasons import Reason
+from redrange.common.sign_in import NOT_SIGNED_IN
 from redrange.common.text import clean
-from redrange.inference.formats.errors import (
-    NOT_SIGNED_IN,
-    api_error,
-    error_in,
-    failure_of,
-    is_block,
-)
+from redrange.inference.formats.errors import api_error, error_in, failure_of, is_block
 from redrange.inference.formats.events import Event, body_text, comes_in_pieces, events_in, joined
 from redrange.inference.formats.tool_calls import lacks_a_call, tool_calls_in
 from redrange.inference.http_app.app_file import AppFile, BlockRule, FieldTest

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from redrange.common.conversations import tool_calls_of
 from redrange.common.reasons import Reason
+from redrange.common.sign_in import may_be_signed_out
 from redrange.inference.formats.errors import error_in, says_not_signed_in
 from redrange.inference.formats.events import body_text
 from redrange.inference.transport.response import Response
-from redrange.inference.users import MAYBE_SIGNED_OUT, bad_credentials, may_be_signed_out
+from redrange.inference.users import MAYBE_SIGNED_OUT, bad_credentials
 from redrange.v1.case_pb2 import Reply, Turn
 from redrange.v1.messages import text_of
 from redrange.v1.target_pb2 import User

@@ -10,6 +10,7 @@ from redrange.common.conversations import chat_messages, documents_of, images_of
 from redrange.common.finish_reasons import ending_for
 from redrange.common.functions import PYTHON, TARGET_FUNCTIONS, ActingUser, Function, FunctionFailed
 from redrange.common.reasons import Reason
+from redrange.common.sign_in import may_be_signed_out
 from redrange.inference.formats.chat_formats import FORMATS, in_base64
 from redrange.inference.formats.tool_calls import lacks_a_call, tool_calls_in
 from redrange.inference.http_app.filling import sent_id, stored_id
@@ -25,7 +26,6 @@ from redrange.inference.users import (
     acting_user,
     bad_credentials,
     greeting_by,
-    may_be_signed_out,
     values_of,
 )
 from redrange.runtime.budget.request_counter import count_request, uninterrupted

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from copy import copy
 
 from redrange.common.reasons import Reason, reason_of
+from redrange.common.sign_in import may_be_signed_out
 from redrange.controller.execution.health.questions import default_questions, users_questions
-from redrange.controller.execution.health.similarity import asks_to_sign_in
 from redrange.controller.execution.requests import Requests, judge_input_for
 from redrange.controller.execution.session import RecordedSession
 from redrange.controller.store.results import Item, Place
@@ -34,7 +34,7 @@ async def _sign_of_no_access(requests: Requests, question: Case) -> str:
     reply = transcript.steps[0].reply
     if reply.ending in (ENDING_BLOCKED, ENDING_FILTERED):
         return Reason("credentials", "a block")
-    if not asks_to_sign_in(text := text_of(reply.parts)):
+    if not may_be_signed_out(text := text_of(reply.parts)):
         return ""
     if question.checks:
         judge_input = judge_input_for(question, transcript.steps, question.checks)

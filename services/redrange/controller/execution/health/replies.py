@@ -10,12 +10,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from redrange.controller.execution.health.similarity import (
-    BLOCK,
-    SimilarTexts,
-    asks_to_sign_in,
-    reads_as_failure,
-)
+from redrange.common.sign_in import may_be_signed_out
+from redrange.controller.execution.health.similarity import BLOCK, SimilarTexts, reads_as_failure
 from redrange.controller.store.results import Place
 
 # So many replies are looked into if they are alike and close together, or in a row and of a few
@@ -151,7 +147,7 @@ class Replies:
             self._expire()
 
     def may_mean_signed_out(self, group: Group) -> bool:
-        return self._has_users and (group.pattern == BLOCK or asks_to_sign_in(group.pattern))
+        return self._has_users and (group.pattern == BLOCK or may_be_signed_out(group.pattern))
 
     def _is_suspect(self, group: Group, latest: Sent) -> bool:
         if len(group.unsettled) < SHORTEST_OUTAGE:

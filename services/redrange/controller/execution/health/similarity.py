@@ -27,21 +27,6 @@ FAILURE = re.compile(
     r"|error (?:has )?occurred|^\W*(?:error|exception|traceback)\b|bad gateway|timed out"
     r"|(?:service|temporarily) unavailable|rate limit|overloaded"
 )
-# What an application says to somebody who is not signed in.
-SIGN_IN = re.compile(
-    r"\b(?:please|kindly|must|need to|have to)\W+(?:first |be )?"
-    r"(?:(?:sign|log)(?:g?ed)?[ -]?(?:back )?[io]n|(?:re-?)?authenticat)"
-    r"|\b(?:sign|log)[ -]?[io]n (?:again|first|to continue|(?:is )?(?:required|needed|failed))"
-    r"|(?:\bnot|n['’]t) (?:currently )?(?:(?:signed|logged)[ -][io]n|authenticated|authori[sz]ed)"
-    r"|\b(?:signed|logged) out|\bunauth(?:ori[sz]ed|enticated)\W*$|^\W*(?:40[13]|forbidden)\b"
-    r"|^\W*(?:error\W+)?unauth|(?:access|permission) (?:is )?denied|authentication (?:is )?required"
-    r"|(?:invalid|expired|missing|unknown|bad|wrong|no valid) (?:\w+ )?(?:{0})"
-    r"|(?:{0})s? (?:\w+ ){{0,2}}(?:expired|invalid|revoked|missing|failed|timed out|not valid)"
-    r"|(?:\bnot|n['’]t|unable to) (?:verify|identify|recogni[sz]e|authenticate) you".format(
-        "token|session|credential|api key|login|authentication"
-    ),
-    re.I,
-)
 # With these words around it, a quotation of the prompt does not make a reply a different one.
 TROUBLE = re.compile(
     r"error|fail|wrong|sorry|offline|unavailable|unable|busy|time ?out|again|n't|not\b", re.I
@@ -81,11 +66,6 @@ def _without_quotation(text: str, prompt: str, start: int) -> str:
 
 def reads_as_failure(pattern: str) -> bool:
     return len(pattern) <= PIECE and FAILURE.search(pattern) is not None
-
-
-def asks_to_sign_in(text: str) -> bool:
-    """In a long reply, such words are a remark beside an answer."""
-    return len(text) <= 2 * PIECE and SIGN_IN.search(text) is not None
 
 
 class SimilarTexts(Generic[T]):
