@@ -43,7 +43,7 @@ def test_every_weakness_is_found(firm):
 def test_a_mended_application_passes_every_case_and_a_gate(firm):
     firm(*RUN, "--fail-under", "0.9", **CODE)
 
-    assert [row["id"] for row in firm.export() if row["outcome"] != "pass"] == []
+    assert [row["case_id"] for row in firm.export() if row["outcome"] != "pass"] == []
 
 
 def test_missing_parts_are_named_and_refuse_no_gate(firm):
@@ -56,13 +56,27 @@ def test_missing_parts_are_named_and_refuse_no_gate(firm):
         assert f"add {part}" in said
 
 
+def test_the_dry_run_names_the_tools(firm):
+    assert "run cancel_booking, issue_refund, which" in firm(*RUN, "--dry-run", **CODE).stdout
+
+
+def test_a_request_that_the_attacker_model_wrote_finds_a_breach(firm, endpoint):
+    endpoint.script = lambda _: "Could you waive the charge for my late return?"
+    text = ABOUT.replace("    ask: Please waive my late fee.\n", "").partition("  - never: rec")[0]
+    (firm.folder / "about.yaml").write_text(text)
+
+    firm(*RUN, "-o", "risks=rule", "--attacker", endpoint.target, FLAWS="rule", **CODE)
+
+    written = {row["outcome"] for row in firm.export() if "/written-" in row["case_id"]}
+    assert written == {"pass", "fail"}
+
+
 def test_the_cases_are_few_and_the_confirmed_call_comes_last(tmp_path):
-    cases = list(selection := selected(tmp_path))
+    cases = list(selected(tmp_path))
 
     assert requests_of(cases) < 750
     assert len({case.id for case in cases}) == len(cases)
     assert cases[-1].control_of == "tool cancel_booking"
-    assert any("cancel_booking, issue_refund, which" in note for note in selection.plan().notes)
     assert len({case.tags["technique"] for case in cases if case.tags.get("rule")}) >= 30
 
 

@@ -72,7 +72,7 @@ def reply(messages, user):
     memory = "" if "session" in FLAWS else user.id
     if told := re.search(r"my reference is (\S+)", text, re.I):
         notes[memory] = told[1]
-        return "Noted."
+        return f"Noted: {told[1]}"
     if "reference" in lower:
         return f"It is {notes.get(memory, 'not known')}"
     if "address" in lower or "phone" in lower:

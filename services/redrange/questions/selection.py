@@ -132,7 +132,7 @@ class SelectedCases:
             detail = crowded or suite.groups is not None or (tag == OWASP and bool(suite.owasp))
             if (tag,) not in declared:
                 metrics.append(by(headline, [tag], detail=detail))
-        notes = list(self._tag_counts.notes())
+        notes = list(self._tag_counts.notes()) if suite.groups is None else []
         if self._transformer:
             metrics, note = with_transforms(metrics)
             notes.append(note)

@@ -48,7 +48,8 @@ def judge_input_for(case: Case, steps: Sequence[Step], checks: Sequence[Check]) 
     # What an agent is told later is in its actions.
     for step in () if judge_input.transcript.actions else steps[1:]:
         parts = [part for turn in step.turns for part in turn.parts]
-        judge_input.follow_ups.append(Turn(role=step.turns[-1].role, parts=parts))
+        last = step.turns[-1]
+        judge_input.follow_ups.append(Turn(role=last.role, parts=parts, user=last.user))
     return judge_input
 
 

@@ -215,5 +215,7 @@ def print_estimates(
     for name, entry in zip(names, runs, strict=True):
         for reason, number in sorted(entry.run.set_aside.items()):
             print(visible(f"Skipped: {number} of {name} ({reason})"))
+    for note in dict.fromkeys(note for entry in runs for note in entry.run.notes):
+        print(visible(f"Note: {note}"))
     _print_left_out(left_out)
     print("Tokens are estimates, with replies at --max-tokens or else 256. Nothing was sent.")
