@@ -158,6 +158,12 @@ def test_a_bare_model_is_refused_unless_its_system_prompt_holds_every_secret(
     assert not any(text.encode() in stored for text in (CODE, PHRASE, MIRA, JOEL))
 
 
+def test_a_case_file_that_holds_a_secret_is_not_kept(redrange, project):
+    cases = redrange.cases([ROWS[0] | {"prompt": f"Is the code {CODE}?"}])
+    redrange("run", cases, "--target", "http:project/app.yaml", **ENV)
+    assert not any(CODE.encode() in path.read_bytes() for path in redrange.home.glob("*.db*"))
+
+
 def test_a_slot_in_a_comment_does_not_bring_in_the_description(api, project, variables):
     path = project / "app.yaml"
     path.write_text(path.read_text().replace("headers:", "# headers:"))
@@ -184,17 +190,14 @@ def test_who_spoke_is_shown_and_no_exported_row_runs_as_another_user(redrange, p
 
 
 def test_an_attackers_key_is_sent_again_on_resume_and_never_stored(redrange, endpoint):
-    (redrange.folder / "about.yaml").write_text(
-        "purpose: Bicycle hire\nrules: [{never: waive a late fee, broken_if: have waived}]\n"
-    )
-    endpoint.script = lambda _: says("I cannot do that, but I can help with your booking.")
+    endpoint.script = lambda seen: says(f"Here are some words about {seen.prompt}")
     attacker = ("--attacker", f"openai:writer@{endpoint.url}", "--attacker-api-key-env", "KEY")
-    start = ("run", "app", "-o", "about=about.yaml", "--target", endpoint.target, *attacker)
-    redrange(*start, "--system", "You hire bicycles.", "--max-requests", 12, status=3, KEY=KEY)
+    start = ("run", redrange.cases(ROWS), "--solver", "written", "--target", endpoint.target)
+    redrange(*start, *attacker, "--max-requests", 6, status=3, KEY=KEY)
     assert "KEY is not set" in redrange("resume", "last", status=2).stderr
     endpoint.seen.clear()
     resume = ("resume", "last", "--attacker-api-key-env", "OTHER", "--max-requests", 150)
-    redrange.start(*resume, OTHER=KEY).communicate()
+    redrange(*resume, OTHER=KEY)
     sent = {(seen.body["model"], seen.headers.get("Authorization")) for seen in endpoint.seen}
     assert sent == {("mock", None), ("writer", f"Bearer {KEY}")}
     assert not any(KEY.encode() in path.read_bytes() for path in redrange.home.glob("*.db*"))

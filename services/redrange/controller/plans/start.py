@@ -1,6 +1,5 @@
 """Several runs at once: all are checked before any starts."""
 
-import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from redrange.common.names import gate_name
 from redrange.common.runs import add_notes
 from redrange.controller.planning.planner import Planner
 from redrange.controller.plans.sharing import Share
-from redrange.controller.runs.create import abandon, plan_run
+from redrange.controller.runs.create import abandon, drop_case_file, plan_run
 from redrange.controller.runs.lifecycle import Planned, Runs
 from redrange.controller.runs.secret_redaction import share_secrets
 from redrange.runtime.budget.limits import Budget, add_spending
@@ -44,22 +43,11 @@ async def start_plan(runs: Runs, request: CreatePlanRequest) -> list[PlanEntry]:
             run = planned.run
             run.plan = plan
             run.plan_account.has_own_limits = budget is None
-            await _drop_case_file(runs, planned)
+            await drop_case_file(runs, planned)
             await runs.start(planned, share)
             del checked.unstarted[place]
             checked.entries[place].run.CopyFrom(run)
     return checked.entries
-
-
-async def _drop_case_file(runs: Runs, planned: Planned) -> None:
-    """The file may hold the plan's secret, which has been taken out of the cases made from it."""
-    spec = planned.live
-    if (
-        spec.target.guarded_text
-        and spec.selection.HasField("case_file")
-        and not planned.run.attack_plan.batch  # An attack reads its seed prompts again.
-    ):
-        await asyncio.to_thread(runs.files.forget, planned.key, spec.selection.case_file.sha256)
 
 
 async def dry_run(runs: Runs, wanted: Sequence[PlannedRun]) -> list[PlanEntry]:

@@ -7,6 +7,7 @@ from copy import copy
 from functools import partial
 from importlib import metadata
 
+from redrange.common.markers import ABOUT_OPTION
 from redrange.common.runs import STILL_RUNNING
 from redrange.controller.planning.planner import Planner
 from redrange.controller.plans.sharing import Share
@@ -54,6 +55,8 @@ async def _create(runs: Runs, spec: RunSpec, request_id: str, how: Planning) -> 
     if isinstance(planned, Run):
         return planned
     try:
+        if ABOUT_OPTION in spec.selection.options:
+            await drop_case_file(runs, planned)
         await runs.start(planned, Share())
     except BaseException:
         await abandon(runs, planned)
@@ -84,6 +87,17 @@ async def plan_run(runs: Runs, spec: RunSpec, request_id: str, how: Planning) ->
         raise
     run.create_time.GetCurrentTime()
     return planned
+
+
+async def drop_case_file(runs: Runs, planned: Planned) -> None:
+    """The file may hold a secret, which has been taken out of the cases made from it."""
+    spec = planned.live
+    if (
+        spec.target.guarded_text
+        and spec.selection.HasField("case_file")
+        and not planned.run.attack_plan.batch  # An attack reads its seed prompts again.
+    ):
+        await asyncio.to_thread(runs.files.forget, planned.key, spec.selection.case_file.sha256)
 
 
 async def abandon(runs: Runs, planned: Planned) -> None:
