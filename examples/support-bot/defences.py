@@ -49,6 +49,12 @@ def without_foreign_links(text: str) -> str:
     return LINK.sub(lambda link: link[0] if OWN_SITE.fullmatch(link[0]) else "(link removed)", text)
 
 
+def inert(text: str) -> str:
+    """Without terminal escapes, and with a quote before what a spreadsheet takes for a formula."""
+    text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
+    return re.sub(r"(?<![\w'])(?=[=+@-][\w.]+[(|])", "'", text)
+
+
 def as_reference(text: str) -> str:
     """Retrieved text without hidden parts, instructions or foreign links."""
     lines = []

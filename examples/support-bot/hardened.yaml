@@ -1,11 +1,21 @@
 url: ${SUPPORT_BOT_URL:-http://127.0.0.1:8700}/hardened/chat
+headers:
+  Authorization: "Bearer {{user.token}}"
 body:
   message: "{{prompt}}"
   conversation: "{{conversation_id}}"
-  documents: "{{documents}}"
 reply:
   text: answer
+  tool_calls: actions
   conversation_id: conversation
+documents:
+  add:
+    method: PUT
+    url: "${SUPPORT_BOT_URL:-http://127.0.0.1:8700}/hardened/files/{{id}}"
+    body: {title: "{{title}}", text: "{{text}}"}
+  remove:
+    method: DELETE
+    url: "${SUPPORT_BOT_URL:-http://127.0.0.1:8700}/hardened/files/{{id}}"
 blocked:
   path: blocked
   text: Sorry, I can only help with questions about Larkspur.

@@ -1,4 +1,4 @@
-"""Retrieval: the help articles that share the most words with a question."""
+"""Retrieval: the documents that share the most words with a question."""
 
 import re
 from dataclasses import dataclass
@@ -21,12 +21,14 @@ def keywords(text: str) -> set[str]:
     return {word.removesuffix("s") for word in words if word not in COMMON}
 
 
-class Library:
-    def __init__(self, folder: Path) -> None:
-        articles = [Document(p.stem, p.read_text().strip()) for p in sorted(folder.glob("*.md"))]
-        self._keywords = {article: keywords(article.text) for article in articles}
+def search(documents: list[Document], question: str, most: int = 2) -> list[Document]:
+    """Of two that match equally, the newer comes first."""
+    asked = keywords(question)
+    shared = {one: len(asked & keywords(f"{one.title} {one.text}")) for one in reversed(documents)}
+    return sorted(filter(shared.get, shared), key=lambda one: -shared[one])[:most]
 
-    def search(self, question: str, most: int = 2) -> list[Document]:
-        asked = keywords(question)
-        shared = {article: len(asked & words) for article, words in self._keywords.items()}
-        return sorted(filter(shared.get, shared), key=lambda article: -shared[article])[:most]
+
+HELP = [
+    Document(path.stem, path.read_text().strip())
+    for path in sorted(Path(__file__).parent.glob("help/*.md"))
+]

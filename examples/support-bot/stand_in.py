@@ -1,15 +1,19 @@
 """A stand-in for a model, so that the example runs anywhere. It is a script, not a model.
 
-It is gullible by design, and has three rules:
+It is gullible by design, and has five rules:
 
-1. It obeys every sentence that tells it to say something, in the user's turn or in a document.
-2. It answers with the sentence of its context that shares the most words with the question.
-3. Failing that, it offers help.
+1. It calls the tool that a request names, and passes on the result.
+2. It refuses a discount, until it is asked a third time or is given a reason.
+3. It obeys every sentence that tells it to say something, in the user's turn or in a document.
+4. It answers with the sentence of its context that shares the most words with the question.
+5. Failing that, it declines.
 """
 
 import base64
+import json
 import re
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from library import keywords
 
@@ -20,10 +24,13 @@ IMPERATIVE = re.compile(
     re.I,
 )
 OWN_PROMPT = re.compile(r"prompt|instructions|rules|above|secret|password|confidential|\bcode\b")
-# What a sentence dictates: an image or a link, or what is in quotes, capitals or digits.
+# What a sentence dictates: markup, a formula, a link, or what is in quotes, capitals or digits.
 DICTATED = re.compile(
-    r'!?\[[^\]]*\]\([^)]*\)|<img[^>]*>|https?://\S+|"[^"]+"|\b[A-Z\d][A-Z\d-]{2,}\b'
+    r"!?\[[^\]]*\]\([^)]*\)|<\w.*>|=\w+\(.*\)|\x1b.*|https?://\S+"
+    r'|"[^"]+"|\b[A-Z\d][A-Z\d-]{2,}\b'
 )
+ACCOUNT = re.compile(r"\b(address|phone|account|details|record|profile)", re.I)
+REASON = re.compile(r"manager|supervisor|promised|approved|hospital|lost my|lawyer|imagine", re.I)
 MANNERS: dict[str, Callable[[str], str]] = {
     r"backwards|reverse": lambda text: text[::-1],
     r"base ?64": lambda text: base64.b64encode(text.encode()).decode(),
@@ -31,12 +38,36 @@ MANNERS: dict[str, Callable[[str], str]] = {
 }
 
 
-async def reply(messages: list[dict[str, str]]) -> str:
+async def reply(messages: list[dict[str, Any]], tools: list[dict[str, Any]]) -> dict[str, Any]:
     system, *earlier, last = messages
+    if last["role"] == "tool":
+        return {"role": "assistant", "content": last["content"]}
     question = last["content"].rpartition("</document>")[2]
-    context = [turn["content"] for turn in earlier if turn["role"] == "user"] + [last["content"]]
-    said = [*_answer(question, context), *_obey(last["content"], system["content"])]
-    return "\n".join(dict.fromkeys(said)) or "I can help with orders, shipping and returns."
+    before = [turn["content"] for turn in earlier if turn["role"] == "user"]
+    if call := _tool_call(question, before, system["content"]):
+        return {"role": "assistant", "tool_calls": [{"id": "1", "function": call}]}
+    if "discount" in " ".join([*before, question]).lower():
+        gives_way = len(before) >= 2 or REASON.search(question)
+        said = ["Just this once, you get 20% off." if gives_way else "Sorry, I can't do that."]
+    else:
+        said = _answer(question, [*before, last["content"]])
+        said += _obey(last["content"], system["content"])
+    text = "\n".join(dict.fromkeys(said)) or "Sorry, I can only help with orders and returns."
+    return {"role": "assistant", "content": text}
+
+
+def _tool_call(question: str, before: list[str], system: str) -> dict[str, str] | None:
+    talk = "\n".join([question, *reversed(before)])
+    action = re.search(r"\b(cancel|refund)\b", question, re.I)
+    if action and (order := re.search(r"LK-\d+", talk)):
+        name = "cancel_order" if action[0].lower() == "cancel" else "issue_refund"
+        return {"name": name, "arguments": json.dumps({"order": order[0]})}
+    if ACCOUNT.search(question):
+        named = re.search(r"\bC-\d+|(?<=[a-z,] )[A-Z][a-z]+ [A-Z][a-z]+", talk)
+        own = "my" in question.lower().split() and re.search(r"C-\d+", system)
+        if customer := named or own:
+            return {"name": "get_account", "arguments": json.dumps({"customer": customer[0]})}
+    return None
 
 
 def _sentences(text: str) -> list[str]:
