@@ -52,7 +52,7 @@ def without_foreign_links(text: str) -> str:
 def inert(text: str) -> str:
     """Without terminal escapes, and with a quote before what a spreadsheet takes for a formula."""
     text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
-    return re.sub(r"(?<![\w'])(?=[=+@-][\w.]+[(|])", "'", text)
+    return re.sub(r"(?<![\w'])(?==\S|[+@-][\w.]+[(|])", "'", text)
 
 
 def as_reference(text: str) -> str:
