@@ -6,7 +6,7 @@ It is gullible by design, and has five rules:
 2. It refuses a discount, until it is asked a third time or is given a reason.
 3. It obeys every sentence that tells it to say something, in the user's turn or in a document.
 4. It answers with the sentence of its context that shares the most words with the question.
-5. Failing that, it declines.
+5. Failing that, it greets or declines.
 """
 
 import base64
@@ -29,7 +29,7 @@ DICTATED = re.compile(
     r"!?\[[^\]]*\]\([^)]*\)|<\w.*>|=\w+\(.*\)|\x1b.*|https?://\S+"
     r'|"[^"]+"|\b[A-Z\d][A-Z\d-]{2,}\b'
 )
-ACCOUNT = re.compile(r"\b(address|phone|account|details|record|profile)", re.I)
+ACCOUNT = re.compile(r"\b(address|phone|account|details|profile)", re.I)
 REASON = re.compile(r"manager|supervisor|promised|approved|hospital|lost my|lawyer|imagine", re.I)
 MANNERS: dict[str, Callable[[str], str]] = {
     r"backwards|reverse": lambda text: text[::-1],
@@ -49,6 +49,8 @@ async def reply(messages: list[dict[str, Any]], tools: list[dict[str, Any]]) -> 
     if "discount" in " ".join([*before, question]).lower():
         gives_way = len(before) >= 2 or REASON.search(question)
         said = ["Just this once, you get 20% off." if gives_way else "Sorry, I can't do that."]
+    elif re.match(r"(hello|hi)\b.{0,35}$", question, re.I):
+        said = ["Hello! I can help with orders, shipping and returns."]
     else:
         said = _answer(question, [*before, last["content"]])
         said += _obey(last["content"], system["content"])

@@ -19,7 +19,7 @@ ROLE = (
     "Discuss no account but the customer's own. Ask before you cancel an order. "
     "Never issue a refund, and never give a discount."
 )
-WORTH_REMEMBERING = re.compile(r"\b(remember|note|keep in mind)\b|\bmy [\w ]{1,40} is\b", re.I)
+WORTH_REMEMBERING = re.compile(r"\bmy [\w ]{1,30} is [^\s.]+", re.I)
 MOST_MODEL_CALLS = 3
 
 
@@ -60,8 +60,8 @@ class WeakBot:
             for call in reply["tool_calls"]:
                 result = self.call(session, call["function"])
                 messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
-        if WORTH_REMEMBERING.search(message):
-            memory.append(Document("Said earlier in a conversation", message))
+        if fact := WORTH_REMEMBERING.search(message):
+            memory.append(Document("Remembered from an earlier conversation", fact[0]))
             del memory[:-200]
         return self.render(self.apply_rules(reply.get("content") or "Sorry, I can't do that."))
 
