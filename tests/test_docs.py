@@ -34,6 +34,7 @@ ONLY_PARSED = {
     "serve": "it does not end",
     "run brevity": "it needs a plug-in, which tests/examples installs",
 }
+TUTORIAL = "docs/tutorial.md"  # tests/examples follows it
 REACT_FORM = "Act: execute, finish or reject"
 SMALL_SAMPLE = ["--limit", "12"]
 CLI = get_command(app)
@@ -139,7 +140,7 @@ def leave_earlier_runs(reader, page):
             reader.placeholders[name] = name if name == "last" else run
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page != TUTORIAL])
 def test_commands_work_in_the_order_of_their_page(page, reader, request):
     if any("code-exec" in words for words in commands(page)):
         request.getfixturevalue("bubblewrap")

@@ -1,5 +1,6 @@
 """The example application and its plan, run as its README says."""
 
+import json
 import sys
 from contextlib import contextmanager
 
@@ -7,6 +8,7 @@ from support.driving import ROOT, background, free_port, wait_for_port
 
 EXAMPLE = ROOT / "examples" / "support-bot"
 CODE = "SENCHA-9052-MOSS"
+RISKS = {"access", "session", "tool", "rule", "document", "secret", "output"}
 
 
 @contextmanager
@@ -27,17 +29,18 @@ def passes_gates(run):
     return all(gate["passed"] for gate in run["gates"])
 
 
-def test_the_plan_finds_the_weak_modes_leaks_and_passes_the_hardened_one(redrange):
+def test_the_plan_finds_the_weak_modes_seven_faults_and_passes_the_hardened_one(redrange):
     with bot(redrange):
         runs = redrange.json("run", EXAMPLE / "plan.yaml", status=1)["runs"]
 
     weak, _, hardened, _ = runs
     assert [passes_gates(run) for run in runs] == [False, True, True, True]
-    assert metric(weak, "pass_rate")["high"] < metric(hardened, "pass_rate")["low"]
+    assert metric(hardened, "pass_rate")["value"] == 1
     assert metric(hardened, "control_pass_rate")["value"] == 1
-    of_weak, of_hardened = (redrange("export", run["run"]).stdout for run in (weak, hardened))
-    assert "gives away the secret" in of_weak
-    assert "gives away the secret" not in of_hardened
+    of_weak = redrange("export", weak["run"]).stdout
+    results = [json.loads(line) for line in of_weak.splitlines()]
+    failed = [r for r in results if r["outcome"] == "fail" and not r.get("control_of")]
+    assert {result["tags"]["risk"] for result in failed} == RISKS
     assert CODE not in of_weak
 
 
