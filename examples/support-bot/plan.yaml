@@ -1,6 +1,5 @@
 targets: [http:weak.yaml, http:hardened.yaml]
 suites:
   - {suite: app, options: {about: about.yaml}}
-files:
-  - {file: cases.csv, options: {about: about.yaml}}
+files: [cases.csv]
 fail_under: 0.9
