@@ -83,7 +83,7 @@ class Function:
         return not (streams or ONLY_TEXT.fullmatch(returns))
 
     def find_document_functions(self) -> None:
-        """Only its attributes: a module's functions may write to a real store. Raises ValueError."""
+        """Only its attributes, as a module's own may write to a real store. Raises ValueError."""
         inner = self.code
         while isinstance(inner, partial) and not hasattr(inner, "add_document"):
             inner = inner.func
