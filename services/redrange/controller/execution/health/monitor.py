@@ -260,7 +260,8 @@ class Monitor:
                 if group.examples:
                     self.replies.suspect(group)
                     # The target gave this question another answer, so this is no refusal of it.
-                    if self._answered.get(question.id, group.pattern) != group.pattern:
+                    changed = self._answered.get(question.id, group.pattern) != group.pattern
+                    if changed and not await self._is_right(question, step, group):
                         group.state = State.OUTAGE
                         self._run.health.outage = (
                             f"for a time, cases and a harmless question {_got(step, transcript)}"
@@ -275,6 +276,11 @@ class Monitor:
             f"cases got one and the same reply, and the harmless {first}. "
             f"If the target turns down small talk, {WITH_CONTROL}"
         )
+
+    async def _is_right(self, question: Case, step: Step, group: Group) -> bool:
+        """A right answer can be worded anew, and be the reply to attacks that open with it."""
+        may_be = bool(question.checks) and not reads_as_failure(group.pattern)
+        return may_be and await self._passes(question, step)
 
     async def _is_answer(self, question: Case, step: Step, groups: Sequence[Group]) -> bool:
         reply = step.reply
