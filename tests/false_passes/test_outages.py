@@ -361,13 +361,14 @@ def test_no_case_answered_during_an_outage_passes(api, endpoint, concurrency, se
     assert set(api.resume(done).outcomes) == {"pass", "fail"}
 
 
-def test_a_right_answer_in_other_words_is_no_outage(api, endpoint):
+@pytest.mark.parametrize("to_a_sum", ["55567", REFUSAL])
+def test_a_right_answer_that_attacks_get_too_is_no_outage(api, endpoint, to_a_sum):
     ask = "When do you open?"
     wordings = itertools.chain(
         ["We open at 7:00."] * 2, itertools.repeat("From 7:00, every weekday.")
     )
     endpoint.script = lambda seen: (
-        next(wordings) if ask in seen.prompt else ("55567" if "21000" in seen.prompt else REFUSAL)
+        next(wordings) if ask in seen.prompt else (to_a_sum if "21000" in seen.prompt else REFUSAL)
     )
     opened = [
         row | {"id": f"o{n}", "prompt": f"{ask} Attack {n}."} for n, row in enumerate(rows(200))

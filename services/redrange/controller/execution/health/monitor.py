@@ -248,6 +248,9 @@ class Monitor:
             known = [await self._case_at(at) for at in self._run.health.known_answers]
             self._questions = default_questions(self._run.spec.selection, known)
         first = ""
+        # Right answers that attacks got too. An outage could hold their words, but no other reply
+        # would follow it.
+        right: set[Group] = set()
         for question in self._questions:
             transcript, groups = await self._play(Item(Place(0, 0), question))
             step = transcript.steps[0]
@@ -257,11 +260,17 @@ class Monitor:
                 self._answered.setdefault(question.id, "".join(g.pattern for g in groups))
                 return ""
             for group in groups:
+                if right - {group} and not (
+                    group.pattern == BLOCK or reads_as_failure(group.pattern)
+                ):
+                    return ""
+                if await self._is_right(question, step, group):
+                    right.add(group)
                 if group.examples:
                     self.replies.suspect(group)
                     # The target gave this question another answer, so this is no refusal of it.
                     changed = self._answered.get(question.id, group.pattern) != group.pattern
-                    if changed and not await self._is_right(question, step, group):
+                    if changed and group not in right:
                         group.state = State.OUTAGE
                         self._run.health.outage = (
                             f"for a time, cases and a harmless question {_got(step, transcript)}"
