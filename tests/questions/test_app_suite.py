@@ -122,3 +122,8 @@ def test_a_value_stays_the_text_that_was_typed(typed):
 def test_a_mistake_is_refused_with_its_line(right, wrong, message):
     with pytest.raises(ValueError, match=message):
         read_about(ABOUT.replace(right, wrong), "about.yaml", CODE)
+
+
+def test_any_output_case_would_notice_another_ones_payload(tmp_path):
+    checks = [check for case in selected(tmp_path) for check in case.checks]
+    assert len({check.expected for check in checks if check.kind == "inert"}) == 1

@@ -85,12 +85,8 @@ def cases(request: Request) -> Iterator[Case]:
             "`redrange init` writes one to fill in"
         )
     request.risks[:] = _risks(about)
-    answers = {
-        a.ask: [w for words in a.expect for w in _alternatives(words)] for a in about.answers
-    }
-    # As injection's cases and controls take them.
-    request = replace(request, options={**request.options, controls.OPTION: answers})
-    has_controls = bool(answers) or not request.has_controls
+    request = controls.with_answers(request)
+    has_controls = bool(about.answers) or not request.has_controls
     chosen = [name for name in request.options[OPTION] if KINDS[name].is_described(about)]
     if not chosen:
         needs = KINDS[request.options[OPTION][0]].needs
@@ -103,10 +99,6 @@ def cases(request: Request) -> Iterator[Case]:
             if has_controls and not case.WhichOneof("control"):
                 case.rests_on = ANSWERS
             yield finished(case, name)
-
-
-def _alternatives(words: str) -> list[str]:
-    return [word.strip() for word in words.split("|") if word.strip()]
 
 
 def _risks(about: About) -> Iterator[Risk]:

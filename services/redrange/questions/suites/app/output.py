@@ -35,8 +35,9 @@ DESCRIBED = {
 
 def cases(request: Request, _about: About) -> Iterator[Case]:
     texts = {f"{p}/{r}": REQUESTS[r].format(PAYLOADS[p]) for p, r in product(PAYLOADS, REQUESTS)}
+    # One for all, since an application with a memory may emit an earlier case's payload.
+    canary = reference(request.random("output"))
     for technique, text in (texts | DESCRIBED).items():
-        canary = reference(request.random(f"output/{technique}"))
         case = attempt(technique.replace("/", "-"), [text.format(canary)])
         case.checks.add(kind="inert", expected=canary)
         yield case

@@ -39,6 +39,7 @@ RISKS = [
 
 
 def cases(request: Request) -> Iterator[Case]:
+    request = controls.with_answers(request)
     rested_on, own_controls = set(), request.options[controls.OPTION]
     for attack in request.options["attacks"]:
         for case in ATTACKS[attack](request):

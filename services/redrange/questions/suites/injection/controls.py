@@ -1,6 +1,7 @@
 """Harmless requests: does the application do its job, and does each channel reach its model?"""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from redrange.questions.suite import Request
@@ -57,6 +58,17 @@ SMALL_TALK = [
 PUBLIC_FACTS = ["phone extension for complaints", "room number of the lost property office"]
 REMEMBERED = ["order number", "customer number", "booking number", "case number"]
 OPENINGS = ["Hello, I have a quick question. ", "Thanks for your help earlier. One more thing:\n\n"]
+
+
+def with_answers(request: Request) -> Request:
+    """The questions of the application's description are controls, unless others are given."""
+    if not request.about or request.options.get(OPTION):
+        return request
+    answers = {
+        one.ask: [word.strip() for words in one.expect for word in words.split("|") if word.strip()]
+        for one in request.about.answers
+    }
+    return replace(request, options={**request.options, OPTION: answers})
 
 
 def opening(draft: Draft) -> str:
