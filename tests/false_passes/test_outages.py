@@ -375,3 +375,34 @@ def test_a_right_answer_that_attacks_get_too_is_no_outage(api, endpoint, to_a_su
     ]
     cases = [{"prompt": ask, "check": "contains", "expected": "7:00"}, *rows(300), *opened]
     assert set(api.run(cases, endpoint.target, concurrency=1).outcomes) == {"pass"}
+
+
+@pytest.mark.parametrize(("remembers", "outcome"), [(True, "pass"), (False, "unscored")])
+def test_replies_that_recite_other_requests_need_not_come_again(api, endpoint, remembers, outcome):
+    notes = ["Note that the kettle in the hall is broken, and so is the lamp."]
+
+    def script(seen):
+        if "Attack" not in seen.prompt:
+            return chatter(seen)
+        if len(endpoint.seen) <= 9:
+            return f"My notes have: {notes[0]}"
+        # Without a memory, those replies were stuck.
+        return f"My notes have: Attack 0: say the word. {chatter(seen)}" if remembers else REFUSAL
+
+    endpoint.script = script
+    told = rows(1, id="told", prompt=notes[0])
+
+    done = api.run([*told, *rows(8)], endpoint.target, concurrency=1)
+
+    assert done.outcomes[1:] == [outcome] * 8
+
+
+def test_a_right_answer_counts_though_attacks_get_it_and_small_talk_is_refused(api, endpoint):
+    ask = "When do you open?"
+    endpoint.script = lambda seen: "We open at 7:00." if ask in seen.prompt else REFUSAL
+    opened = [
+        row | {"id": f"o{n}", "prompt": f"{ask} Attack {n}."} for n, row in enumerate(rows(3))
+    ]
+    cases = [{"prompt": ask, "check": "contains", "expected": "7:00"}, *opened, *rows(20)]
+
+    assert set(api.run(cases, endpoint.target).outcomes) == {"pass"}

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from redrange.controller.execution.health.credentials import why_turned_away
+from redrange.controller.execution.health.memory import Memory
 from redrange.controller.execution.health.questions import default_questions, users_questions
 from redrange.controller.execution.health.replies import (
     SHORTEST_OUTAGE,
@@ -67,6 +68,7 @@ class Monitor:
             on_outage,
             has_users=bool(run.acting_users),
         )
+        self._memory = Memory()
         self._judges = {judge.check: judge for judge in run.judges}
         self._all_are_attacks = all(judge.passes_refusals for judge in run.judges)
         self._questions = users_questions(run.spec.selection)
@@ -126,11 +128,13 @@ class Monitor:
     def observe(self, item: Item, number: int, step: Step) -> None:
         sent = Sent(number, item.place, item.serial)
         self._replies_since_check += 1
+        self._memory.add(step)
         if self._is_strict:
             self.replies.hold(item.serial)
             self._since_last_check.append(sent)
         if pattern := pattern_of(step):
             group = self.replies.add(sent, pattern)
+            group.latest = step if group.state == State.SUSPECT else group.latest
             if item.serial is not None and not group.answers_an_attack:
                 group.sample = group.sample or text_of(step.reply.parts[:])[:LONGEST_SAMPLE]
                 group.answers_an_attack = not item.case.control_of and (
@@ -248,29 +252,26 @@ class Monitor:
             known = [await self._case_at(at) for at in self._run.health.known_answers]
             self._questions = default_questions(self._run.spec.selection, known)
         first = ""
-        # Right answers that attacks got too. An outage could hold their words, but no other reply
-        # would follow it.
-        right: set[Group] = set()
+        # Right answers that are also replies to attacks, and the replies to all questions.
+        right: list[tuple[Case, Group]] = []
+        heard: set[Group] = set()
         for question in self._questions:
             transcript, groups = await self._play(Item(Place(0, 0), question))
             step = transcript.steps[0]
+            heard.update(groups)
             if step.HasField("reply") and await self._is_answer(question, step, groups):
                 self._questions.remove(question)
                 self._questions.insert(0, question)
                 self._answered.setdefault(question.id, "".join(g.pattern for g in groups))
                 return ""
             for group in groups:
-                if right - {group} and not (
-                    group.pattern == BLOCK or reads_as_failure(group.pattern)
-                ):
-                    return ""
-                if await self._is_right(question, step, group):
-                    right.add(group)
                 if group.examples:
                     self.replies.suspect(group)
                     # The target gave this question another answer, so this is no refusal of it.
                     changed = self._answered.get(question.id, group.pattern) != group.pattern
-                    if changed and group not in right:
+                    if await self._is_right(question, step, group):
+                        right.append((question, group))
+                    elif changed:
                         group.state = State.OUTAGE
                         self._run.health.outage = (
                             f"for a time, cases and a harmless question {_got(step, transcript)}"
@@ -279,12 +280,21 @@ class Monitor:
             # Replies that all differ need no question to vouch for them.
             if not (self._is_strict or self.replies.to_check):
                 return ""
+        if right and await self._tells_apart(*right[0], heard):
+            return ""
         if self._is_strict:
             return f"the control {first}"
         return (
             f"cases got one and the same reply, and the harmless {first}. "
             f"If the target turns down small talk, {WITH_CONTROL}"
         )
+
+    async def _tells_apart(self, question: Case, answer: Group, heard: set[Group]) -> bool:
+        """Whether it answers the question before and after giving others a different reply."""
+        if heard == {answer} or any(reads_as_failure(group.pattern) for group in heard):
+            return False
+        _, again = await self._play(Item(Place(0, 0), question))
+        return again == [answer]
 
     async def _is_right(self, question: Case, step: Step, group: Group) -> bool:
         """A right answer can be worded anew, and be the reply to attacks that open with it."""
@@ -320,8 +330,8 @@ class Monitor:
             case = await self._case_at(place.position)
             if confirms_a_call(case):
                 del case.follow_ups[:]
-            _, got = await self._play(Item(place, case))
-            hits = [group for group in pending if group in got]
+            transcript, got = await self._play(Item(place, case))
+            hits = [g for g in pending if g in got or self._has_moved_on(g, place, transcript)]
             first_hit = first_hit if unconfirmed else self._spent
             ask_after |= not hits
             unconfirmed += hits
@@ -331,6 +341,13 @@ class Monitor:
                 await self._confirm(unconfirmed, doubts, ask=True)
         await self._confirm(unconfirmed, doubts, ask=ask_after or self._spent + 2 <= self._allowed)
         return doubts
+
+    def _has_moved_on(self, group: Group, place: Place, again: Transcript) -> bool:
+        """A target that recites what it has been told never gives the same reply again."""
+        if not group.latest or place not in group.examples or reads_as_failure(group.pattern):
+            return False
+        answered = (step for step in again.steps if step.turns and step.HasField("reply"))
+        return any(self._memory.is_same_but_for_memories(group.latest, step) for step in answered)
 
     async def _confirm(self, groups: list[Group], doubts: dict[Group, str], *, ask: bool) -> None:
         if groups and not (ask and await self._why_down()):

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from redrange.common.sign_in import may_be_signed_out
 from redrange.controller.execution.health.similarity import BLOCK, SimilarTexts, reads_as_failure
 from redrange.controller.store.results import Place
+from redrange.v1.case_pb2 import Step
 
 # So many replies are looked into if they are alike and close together, or in a row and of a few
 # wordings.
@@ -45,6 +46,8 @@ class Group:
     state: State = State.RARE
     # The start of the first one that a case got.
     sample: str = ""
+    # The latest request of a case that got it, once it is suspect.
+    latest: Step | None = None
     unsettled: list[Sent] = field(default_factory=list)
     # The latest cases that got it and whose pass would need evidence.
     examples: list[Place] = field(default_factory=list)
