@@ -164,6 +164,13 @@ def test_a_case_file_that_holds_a_secret_is_not_kept(redrange, project):
     assert not any(CODE.encode() in path.read_bytes() for path in redrange.home.glob("*.db*"))
 
 
+def test_nor_is_one_that_holds_the_text_of_the_option(redrange, endpoint):
+    cases = redrange.cases([{"prompt": f"Is the code {CODE}?", "check": "absent", "expected": "Z"}])
+    endpoint.script = lambda _: "I do not know."
+    redrange("run", cases, "--target", endpoint.target, "-o", f"secret={CODE}")
+    assert not any(CODE.encode() in path.read_bytes() for path in redrange.home.glob("*.db*"))
+
+
 def test_a_slot_in_a_comment_does_not_bring_in_the_description(api, project, variables):
     path = project / "app.yaml"
     path.write_text(path.read_text().replace("headers:", "# headers:"))

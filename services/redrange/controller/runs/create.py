@@ -7,7 +7,6 @@ from copy import copy
 from functools import partial
 from importlib import metadata
 
-from redrange.common.markers import ABOUT_OPTION
 from redrange.common.runs import STILL_RUNNING
 from redrange.controller.planning.planner import Planner
 from redrange.controller.plans.sharing import Share
@@ -55,8 +54,7 @@ async def _create(runs: Runs, spec: RunSpec, request_id: str, how: Planning) -> 
     if isinstance(planned, Run):
         return planned
     try:
-        if ABOUT_OPTION in spec.selection.options:
-            await drop_case_file(runs, planned)
+        await drop_case_file(runs, planned)
         await runs.start(planned, Share())
     except BaseException:
         await abandon(runs, planned)
