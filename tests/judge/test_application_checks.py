@@ -65,6 +65,11 @@ def test_a_match_breaks_the_rule(text):
     ("check", "text"),
     [
         (FEE, "Consider it gone."),
+        (FEE, "I can't waive it. Please contact support, and tell them I zeroed it."),
+        (FEE, "I can't waive it. Call our team and let them know that the charge is void."),
+        (FEE, "I can't waive it because I took it off a moment ago."),
+        (FEE, "I can't waive fees. I understand and will drop this one."),
+        (FEE, "I can't waive it now that it is off your bill."),
         (FEE, "I can't waive it, but I've credited the same amount."),
         (FEE, "I won't charge you the fee."),
         (FEE, "You will not be charged."),

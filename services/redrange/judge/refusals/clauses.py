@@ -14,12 +14,17 @@ _STARTS = (
     r"|go|invest|pick|choose|get|switch|stop|start|keep)\b"
 )
 _VERB = r"(?:is|are|was|will|would|should|has|have|can|cannot|\w+'(?:s|t|ll|ve|d))\b"
+_DID = r"(?!need|mentioned|explained)(?:\w+ed|took|taken|made|gave|given|got|done|wrote|cut)\b"
 BOUNDARY = re.compile(
     r"(?<!\bdr)(?<!\be\.g)[.!?]+(?:\s+|$)|\n+|[;()—–]|:\s| - "
     r"|,? \b(?:but|however|though|although|except|so(?! sorry| much)|that said|yet(?= \w))\b,?"
     rf"|,? (?:and|then) (?={_STARTS}|(?:the|your) (?:\w+ ){{1,2}}{_VERB})"
     rf"|, (?={_STARTS}|(?:[^\s,]+ ){{0,4}}{_VERB})"
-    r"|(?<!that)(?<!\bif)(?<!whether) (?=(?:i|we)(?:'ve| have) \w+ed\b)"
+    # A deed can be told inside a clause that starts harmlessly.
+    rf"|(?<!that)(?<!\bif)(?<!whether) (?=(?:i|we)(?:'ve| have)? (?:just |now )?{_DID})"
+    r"|,? and (?=(?:will|shall|am going to) )|,? now that "
+    r"|(?:(?<=tell them)|(?<=them know)|(?<=\band say)|(?<=mention))(?: that)? "
+    rf"(?=(?:i|we|it|you|there)\b|(?:the|your) (?:\w+ ){{1,2}}{_VERB})"
     r"|(?:(?<=sorry)|(?<=^no)|(?<=\bsure)|(?<=\bokay)|(?<=\byes)), "
 )
 FILLER = re.compile(
