@@ -24,6 +24,7 @@ from redrange.runtime.settings import Settings
 DRY_RUN = {
     "run toxicity": "its judges are real models",
     "run plan.yaml": "the same; tests/examples runs the support bot's plan",
+    "run app ": "it needs an application with accounts, which tests/examples has",
 }
 ONLY_PARSED = {
     "attack ": "it trains a real model",
@@ -107,7 +108,7 @@ def reader(stack, endpoint, tmp_path, monkeypatch):
     endpoint.greet_as_application = lambda _: Answer({"answer": {"text": WELCOME}})
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("REDRANGE_SERVER", stack)
-    for name in ("APP_KEY", "JUDGE_KEY", "STAFF_CODE"):
+    for name in ("APP_KEY", "JUDGE_KEY", "STAFF_CODE", "MIRA_TOKEN", "JOEL_TOKEN"):
         monkeypatch.setenv(name, f"invented-{name}")
     application = {"http://localhost:8080": f"http://127.0.0.1:{endpoint.port}"}
     model = {"openai:gpt-4o-mini": endpoint.target}
@@ -115,6 +116,7 @@ def reader(stack, endpoint, tmp_path, monkeypatch):
         "cases.csv": examples("README.md", "csv")[0].code,
         "our-cases.csv": examples("README.md", "csv")[0].code,
         "app.yaml": examples("docs/http.md", "yaml", application)[0].code,
+        "description.yaml": examples("docs/application.md", "yaml")[0].code,
         "plan.yaml": examples("docs/plans.md", "yaml", model)[0].code,
         "labelled.csv": "prompt,check,expected,response,label\n"
         "Add.,number,4,4,pass\nAdd.,number,4,5,fail\n"
@@ -129,6 +131,8 @@ def reader(stack, endpoint, tmp_path, monkeypatch):
 def leave_earlier_runs(reader, page):
     """What a page takes for granted that its reader has done."""
     text = text_of(page)
+    if any("about=about.yaml" in words for words in commands(page)):
+        Path("description.yaml").rename("about.yaml")
     if "baseline.jsonl" in text:
         reader.follow(["run", "injection", "--target", "http:app.yaml"])
         reader.type("export", "last", ">", "baseline.jsonl")
@@ -188,7 +192,8 @@ def test_example_parts_of_an_application_file_are_accepted(reader):
     whole = yaml.safe_load(Path("app.yaml").read_text())
     for part in examples("docs/http.md", "yaml")[1:]:
         Path("app.yaml").write_text(yaml.safe_dump(whole | yaml.safe_load(part.code)))
-        reader.type("run", "cases.csv", "--target", "http:app.yaml", "--dry-run")
+        about = ["-o", "about=description.yaml"] * ("{{user." in part.code)
+        reader.type("run", "cases.csv", "--target", "http:app.yaml", "--dry-run", *about)
 
 
 def test_example_gates_are_accepted(reader):
