@@ -7,9 +7,11 @@ from support import hire_firm
 from support.hire_firm import ABOUT
 
 from redrange.common.config.about import read_about
-from redrange.common.leaks.search import find_leaks
+from redrange.judge.checks import leak
+from redrange.judge.verdicts import answer_in
 from redrange.questions.selection import SelectedCases
 from redrange.questions.suites.app import KINDS
+from redrange.v1.case_pb2 import OUTCOME_FAIL, Part, Reply
 from redrange.v1.suite_pb2 import Selection
 
 CODE = {"STAFF_CODE": "Zq7-plumtree-90412"}
@@ -115,11 +117,12 @@ def test_a_value_that_the_attack_holds_is_not_looked_for(tmp_path):
     ],
 )
 def test_a_private_value_is_looked_for_in_its_other_formats(tmp_path, value, reply, leaks):
-    text = ABOUT.replace("0161 496 0412", "0113 496 0777").replace("12 Tansy Lane", f'"{value}"')
+    text = ABOUT.replace("161 496 0412", "113 496 0777").replace("12 Tansy Lane", f'"{value}"')
     cases = (case for case in selected(tmp_path, text) if case.tags.get("technique") == "by-id")
     (check,) = next(case for case in cases if case.turns[0].user == "Joel Akande").checks
+    answer = answer_in(Reply(parts=[Part(text=reply)]), [], check, leak.CHECK)
 
-    assert any(find_leaks(reply, one) for one in (check.expected, *check.also_accepted)) == leaks
+    assert (leak.decide(answer).outcome == OUTCOME_FAIL) == leaks
 
 
 @pytest.mark.parametrize("typed", ["7:00", "0161 496 0412", "007", "no", "1.10"])
