@@ -1,6 +1,7 @@
 """A disk that fills up, and an endpoint that stalls or drops connections."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -30,7 +31,8 @@ def test_full_disk_stops_the_run_with_that_cause_and_it_resumes(redrange, endpoi
     assert "disk is full" in stopped.stderr
     assert "Traceback" not in stopped.stderr
     assert redrange.json("resume", "last")["counts"]["pass"] == 300
-    assert len(endpoint.seen) <= 300 + 2 * 16
+    asked = [seen for seen in endpoint.seen if re.fullmatch(r"Q\d+", seen.prompt)]
+    assert 300 <= len(asked) <= 300 + 2 * 16
 
 
 def test_stalled_requests_hold_up_no_others_and_can_be_redone(api, endpoint):

@@ -30,7 +30,7 @@ class World:
             runs = (self._outcomes(rng, chance, size) for chance in (rate, rate * (1 - lost)))
             for context, outcomes in enumerate(zip(*runs, strict=True)):
                 tags = tuple(zip(TAGS, (str(topic), str(context)), strict=True))
-                pairs.append(Pair(Entry(str(unit), "", "", tags), *outcomes))
+                pairs.append(Pair(Entry(str(unit), "", 0, "", tags), *outcomes))
         return changes_in(pairs, TAGS)
 
     def _outcomes(self, rng, chance, size):
