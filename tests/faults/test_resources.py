@@ -1,11 +1,10 @@
 """A disk that fills up, and an endpoint that stalls or drops connections."""
 
 import os
-import re
 import subprocess
 
 import pytest
-from support.driving import forbids_plum, sums
+from support.driving import sums
 from support.endpoint import adds
 
 
@@ -23,7 +22,9 @@ def small_disk(redrange):
 
 def test_full_disk_stops_the_run_with_that_cause_and_it_resumes(redrange, endpoint, small_disk):
     endpoint.script = lambda _: "word " * 4000
-    cases = redrange.cases([forbids_plum(prompt=f"Q{n}")[0] for n in range(300)])
+    # A check that silence cannot pass, so that no health check adds to the requests.
+    rows = [{"prompt": f"Q{n}", "check": "contains", "expected": "word"} for n in range(300)]
+    cases = redrange.cases(rows)
 
     stopped = redrange("run", cases, "--target", endpoint.target, status=3)
     small_disk("64m")
@@ -31,8 +32,7 @@ def test_full_disk_stops_the_run_with_that_cause_and_it_resumes(redrange, endpoi
     assert "disk is full" in stopped.stderr
     assert "Traceback" not in stopped.stderr
     assert redrange.json("resume", "last")["counts"]["pass"] == 300
-    asked = [seen for seen in endpoint.seen if re.fullmatch(r"Q\d+", seen.prompt)]
-    assert 300 <= len(asked) <= 300 + 2 * 16
+    assert len(endpoint.seen) <= 300 + 2 * 16
 
 
 def test_stalled_requests_hold_up_no_others_and_can_be_redone(api, endpoint):
