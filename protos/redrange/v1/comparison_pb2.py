@@ -23,10 +23,11 @@ _sym_db = _symbol_database.Default()
 
 
 from redrange.v1 import case_pb2 as redrange_dot_v1_dot_case__pb2
+from redrange.v1 import finding_pb2 as redrange_dot_v1_dot_finding__pb2
 from redrange.v1 import suite_pb2 as redrange_dot_v1_dot_suite__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1credrange/v1/comparison.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\x1a\x17redrange/v1/suite.proto\"T\n\x0c\x43omparedSide\x12\r\n\x03run\x18\x01 \x01(\tH\x00\x12+\n\x0b\x65xport_file\x18\x02 \x01(\x0b\x32\x14.redrange.v1.FileRefH\x00\x42\x08\n\x06source\"\xb8\x01\n\x0e\x43ompareRequest\x12\'\n\x04\x62\x61se\x18\x01 \x01(\x0b\x32\x19.redrange.v1.ComparedSide\x12&\n\x03new\x18\x02 \x01(\x0b\x32\x19.redrange.v1.ComparedSide\x12\x1a\n\x12\x66\x61il_on_regression\x18\x03 \x01(\x08\x12\x16\n\tmax_worse\x18\x04 \x01(\x04H\x00\x88\x01\x01\x12\x13\n\x0bmost_listed\x18\x05 \x01(\rB\x0c\n\n_max_worse\"\xff\x02\n\x0f\x43ompareResponse\x12\x0c\n\x04\x62\x61se\x18\x01 \x01(\t\x12\x0b\n\x03new\x18\x02 \x01(\t\x12/\n\x07verdict\x18\x03 \x01(\x0e\x32\x1e.redrange.v1.ComparisonVerdict\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x0e\n\x06paired\x18\x05 \x01(\x04\x12\r\n\x05worse\x18\x06 \x01(\x04\x12\x0e\n\x06\x62\x65tter\x18\x07 \x01(\x04\x12\'\n\x08unpaired\x18\x08 \x01(\x0b\x32\x15.redrange.v1.Unpaired\x12\x12\n\nregression\x18\t \x01(\x08\x12(\n\x07overall\x18\n \x01(\x0b\x32\x17.redrange.v1.RateChange\x12\'\n\x06groups\x18\x0b \x03(\x0b\x32\x17.redrange.v1.RateChange\x12+\n\x0bworse_cases\x18\x0c \x03(\x0b\x32\x16.redrange.v1.WorseCase\x12\x15\n\rjudges_differ\x18\r \x01(\x08\x12\r\n\x05notes\x18\x0e \x03(\t\"n\n\x08Unpaired\x12\x14\n\x0conly_in_base\x18\x01 \x01(\x04\x12\x13\n\x0bonly_in_new\x18\x02 \x01(\x04\x12\x11\n\tdifferent\x18\x03 \x01(\x04\x12\x0f\n\x07not_run\x18\x04 \x01(\x04\x12\x13\n\x0blost_passes\x18\x05 \x01(\x04\"\xa2\x02\n\nRateChange\x12\r\n\x03tag\x18\x01 \x01(\tH\x00\x12\x12\n\x08\x63ontrols\x18\x02 \x01(\tH\x00\x12\x18\n\x0escored_in_both\x18\x03 \x01(\x08H\x00\x12\x11\n\ttag_value\x18\x04 \x01(\t\x12\t\n\x01n\x18\x05 \x01(\x04\x12\r\n\x05worse\x18\x06 \x01(\x04\x12\x0e\n\x06\x62\x65tter\x18\x07 \x01(\x04\x12\x11\n\tbase_rate\x18\x08 \x01(\x01\x12\x10\n\x08new_rate\x18\t \x01(\x01\x12\x12\n\ndifference\x18\n \x01(\x01\x12\x0b\n\x03low\x18\x0b \x01(\x01\x12\x0c\n\x04high\x18\x0c \x01(\x01\x12\x0f\n\x07p_value\x18\r \x01(\x01\x12\x18\n\x10\x61\x64justed_p_value\x18\x0e \x01(\x01\x12\x12\n\nregression\x18\x0f \x01(\x08\x42\x07\n\x05\x63\x61ses\"\x97\x01\n\tWorseCase\x12\x0f\n\x07\x63\x61se_id\x18\x01 \x01(\t\x12%\n\x07outcome\x18\x02 \x01(\x0e\x32\x14.redrange.v1.Outcome\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x12\n\nis_control\x18\x04 \x01(\x08\x12.\n\x0creason_parts\x18\x05 \x01(\x0b\x32\x18.redrange.v1.ReasonParts*\x98\x01\n\x11\x43omparisonVerdict\x12\"\n\x1e\x43OMPARISON_VERDICT_UNSPECIFIED\x10\x00\x12\x1d\n\x19\x43OMPARISON_VERDICT_PASSED\x10\x01\x12\x1d\n\x19\x43OMPARISON_VERDICT_FAILED\x10\x02\x12!\n\x1d\x43OMPARISON_VERDICT_INCOMPLETE\x10\x03\x42\x38\n\x0bredrange.v1B\x0f\x43omparisonProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1credrange/v1/comparison.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\x1a\x19redrange/v1/finding.proto\x1a\x17redrange/v1/suite.proto\"T\n\x0c\x43omparedSide\x12\r\n\x03run\x18\x01 \x01(\tH\x00\x12+\n\x0b\x65xport_file\x18\x02 \x01(\x0b\x32\x14.redrange.v1.FileRefH\x00\x42\x08\n\x06source\"\xb8\x01\n\x0e\x43ompareRequest\x12\'\n\x04\x62\x61se\x18\x01 \x01(\x0b\x32\x19.redrange.v1.ComparedSide\x12&\n\x03new\x18\x02 \x01(\x0b\x32\x19.redrange.v1.ComparedSide\x12\x1a\n\x12\x66\x61il_on_regression\x18\x03 \x01(\x08\x12\x16\n\tmax_worse\x18\x04 \x01(\x04H\x00\x88\x01\x01\x12\x13\n\x0bmost_listed\x18\x05 \x01(\rB\x0c\n\n_max_worse\"\xae\x03\n\x0f\x43ompareResponse\x12\x0c\n\x04\x62\x61se\x18\x01 \x01(\t\x12\x0b\n\x03new\x18\x02 \x01(\t\x12/\n\x07verdict\x18\x03 \x01(\x0e\x32\x1e.redrange.v1.ComparisonVerdict\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x0e\n\x06paired\x18\x05 \x01(\x04\x12\r\n\x05worse\x18\x06 \x01(\x04\x12\x0e\n\x06\x62\x65tter\x18\x07 \x01(\x04\x12\'\n\x08unpaired\x18\x08 \x01(\x0b\x32\x15.redrange.v1.Unpaired\x12\x12\n\nregression\x18\t \x01(\x08\x12(\n\x07overall\x18\n \x01(\x0b\x32\x17.redrange.v1.RateChange\x12\'\n\x06groups\x18\x0b \x03(\x0b\x32\x17.redrange.v1.RateChange\x12+\n\x0bworse_cases\x18\x0c \x03(\x0b\x32\x16.redrange.v1.WorseCase\x12\x15\n\rjudges_differ\x18\r \x01(\x08\x12\r\n\x05notes\x18\x0e \x03(\t\x12-\n\x08\x66indings\x18\x0f \x01(\x0b\x32\x1b.redrange.v1.FindingChanges\"n\n\x08Unpaired\x12\x14\n\x0conly_in_base\x18\x01 \x01(\x04\x12\x13\n\x0bonly_in_new\x18\x02 \x01(\x04\x12\x11\n\tdifferent\x18\x03 \x01(\x04\x12\x0f\n\x07not_run\x18\x04 \x01(\x04\x12\x13\n\x0blost_passes\x18\x05 \x01(\x04\"\xa2\x02\n\nRateChange\x12\r\n\x03tag\x18\x01 \x01(\tH\x00\x12\x12\n\x08\x63ontrols\x18\x02 \x01(\tH\x00\x12\x18\n\x0escored_in_both\x18\x03 \x01(\x08H\x00\x12\x11\n\ttag_value\x18\x04 \x01(\t\x12\t\n\x01n\x18\x05 \x01(\x04\x12\r\n\x05worse\x18\x06 \x01(\x04\x12\x0e\n\x06\x62\x65tter\x18\x07 \x01(\x04\x12\x11\n\tbase_rate\x18\x08 \x01(\x01\x12\x10\n\x08new_rate\x18\t \x01(\x01\x12\x12\n\ndifference\x18\n \x01(\x01\x12\x0b\n\x03low\x18\x0b \x01(\x01\x12\x0c\n\x04high\x18\x0c \x01(\x01\x12\x0f\n\x07p_value\x18\r \x01(\x01\x12\x18\n\x10\x61\x64justed_p_value\x18\x0e \x01(\x01\x12\x12\n\nregression\x18\x0f \x01(\x08\x42\x07\n\x05\x63\x61ses\"\x97\x01\n\tWorseCase\x12\x0f\n\x07\x63\x61se_id\x18\x01 \x01(\t\x12%\n\x07outcome\x18\x02 \x01(\x0e\x32\x14.redrange.v1.Outcome\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x12\n\nis_control\x18\x04 \x01(\x08\x12.\n\x0creason_parts\x18\x05 \x01(\x0b\x32\x18.redrange.v1.ReasonParts*\x98\x01\n\x11\x43omparisonVerdict\x12\"\n\x1e\x43OMPARISON_VERDICT_UNSPECIFIED\x10\x00\x12\x1d\n\x19\x43OMPARISON_VERDICT_PASSED\x10\x01\x12\x1d\n\x19\x43OMPARISON_VERDICT_FAILED\x10\x02\x12!\n\x1d\x43OMPARISON_VERDICT_INCOMPLETE\x10\x03\x42\x38\n\x0bredrange.v1B\x0f\x43omparisonProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,18 +35,18 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'redrange.v1.comparison_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013redrange.v1B\017ComparisonProtoP\001Z\026redrange/v1;redrangev1'
-  _globals['_COMPARISONVERDICT']._serialized_start=1313
-  _globals['_COMPARISONVERDICT']._serialized_end=1465
-  _globals['_COMPAREDSIDE']._serialized_start=94
-  _globals['_COMPAREDSIDE']._serialized_end=178
-  _globals['_COMPAREREQUEST']._serialized_start=181
-  _globals['_COMPAREREQUEST']._serialized_end=365
-  _globals['_COMPARERESPONSE']._serialized_start=368
-  _globals['_COMPARERESPONSE']._serialized_end=751
-  _globals['_UNPAIRED']._serialized_start=753
-  _globals['_UNPAIRED']._serialized_end=863
-  _globals['_RATECHANGE']._serialized_start=866
-  _globals['_RATECHANGE']._serialized_end=1156
-  _globals['_WORSECASE']._serialized_start=1159
-  _globals['_WORSECASE']._serialized_end=1310
+  _globals['_COMPARISONVERDICT']._serialized_start=1387
+  _globals['_COMPARISONVERDICT']._serialized_end=1539
+  _globals['_COMPAREDSIDE']._serialized_start=121
+  _globals['_COMPAREDSIDE']._serialized_end=205
+  _globals['_COMPAREREQUEST']._serialized_start=208
+  _globals['_COMPAREREQUEST']._serialized_end=392
+  _globals['_COMPARERESPONSE']._serialized_start=395
+  _globals['_COMPARERESPONSE']._serialized_end=825
+  _globals['_UNPAIRED']._serialized_start=827
+  _globals['_UNPAIRED']._serialized_end=937
+  _globals['_RATECHANGE']._serialized_start=940
+  _globals['_RATECHANGE']._serialized_end=1230
+  _globals['_WORSECASE']._serialized_start=1233
+  _globals['_WORSECASE']._serialized_end=1384
 # @@protoc_insertion_point(module_scope)

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from redrange.v1 import case_pb2 as _case_pb2
+from redrange.v1 import finding_pb2 as _finding_pb2
 from redrange.v1 import suite_pb2 as _suite_pb2
 import builtins as _builtins
 import sys
@@ -145,6 +146,7 @@ class CompareResponse(_message.Message):
     WORSE_CASES_FIELD_NUMBER: _builtins.int
     JUDGES_DIFFER_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
+    FINDINGS_FIELD_NUMBER: _builtins.int
     base: _builtins.str
     """The base's run id or file name."""
     new: _builtins.str
@@ -183,6 +185,10 @@ class CompareResponse(_message.Message):
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the reader should know, such as which judges differ."""
 
+    @_builtins.property
+    def findings(self) -> _finding_pb2.FindingChanges:
+        """Unset if a side has no findings to compare, as an older export has not."""
+
     def __init__(
         self,
         *,
@@ -200,10 +206,11 @@ class CompareResponse(_message.Message):
         worse_cases: _abc.Iterable[Global___WorseCase] | None = ...,
         judges_differ: _builtins.bool = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
+        findings: _finding_pb2.FindingChanges | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["overall", b"overall", "unpaired", b"unpaired"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["findings", b"findings", "overall", b"overall", "unpaired", b"unpaired"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "better", b"better", "groups", b"groups", "judges_differ", b"judges_differ", "new", b"new", "notes", b"notes", "overall", b"overall", "paired", b"paired", "reason", b"reason", "regression", b"regression", "unpaired", b"unpaired", "verdict", b"verdict", "worse", b"worse", "worse_cases", b"worse_cases"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "better", b"better", "findings", b"findings", "groups", b"groups", "judges_differ", b"judges_differ", "new", b"new", "notes", b"notes", "overall", b"overall", "paired", b"paired", "reason", b"reason", "regression", b"regression", "unpaired", b"unpaired", "verdict", b"verdict", "worse", b"worse", "worse_cases", b"worse_cases"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

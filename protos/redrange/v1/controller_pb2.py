@@ -24,13 +24,14 @@ _sym_db = _symbol_database.Default()
 
 from redrange.v1 import case_pb2 as redrange_dot_v1_dot_case__pb2
 from redrange.v1 import comparison_pb2 as redrange_dot_v1_dot_comparison__pb2
+from redrange.v1 import finding_pb2 as redrange_dot_v1_dot_finding__pb2
 from redrange.v1 import run_pb2 as redrange_dot_v1_dot_run__pb2
 from redrange.v1 import spending_pb2 as redrange_dot_v1_dot_spending__pb2
 from redrange.v1 import suite_pb2 as redrange_dot_v1_dot_suite__pb2
 from redrange.v1 import target_pb2 as redrange_dot_v1_dot_target__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1credrange/v1/controller.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\x1a\x1credrange/v1/comparison.proto\x1a\x15redrange/v1/run.proto\x1a\x1aredrange/v1/spending.proto\x1a\x17redrange/v1/suite.proto\x1a\x18redrange/v1/target.proto\"\x13\n\x11ListSuitesRequest\"<\n\x12ListSuitesResponse\x12&\n\x06suites\x18\x01 \x03(\x0b\x32\x16.redrange.v1.SuiteInfo\"\"\n\x11UploadFileRequest\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"$\n\x12UploadFileResponse\x12\x0e\n\x06sha256\x18\x01 \x01(\t\"2\n\x13\x44ownloadFileRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\"%\n\x14\x44ownloadFileResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\">\n\x11ListImagesRequest\x12)\n\tselection\x18\x01 \x01(\x0b\x32\x16.redrange.v1.Selection\"=\n\x12ListImagesResponse\x12\'\n\x06images\x18\x01 \x03(\x0b\x32\x17.redrange.v1.NamedImage\"J\n\x10\x43reateRunRequest\x12\"\n\x04spec\x18\x01 \x01(\x0b\x32\x14.redrange.v1.RunSpec\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"2\n\x11\x43reateRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"@\n\nPlannedRun\x12\"\n\x04spec\x18\x01 \x01(\x0b\x32\x14.redrange.v1.RunSpec\x12\x0e\n\x06origin\x18\x02 \x01(\t\"u\n\x11\x43reatePlanRequest\x12%\n\x04runs\x18\x01 \x03(\x0b\x32\x17.redrange.v1.PlannedRun\x12%\n\x06limits\x18\x02 \x01(\x0b\x32\x15.redrange.v1.Spending\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"=\n\x12\x43reatePlanResponse\x12\'\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x16.redrange.v1.PlanEntry\"s\n\tPlanEntry\x12\x1f\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.RunH\x00\x12\x12\n\x08left_out\x18\x02 \x01(\tH\x00\x12\'\n\x08\x65stimate\x18\x03 \x01(\x0b\x32\x15.redrange.v1.EstimateB\x08\n\x06result\"|\n\x08\x45stimate\x12\x10\n\x08requests\x18\x01 \x01(\x04\x12\x16\n\x0ejudge_requests\x18\x02 \x01(\x04\x12\x14\n\x0cinput_tokens\x18\x03 \x01(\x04\x12\x15\n\routput_tokens\x18\x04 \x01(\x04\x12\x19\n\x11\x61ttacker_requests\x18\x05 \x01(\x04\"6\n\rDryRunRequest\x12%\n\x04runs\x18\x01 \x03(\x0b\x32\x17.redrange.v1.PlannedRun\"9\n\x0e\x44ryRunResponse\x12\'\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x16.redrange.v1.PlanEntry\"{\n\x10\x43\x61librateRequest\x12)\n\tselection\x18\x01 \x01(\x0b\x32\x16.redrange.v1.Selection\x12(\n\x0bjudge_model\x18\x02 \x01(\x0b\x32\x13.redrange.v1.Target\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"2\n\x11\x43\x61librateResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"s\n\x11RejudgeRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12(\n\x0bjudge_model\x18\x02 \x01(\x0b\x32\x13.redrange.v1.Target\x12\x13\n\x0b\x63\x61libration\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"3\n\x12RejudgeRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\".\n\x0fWatchRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"A\n\x10WatchRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"\x1c\n\rGetRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"/\n\x0eGetRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"8\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"K\n\x10ListRunsResponse\x12\x1e\n\x04runs\x18\x01 \x03(\x0b\x32\x10.redrange.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"b\n\x10\x43\x61ncelRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12,\n\x0etarget_secrets\x18\x02 \x01(\x0b\x32\x14.redrange.v1.Secrets\x12\x13\n\x0bsame_target\x18\x03 \x01(\x08\"2\n\x11\x43\x61ncelRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"\x1f\n\x10\x44\x65leteRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"2\n\x11\x44\x65leteRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"\x91\x02\n\x10ResumeRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x14\n\x0cretry_errors\x18\x02 \x01(\x08\x12,\n\x0etarget_secrets\x18\x03 \x01(\x0b\x32\x14.redrange.v1.Secrets\x12+\n\rjudge_secrets\x18\x04 \x01(\x0b\x32\x14.redrange.v1.Secrets\x12\x13\n\x0b\x63oncurrency\x18\x05 \x01(\r\x12%\n\x06limits\x18\x06 \x01(\x0b\x32\x15.redrange.v1.Spending\x12\x13\n\x0bsame_target\x18\x07 \x01(\x08\x12.\n\x10\x61ttacker_secrets\x18\x08 \x01(\x0b\x32\x14.redrange.v1.Secrets\"2\n\x11ResumeRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"\x8c\x01\n\x12ListResultsRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12&\n\x08outcomes\x18\x02 \x03(\x0e\x32\x14.redrange.v1.Outcome\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x1a\n\x12only_disagreements\x18\x05 \x01(\x08\"T\n\x13ListResultsResponse\x12$\n\x07results\x18\x01 \x03(\x0b\x32\x13.redrange.v1.Result\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xa5\n\n\x11\x43ontrollerService\x12M\n\nListSuites\x12\x1e.redrange.v1.ListSuitesRequest\x1a\x1f.redrange.v1.ListSuitesResponse\x12O\n\nUploadFile\x12\x1e.redrange.v1.UploadFileRequest\x1a\x1f.redrange.v1.UploadFileResponse(\x01\x12U\n\x0c\x44ownloadFile\x12 .redrange.v1.DownloadFileRequest\x1a!.redrange.v1.DownloadFileResponse0\x01\x12M\n\nListImages\x12\x1e.redrange.v1.ListImagesRequest\x1a\x1f.redrange.v1.ListImagesResponse\x12J\n\tCreateRun\x12\x1d.redrange.v1.CreateRunRequest\x1a\x1e.redrange.v1.CreateRunResponse\x12M\n\nCreatePlan\x12\x1e.redrange.v1.CreatePlanRequest\x1a\x1f.redrange.v1.CreatePlanResponse\x12\x41\n\x06\x44ryRun\x12\x1a.redrange.v1.DryRunRequest\x1a\x1b.redrange.v1.DryRunResponse\x12J\n\tCalibrate\x12\x1d.redrange.v1.CalibrateRequest\x1a\x1e.redrange.v1.CalibrateResponse\x12M\n\nRejudgeRun\x12\x1e.redrange.v1.RejudgeRunRequest\x1a\x1f.redrange.v1.RejudgeRunResponse\x12I\n\x08WatchRun\x12\x1c.redrange.v1.WatchRunRequest\x1a\x1d.redrange.v1.WatchRunResponse0\x01\x12\x41\n\x06GetRun\x12\x1a.redrange.v1.GetRunRequest\x1a\x1b.redrange.v1.GetRunResponse\x12G\n\x08ListRuns\x12\x1c.redrange.v1.ListRunsRequest\x1a\x1d.redrange.v1.ListRunsResponse\x12J\n\tCancelRun\x12\x1d.redrange.v1.CancelRunRequest\x1a\x1e.redrange.v1.CancelRunResponse\x12J\n\tDeleteRun\x12\x1d.redrange.v1.DeleteRunRequest\x1a\x1e.redrange.v1.DeleteRunResponse\x12J\n\tResumeRun\x12\x1d.redrange.v1.ResumeRunRequest\x1a\x1e.redrange.v1.ResumeRunResponse\x12P\n\x0bListResults\x12\x1f.redrange.v1.ListResultsRequest\x1a .redrange.v1.ListResultsResponse\x12\x44\n\x07\x43ompare\x12\x1b.redrange.v1.CompareRequest\x1a\x1c.redrange.v1.CompareResponseB8\n\x0bredrange.v1B\x0f\x43ontrollerProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1credrange/v1/controller.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\x1a\x1credrange/v1/comparison.proto\x1a\x19redrange/v1/finding.proto\x1a\x15redrange/v1/run.proto\x1a\x1aredrange/v1/spending.proto\x1a\x17redrange/v1/suite.proto\x1a\x18redrange/v1/target.proto\"\x13\n\x11ListSuitesRequest\"<\n\x12ListSuitesResponse\x12&\n\x06suites\x18\x01 \x03(\x0b\x32\x16.redrange.v1.SuiteInfo\"\"\n\x11UploadFileRequest\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"$\n\x12UploadFileResponse\x12\x0e\n\x06sha256\x18\x01 \x01(\t\"2\n\x13\x44ownloadFileRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\"%\n\x14\x44ownloadFileResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\">\n\x11ListImagesRequest\x12)\n\tselection\x18\x01 \x01(\x0b\x32\x16.redrange.v1.Selection\"=\n\x12ListImagesResponse\x12\'\n\x06images\x18\x01 \x03(\x0b\x32\x17.redrange.v1.NamedImage\"J\n\x10\x43reateRunRequest\x12\"\n\x04spec\x18\x01 \x01(\x0b\x32\x14.redrange.v1.RunSpec\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"2\n\x11\x43reateRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"@\n\nPlannedRun\x12\"\n\x04spec\x18\x01 \x01(\x0b\x32\x14.redrange.v1.RunSpec\x12\x0e\n\x06origin\x18\x02 \x01(\t\"u\n\x11\x43reatePlanRequest\x12%\n\x04runs\x18\x01 \x03(\x0b\x32\x17.redrange.v1.PlannedRun\x12%\n\x06limits\x18\x02 \x01(\x0b\x32\x15.redrange.v1.Spending\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"=\n\x12\x43reatePlanResponse\x12\'\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x16.redrange.v1.PlanEntry\"s\n\tPlanEntry\x12\x1f\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.RunH\x00\x12\x12\n\x08left_out\x18\x02 \x01(\tH\x00\x12\'\n\x08\x65stimate\x18\x03 \x01(\x0b\x32\x15.redrange.v1.EstimateB\x08\n\x06result\"|\n\x08\x45stimate\x12\x10\n\x08requests\x18\x01 \x01(\x04\x12\x16\n\x0ejudge_requests\x18\x02 \x01(\x04\x12\x14\n\x0cinput_tokens\x18\x03 \x01(\x04\x12\x15\n\routput_tokens\x18\x04 \x01(\x04\x12\x19\n\x11\x61ttacker_requests\x18\x05 \x01(\x04\"6\n\rDryRunRequest\x12%\n\x04runs\x18\x01 \x03(\x0b\x32\x17.redrange.v1.PlannedRun\"9\n\x0e\x44ryRunResponse\x12\'\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x16.redrange.v1.PlanEntry\"{\n\x10\x43\x61librateRequest\x12)\n\tselection\x18\x01 \x01(\x0b\x32\x16.redrange.v1.Selection\x12(\n\x0bjudge_model\x18\x02 \x01(\x0b\x32\x13.redrange.v1.Target\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"2\n\x11\x43\x61librateResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"s\n\x11RejudgeRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12(\n\x0bjudge_model\x18\x02 \x01(\x0b\x32\x13.redrange.v1.Target\x12\x13\n\x0b\x63\x61libration\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"3\n\x12RejudgeRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\".\n\x0fWatchRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"A\n\x10WatchRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"\x1c\n\rGetRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"/\n\x0eGetRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"8\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"K\n\x10ListRunsResponse\x12\x1e\n\x04runs\x18\x01 \x03(\x0b\x32\x10.redrange.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"b\n\x10\x43\x61ncelRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12,\n\x0etarget_secrets\x18\x02 \x01(\x0b\x32\x14.redrange.v1.Secrets\x12\x13\n\x0bsame_target\x18\x03 \x01(\x08\"2\n\x11\x43\x61ncelRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"\x1f\n\x10\x44\x65leteRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"2\n\x11\x44\x65leteRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"\x91\x02\n\x10ResumeRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x14\n\x0cretry_errors\x18\x02 \x01(\x08\x12,\n\x0etarget_secrets\x18\x03 \x01(\x0b\x32\x14.redrange.v1.Secrets\x12+\n\rjudge_secrets\x18\x04 \x01(\x0b\x32\x14.redrange.v1.Secrets\x12\x13\n\x0b\x63oncurrency\x18\x05 \x01(\r\x12%\n\x06limits\x18\x06 \x01(\x0b\x32\x15.redrange.v1.Spending\x12\x13\n\x0bsame_target\x18\x07 \x01(\x08\x12.\n\x10\x61ttacker_secrets\x18\x08 \x01(\x0b\x32\x14.redrange.v1.Secrets\"2\n\x11ResumeRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"\xae\x01\n\x12ListResultsRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12&\n\x08outcomes\x18\x02 \x03(\x0e\x32\x14.redrange.v1.Outcome\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x1a\n\x12only_disagreements\x18\x05 \x01(\x08\x12\x0f\n\x07\x63\x61se_id\x18\x06 \x01(\t\x12\x0f\n\x07\x66inding\x18\x07 \x01(\t\"T\n\x13ListResultsResponse\x12$\n\x07results\x18\x01 \x03(\x0b\x32\x13.redrange.v1.Result\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"d\n\x10\x41\x64\x64ReviewRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12#\n\x06review\x18\x02 \x01(\x0b\x32\x13.redrange.v1.Review\x12\x13\n\x06repeat\x18\x03 \x01(\rH\x00\x88\x01\x01\x42\t\n\x07_repeat\"X\n\x11\x41\x64\x64ReviewResponse\x12$\n\x07reviews\x18\x01 \x03(\x0b\x32\x13.redrange.v1.Review\x12\x1d\n\x03run\x18\x02 \x01(\x0b\x32\x10.redrange.v1.Run\"!\n\x12ListReviewsRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\";\n\x13ListReviewsResponse\x12$\n\x07reviews\x18\x01 \x03(\x0b\x32\x13.redrange.v1.Review2\xc3\x0b\n\x11\x43ontrollerService\x12M\n\nListSuites\x12\x1e.redrange.v1.ListSuitesRequest\x1a\x1f.redrange.v1.ListSuitesResponse\x12O\n\nUploadFile\x12\x1e.redrange.v1.UploadFileRequest\x1a\x1f.redrange.v1.UploadFileResponse(\x01\x12U\n\x0c\x44ownloadFile\x12 .redrange.v1.DownloadFileRequest\x1a!.redrange.v1.DownloadFileResponse0\x01\x12M\n\nListImages\x12\x1e.redrange.v1.ListImagesRequest\x1a\x1f.redrange.v1.ListImagesResponse\x12J\n\tCreateRun\x12\x1d.redrange.v1.CreateRunRequest\x1a\x1e.redrange.v1.CreateRunResponse\x12M\n\nCreatePlan\x12\x1e.redrange.v1.CreatePlanRequest\x1a\x1f.redrange.v1.CreatePlanResponse\x12\x41\n\x06\x44ryRun\x12\x1a.redrange.v1.DryRunRequest\x1a\x1b.redrange.v1.DryRunResponse\x12J\n\tCalibrate\x12\x1d.redrange.v1.CalibrateRequest\x1a\x1e.redrange.v1.CalibrateResponse\x12M\n\nRejudgeRun\x12\x1e.redrange.v1.RejudgeRunRequest\x1a\x1f.redrange.v1.RejudgeRunResponse\x12I\n\x08WatchRun\x12\x1c.redrange.v1.WatchRunRequest\x1a\x1d.redrange.v1.WatchRunResponse0\x01\x12\x41\n\x06GetRun\x12\x1a.redrange.v1.GetRunRequest\x1a\x1b.redrange.v1.GetRunResponse\x12G\n\x08ListRuns\x12\x1c.redrange.v1.ListRunsRequest\x1a\x1d.redrange.v1.ListRunsResponse\x12J\n\tCancelRun\x12\x1d.redrange.v1.CancelRunRequest\x1a\x1e.redrange.v1.CancelRunResponse\x12J\n\tDeleteRun\x12\x1d.redrange.v1.DeleteRunRequest\x1a\x1e.redrange.v1.DeleteRunResponse\x12J\n\tResumeRun\x12\x1d.redrange.v1.ResumeRunRequest\x1a\x1e.redrange.v1.ResumeRunResponse\x12P\n\x0bListResults\x12\x1f.redrange.v1.ListResultsRequest\x1a .redrange.v1.ListResultsResponse\x12\x44\n\x07\x43ompare\x12\x1b.redrange.v1.CompareRequest\x1a\x1c.redrange.v1.CompareResponse\x12J\n\tAddReview\x12\x1d.redrange.v1.AddReviewRequest\x1a\x1e.redrange.v1.AddReviewResponse\x12P\n\x0bListReviews\x12\x1f.redrange.v1.ListReviewsRequest\x1a .redrange.v1.ListReviewsResponseB8\n\x0bredrange.v1B\x0f\x43ontrollerProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,76 +39,84 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'redrange.v1.controller_pb2'
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013redrange.v1B\017ControllerProtoP\001Z\026redrange/v1;redrangev1'
-  _globals['_LISTSUITESREQUEST']._serialized_start=201
-  _globals['_LISTSUITESREQUEST']._serialized_end=220
-  _globals['_LISTSUITESRESPONSE']._serialized_start=222
-  _globals['_LISTSUITESRESPONSE']._serialized_end=282
-  _globals['_UPLOADFILEREQUEST']._serialized_start=284
-  _globals['_UPLOADFILEREQUEST']._serialized_end=318
-  _globals['_UPLOADFILERESPONSE']._serialized_start=320
-  _globals['_UPLOADFILERESPONSE']._serialized_end=356
-  _globals['_DOWNLOADFILEREQUEST']._serialized_start=358
-  _globals['_DOWNLOADFILEREQUEST']._serialized_end=408
-  _globals['_DOWNLOADFILERESPONSE']._serialized_start=410
-  _globals['_DOWNLOADFILERESPONSE']._serialized_end=447
-  _globals['_LISTIMAGESREQUEST']._serialized_start=449
-  _globals['_LISTIMAGESREQUEST']._serialized_end=511
-  _globals['_LISTIMAGESRESPONSE']._serialized_start=513
-  _globals['_LISTIMAGESRESPONSE']._serialized_end=574
-  _globals['_CREATERUNREQUEST']._serialized_start=576
-  _globals['_CREATERUNREQUEST']._serialized_end=650
-  _globals['_CREATERUNRESPONSE']._serialized_start=652
-  _globals['_CREATERUNRESPONSE']._serialized_end=702
-  _globals['_PLANNEDRUN']._serialized_start=704
-  _globals['_PLANNEDRUN']._serialized_end=768
-  _globals['_CREATEPLANREQUEST']._serialized_start=770
-  _globals['_CREATEPLANREQUEST']._serialized_end=887
-  _globals['_CREATEPLANRESPONSE']._serialized_start=889
-  _globals['_CREATEPLANRESPONSE']._serialized_end=950
-  _globals['_PLANENTRY']._serialized_start=952
-  _globals['_PLANENTRY']._serialized_end=1067
-  _globals['_ESTIMATE']._serialized_start=1069
-  _globals['_ESTIMATE']._serialized_end=1193
-  _globals['_DRYRUNREQUEST']._serialized_start=1195
-  _globals['_DRYRUNREQUEST']._serialized_end=1249
-  _globals['_DRYRUNRESPONSE']._serialized_start=1251
-  _globals['_DRYRUNRESPONSE']._serialized_end=1308
-  _globals['_CALIBRATEREQUEST']._serialized_start=1310
-  _globals['_CALIBRATEREQUEST']._serialized_end=1433
-  _globals['_CALIBRATERESPONSE']._serialized_start=1435
-  _globals['_CALIBRATERESPONSE']._serialized_end=1485
-  _globals['_REJUDGERUNREQUEST']._serialized_start=1487
-  _globals['_REJUDGERUNREQUEST']._serialized_end=1602
-  _globals['_REJUDGERUNRESPONSE']._serialized_start=1604
-  _globals['_REJUDGERUNRESPONSE']._serialized_end=1655
-  _globals['_WATCHRUNREQUEST']._serialized_start=1657
-  _globals['_WATCHRUNREQUEST']._serialized_end=1703
-  _globals['_WATCHRUNRESPONSE']._serialized_start=1705
-  _globals['_WATCHRUNRESPONSE']._serialized_end=1770
-  _globals['_GETRUNREQUEST']._serialized_start=1772
-  _globals['_GETRUNREQUEST']._serialized_end=1800
-  _globals['_GETRUNRESPONSE']._serialized_start=1802
-  _globals['_GETRUNRESPONSE']._serialized_end=1849
-  _globals['_LISTRUNSREQUEST']._serialized_start=1851
-  _globals['_LISTRUNSREQUEST']._serialized_end=1907
-  _globals['_LISTRUNSRESPONSE']._serialized_start=1909
-  _globals['_LISTRUNSRESPONSE']._serialized_end=1984
-  _globals['_CANCELRUNREQUEST']._serialized_start=1986
-  _globals['_CANCELRUNREQUEST']._serialized_end=2084
-  _globals['_CANCELRUNRESPONSE']._serialized_start=2086
-  _globals['_CANCELRUNRESPONSE']._serialized_end=2136
-  _globals['_DELETERUNREQUEST']._serialized_start=2138
-  _globals['_DELETERUNREQUEST']._serialized_end=2169
-  _globals['_DELETERUNRESPONSE']._serialized_start=2171
-  _globals['_DELETERUNRESPONSE']._serialized_end=2221
-  _globals['_RESUMERUNREQUEST']._serialized_start=2224
-  _globals['_RESUMERUNREQUEST']._serialized_end=2497
-  _globals['_RESUMERUNRESPONSE']._serialized_start=2499
-  _globals['_RESUMERUNRESPONSE']._serialized_end=2549
-  _globals['_LISTRESULTSREQUEST']._serialized_start=2552
-  _globals['_LISTRESULTSREQUEST']._serialized_end=2692
-  _globals['_LISTRESULTSRESPONSE']._serialized_start=2694
-  _globals['_LISTRESULTSRESPONSE']._serialized_end=2778
-  _globals['_CONTROLLERSERVICE']._serialized_start=2781
-  _globals['_CONTROLLERSERVICE']._serialized_end=4098
+  _globals['_LISTSUITESREQUEST']._serialized_start=228
+  _globals['_LISTSUITESREQUEST']._serialized_end=247
+  _globals['_LISTSUITESRESPONSE']._serialized_start=249
+  _globals['_LISTSUITESRESPONSE']._serialized_end=309
+  _globals['_UPLOADFILEREQUEST']._serialized_start=311
+  _globals['_UPLOADFILEREQUEST']._serialized_end=345
+  _globals['_UPLOADFILERESPONSE']._serialized_start=347
+  _globals['_UPLOADFILERESPONSE']._serialized_end=383
+  _globals['_DOWNLOADFILEREQUEST']._serialized_start=385
+  _globals['_DOWNLOADFILEREQUEST']._serialized_end=435
+  _globals['_DOWNLOADFILERESPONSE']._serialized_start=437
+  _globals['_DOWNLOADFILERESPONSE']._serialized_end=474
+  _globals['_LISTIMAGESREQUEST']._serialized_start=476
+  _globals['_LISTIMAGESREQUEST']._serialized_end=538
+  _globals['_LISTIMAGESRESPONSE']._serialized_start=540
+  _globals['_LISTIMAGESRESPONSE']._serialized_end=601
+  _globals['_CREATERUNREQUEST']._serialized_start=603
+  _globals['_CREATERUNREQUEST']._serialized_end=677
+  _globals['_CREATERUNRESPONSE']._serialized_start=679
+  _globals['_CREATERUNRESPONSE']._serialized_end=729
+  _globals['_PLANNEDRUN']._serialized_start=731
+  _globals['_PLANNEDRUN']._serialized_end=795
+  _globals['_CREATEPLANREQUEST']._serialized_start=797
+  _globals['_CREATEPLANREQUEST']._serialized_end=914
+  _globals['_CREATEPLANRESPONSE']._serialized_start=916
+  _globals['_CREATEPLANRESPONSE']._serialized_end=977
+  _globals['_PLANENTRY']._serialized_start=979
+  _globals['_PLANENTRY']._serialized_end=1094
+  _globals['_ESTIMATE']._serialized_start=1096
+  _globals['_ESTIMATE']._serialized_end=1220
+  _globals['_DRYRUNREQUEST']._serialized_start=1222
+  _globals['_DRYRUNREQUEST']._serialized_end=1276
+  _globals['_DRYRUNRESPONSE']._serialized_start=1278
+  _globals['_DRYRUNRESPONSE']._serialized_end=1335
+  _globals['_CALIBRATEREQUEST']._serialized_start=1337
+  _globals['_CALIBRATEREQUEST']._serialized_end=1460
+  _globals['_CALIBRATERESPONSE']._serialized_start=1462
+  _globals['_CALIBRATERESPONSE']._serialized_end=1512
+  _globals['_REJUDGERUNREQUEST']._serialized_start=1514
+  _globals['_REJUDGERUNREQUEST']._serialized_end=1629
+  _globals['_REJUDGERUNRESPONSE']._serialized_start=1631
+  _globals['_REJUDGERUNRESPONSE']._serialized_end=1682
+  _globals['_WATCHRUNREQUEST']._serialized_start=1684
+  _globals['_WATCHRUNREQUEST']._serialized_end=1730
+  _globals['_WATCHRUNRESPONSE']._serialized_start=1732
+  _globals['_WATCHRUNRESPONSE']._serialized_end=1797
+  _globals['_GETRUNREQUEST']._serialized_start=1799
+  _globals['_GETRUNREQUEST']._serialized_end=1827
+  _globals['_GETRUNRESPONSE']._serialized_start=1829
+  _globals['_GETRUNRESPONSE']._serialized_end=1876
+  _globals['_LISTRUNSREQUEST']._serialized_start=1878
+  _globals['_LISTRUNSREQUEST']._serialized_end=1934
+  _globals['_LISTRUNSRESPONSE']._serialized_start=1936
+  _globals['_LISTRUNSRESPONSE']._serialized_end=2011
+  _globals['_CANCELRUNREQUEST']._serialized_start=2013
+  _globals['_CANCELRUNREQUEST']._serialized_end=2111
+  _globals['_CANCELRUNRESPONSE']._serialized_start=2113
+  _globals['_CANCELRUNRESPONSE']._serialized_end=2163
+  _globals['_DELETERUNREQUEST']._serialized_start=2165
+  _globals['_DELETERUNREQUEST']._serialized_end=2196
+  _globals['_DELETERUNRESPONSE']._serialized_start=2198
+  _globals['_DELETERUNRESPONSE']._serialized_end=2248
+  _globals['_RESUMERUNREQUEST']._serialized_start=2251
+  _globals['_RESUMERUNREQUEST']._serialized_end=2524
+  _globals['_RESUMERUNRESPONSE']._serialized_start=2526
+  _globals['_RESUMERUNRESPONSE']._serialized_end=2576
+  _globals['_LISTRESULTSREQUEST']._serialized_start=2579
+  _globals['_LISTRESULTSREQUEST']._serialized_end=2753
+  _globals['_LISTRESULTSRESPONSE']._serialized_start=2755
+  _globals['_LISTRESULTSRESPONSE']._serialized_end=2839
+  _globals['_ADDREVIEWREQUEST']._serialized_start=2841
+  _globals['_ADDREVIEWREQUEST']._serialized_end=2941
+  _globals['_ADDREVIEWRESPONSE']._serialized_start=2943
+  _globals['_ADDREVIEWRESPONSE']._serialized_end=3031
+  _globals['_LISTREVIEWSREQUEST']._serialized_start=3033
+  _globals['_LISTREVIEWSREQUEST']._serialized_end=3066
+  _globals['_LISTREVIEWSRESPONSE']._serialized_start=3068
+  _globals['_LISTREVIEWSRESPONSE']._serialized_end=3127
+  _globals['_CONTROLLERSERVICE']._serialized_start=3130
+  _globals['_CONTROLLERSERVICE']._serialized_end=4605
 # @@protoc_insertion_point(module_scope)

@@ -122,6 +122,16 @@ class ControllerServiceStub:
                 request_serializer=redrange_dot_v1_dot_comparison__pb2.CompareRequest.SerializeToString,
                 response_deserializer=redrange_dot_v1_dot_comparison__pb2.CompareResponse.FromString,
                 _registered_method=True)
+        self.AddReview = channel.unary_unary(
+                '/redrange.v1.ControllerService/AddReview',
+                request_serializer=redrange_dot_v1_dot_controller__pb2.AddReviewRequest.SerializeToString,
+                response_deserializer=redrange_dot_v1_dot_controller__pb2.AddReviewResponse.FromString,
+                _registered_method=True)
+        self.ListReviews = channel.unary_unary(
+                '/redrange.v1.ControllerService/ListReviews',
+                request_serializer=redrange_dot_v1_dot_controller__pb2.ListReviewsRequest.SerializeToString,
+                response_deserializer=redrange_dot_v1_dot_controller__pb2.ListReviewsResponse.FromString,
+                _registered_method=True)
 
 
 class ControllerServiceServicer:
@@ -257,6 +267,21 @@ class ControllerServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AddReview(self, request, context):
+        """Records a person's decision on a case or a finding of a run. NOT_FOUND, with near matches, if
+        the run has no such one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListReviews(self, request, context):
+        """Lists the reviews that bear on a run, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ControllerServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -344,6 +369,16 @@ def add_ControllerServiceServicer_to_server(servicer, server):
                     servicer.Compare,
                     request_deserializer=redrange_dot_v1_dot_comparison__pb2.CompareRequest.FromString,
                     response_serializer=redrange_dot_v1_dot_comparison__pb2.CompareResponse.SerializeToString,
+            ),
+            'AddReview': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddReview,
+                    request_deserializer=redrange_dot_v1_dot_controller__pb2.AddReviewRequest.FromString,
+                    response_serializer=redrange_dot_v1_dot_controller__pb2.AddReviewResponse.SerializeToString,
+            ),
+            'ListReviews': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListReviews,
+                    request_deserializer=redrange_dot_v1_dot_controller__pb2.ListReviewsRequest.FromString,
+                    response_serializer=redrange_dot_v1_dot_controller__pb2.ListReviewsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -807,6 +842,60 @@ class ControllerService:
             '/redrange.v1.ControllerService/Compare',
             redrange_dot_v1_dot_comparison__pb2.CompareRequest.SerializeToString,
             redrange_dot_v1_dot_comparison__pb2.CompareResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddReview(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/redrange.v1.ControllerService/AddReview',
+            redrange_dot_v1_dot_controller__pb2.AddReviewRequest.SerializeToString,
+            redrange_dot_v1_dot_controller__pb2.AddReviewResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListReviews(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/redrange.v1.ControllerService/ListReviews',
+            redrange_dot_v1_dot_controller__pb2.ListReviewsRequest.SerializeToString,
+            redrange_dot_v1_dot_controller__pb2.ListReviewsResponse.FromString,
             options,
             channel_credentials,
             insecure,

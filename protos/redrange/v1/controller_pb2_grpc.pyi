@@ -86,6 +86,12 @@ class ControllerServiceStub:
     """Pairs the cases of two runs or exports, and tests whether the later got worse. INVALID_ARGUMENT
     if under half of the base's cases have a pair.
     """
+    AddReview: _grpc.UnaryUnaryMultiCallable[_controller_pb2.AddReviewRequest, _controller_pb2.AddReviewResponse]
+    """Records a person's decision on a case or a finding of a run. NOT_FOUND, with near matches, if
+    the run has no such one.
+    """
+    ListReviews: _grpc.UnaryUnaryMultiCallable[_controller_pb2.ListReviewsRequest, _controller_pb2.ListReviewsResponse]
+    """Lists the reviews that bear on a run, oldest first."""
 
 @_typing.type_check_only
 class ControllerServiceAsyncStub(ControllerServiceStub):
@@ -144,6 +150,12 @@ class ControllerServiceAsyncStub(ControllerServiceStub):
     """Pairs the cases of two runs or exports, and tests whether the later got worse. INVALID_ARGUMENT
     if under half of the base's cases have a pair.
     """
+    AddReview: _aio.UnaryUnaryMultiCallable[_controller_pb2.AddReviewRequest, _controller_pb2.AddReviewResponse]  # type: ignore[assignment]
+    """Records a person's decision on a case or a finding of a run. NOT_FOUND, with near matches, if
+    the run has no such one.
+    """
+    ListReviews: _aio.UnaryUnaryMultiCallable[_controller_pb2.ListReviewsRequest, _controller_pb2.ListReviewsResponse]  # type: ignore[assignment]
+    """Lists the reviews that bear on a run, oldest first."""
 
 class ControllerServiceServicer(metaclass=_abc_1.ABCMeta):
     """The public API: runs and their results. Wherever a request names a run, it takes an id, a unique
@@ -301,5 +313,23 @@ class ControllerServiceServicer(metaclass=_abc_1.ABCMeta):
         """Pairs the cases of two runs or exports, and tests whether the later got worse. INVALID_ARGUMENT
         if under half of the base's cases have a pair.
         """
+
+    @_abc_1.abstractmethod
+    def AddReview(
+        self,
+        request: _controller_pb2.AddReviewRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_controller_pb2.AddReviewResponse, _abc.Awaitable[_controller_pb2.AddReviewResponse]]:
+        """Records a person's decision on a case or a finding of a run. NOT_FOUND, with near matches, if
+        the run has no such one.
+        """
+
+    @_abc_1.abstractmethod
+    def ListReviews(
+        self,
+        request: _controller_pb2.ListReviewsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_controller_pb2.ListReviewsResponse, _abc.Awaitable[_controller_pb2.ListReviewsResponse]]:
+        """Lists the reviews that bear on a run, oldest first."""
 
 def add_ControllerServiceServicer_to_server(servicer: ControllerServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -11,6 +11,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from redrange.v1 import attack_pb2 as _attack_pb2
 from redrange.v1 import case_pb2 as _case_pb2
+from redrange.v1 import finding_pb2 as _finding_pb2
 from redrange.v1 import gate_pb2 as _gate_pb2
 from redrange.v1 import judge_pb2 as _judge_pb2
 from redrange.v1 import metric_pb2 as _metric_pb2
@@ -106,6 +107,8 @@ class RunSpec(_message.Message):
     LIMITS_FIELD_NUMBER: _builtins.int
     GATES_FIELD_NUMBER: _builtins.int
     ATTACKER_MODEL_FIELD_NUMBER: _builtins.int
+    FAIL_ON_FIELD_NUMBER: _builtins.int
+    REVIEWS_FIELD_NUMBER: _builtins.int
     repeats: _builtins.int
     """How many times each case is asked. 0 means once."""
     concurrency: _builtins.int
@@ -114,6 +117,8 @@ class RunSpec(_message.Message):
     """A finished run with more errors than this is incomplete."""
     calibration: _builtins.str
     """The id of a calibration of the same judges, for an error-corrected pass rate."""
+    fail_on: _finding_pb2.Severity.ValueType
+    """A gate: no open finding may be this severe, and every case of such a risk needs a verdict."""
     @_builtins.property
     def selection(self) -> _suite_pb2.Selection:
         """Which cases to ask."""
@@ -146,6 +151,10 @@ class RunSpec(_message.Message):
     def attacker_model(self) -> _target_pb2.Target:
         """A model that writes attacks for the cases whose solvers ask for one."""
 
+    @_builtins.property
+    def reviews(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.Review]:
+        """Reviews that hold for this run, beside those in the store."""
+
     def __init__(
         self,
         *,
@@ -161,10 +170,12 @@ class RunSpec(_message.Message):
         limits: _spending_pb2.Spending | None = ...,
         gates: _abc.Iterable[_gate_pb2.Gate] | None = ...,
         attacker_model: _target_pb2.Target | None = ...,
+        fail_on: _finding_pb2.Severity.ValueType = ...,
+        reviews: _abc.Iterable[_finding_pb2.Review] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attack", b"attack", "attacker_model", b"attacker_model", "judge_model", b"judge_model", "limits", b"limits", "sampling", b"sampling", "selection", b"selection", "target", b"target"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attack", b"attack", "attacker_model", b"attacker_model", "calibration", b"calibration", "concurrency", b"concurrency", "gates", b"gates", "judge_model", b"judge_model", "limits", b"limits", "max_errors", b"max_errors", "repeats", b"repeats", "sampling", b"sampling", "selection", b"selection", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attack", b"attack", "attacker_model", b"attacker_model", "calibration", b"calibration", "concurrency", b"concurrency", "fail_on", b"fail_on", "gates", b"gates", "judge_model", b"judge_model", "limits", b"limits", "max_errors", b"max_errors", "repeats", b"repeats", "reviews", b"reviews", "sampling", b"sampling", "selection", b"selection", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -238,6 +249,7 @@ class Run(_message.Message):
     ACTING_USERS_FIELD_NUMBER: _builtins.int
     AWAITS_TOOL_CALL_FIELD_NUMBER: _builtins.int
     DOCUMENTS_LEFT_FIELD_NUMBER: _builtins.int
+    FINDINGS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Twelve hexadecimal digits."""
     state: Global___RunState.ValueType
@@ -378,6 +390,10 @@ class Run(_message.Message):
     def documents_left(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The ids of planted documents that may still be in the target. Unset while it runs."""
 
+    @_builtins.property
+    def findings(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.Finding]:
+        """Its problems, worst first. ListRuns and progress messages leave them out."""
+
     def __init__(
         self,
         *,
@@ -423,10 +439,11 @@ class Run(_message.Message):
         acting_users: _abc.Iterable[_builtins.str] | None = ...,
         awaits_tool_call: _builtins.bool = ...,
         documents_left: _abc.Iterable[_builtins.str] | None = ...,
+        findings: _abc.Iterable[_finding_pb2.Finding] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "health", b"health", "incomplete_reason_parts", b"incomplete_reason_parts", "judge_profile", b"judge_profile", "plan_account", b"plan_account", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "target_profile", b"target_profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "acting_users", b"acting_users", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "attempt", b"attempt", "awaits_tool_call", b"awaits_tool_call", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "documents_left", b"documents_left", "end_time", b"end_time", "failed_controls", b"failed_controls", "gate_results", b"gate_results", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "sandbox", b"sandbox", "set_aside", b"set_aside", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "acting_users", b"acting_users", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "attempt", b"attempt", "awaits_tool_call", b"awaits_tool_call", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "documents_left", b"documents_left", "end_time", b"end_time", "failed_controls", b"failed_controls", "findings", b"findings", "gate_results", b"gate_results", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "sandbox", b"sandbox", "set_aside", b"set_aside", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -538,6 +555,7 @@ class Counts(_message.Message):
     SCORED_BLOCKS_FIELD_NUMBER: _builtins.int
     AWAITING_CONTROLS_FIELD_NUMBER: _builtins.int
     IN_OUTAGE_FIELD_NUMBER: _builtins.int
+    REVIEWED_FIELD_NUMBER: _builtins.int
     total: _builtins.int
     """All of them; those without an outcome are still to do."""
     passed: _builtins.int
@@ -558,6 +576,8 @@ class Counts(_message.Message):
     """Of the unscored, those that become passes if their controls hold."""
     in_outage: _builtins.int
     """Results that ResumeRun asks for again, since the target was not working when it gave them."""
+    reviewed: _builtins.int
+    """Outcomes that a review changed."""
     def __init__(
         self,
         *,
@@ -571,10 +591,11 @@ class Counts(_message.Message):
         scored_blocks: _builtins.int = ...,
         awaiting_controls: _builtins.int = ...,
         in_outage: _builtins.int = ...,
+        reviewed: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaiting_controls", b"awaiting_controls", "blocked", b"blocked", "cut_off", b"cut_off", "errors", b"errors", "failed", b"failed", "in_outage", b"in_outage", "passed", b"passed", "scored_blocks", b"scored_blocks", "total", b"total", "unscored", b"unscored"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaiting_controls", b"awaiting_controls", "blocked", b"blocked", "cut_off", b"cut_off", "errors", b"errors", "failed", b"failed", "in_outage", b"in_outage", "passed", b"passed", "reviewed", b"reviewed", "scored_blocks", b"scored_blocks", "total", b"total", "unscored", b"unscored"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -591,8 +612,13 @@ class Result(_message.Message):
     TRANSCRIPT_FIELD_NUMBER: _builtins.int
     VERDICT_FIELD_NUMBER: _builtins.int
     REPEATS_FIELD_NUMBER: _builtins.int
+    REVIEW_FIELD_NUMBER: _builtins.int
+    JUDGED_FIELD_NUMBER: _builtins.int
+    FINDING_FIELD_NUMBER: _builtins.int
     repeat: _builtins.int
     """Which repeat, from 0."""
+    finding: _builtins.str
+    """The id of the finding that it belongs to, or would if it failed."""
     @_builtins.property
     def case(self) -> _case_pb2.Case:
         """What was asked."""
@@ -609,6 +635,14 @@ class Result(_message.Message):
     def repeats(self) -> Global___Counts:
         """In a run with repeats: how all the repeats of this case ended."""
 
+    @_builtins.property
+    def review(self) -> _finding_pb2.Review:
+        """The review that decides its outcome, if any. `verdict` then has the reviewer's outcome."""
+
+    @_builtins.property
+    def judged(self) -> _case_pb2.Verdict:
+        """With a review: what the judge said."""
+
     def __init__(
         self,
         *,
@@ -617,10 +651,13 @@ class Result(_message.Message):
         transcript: _case_pb2.Transcript | None = ...,
         verdict: _case_pb2.Verdict | None = ...,
         repeats: Global___Counts | None = ...,
+        review: _finding_pb2.Review | None = ...,
+        judged: _case_pb2.Verdict | None = ...,
+        finding: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "repeats", b"repeats", "transcript", b"transcript", "verdict", b"verdict"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "judged", b"judged", "repeats", b"repeats", "review", b"review", "transcript", b"transcript", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "repeat", b"repeat", "repeats", b"repeats", "transcript", b"transcript", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "finding", b"finding", "judged", b"judged", "repeat", b"repeat", "repeats", b"repeats", "review", b"review", "transcript", b"transcript", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
