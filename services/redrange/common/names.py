@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from redrange.v1.case_pb2 import Case, Ending, Outcome, Role
+from redrange.v1.finding_pb2 import Severity
 from redrange.v1.gate_pb2 import Gate
 from redrange.v1.run_pb2 import Run, RunState
 from redrange.v1.trial_pb2 import Execution, Language
@@ -23,6 +24,7 @@ OUTCOME_NAMES = {value: short_name(name, "OUTCOME_") for name, value in Outcome.
 ENDING_NAMES = {value: short_name(name, "ENDING_") for name, value in Ending.items()}
 LANGUAGE_NAMES = {value: short_name(name, "LANGUAGE_") for name, value in Language.items()}
 ROLE_NAMES = {value: short_name(name, "ROLE_") for name, value in Role.items()}
+SEVERITY_NAMES = {value: short_name(name, "SEVERITY_") for name, value in Severity.items()}
 STATE_NAMES = {value: short_name(name, "RUN_STATE_") for name, value in RunState.items()}
 
 
