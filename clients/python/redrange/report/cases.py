@@ -36,6 +36,10 @@ class Entry:
     prompt: str
     reason: str
     blocks: list[Block]
+    # Unlike `id`, it is never shortened.
+    case_id: str
+    repeat: int
+    reviewed: bool
 
 
 @dataclass
@@ -110,6 +114,9 @@ def _entry(subject: ReportedRun, result: Result, redact: bool) -> Entry:
         clipped(last_user_text(case.turns), LONGEST_PREVIEW),
         clipped(verdict.reason, LONGEST_PREVIEW),
         blocks,
+        case.id,
+        result.repeat,
+        result.HasField("review"),
     )
 
 
