@@ -25,6 +25,7 @@ from redrange.v1 import controller_pb2 as pb
 from redrange.v1.case_pb2 import Outcome
 from redrange.v1.comparison_pb2 import ComparedSide, CompareRequest, CompareResponse
 from redrange.v1.controller_pb2_grpc import ControllerServiceStub
+from redrange.v1.finding_pb2 import Review
 from redrange.v1.run_pb2 import Result, Run, RunSpec
 from redrange.v1.spending_pb2 import Spending
 from redrange.v1.suite_pb2 import FileRef, Selection, SuiteInfo, SuiteOption
@@ -267,6 +268,8 @@ class Client:
         page_size: int = 1000,
         *,
         only_disagreements: bool = False,
+        case_id: str = "",
+        finding: str = "",
     ) -> Iterator[Result]:
         """In case order, a page at a time."""
         # "last" could come to mean another run between two pages.
@@ -276,9 +279,21 @@ class Client:
             outcomes=outcomes,
             page_size=page_size,
             only_disagreements=only_disagreements,
+            case_id=case_id,
+            finding=finding,
         )
         for page in self._pages(self._stub.ListResults, request):
             yield from page.results
+
+    def review(self, run: str, review: Review, repeat: int | None = None) -> pb.AddReviewResponse:
+        """Record a decision on a case or a finding. `repeat`, from 0, picks one of its replies."""
+        request = pb.AddReviewRequest(run=run, review=review, repeat=repeat)
+        with self._calling():
+            return self._stub.AddReview(request, metadata=self._metadata)
+
+    def reviews(self, run: str) -> Sequence[Review]:
+        """Those that bear on the run, oldest first."""
+        return self._call(self._stub.ListReviews, pb.ListReviewsRequest(run=run)).reviews
 
     def compare(
         self,
