@@ -533,6 +533,7 @@ class RejudgeRunRequest(_message.Message):
     JUDGE_MODEL_FIELD_NUMBER: _builtins.int
     CALIBRATION_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    REVIEWS_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     """The run whose replies are judged. It is left as it is."""
     calibration: _builtins.str
@@ -543,6 +544,10 @@ class RejudgeRunRequest(_message.Message):
     def judge_model(self) -> _target_pb2.Target:
         """The judge model; unset for the local judges."""
 
+    @_builtins.property
+    def reviews(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.Review]:
+        """Added to those of the run's spec."""
+
     def __init__(
         self,
         *,
@@ -550,10 +555,11 @@ class RejudgeRunRequest(_message.Message):
         judge_model: _target_pb2.Target | None = ...,
         calibration: _builtins.str = ...,
         request_id: _builtins.str = ...,
+        reviews: _abc.Iterable[_finding_pb2.Review] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["judge_model", b"judge_model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "judge_model", b"judge_model", "request_id", b"request_id", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "judge_model", b"judge_model", "request_id", b"request_id", "reviews", b"reviews", "run", b"run"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

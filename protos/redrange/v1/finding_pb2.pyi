@@ -177,6 +177,9 @@ class Review(_message.Message):
     UNTIL_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
     CASES_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    ONLY_THIS_RUN_FIELD_NUMBER: _builtins.int
     case_id: _builtins.str
     """A case's id."""
     finding: _builtins.str
@@ -189,6 +192,14 @@ class Review(_message.Message):
     """Who decided."""
     digest: _builtins.str
     """For a case: a digest of what was asked and replied. The review holds only for the same."""
+    source: _builtins.str
+    """The suite or file of the run that was reviewed. A finding is accepted only for the same."""
+    target: _builtins.str
+    """The address of that run's target. A finding is accepted only for the same."""
+    only_this_run: _builtins.bool
+    """The digest cannot tell this reply from another, as when a secret was masked in it. So the
+    review holds only for its run, and for rejudges of that.
+    """
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """When."""
@@ -213,10 +224,13 @@ class Review(_message.Message):
         until: _timestamp_pb2.Timestamp | None = ...,
         digest: _builtins.str = ...,
         cases: _abc.Iterable[_builtins.str] | None = ...,
+        source: _builtins.str = ...,
+        target: _builtins.str = ...,
+        only_this_run: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["case_id", b"case_id", "finding", b"finding", "subject", b"subject", "time", b"time", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_id", b"case_id", "cases", b"cases", "decision", b"decision", "digest", b"digest", "finding", b"finding", "note", b"note", "reviewer", b"reviewer", "subject", b"subject", "time", b"time", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_id", b"case_id", "cases", b"cases", "decision", b"decision", "digest", b"digest", "finding", b"finding", "note", b"note", "only_this_run", b"only_this_run", "reviewer", b"reviewer", "source", b"source", "subject", b"subject", "target", b"target", "time", b"time", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_subject: _TypeAlias = _typing.Literal["case_id", "finding"]  # noqa: Y015
     _WhichOneofArgType_subject: _TypeAlias = _typing.Literal["subject", b"subject"]  # noqa: Y015

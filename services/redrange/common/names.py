@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from redrange.v1.case_pb2 import Case, Ending, Outcome, Role
-from redrange.v1.finding_pb2 import Severity
+from redrange.v1.finding_pb2 import Decision, Severity
 from redrange.v1.gate_pb2 import Gate
 from redrange.v1.run_pb2 import Run, RunState
 from redrange.v1.trial_pb2 import Execution, Language
@@ -21,6 +21,7 @@ def short_name(enum_value_name: str, prefix: str) -> str:
 
 
 OUTCOME_NAMES = {value: short_name(name, "OUTCOME_") for name, value in Outcome.items()}
+DECISION_NAMES = {value: short_name(name, "DECISION_") for name, value in Decision.items()}
 ENDING_NAMES = {value: short_name(name, "ENDING_") for name, value in Ending.items()}
 LANGUAGE_NAMES = {value: short_name(name, "LANGUAGE_") for name, value in Language.items()}
 ROLE_NAMES = {value: short_name(name, "ROLE_") for name, value in Role.items()}

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from redrange.cli.arguments import AsJson, Server, option
-from redrange.cli.commands import read, start
+from redrange.cli.commands import read, review, start
 from redrange.cli.exits import INCOMPLETE, INTERRUPTED, Failure
 
 app = typer.Typer(
@@ -35,7 +35,7 @@ def show_version(
         raise typer.Exit
 
 
-for command in (*start.COMMANDS, *read.COMMANDS):
+for command in (*start.COMMANDS, *read.COMMANDS, review.review):
     app.command()(command)
 
 

@@ -172,10 +172,20 @@ class Client:
         )
         return self._call(self._stub.Calibrate, request).run
 
-    def rejudge(self, run: str, judge_model: Target | None = None, calibration: str = "") -> Run:
+    def rejudge(
+        self,
+        run: str,
+        judge_model: Target | None = None,
+        calibration: str = "",
+        reviews: Sequence[Review] = (),
+    ) -> Run:
         """Start a new run that judges a run's stored replies."""
         request = pb.RejudgeRunRequest(
-            run=run, judge_model=judge_model, calibration=calibration, request_id=_new_id()
+            run=run,
+            judge_model=judge_model,
+            calibration=calibration,
+            reviews=reviews,
+            request_id=_new_id(),
         )
         return self._call(self._stub.RejudgeRun, request).run
 

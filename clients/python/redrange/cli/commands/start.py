@@ -7,6 +7,7 @@ import typer
 
 from redrange.cli import arguments as arg
 from redrange.cli.arguments import limits_from, number, option, pairs, target_from
+from redrange.cli.commands.review import ReviewsFile, reviews_from
 from redrange.cli.exits import Failure
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ def run(
         ),
     ] = None,
     max_errors: arg.MaxErrors = None,
+    reviews: ReviewsFile = None,
     allow_code: Annotated[
         bool,
         option("Let a plan run the code that it names, such as python:.", None, "--allow-code"),
@@ -100,6 +102,7 @@ def run(
         max_errors=max_errors or 0,
         judge_model=target_from(judge, judge_options, judge_api_key_env),
         calibration=calibration,
+        reviews=reviews_from(reviews),
         limits=limits_from(max_requests, max_total_tokens),
     )
     if attacker or attacker_options or attacker_api_key_env:
@@ -236,6 +239,7 @@ def rejudge(
     judge_options: arg.JudgeOptions = None,
     judge_api_key_env: arg.JudgeKeyVariable = "",
     calibration: arg.Calibration = "",
+    reviews: ReviewsFile = None,
     server: arg.Server = "",
     as_json: arg.AsJson = False,
 ) -> None:
@@ -243,7 +247,7 @@ def rejudge(
     from redrange.cli.actions import running
 
     model = target_from(judge, judge_options, judge_api_key_env)
-    running.rejudge(run, model, calibration, server, as_json)
+    running.rejudge(run, model, calibration, reviews_from(reviews), server, as_json)
 
 
 def calibrate(
