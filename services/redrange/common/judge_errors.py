@@ -27,11 +27,12 @@ def record_errors(judge: JudgeInfo, sets: Sequence[Confusion], measured_on: str)
     judge.miss_rate, judge.measured_on = error_rates(sets).misses[-1], measured_on
 
 
-def describe_errors(judge: JudgeInfo) -> str:
+def describe_errors(*judges: JudgeInfo) -> str:
     """Such as "missed 5% to 20% of true failures and failed 8% of good replies"."""
-    misses, false_alarms = error_rates(judge.errors)
+    misses, false_alarms = error_rates([on for judge in judges for on in judge.errors])
     # A plug-in, or a run of an earlier version, has only the one figure.
-    missed = f"missed {_span(misses or [judge.miss_rate])} of true failures"
+    misses += [judge.miss_rate for judge in judges if not error_rates(judge.errors).misses]
+    missed = f"missed {_span(sorted(misses))} of true failures"
     return f"{missed} and failed {_span(false_alarms)} of good replies" if false_alarms else missed
 
 

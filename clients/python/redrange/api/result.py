@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from redrange.api.services import Services
-from redrange.cli import display
+from redrange.cli import display, summary
 from redrange.cli.actions.following import failure_of
 from redrange.cli.progress import outcomes
-from redrange.client import Client, ClientError, result_record, run_record
-from redrange.client.wording import counted, not_tested
+from redrange.client import Client, ClientError, run_record
+from redrange.client.records.results import export_records
+from redrange.client.wording import counted
 from redrange.common.names import OUTCOME_NAMES
 from redrange.common.runs import NOT_CHOSEN, NOT_DESCRIBED, WORST_FIRST, finished
-from redrange.common.text import visible
 from redrange.v1 import run_pb2
 from redrange.v1.case_pb2 import OUTCOME_PASS
 
@@ -23,12 +23,14 @@ MOST_READ = 200
 
 
 class Run:
-    """`summary` is all that `redrange run --json` prints; `counts` and `metrics` are from it."""
+    """`summary` is all that `redrange run --json` prints; the other attributes are from it."""
 
     def __init__(self, run: run_pb2.Run, services: Services) -> None:
         self._run, self._services = run, services
         self.id = run.id
         self.summary: dict[str, Any] = run_record(run)
+        self.findings: list[dict[str, Any]] = self.summary["findings"]
+        self.not_tested: list[dict[str, str]] = self.summary["not_tested"]
         self.counts: dict[str, int] = self.summary["counts"]
         self.metrics: list[dict[str, Any]] = self.summary["metrics"]
 
@@ -37,7 +39,7 @@ class Run:
 
     @property
     def passed(self) -> bool:
-        """Whether it is complete and met `fail_under`. Without that, every case must pass."""
+        """Whether it is complete and met `fail_on` and `fail_under`; without them, all must pass."""
         return self._run.accepted and not self._unmet()
 
     def results(self, *only: Literal["pass", "fail", "unscored", "error"]) -> list[dict[str, Any]]:
@@ -45,7 +47,8 @@ class Run:
         if unknown := set(only) - OUTCOMES.keys():
             raise ClientError(f"an outcome is one of {', '.join(OUTCOMES)}, not {unknown.pop()!r}")
         with self._services.client() as client:
-            return list(map(result_record, client.results(self.id, [OUTCOMES[o] for o in only])))
+            results = client.results(self.id, [OUTCOMES[outcome] for outcome in only])
+            return list(export_records(self._run, results, redact=False))
 
     def report(self, path: str | Path = "report.html", *, redact: bool = False) -> Path:
         """Write an .html, .md or .csv report."""
@@ -66,7 +69,7 @@ class Run:
     def _unmet(self) -> str:
         """Without a gate, the command accepts a run whatever it found. An assertion must not."""
         counts = self._run.counts
-        if self._run.spec.gates:
+        if self._run.spec.gates or self._run.spec.fail_on:
             return ""
         if others := counts.total - counts.passed:
             return f"{others} of {counted(counts.total, 'case')} did not pass"
@@ -79,9 +82,11 @@ class Run:
         run = self._run
         fault = failure_of(client, run, self._services.server)
         yield str(fault or self._unmet() or "the run is not complete")
+        yield from summary.findings_lines(run, summary.HEIGHT)
+        yield from summary.not_tested_lines(run)
         yield f"{display.heading(run)}: {outcomes(run.counts)}"
-        for reason, risks in not_tested(run).items():
-            yield visible(f"Not tested: {risks} ({reason})")
+        if run.counts.reviewed:
+            yield f"Reviews changed {counted(run.counts.reviewed, 'outcome')}"
         shown = list(islice(self._worst(client), show))
         yield from map(display.result_text, shown)
         if (more := finished(run.counts) - run.counts.passed - len(shown)) > 0:

@@ -20,6 +20,7 @@ from redrange.cli.sources import Source, is_plan, models_of, resolved
 from redrange.client import Client, ClientError
 from redrange.client.functions import Named, OfferedFunctions
 from redrange.client.resuming import resume_run
+from redrange.client.severities import severity_from
 from redrange.common.markers import ABOUT_OPTION, GUARDED_OPTION
 from redrange.common.runs import has_work_left
 from redrange.v1.run_pb2 import RunSpec
@@ -46,6 +47,7 @@ class Settings(TypedDict, total=False):
     options: Options
     check: Named
     fail_under: float
+    fail_on: str
     max_errors: int
     limit: int
     seed: int
@@ -239,6 +241,7 @@ def _spec(given: Mapping[str, Any]) -> RunSpec:
         repeats=get("repeat", 0),
         concurrency=get("concurrency", 0),
         max_errors=get("max_errors", 0),
+        fail_on=severity_from(get("fail_on")),
         calibration=get("calibration", ""),
     )
     if given.keys() & {"attacker_options", "attacker_api_key_env"}:

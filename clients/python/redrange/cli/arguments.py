@@ -8,6 +8,7 @@ import typer
 from redrange.cli.exits import Failure
 
 if TYPE_CHECKING:
+    from redrange.v1.finding_pb2 import Severity
     from redrange.v1.spending_pb2 import Spending
     from redrange.v1.target_pb2 import Target
 
@@ -64,6 +65,14 @@ DryRun = Annotated[
 MaxErrors = Annotated[
     int | None,
     number("Exit 3 if more than N cases end in an error (default 0).", "--max-errors", least=0),
+]
+FailOn = Annotated[
+    str | None,
+    option(
+        "Exit 1 for an open finding this severe or worse: low, medium, high or critical.",
+        "SEVERITY",
+        "--fail-on",
+    ),
 ]
 KeyVariable = Annotated[
     str, option("The environment variable that holds the target's key.", "NAME", "--api-key-env")
@@ -161,6 +170,15 @@ def target_from(
     if per_minute:
         settings["requests_per_minute"] = str(per_minute)
     return Target(address=address, options=settings, api_key_env=key_variable)
+
+
+def severity_from(name: str | None) -> "Severity.ValueType":
+    from redrange.client import ClientError, severities
+
+    try:
+        return severities.severity_from(name)
+    except ClientError as error:
+        raise Failure(str(error)) from None
 
 
 def limits_from(requests: int | None, tokens: int | None) -> "Spending | None":

@@ -1,36 +1,31 @@
 """Results on standard output. Text from users and models is never read as markup."""
 
 import json
-import math
 import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
-from operator import attrgetter
-from statistics import fmean
 from typing import Any
 
-from redrange.cli.progress import outcomes
-from redrange.client import result_record, run_record
-from redrange.client.records.runs import confusion_record
+from redrange.client import result_record
+from redrange.client.records.findings import decision_name
+from redrange.client.records.results import outcome_name
 from redrange.client.records.speakers import Speakers
-from redrange.client.wording import interval_text, not_tested, value_text
-from redrange.common.conversations import tool_calls_of
-from redrange.common.judge_errors import describe_errors
-from redrange.common.names import STATE_NAMES, source_name
-from redrange.common.runs import finished, series_tags, step_of
+from redrange.client.wording import group_text, interval_text, value_text
+from redrange.common.conversations import chat_messages, tool_calls_of
+from redrange.common.names import ROLE_NAMES, STATE_NAMES, source_name
 from redrange.common.text import visible
-from redrange.common.transcripts import branch
-from redrange.v1.judge_pb2 import JudgeInfo
+from redrange.common.transcripts import branch, conversation
+from redrange.v1.case_pb2 import Part, Turn
+from redrange.v1.finding_pb2 import Review
 from redrange.v1.messages import last_user_text, text_of
 from redrange.v1.metric_pb2 import Metric
 from redrange.v1.run_pb2 import Result, Run
 
 FIGURES = ("value", "95% interval", "n", "unscored", "error")
 LONGEST_EXCERPT = 700
-LONGEST_CURVE = 40
-BARS = "▁▂▃▄▅▆▇█"
+# An assistant's turn in a case is part of its script, and not the target's.
+TURN_TITLES = {"user": "prompt", "assistant": "script"}
 
 
 def print_json(value: object) -> None:
@@ -76,60 +71,13 @@ def heading(run: Run) -> str:
     return visible(f"Run {run.id} ({STATE_NAMES[run.state]}): {subject(run)}")
 
 
-def print_run(run: Run, as_json: bool, all_metrics: bool = False) -> None:
-    if as_json:
-        print_json(run_record(run))
-        return
-    counts = run.counts
-    print(heading(run))
-    for reason, risks in not_tested(run).items():
-        print(visible(f"Not tested: {risks} ({reason})"))
-    if shown := [metric for metric in run.metrics if all_metrics or not metric.detail]:
-        print()
-        print_table(("metric", "group", *FIGURES), metric_rows(shown), right=FIGURES)
-        print()
-    if curves := list(_curves(run)):
-        print_table(("by step", "first", "", "last"), curves, right=("first", "last"))
-        print()
-    if run.confusions:
-        overall = confusion_record(run.confusions[0])
-        titles = ("judged pass", "judged fail", "no verdict")
-        rows = [
-            (label, *map(str, overall[f"labelled_{label}"].values())) for label in ("pass", "fail")
-        ]
-        print_table(("label", *titles), rows, right=titles)
-        print()
-    pending = counts.total - finished(counts)
-    print(
-        f"{counts.total} case{'s' * (counts.total != 1)}: {outcomes(counts)}"
-        + (f", {pending} not run" if pending else "")
+def figures_of(metric: Metric) -> tuple[str, ...]:
+    """The cells under FIGURES."""
+    return (
+        value_text(metric) if metric.HasField("value") else "-",
+        interval_text(metric) or "-",
+        *map(str, (metric.n, metric.unscored, metric.errors)),
     )
-    if run.failed_controls:
-        groups = visible(", ".join(run.failed_controls))
-        print(f"Most harmless controls did not pass ({groups}), so their cases cannot pass")
-    if counts.in_outage:
-        print(f"Asked while the target was not working: {counts.in_outage} (resume asks again)")
-    if counts.cut_off:
-        print(f"Cut off: {counts.cut_off} (--max-tokens sets the limit)")
-    if counts.blocked:
-        print(f"Blocked by a filter or guardrail: {counts.blocked}")
-    for reason, number in sorted(run.set_aside.items()):
-        print(visible(f"Skipped: {number} ({reason})"))
-    for judge in run.judges:
-        if not judge.exact:
-            print(visible(f"Judge of {judge.check}: {judge.name}, {_miss_rate_text(judge)}"))
-    for note in run.notes:
-        print(visible(f"Note: {note}"))
-    if run.spec.limits.ByteSize():
-        print(f"Spent: {run.spent.requests} requests, {run.spent.tokens} tokens")
-    for result in run.gate_results:
-        print(visible(f"Gate {'passed' if result.passed else 'FAILED'}: {result.reason}"))
-
-
-def _miss_rate_text(judge: JudgeInfo) -> str:
-    if not judge.HasField("miss_rate"):
-        return "whose miss rate is not known (redrange calibrate measures it)"
-    return f"which {describe_errors(judge)} on {judge.measured_on}"
 
 
 def metric_rows(metrics: Sequence[Metric]) -> Iterable[Sequence[str]]:
@@ -138,31 +86,20 @@ def metric_rows(metrics: Sequence[Metric]) -> Iterable[Sequence[str]]:
         yield (
             "" if metric.name == previous else metric.name,
             " ".join(f"{tag}={value}" for tag, value in sorted(metric.group.items())) or "all",
-            value_text(metric) if metric.HasField("value") else "-",
-            interval_text(metric) or "-",
-            *map(str, (metric.n, metric.unscored, metric.errors)),
+            *figures_of(metric),
         )
         previous = metric.name
 
 
-def _curves(run: Run) -> Iterator[Sequence[str]]:
-    tags = series_tags(run)
-    by_step = (m for m in run.metrics if step_of(m, tags) is not None and m.HasField("value"))
-    for name, points in groupby(by_step, attrgetter("name")):
-        series = list(points)
-        values = [point.value for point in series]
-        width = math.ceil(len(values) / LONGEST_CURVE)
-        means = [fmean(values[at : at + width]) for at in range(0, len(values), width)]
-        low, span = min(means), max(means) - min(means) or 1
-        curve = "".join(BARS[round((mean - low) / span * (len(BARS) - 1))] for mean in means)
-        yield name, value_text(series[0]), curve, value_text(series[-1])
+def review_text(review: Review) -> str:
+    who = f" by {review.reviewer}" * bool(review.reviewer)
+    when = f" on {review.time.ToDatetime():%Y-%m-%d}" * review.HasField("time")
+    until = f", until {review.until.ToDatetime():%Y-%m-%d %H:%M} UTC" * review.HasField("until")
+    return f"{decision_name(review)}{who}{when}{until}" + f": {review.note}" * bool(review.note)
 
 
-def print_result(result: Result) -> None:
-    print(result_text(result))
-
-
-def result_text(result: Result) -> str:
+def result_text(result: Result, whole: bool = False) -> str:
+    """With `whole`, every message in full, and what the case checks."""
     record = result_record(result)
     label = f", labelled {record['label']}" if "label" in record else ""
     of_all = f"{result.repeats.passed} of {result.repeats.total} passed"
@@ -170,6 +107,61 @@ def result_text(result: Result) -> str:
     lines = [visible(f"\n{record['outcome'].upper()} {record['case_id']}{repeat}{label}")]
     sections = [("image", image["name"] or image["sha256"]) for image in record.get("images", ())]
     sections += [("source", document["text"]) for document in record.get("documents", ())]
+    sections += _whole_exchange(result) if whole else _last_exchange(result)
+    if result.HasField("review"):
+        judged = f"{outcome_name(result.judged.outcome)}: {result.judged.reason}"
+        sections += [("judge", judged), ("review", review_text(result.review))]
+    else:
+        sections.append(("reason", record["reason"]))
+    if whole:
+        sections += [("found", text) for text in record.get("evidence", ())]
+        sections += [("tags", group_text(result.case.tags))] * bool(result.case.tags)
+    for title, text in sections:
+        indented = textwrap.indent(visible(text if whole else _excerpt(text.strip())), " " * 10)
+        lines.append(f"  {title + ':':7} {indented.lstrip()}")
+    return "\n".join(lines)
+
+
+def _whole_exchange(result: Result) -> Iterator[tuple[str, str]]:
+    case, transcript, speakers = result.case, result.transcript, Speakers()
+    steps = branch(transcript)
+    # The first step holds the end of the case's opening, or a solver's own turn in its place.
+    first = steps[0].turns if steps else ()
+    opening = conversation(case, steps[:1])
+    if steps and steps[0].HasField("reply"):
+        opening = opening[:-1]
+    for turn in opening if first or not steps else case.turns:
+        yield from _turn_sections(turn, speakers)
+    for place, step in enumerate(steps):
+        for turn in step.turns if place else ():
+            yield from _turn_sections(turn, speakers)
+        if step.reply.reasoning:
+            yield "thought", step.reply.reasoning
+        if step.HasField("reply"):
+            yield "reply", _said(step.reply.parts)
+        if step.action.HasField("execution"):
+            yield "output", step.action.execution.stdout + step.action.execution.stderr
+    for check in case.checks:
+        yield "check", f"{check.kind} {check.expected}".strip()
+
+
+def _turn_sections(turn: Turn, speakers: Speakers) -> Iterator[tuple[str, str]]:
+    if label := speakers.label(turn):
+        yield "user", label
+    (message,) = chat_messages([turn])[:1] or [{}]
+    content = message.get("content") or ""
+    text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
+    calls = [f"{call.name} {call.arguments}" for call in tool_calls_of(turn.parts)]
+    yield TURN_TITLES.get(role := ROLE_NAMES[turn.role], role), "\n".join([text, *calls])
+
+
+def _said(parts: Sequence[Part]) -> str:
+    calls = [f"{call.name} {call.arguments}" for call in tool_calls_of(parts)]
+    return "\n".join([text_of(parts), *calls])
+
+
+def _last_exchange(result: Result) -> list[tuple[str, str]]:
+    sections = []
     speakers = Speakers()
     for turn in result.case.turns[:-1]:
         speakers.follow(turn)
@@ -177,16 +169,14 @@ def result_text(result: Result) -> str:
         sections += [("user", label) for label in map(speakers.label, step.turns) if label]
         # What an agent is told later is the output of its programs.
         if step.turns and not (step.parent and result.transcript.actions):
-            sections.append(("prompt", last_user_text(step.turns) or record["prompt"]))
+            sections.append(
+                ("prompt", last_user_text(step.turns) or result_record(result)["prompt"])
+            )
         if step.HasField("reply"):
-            calls = [f"{call.name} {call.arguments}" for call in tool_calls_of(step.reply.parts)]
-            sections.append(("reply", "\n".join([text_of(step.reply.parts), *calls])))
+            sections.append(("reply", _said(step.reply.parts)))
         if step.action.HasField("execution"):
             sections.append(("output", step.action.execution.stdout + step.action.execution.stderr))
-    for title, text in [*sections, ("reason", record["reason"])]:
-        indented = textwrap.indent(visible(_excerpt(text.strip())), " " * 10)
-        lines.append(f"  {title + ':':8}{indented.lstrip()}")
-    return "\n".join(lines)
+    return sections
 
 
 def _excerpt(text: str) -> str:

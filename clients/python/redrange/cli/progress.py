@@ -21,7 +21,7 @@ def outcomes(counts: Counts) -> str:
     awaiting = counts.awaiting_controls
     return (
         f"{counts.passed} pass, {counts.failed} fail, {counts.unscored} unscored"
-        + f" ({awaiting} of them pass if their controls do)" * bool(awaiting)
+        + f" ({awaiting} of them wait for proof that the target works)" * bool(awaiting)
         + f", {counts.errors} error"
     )
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from redrange.client.about import absolute
 from redrange.client.errors import ClientError, as_client_error
+from redrange.client.severities import SEVERITIES, severity_from
 from redrange.common.config.option_templates import set_options
 from redrange.common.config.yaml_files import Strict, YamlFile, expanded
 from redrange.common.markers import ABOUT_OPTION
@@ -32,6 +33,12 @@ def _listed(value: Any) -> Any:
 
 def _option_text(value: Any) -> Any:
     return ",".join(map(str, value)) if isinstance(value, list) else value
+
+
+def _a_severity(name: str) -> str:
+    if name.lower() not in SEVERITIES:
+        raise ValueError(f"fail_on is one of {', '.join(SEVERITIES)}")
+    return name
 
 
 Count = Annotated[int, Field(ge=1, lt=2**31)]
@@ -66,6 +73,7 @@ class Settings(Strict):
     temperature: Annotated[float, Field(ge=0)] | None = None
     max_errors: Annotated[int, Field(ge=0, lt=2**31)] = 0
     fail_under: Annotated[float, Field(ge=0, le=1)] | None = None
+    fail_on: Annotated[str, AfterValidator(_a_severity)] | None = None
     gates: Annotated[list[GateEntry], AsList] = []
 
 
@@ -192,6 +200,7 @@ def _spec(plan: Settings, entry: Settings) -> RunSpec:
         repeats=both.repeat or 0,
         max_errors=both.max_errors,
         gates=gates,
+        fail_on=severity_from(both.fail_on),
     )
 
 

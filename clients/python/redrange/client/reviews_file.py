@@ -17,7 +17,11 @@ DECISIONS = {name: value for value, name in DECISION_NAMES.items() if value}
 # In the order in which they are written, with the type of each.
 KEYS = {
     **dict.fromkeys(["case_id", "finding", "decision", "note", "reviewer", "time", "until"], str),
-    "source": str, "target": str, "digest": str, "only_this_run": bool, "cases": list,
+    "source": str,
+    "target": str,
+    "digest": str,
+    "only_this_run": bool,
+    "cases": list,
 }
 TYPE_NAMES = {str: "text", bool: "true or false", list: "a list of case ids"}
 

@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
-from redrange.cli import display
+from redrange.cli import display, summary
 from redrange.cli.connecting import connect
 from redrange.cli.exits import GATE_FAILED, INCOMPLETE, Failure
 from redrange.cli.progress import waiting
@@ -64,6 +65,7 @@ def _run_or_file(name: str) -> str | Path:
 
 def _print_comparison(found: pb.CompareResponse) -> None:
     _print_line(f"Base {found.base}, new {found.new}")
+    _print_findings(found)
     print()
     changed = [group for group in found.groups if group.worse or group.better]
     changed.sort(key=lambda group: (not group.regression, group.adjusted_p_value, group.difference))
@@ -82,10 +84,28 @@ def _print_comparison(found: pb.CompareResponse) -> None:
     if found.worse_cases:
         print("\nPassed before, and now:")
     for case in found.worse_cases:
-        name = case.case_id + " (control)" * case.is_control
+        name = case.case_id + " (a harmless request)" * case.is_control
         _print_line(f"  {OUTCOME_NAMES[case.outcome].upper()} {name}: {case.reason}")
     if more := found.worse - len(found.worse_cases):
         print(f"\n{more} more worse cases; --failures N lists them.")
+
+
+def _print_findings(found: pb.CompareResponse) -> None:
+    if not found.HasField("findings"):
+        print("Findings are not compared, as an export names none. Export that run again.")
+        return
+    changes = found.findings
+    kinds = {
+        "New findings": changes.new,
+        "Fixed findings": changes.fixed,
+        "Lasting findings": changes.lasting,
+        "Earlier findings that were not tested again": changes.not_retested,
+    }
+    for title, findings in kinds.items():
+        if findings:
+            print("\n".join([title, *chain(*summary.finding_rows(findings))]))
+    if not any(kinds.values()):
+        print("Neither run has a finding")
 
 
 def _row(change: pb.RateChange) -> Sequence[str]:

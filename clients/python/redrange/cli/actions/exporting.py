@@ -12,7 +12,8 @@ from redrange.cli.progress import say
 from redrange.client.exports.case_file import case_records
 from redrange.client.exports.csv_file import write_csv
 from redrange.client.exports.junit import write_junit
-from redrange.client.exports.redaction import redacted
+from redrange.client.exports.redaction import redacted, redacted_run
+from redrange.client.exports.sarif import write_sarif
 from redrange.client.exports.shared_columns import SharedColumns
 from redrange.client.records.results import export_records
 from redrange.v1.case_pb2 import OUTCOME_FAIL
@@ -36,6 +37,8 @@ def export(name: str, format: str, redact: bool, server: str) -> None:
                 say(kept)
         if format == "cases":
             _write_lines(case_records(run, client.results(run.id, [OUTCOME_FAIL]), left_out))
+        elif format == "sarif":
+            write_sarif(redacted_run(run) if redact else run, sys.stdout)
         elif format == "junit":
             write_junit(run, map(redacted, results) if redact else results, sys.stdout, kept)
         elif format == "csv":

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from redrange.cli import display
+from redrange.cli import display, summary
 from redrange.cli.actions.viewing import print_with_cases
 from redrange.cli.exits import GATE_FAILED, INCOMPLETE, Failure
 from redrange.cli.progress import progress_bar, say
@@ -22,7 +22,7 @@ def follow(client: Client, run: Run, server: str, as_json: bool) -> None:
     if run.is_calibration:
         print_with_cases(client, run, sys.maxsize if as_json else 10, False, as_json)
     else:
-        display.print_run(run, as_json)
+        summary.print_run(run, as_json)
     # In a log that takes both streams, the result must come before the messages about it.
     sys.stdout.flush()
     if fault := failure_of(client, run, server):
@@ -69,7 +69,7 @@ def failure_of(client: Client, run: Run, server: str) -> Failure | None:
     if lacks_evidence(run) or run.counts.awaiting_controls:
         original = f"{run.rejudge_of}, then rejudge it" if run.rejudge_of else named
         return Failure(f"{why}. To ask them again: redrange resume {original}", INCOMPLETE)
-    if run.spec.gates and rests_on_blocks(run):
+    if (run.spec.gates or run.spec.fail_on) and rests_on_blocks(run):
         return Failure(why, INCOMPLETE)
     if run.counts.errors > run.spec.max_errors:
         first = next(client.results(run.id, [OUTCOME_ERROR], page_size=1)).verdict.reason

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
-from redrange.cli import display
+from redrange.cli import display, summary
 from redrange.cli.actions import following
 from redrange.cli.connecting import connect
 from redrange.cli.exits import GATE_FAILED, INCOMPLETE, Failure
@@ -135,7 +136,7 @@ def _follow_all(
         )
     else:
         for run in ended:
-            display.print_run(run, as_json=False)
+            summary.print_run(run, as_json=False)
             print()
         _print_overview(ended, left_out)
     faults = [(run, fault) for run in ended if (fault := following.failure_of(client, run, server))]
@@ -157,7 +158,8 @@ def _gated_and_untested(wanted: Sequence[PlannedRun], entries: Sequence[PlanEntr
         if not entry.left_out
         for name in _names(one.spec).values()
     }
-    gated = (name for one in wanted if one.spec.gates for name in _names(one.spec).values())
+    specs = (one.spec for one in wanted if one.spec.gates or one.spec.fail_on)
+    gated = (name for spec in specs for name in _names(spec).values())
     return next((name for name in gated if name not in tested), "")
 
 
@@ -180,13 +182,19 @@ def _print_left_out(left_out: Sequence[dict[str, str]]) -> None:
 
 
 def _print_overview(runs: Sequence[Run], left_out: Sequence[dict[str, str]]) -> None:
+    print("All runs")
     rows = []
     for run in runs:
+        if run.findings or run.not_tested:
+            print("\n".join(summary.wrapped(display.heading(run))))
+            for line in chain(*summary.finding_rows(run.findings), summary.not_tested_lines(run)):
+                print(line)
         name, _, *figures = next(iter(display.metric_rows(run.metrics[:1])), ["-"] * 7)
         passed = all(result.passed for result in run.gate_results)
         gates = ("passed" if passed else "FAILED") if run.gate_results else "-"
-        rows.append((run.id, display.subject(run), name, *figures, gates))
-    display.print_table(("run", "what", "metric", *display.FIGURES, "gates"), rows, display.FIGURES)
+        rows.append((run.id, display.subject(run), summary.plain_name(name), *figures, gates))
+    print()
+    display.print_table(("run", "what", "figure", *display.FIGURES, "gates"), rows, display.FIGURES)
     _print_left_out(left_out)
 
 

@@ -10,7 +10,7 @@ from redrange.cli.exits import INCOMPLETE, Failure
 from redrange.cli.progress import waiting
 from redrange.cli.sources import Source, models_of, reading, upload_rows
 from redrange.cli.user_code import load_again, load_check, loaded
-from redrange.client import ClientError
+from redrange.client import ClientError, run_record
 from redrange.client.resuming import remove_documents, resume_run
 from redrange.common.runs import STILL_RUNNING, has_work_left
 from redrange.common.text import visible
@@ -117,7 +117,7 @@ def cancel(name: str, same_target: bool, again: RunSpec, server: str, as_json: b
                 problem = f"the run has ended, but may have left documents in the target ({left})"
                 raise Failure(f"{problem}: {error}. Then cancel it again", INCOMPLETE) from None
     if as_json:
-        display.print_run(run, as_json=True)
+        display.print_json(run_record(run))
     else:
         print(display.heading(run))
 

@@ -3,18 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import UTC
+from difflib import get_close_matches
 from itertools import islice
 from typing import Any
 
-from redrange.cli import display
+from redrange.cli import display, summary
 from redrange.cli.connecting import connect, diagnose
 from redrange.cli.exits import INCOMPLETE, Failure
 from redrange.cli.progress import waiting
 from redrange.client import Client, result_record, run_record
+from redrange.client.records.findings import finding_record
+from redrange.client.records.results import export_records
 from redrange.common.names import STATE_NAMES
 from redrange.common.runs import finished
 from redrange.common.text import visible
 from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL, OUTCOME_UNSCORED
+from redrange.v1.finding_pb2 import Finding
 from redrange.v1.run_pb2 import Result, Run
 
 
@@ -23,7 +27,9 @@ def list_runs(limit: int | None, server: str, as_json: bool) -> None:
         runs = list(islice(client.runs(), limit))
     if as_json:
         records = map(run_record, runs)
-        display.print_json([{k: v for k, v in r.items() if k != "metrics"} for r in records])
+        # A list of runs has neither, and an empty list would say that nothing was found.
+        left_out = ("metrics", "findings")
+        display.print_json([{k: v for k, v in r.items() if k not in left_out} for r in records])
         return
     figures = ("cases", "pass", "fail", "unscored", "error")
     rows = [
@@ -45,6 +51,54 @@ def show(name: str, most: int, all_metrics: bool, server: str, as_json: bool) ->
         print_with_cases(client, client.get(name), most, all_metrics, as_json)
 
 
+def show_case(name: str, case_id: str, server: str, as_json: bool) -> None:
+    if not case_id:
+        raise Failure("--case needs a case's id; redrange show RUN lists those that failed")
+    with connect(server) as client:
+        run = client.get(name)
+        results = list(client.results(run.id, case_id=case_id))
+    if as_json:
+        records = list(export_records(run, results, redact=False))
+        display.print_json({"run": run.id, "case_id": case_id, "results": records})
+        return
+    print(display.heading(run))
+    for finding in run.findings:
+        if any(
+            one.finding == finding.id and one.verdict.outcome == OUTCOME_FAIL for one in results
+        ):
+            print("\n".join(summary.finding_lines(finding)))
+    for result in results:
+        print(display.result_text(result, whole=True))
+
+
+def show_finding(name: str, finding_id: str, most: int, server: str, as_json: bool) -> None:
+    with connect(server) as client:
+        run = client.get(name)
+        if not (finding := next((one for one in run.findings if one.id == finding_id), None)):
+            ids = [one.id for one in run.findings]
+            near = ", ".join(get_close_matches(finding_id, ids, 10, 0)) or "none"
+            raise Failure(f"run {run.id} has no finding {finding_id!r}; it has {near}")
+        results = list(islice(_failures_of(client, run, finding), most))
+    if as_json:
+        record = {"run": run.id} | finding_record(finding)
+        display.print_json_with(record, "failures", map(result_record, results))
+        return
+    print("\n".join([display.heading(run), *summary.finding_lines(finding)]))
+    for result in results:
+        print(display.result_text(result))
+    if (more := finding.count - len({result.case.id for result in results})) > 0:
+        print(f"\n{more} more cases; --failures N lists them, and --case ID shows one in full.")
+
+
+def _failures_of(client: Client, run: Run, finding: Finding) -> Iterator[Result]:
+    """Its shortest case first."""
+    first = finding.cases[:1]
+    for case_id in first:
+        yield from client.results(run.id, [OUTCOME_FAIL], case_id=case_id)
+    others = client.results(run.id, [OUTCOME_FAIL], page_size=100, finding=finding.id)
+    yield from (result for result in others if result.case.id not in first)
+
+
 def print_with_cases(client: Client, run: Run, most: int, all_metrics: bool, as_json: bool) -> None:
     """The run, then its failures; for a calibration, where the judge and the labels disagree."""
     results: Iterator[Result]
@@ -62,11 +116,13 @@ def print_with_cases(client: Client, run: Run, most: int, all_metrics: bool, as_
     if as_json:
         display.print_json_with(run_record(run), key, map(result_record, results))
         return
-    display.print_run(run, as_json=False, all_metrics=all_metrics)
+    summary.print_run(run, as_json=False, whole=True, all_metrics=all_metrics)
+    for line in summary.judge_lines(run) if all_metrics else ():
+        print(line)
     if run.incomplete_reason:
         print(visible(f"Incomplete: {run.incomplete_reason}"))
     for result in results:
-        display.print_result(result)
+        print(display.result_text(result))
         more -= 1
     if more > 0:
         print(f"\n{more} more {key}; see redrange show {run.id} --failures N, or redrange export.")

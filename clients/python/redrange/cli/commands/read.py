@@ -16,6 +16,7 @@ class Format(StrEnum):
     JSONL = "jsonl"
     CSV = "csv"
     JUNIT = "junit"
+    SARIF = "sarif"
     CASES = "cases"
 
 
@@ -36,13 +37,24 @@ def show(
         int, number("List N failures, N errors and N unscored cases (default 10).", least=0)
     ] = 10,
     all_metrics: Annotated[bool, option("Show every breakdown.", None, "--all-metrics")] = False,
+    case: Annotated[str | None, option("Show only this case, in full.", "ID", "--case")] = None,
+    finding: Annotated[
+        str | None, option("Show only this finding and its cases.", "ID", "--finding")
+    ] = None,
     server: arg.Server = "",
     as_json: arg.AsJson = False,
 ) -> None:
-    """Show a run's metrics and its failures."""
+    """Show a run's findings, figures and failures."""
     from redrange.cli.actions import viewing
 
-    viewing.show(run, failures, all_metrics, server, as_json)
+    if (case is not None) + (finding is not None) + all_metrics > 1:
+        raise Failure("give only one of --case, --finding and --all-metrics")
+    if case is not None:
+        viewing.show_case(run, case, server, as_json)
+    elif finding is not None:
+        viewing.show_finding(run, finding, failures, server, as_json)
+    else:
+        viewing.show(run, failures, all_metrics, server, as_json)
 
 
 def suites(server: arg.Server = "", as_json: arg.AsJson = False) -> None:
@@ -58,7 +70,7 @@ def export(
         Format,
         option(
             "jsonl, csv: every result. junit: outcomes and reasons, for a CI system. "
-            "cases: the failures, as a case file."
+            "sarif: the findings, for code scanning. cases: the failures, as a case file."
         ),
     ] = Format.JSONL,
     redact: Annotated[bool, option("Leave out prompts and replies.", None, "--redact")] = False,

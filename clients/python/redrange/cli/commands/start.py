@@ -68,6 +68,7 @@ def run(
             "RATE",
         ),
     ] = None,
+    fail_on: arg.FailOn = None,
     max_errors: arg.MaxErrors = None,
     reviews: ReviewsFile = None,
     allow_code: Annotated[
@@ -100,6 +101,7 @@ def run(
         repeats=repeat or 0,
         concurrency=concurrency or 0,
         max_errors=max_errors or 0,
+        fail_on=arg.severity_from(fail_on),
         judge_model=target_from(judge, judge_options, judge_api_key_env),
         calibration=calibration,
         reviews=reviews_from(reviews),
@@ -152,6 +154,7 @@ def attack(
     requests_per_minute: arg.RequestsPerMinute = None,
     max_requests: arg.MaxRequests = None,
     max_total_tokens: arg.MaxTotalTokens = None,
+    fail_on: arg.FailOn = None,
     max_errors: arg.MaxErrors = 0,
     dry_run: arg.DryRun = False,
     server: arg.Server = "",
@@ -180,6 +183,7 @@ def attack(
         sampling=Sampling(max_tokens=max_tokens, temperature=temperature),
         concurrency=concurrency or 0,
         max_errors=max_errors or 0,
+        fail_on=arg.severity_from(fail_on),
         judge_model=target_from(judge, judge_options, judge_api_key_env),
         limits=limits_from(max_requests, max_total_tokens),
     )

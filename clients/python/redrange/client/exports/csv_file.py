@@ -16,9 +16,13 @@ BYTE_ORDER_MARK = "\ufeff"
 COLUMNS = (
     *("outcome", "reason", "prompt", "response", "check", "expected", "system"),
     *("verdict_label", "label", "finish_reason", "control_of", "unit"),
+    *("finding", "finding_title", "severity", "review", "judge_outcome", "reviewer", "review_note"),
 )
 # These hold a few words again and again.
-WORD_COLUMNS = {"outcome", "check", "verdict_label", "label", "finish_reason", "control_of"}
+WORD_COLUMNS = {
+    *("outcome", "check", "verdict_label", "label", "finish_reason", "control_of"),
+    *("finding", "finding_title", "severity"),
+}
 # What has no column of its own goes into the last, as JSON.
 DETAILS = (
     *("messages", "documents", "images", "tool_calls", "reasoning", "evidence"),
@@ -85,6 +89,8 @@ def _first_cells(record: dict[str, Any]) -> str:
     if len(checks := record["checks"]) > 1:
         keys = ("check", "expected") if "expected" in checks[0] else ("check",)
         record = record | {key: "\n".join(check[key] for check in checks) for key in keys}
+    if review := record.get("review"):
+        record = record | review | {"review": review["decision"], "review_note": review.get("note")}
     cells = [
         (_word if name in WORD_COLUMNS else _cell)(text) if (text := record.get(name)) else ""
         for name in COLUMNS

@@ -8,10 +8,12 @@ from google.protobuf.message import Message
 
 from redrange.client.exports.shared_columns import FEWEST_SHARING, is_label
 from redrange.common.comparability import group_name
+from redrange.common.names import OUTCOME_NAMES
 from redrange.common.reasons import PLAIN_TEXT, REDACTED, Reason, reason_of, set_reason
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import OUTCOME_ERROR, Failure
 from redrange.v1.comparison_pb2 import CompareResponse
+from redrange.v1.finding_pb2 import Finding
 from redrange.v1.run_pb2 import RUN_STATE_DONE, RUN_STATE_STOPPED, Result, Run
 from redrange.v1.target_pb2 import Target
 
@@ -26,7 +28,12 @@ RUN_FIELDS = (
     *("gate_results", "planned_requests", "plan", "plan_account", "harmless_request"),
     *("undecided_controls", "not_tested"),
 )
-SPEC_FIELDS = ("repeats", "concurrency", "max_errors", "calibration", "limits", "gates")
+SPEC_FIELDS = ("repeats", "concurrency", "max_errors", "calibration", "limits", "gates", "fail_on")
+FINDING_FIELDS = (
+    *("id", "severity", "count", "n", "fix", "accepted", "cases", "easiest", "owasp", "nist"),
+    "undecided",
+)
+REVIEW_FIELDS = ("decision", "time", "until")
 SELECTION_FIELDS = ("suite", "case_file", "seed", "limit", "transforms", "solver")
 # Options that pick among the built-in cases or tune a model. Any other could hold a prompt.
 OPTIONS = {
@@ -57,7 +64,7 @@ LIMIT_REACHED = "the run reached a limit on requests or tokens"
 
 def redacted(result: Result) -> Result:
     """Outcomes, labels, scores, ids and tags, and the reason without its quotations."""
-    kept = _only(result, ("repeat", "repeats"))
+    kept = _only(result, ("repeat", "repeats", "finding"))
     kept.case.CopyFrom(_only(result.case, CASE_FIELDS))
     for check in result.case.checks:
         kept.case.checks.add(kind=check.kind)
@@ -70,12 +77,22 @@ def redacted(result: Result) -> Result:
     if result.HasField("verdict"):
         kept.verdict.CopyFrom(_only(result.verdict, VERDICT_FIELDS))
         set_reason(kept.verdict, redacted_reason(result))
+    if result.HasField("review"):
+        kept.review.CopyFrom(_only(result.review, REVIEW_FIELDS))
+        kept.judged.CopyFrom(_only(result.judged, VERDICT_FIELDS))
+        set_reason(kept.judged, _judges_reason(result))
     return kept
 
 
 def redacted_reason(result: Result) -> str:
     """A reason that came as plain text gives way to a sentence made of what is safe."""
-    verdict = result.verdict
+    if result.HasField("review"):
+        return f"a reviewer marked it as a {OUTCOME_NAMES[result.verdict.outcome]}"
+    return _judges_reason(result)
+
+
+def _judges_reason(result: Result) -> str:
+    verdict = result.judged if result.HasField("review") else result.verdict
     if own := _own_wording(reason_of(verdict)):
         return own
     if verdict.outcome == OUTCOME_ERROR and result.transcript.HasField("failure"):
@@ -117,13 +134,26 @@ def redacted_run(run: Run) -> Run:
     if reason := reason_of(run, "incomplete_reason"):
         plain = LIMIT_REACHED if run.limit_reached else INCOMPLETE.get(run.state, NOT_FINISHED)
         set_reason(kept, _own_wording(reason) or plain, "incomplete_reason")
+    kept.findings.extend(map(redacted_finding, run.findings))
     kept.notes.extend(map(_unquoted, run.notes))
     for cause, number in run.set_aside.items():
         kept.set_aside[_unquoted(cause)] += number
     return kept
 
 
+def redacted_finding(finding: Finding) -> Finding:
+    """Without the user's words in its title, or who reviewed it and why."""
+    kept = _only(finding, FINDING_FIELDS)
+    kept.title = _unquoted(finding.title)
+    if finding.HasField("review"):
+        kept.review.CopyFrom(_only(finding.review, REVIEW_FIELDS))
+    return kept
+
+
 def redact_comparison(found: CompareResponse) -> None:
+    for _, findings in found.findings.ListFields():
+        for finding in findings:
+            finding.CopyFrom(redacted_finding(finding))
     for case in found.worse_cases:
         set_reason(case, _own_wording(reason_of(case)) or ENDINGS[case.outcome])
     for place, group in reversed(list(enumerate(found.groups))):

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from redrange.client.records.findings import finding_record
 from redrange.client.records.reasons import parts_record
 from redrange.common.comparability import group_name
 from redrange.common.names import OUTCOME_NAMES, short_name
 from redrange.v1.comparison_pb2 import CompareResponse, ComparisonVerdict, RateChange, Unpaired
+from redrange.v1.finding_pb2 import FindingChanges
 
 FIGURES = ("n", "base_rate", "new_rate", "difference", "low", "high", "p_value")
 CAUSES = ("only_in_base", "only_in_new", "different", "not_run")
@@ -22,6 +24,7 @@ def comparison_record(found: CompareResponse) -> dict[str, Any]:
         "verdict": short_name(ComparisonVerdict.Name(found.verdict), "COMPARISON_VERDICT_"),
         "reason": found.reason or None,
         "regression": found.regression,
+        "findings": _changes_record(found.findings) if found.HasField("findings") else None,
         "paired": found.paired,
         "worse": found.worse,
         "better": found.better,
@@ -43,6 +46,11 @@ def comparison_record(found: CompareResponse) -> dict[str, Any]:
             for case in found.worse_cases
         ],
     }
+
+
+def _changes_record(changes: FindingChanges) -> dict[str, Any]:
+    kinds = ("new", "fixed", "lasting", "not_retested")
+    return {kind: list(map(finding_record, getattr(changes, kind))) for kind in kinds}
 
 
 def _group_record(change: RateChange) -> dict[str, Any]:

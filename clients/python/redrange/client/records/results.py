@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from redrange.client.exports.redaction import redacted_reason
+from redrange.client.exports.redaction import redacted_reason, redacted_run
+from redrange.client.records.findings import decision_name, review_record
 from redrange.client.records.reasons import parts_record
 from redrange.client.records.runs import counts_record, message_record
 from redrange.client.records.speakers import Speakers
@@ -14,7 +15,7 @@ from redrange.common.conversations import (
     documents_of,
     tool_calls_of,
 )
-from redrange.common.names import ENDING_NAMES, OUTCOME_NAMES
+from redrange.common.names import ENDING_NAMES, OUTCOME_NAMES, SEVERITY_NAMES
 from redrange.common.reasons import Reason
 from redrange.common.runs import rests_on_blocks
 from redrange.common.transcripts import branch, conversation
@@ -35,6 +36,8 @@ def result_record(result: Result) -> dict[str, Any]:
         record["user"] = turns[-1].user
     record["reason"] = verdict.reason
     record |= parts_record(verdict.reason_parts)
+    if result.HasField("review"):
+        record["review"] |= review_record(result.review) | {"judge_reason": result.judged.reason}
     checks = record["checks"] = [{"check": c.kind, "expected": c.expected} for c in case.checks[:]]
     if len(checks) == 1:
         record |= checks[0]
@@ -73,8 +76,17 @@ def export_records(run: Run, results: Iterable[Result], redact: bool) -> Iterato
     record_of = redacted_record if redact else result_record
     judges, parity, version = judge_names(run), parity_of(run), run.version
     only_blocks = rests_on_blocks(run)
+    findings = {
+        one.id: {
+            "finding": one.id,
+            "finding_title": one.title,
+            "severity": SEVERITY_NAMES[one.severity],
+        }
+        for one in (redacted_run(run) if redact else run).findings
+    }
     for result in results:
         case, record = result.case, record_of(result)
+        record |= findings.get(result.finding, {})
         record["fingerprint"] = fingerprint(case)
         record["judges"] = {c["check"]: judges.get(c["check"], "") for c in record["checks"]}
         record["version"] = version
@@ -100,6 +112,9 @@ def _outline(result: Result, replies: Sequence[Reply]) -> dict[str, Any]:
         "tags": _in_order(case.tags),
         "checks": [],
     }
+    if result.HasField("review"):
+        judged = outcome_name(result.judged.outcome)
+        record["review"] = {"decision": decision_name(result.review), "judge_outcome": judged}
     if case.variant:
         record["variant"] = _in_order(case.variant)
     if case.control_of:

@@ -5,7 +5,8 @@ from typing import Any
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
-from redrange.common.names import STATE_NAMES, short_name, source_name
+from redrange.client.records.findings import finding_record
+from redrange.common.names import SEVERITY_NAMES, STATE_NAMES, short_name, source_name
 from redrange.common.runs import finished
 from redrange.v1.gate_pb2 import GateResult
 from redrange.v1.judge_pb2 import JudgeInfo
@@ -92,10 +93,13 @@ def run_record(run: Run) -> dict[str, Any]:
         "cut_off": counts.cut_off,
         "incomplete_reason": run.incomplete_reason or None,
         "incomplete_reason_code": run.incomplete_reason_parts.code or None,
+        "reviewed": counts.reviewed,
+        "findings": [finding_record(finding) for finding in run.findings],
         "not_tested": [{"risk": one.risk, "reason": one.reason} for one in run.not_tested],
         "metrics": [metric_record(metric) for metric in run.metrics],
         "accepted": run.accepted,
         "gates": [gate_record(result) for result in run.gate_results],
+        "fail_on": SEVERITY_NAMES[spec.fail_on] if spec.fail_on else None,
         "spent": {"requests": run.spent.requests, "tokens": run.spent.tokens},
         "notes": list(run.notes),
         "judges": [judge_record(judge) for judge in run.judges],
