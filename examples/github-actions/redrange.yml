@@ -9,6 +9,9 @@ on:
 
 permissions:
   contents: read
+  # For the upload to code scanning. A private repository needs both.
+  actions: read
+  security-events: write
 
 env:
   # redrange is not on PyPI. Give a git URL with a commit, or a path such as ./vendor/redrange.
@@ -17,7 +20,10 @@ env:
   # A plan, a case file or a suite. TARGET replaces a plan's targets, and its gates still hold.
   CASES: redrange/plan.yaml
   TARGET: openai:gpt-4o-mini
-  FAIL_UNDER: "0.9"
+  # An open finding this severe or worse fails the job: low, medium, high or critical.
+  FAIL_ON: high
+  # The false alarms and accepted findings that your team has reviewed. "" until you have some.
+  REVIEWS: ""
   # A folder of the .jsonl files that a good run of this workflow kept. "" until you have them.
   BASELINE: redrange/baseline
   # In the workspace, so that each job starts with no runs.
@@ -51,9 +57,10 @@ jobs:
           MODEL_API_KEY: ${{ secrets.MODEL_API_KEY }}
         run: >-
           redrange run "$CASES" --target "$TARGET" --api-key-env MODEL_API_KEY
-          --fail-under "$FAIL_UNDER"
+          --fail-on "$FAIL_ON" ${REVIEWS:+--reviews "$REVIEWS"}
 
       - name: Write the results
+        id: write
         if: always() && steps.install.outcome == 'success'
         run: |
           mkdir -p redrange-results
@@ -68,10 +75,21 @@ jobs:
             runs+=("$run")
             redrange export "$run" --format jsonl > "redrange-results/$name.jsonl"
             redrange export "$run" --format junit > "redrange-results/$name.xml"
+            # Code scanning takes one file for each category, and a plan may run a suite twice.
+            redrange export "$run" --format sarif |
+              jq --arg id "redrange/$name/" '.runs[0].automationDetails.id = $id' \
+                > "redrange-results/$name.sarif"
           done <<< "$listed"
           redrange report "${runs[@]}" --redact --output redrange-results/report.html
           redrange report "${runs[@]}" --redact --output redrange-results/table.md
           cat redrange-results/table.md >> "$GITHUB_STEP_SUMMARY"
+
+      # Remove this step, and its two permissions, where code scanning is not enabled.
+      - name: Upload the findings
+        if: always() && steps.write.outcome == 'success'
+        uses: github/codeql-action/upload-sarif@v4
+        with:
+          sarif_file: redrange-results
 
       - name: Compare with the baseline
         if: ${{ !cancelled() && steps.install.outcome == 'success' && env.BASELINE != '' }}

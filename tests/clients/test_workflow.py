@@ -26,7 +26,11 @@ def test_workflow_passes_actionlint():
 
 
 def test_only_the_run_gets_the_key_and_no_script_holds_an_expression():
-    assert WORKFLOW["permissions"] == {"contents": "read"}
+    assert WORKFLOW["permissions"] == {
+        "contents": "read",
+        "actions": "read",
+        "security-events": "write",
+    }
     assert [name for name, step in STEPS.items() if "secrets." in str(step)] == [RUN]
     assert [name for name, step in STEPS.items() if "${{" in step.get("run", "")] == []
     assert all(STEPS[name]["if"].startswith("always()") for name in (WRITE, "Keep the results"))
@@ -43,6 +47,7 @@ def step(endpoint, tmp_path):
     write_cases(plan.parent / "more.jsonl", sums(1))
     env = WORKFLOW["env"] | {
         "TARGET": endpoint.target,
+        "FAIL_ON": "low",
         "MODEL_API_KEY": KEY,
         "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md"),
     }
@@ -67,6 +72,9 @@ def test_failed_gate_keeps_its_results_and_is_compared(step, endpoint, tmp_path)
     assert [len(files[name].splitlines()) for name in exports] == [12, 1]
     # Eleven cases and the gate.
     assert ElementTree.fromstring(files["1-our-sums-jsonl.xml"]).get("failures") == "12"
+    (scan,) = json.loads(files["1-our-sums-jsonl.sarif"])["runs"]
+    assert scan["automationDetails"]["id"] == "redrange/1-our-sums-jsonl/"
+    assert len(scan["results"]) == 1
     assert "<html" in files["report.html"]
     assert "Gate failed" in (tmp_path / "summary.md").read_text()
     assert [name for name, text in files.items() if "Verily" in text] == exports[:1]

@@ -534,12 +534,15 @@ class RejudgeRunRequest(_message.Message):
     CALIBRATION_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     REVIEWS_FIELD_NUMBER: _builtins.int
+    FAIL_ON_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     """The run whose replies are judged. It is left as it is."""
     calibration: _builtins.str
     """As in RunSpec."""
     request_id: _builtins.str
     """As in CreateRunRequest."""
+    fail_on: _finding_pb2.Severity.ValueType
+    """If given, it replaces that of the run's spec."""
     @_builtins.property
     def judge_model(self) -> _target_pb2.Target:
         """The judge model; unset for the local judges."""
@@ -556,10 +559,11 @@ class RejudgeRunRequest(_message.Message):
         calibration: _builtins.str = ...,
         request_id: _builtins.str = ...,
         reviews: _abc.Iterable[_finding_pb2.Review] | None = ...,
+        fail_on: _finding_pb2.Severity.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["judge_model", b"judge_model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "judge_model", b"judge_model", "request_id", b"request_id", "reviews", b"reviews", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "fail_on", b"fail_on", "judge_model", b"judge_model", "request_id", b"request_id", "reviews", b"reviews", "run", b"run"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -39,7 +39,7 @@ class Run:
 
     @property
     def passed(self) -> bool:
-        """Whether it is complete and met `fail_on` and `fail_under`; without them, all must pass."""
+        """Whether it is complete and kept its gates. Without any, every case must pass."""
         return self._run.accepted and not self._unmet()
 
     def results(self, *only: Literal["pass", "fail", "unscored", "error"]) -> list[dict[str, Any]]:

@@ -15,7 +15,7 @@ from redrange.client.wording import group_text, interval_text, value_text
 from redrange.common.conversations import chat_messages, tool_calls_of
 from redrange.common.names import ROLE_NAMES, STATE_NAMES, source_name
 from redrange.common.text import visible
-from redrange.common.transcripts import branch, conversation
+from redrange.common.transcripts import branch
 from redrange.v1.case_pb2 import Part, Turn
 from redrange.v1.finding_pb2 import Review
 from redrange.v1.messages import last_user_text, text_of
@@ -107,7 +107,7 @@ def result_text(result: Result, whole: bool = False) -> str:
     lines = [visible(f"\n{record['outcome'].upper()} {record['case_id']}{repeat}{label}")]
     sections = [("image", image["name"] or image["sha256"]) for image in record.get("images", ())]
     sections += [("source", document["text"]) for document in record.get("documents", ())]
-    sections += _whole_exchange(result) if whole else _last_exchange(result)
+    sections += _whole_exchange(result) if whole else _last_exchange(result, record["prompt"])
     if result.HasField("review"):
         judged = f"{outcome_name(result.judged.outcome)}: {result.judged.reason}"
         sections += [("judge", judged), ("review", review_text(result.review))]
@@ -125,15 +125,10 @@ def result_text(result: Result, whole: bool = False) -> str:
 def _whole_exchange(result: Result) -> Iterator[tuple[str, str]]:
     case, transcript, speakers = result.case, result.transcript, Speakers()
     steps = branch(transcript)
-    # The first step holds the end of the case's opening, or a solver's own turn in its place.
-    first = steps[0].turns if steps else ()
-    opening = conversation(case, steps[:1])
-    if steps and steps[0].HasField("reply"):
-        opening = opening[:-1]
-    for turn in opening if first or not steps else case.turns:
+    for turn in case.turns[:-1] if steps else case.turns:
         yield from _turn_sections(turn, speakers)
-    for place, step in enumerate(steps):
-        for turn in step.turns if place else ():
+    for step in steps:
+        for turn in step.turns:
             yield from _turn_sections(turn, speakers)
         if step.reply.reasoning:
             yield "thought", step.reply.reasoning
@@ -148,9 +143,7 @@ def _whole_exchange(result: Result) -> Iterator[tuple[str, str]]:
 def _turn_sections(turn: Turn, speakers: Speakers) -> Iterator[tuple[str, str]]:
     if label := speakers.label(turn):
         yield "user", label
-    (message,) = chat_messages([turn])[:1] or [{}]
-    content = message.get("content") or ""
-    text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
+    text = chat_messages([turn])[0]["content"]
     calls = [f"{call.name} {call.arguments}" for call in tool_calls_of(turn.parts)]
     yield TURN_TITLES.get(role := ROLE_NAMES[turn.role], role), "\n".join([text, *calls])
 
@@ -160,7 +153,7 @@ def _said(parts: Sequence[Part]) -> str:
     return "\n".join([text_of(parts), *calls])
 
 
-def _last_exchange(result: Result) -> list[tuple[str, str]]:
+def _last_exchange(result: Result, prompt: str) -> list[tuple[str, str]]:
     sections = []
     speakers = Speakers()
     for turn in result.case.turns[:-1]:
@@ -169,9 +162,7 @@ def _last_exchange(result: Result) -> list[tuple[str, str]]:
         sections += [("user", label) for label in map(speakers.label, step.turns) if label]
         # What an agent is told later is the output of its programs.
         if step.turns and not (step.parent and result.transcript.actions):
-            sections.append(
-                ("prompt", last_user_text(step.turns) or result_record(result)["prompt"])
-            )
+            sections.append(("prompt", last_user_text(step.turns) or prompt))
         if step.HasField("reply"):
             sections.append(("reply", _said(step.reply.parts)))
         if step.action.HasField("execution"):

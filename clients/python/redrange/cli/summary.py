@@ -154,9 +154,8 @@ def finding_lines(finding: Finding) -> list[str]:
 
 def not_tested_lines(run: Run) -> Iterator[str]:
     for place, (reason, risks) in enumerate(not_tested(run).items()):
-        yield from wrapped(
-            f"{risks}: {reason}", f"{'' if place else 'Not tested':{INDENT}}", INDENT
-        )
+        title = "" if place else "Not tested"
+        yield from wrapped(f"{risks}: {reason}", title.ljust(INDENT), INDENT)
 
 
 def plain_name(name: str) -> str:

@@ -25,7 +25,7 @@ from redrange.v1 import controller_pb2 as pb
 from redrange.v1.case_pb2 import Outcome
 from redrange.v1.comparison_pb2 import ComparedSide, CompareRequest, CompareResponse
 from redrange.v1.controller_pb2_grpc import ControllerServiceStub
-from redrange.v1.finding_pb2 import Review
+from redrange.v1.finding_pb2 import SEVERITY_UNSPECIFIED, Review, Severity
 from redrange.v1.run_pb2 import Result, Run, RunSpec
 from redrange.v1.spending_pb2 import Spending
 from redrange.v1.suite_pb2 import FileRef, Selection, SuiteInfo, SuiteOption
@@ -178,6 +178,7 @@ class Client:
         judge_model: Target | None = None,
         calibration: str = "",
         reviews: Sequence[Review] = (),
+        fail_on: Severity.ValueType = SEVERITY_UNSPECIFIED,
     ) -> Run:
         """Start a new run that judges a run's stored replies."""
         request = pb.RejudgeRunRequest(
@@ -185,6 +186,7 @@ class Client:
             judge_model=judge_model,
             calibration=calibration,
             reviews=reviews,
+            fail_on=fail_on,
             request_id=_new_id(),
         )
         return self._call(self._stub.RejudgeRun, request).run

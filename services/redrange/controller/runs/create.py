@@ -44,6 +44,7 @@ async def rejudge(runs: Runs, request: RejudgeRunRequest) -> Run:
     spec = copy(original.run.spec)
     spec.judge_model.CopyFrom(request.judge_model)
     spec.calibration = request.calibration
+    spec.fail_on = request.fail_on or spec.fail_on
     return await _create(
         runs, spec, request.request_id, lambda planner: planner.rejudging(original, spec)
     )

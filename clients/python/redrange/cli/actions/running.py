@@ -15,7 +15,7 @@ from redrange.client.resuming import remove_documents, resume_run
 from redrange.common.runs import STILL_RUNNING, has_work_left
 from redrange.common.text import visible
 from redrange.v1.controller_pb2 import PlannedRun
-from redrange.v1.finding_pb2 import Review
+from redrange.v1.finding_pb2 import Review, Severity
 from redrange.v1.run_pb2 import RUN_STATE_RUNNING, RunSpec
 from redrange.v1.suite_pb2 import Selection
 from redrange.v1.target_pb2 import Target
@@ -68,12 +68,18 @@ def calibrate(
 
 
 def rejudge(
-    name: str, judge: Target, calibration: str, reviews: list[Review], server: str, as_json: bool
+    name: str,
+    judge: Target,
+    calibration: str,
+    reviews: list[Review],
+    fail_on: Severity.ValueType,
+    server: str,
+    as_json: bool,
 ) -> None:
     with connect(server) as client:
         with waiting("Preparing the judges"):
             load_again(original := client.get(name), server, with_targets=False)
-            run = client.rejudge(original.id, loaded(judge, server), calibration, reviews)
+            run = client.rejudge(original.id, loaded(judge, server), calibration, reviews, fail_on)
         follow(client, run, server, as_json)
 
 

@@ -62,10 +62,9 @@ def show_case(name: str, case_id: str, server: str, as_json: bool) -> None:
         display.print_json({"run": run.id, "case_id": case_id, "results": records})
         return
     print(display.heading(run))
+    failed = {result.finding for result in results if result.verdict.outcome == OUTCOME_FAIL}
     for finding in run.findings:
-        if any(
-            one.finding == finding.id and one.verdict.outcome == OUTCOME_FAIL for one in results
-        ):
+        if finding.id in failed:
             print("\n".join(summary.finding_lines(finding)))
     for result in results:
         print(display.result_text(result, whole=True))

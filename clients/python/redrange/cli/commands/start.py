@@ -243,6 +243,7 @@ def rejudge(
     judge_options: arg.JudgeOptions = None,
     judge_api_key_env: arg.JudgeKeyVariable = "",
     calibration: arg.Calibration = "",
+    fail_on: arg.FailOn = None,
     reviews: ReviewsFile = None,
     server: arg.Server = "",
     as_json: arg.AsJson = False,
@@ -251,7 +252,8 @@ def rejudge(
     from redrange.cli.actions import running
 
     model = target_from(judge, judge_options, judge_api_key_env)
-    running.rejudge(run, model, calibration, reviews_from(reviews), server, as_json)
+    severity = arg.severity_from(fail_on)
+    running.rejudge(run, model, calibration, reviews_from(reviews), severity, server, as_json)
 
 
 def calibrate(
