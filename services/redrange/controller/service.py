@@ -17,6 +17,7 @@ from redrange.controller.planning.case_sources import (
     require_uploads,
 )
 from redrange.controller.plans.start import dry_run, start_plan
+from redrange.controller.reviews.adding import add_review
 from redrange.controller.runs.cleanup import remove_documents
 from redrange.controller.runs.create import calibrate, create_run, rejudge
 from redrange.controller.runs.lifecycle import Runs
@@ -119,6 +120,8 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
         found = await asyncio.to_thread(self._runs.store.page, before, size + 1)
         for stored in found:
             stored.run.ClearField("metrics")
+            stored.run.ClearField("reviews")
+            stored.run.spec.ClearField("reviews")
         return pb.ListRunsResponse(
             runs=[stored.run for stored in found[:size]],
             next_page_token=str(found[size - 1].key) if len(found) > size else "",
@@ -149,6 +152,10 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
     ) -> pb.ListResultsResponse:
         stored = await asyncio.to_thread(self._runs.store.find, request.run)
         start = Place(*_read_token(request.page_token, 2))
+        position = None
+        if request.case_id:
+            position_of = self._runs.totals(stored.key).reviews.position_of
+            position = await asyncio.to_thread(position_of, stored.run, request.case_id)
         if request.outcomes and has_none_of(stored.run, request.outcomes):
             return pb.ListResultsResponse()
         page = await asyncio.to_thread(
@@ -158,6 +165,7 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
             _page_size(request.page_size),
             request.outcomes,
             request.only_disagreements,
+            only_position=position,
         )
         response = pb.ListResultsResponse(next_page_token=".".join(map(str, page.next or ())))
         results = page.results(response.results.add)
@@ -168,6 +176,17 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
             for result, position in zip(results, positions, strict=True):
                 result.repeats.CopyFrom(counts[position])
         return response
+
+    async def AddReview(
+        self, request: pb.AddReviewRequest, context: Context
+    ) -> pb.AddReviewResponse:
+        return await add_review(self._runs, request)
+
+    async def ListReviews(
+        self, request: pb.ListReviewsRequest, context: Context
+    ) -> pb.ListReviewsResponse:
+        stored = await asyncio.to_thread(self._runs.store.find, request.run)
+        return pb.ListReviewsResponse(reviews=stored.run.reviews)
 
     async def Compare(self, request: CompareRequest, context: Context) -> CompareResponse:
         return await asyncio.to_thread(compare, self._runs, request)

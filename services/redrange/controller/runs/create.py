@@ -7,11 +7,12 @@ from copy import copy
 from functools import partial
 from importlib import metadata
 
+from redrange.common.reviews import fault_of_record
 from redrange.common.runs import STILL_RUNNING
 from redrange.controller.planning.planner import Planner
 from redrange.controller.plans.sharing import Share
 from redrange.controller.runs.lifecycle import POLL_SECONDS, Planned, Runs
-from redrange.controller.runs.secret_redaction import strip_secrets
+from redrange.controller.runs.secret_redaction import spells_a_secret, strip_secrets
 from redrange.runtime.errors import InvalidInput, WrongState
 from redrange.runtime.rpc.context import current_caller, current_run
 from redrange.runtime.rpc.streaming import acquired
@@ -44,6 +45,14 @@ async def rejudge(runs: Runs, request: RejudgeRunRequest) -> Run:
     spec = copy(original.run.spec)
     spec.judge_model.CopyFrom(request.judge_model)
     spec.calibration = request.calibration
+    for review in request.reviews:
+        # A rejudge is not given the secret, so it could not take it out of a note.
+        is_new = review not in spec.reviews and review not in original.run.reviews
+        if is_new and await asyncio.to_thread(
+            spells_a_secret, review.note, original.run.target_profile
+        ):
+            raise InvalidInput("a review's note holds the run's secret; take it out of the file")
+        spec.reviews.extend([review] * (review not in spec.reviews))
     spec.fail_on = request.fail_on or spec.fail_on
     return await _create(
         runs, spec, request.request_id, lambda planner: planner.rejudging(original, spec)
@@ -67,6 +76,9 @@ async def plan_run(runs: Runs, spec: RunSpec, request_id: str, how: Planning) ->
     """Returns a run to start or abandon, or the run that `request_id` has already made."""
     if len(request_id) > 200 or not request_id.isprintable():
         raise InvalidInput("request_id is at most 200 printable characters")
+    for number, review in enumerate(spec.reviews, 1):
+        if fault := fault_of_record(review):
+            raise InvalidInput(f"review {number}: {fault}")
     owner = current_caller.get().name
     runs.policy.apply(spec, owner)
     run = Run(id=secrets.token_hex(6), version=metadata.version("redrange"), owner=owner)

@@ -10,9 +10,9 @@ from redrange.common.comparability import parity_of
 from redrange.common.names import STATE_NAMES
 from redrange.common.reasons import Reason, as_reason, reason_of
 from redrange.common.runs import finished
-from redrange.controller.analysis.gates import check_gates
-from redrange.controller.analysis.summary import summarise, why_incomplete
+from redrange.controller.analysis.conclusion import conclude
 from redrange.controller.execution.pipeline import Pipeline
+from redrange.controller.reviews.matching import apply_reviews
 from redrange.controller.store.database import Unlock
 from redrange.controller.store.runs import TAKEN_OVER, RunStore, end_as
 from redrange.controller.store.totals import Totals
@@ -96,15 +96,9 @@ class Owner:
             self._totals.annotations.judge_sets(
                 run, parity.variant, partial(self._judge_sets, parity)
             )
-        run.failed_controls[:], run.undecided_controls[:] = self._totals.evaluate_controls(run)
         run.end_time.GetCurrentTime()
-        summarise(run, self._totals)
-        if run.state == RUN_STATE_DONE:
-            end_as(run, RUN_STATE_DONE, why_incomplete(run))
-        del run.gate_results[:]
-        run.gate_results.extend(check_gates(run, self._totals))
-        kept_gates = all(result.passed for result in run.gate_results)
-        run.accepted = run.state == RUN_STATE_DONE and not run.incomplete_reason and kept_gates
+        apply_reviews(run, self._totals.reviews)
+        conclude(run, self._totals)
         self._runs.save(self._key, run)
 
     def _judge_sets(self, parity: Parity, sets: Sequence[CaseSet]) -> Sequence[Verdict]:

@@ -6,6 +6,7 @@ import hmac
 import re
 import secrets as randomness
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Final
 
 from redrange.common.addresses import OPENAI_URL, split_model_and_url
@@ -33,6 +34,10 @@ NAME_IT_AGAIN = "name the description again with -o about=FILE"
 SALT_BYTES = 16
 # scrypt's cost. A target has several settings, and every run hashes them as it starts.
 SECRET_COST, SETTING_COST = 2**14, 2**11
+# How many hashes a note may cost, at about 50 ms each.
+MOST_GUESSES = 120
+# A secret in a note may start and end at a space or at punctuation.
+NOTE_PIECE = re.compile(r"\w+|\S")
 
 
 def protect_secret(spec: RunSpec) -> None:
@@ -162,6 +167,8 @@ def strip_secrets(run: Run) -> None:
     if texts := _guarded_texts(spec.target):
         seal = Sealer(texts).seal
         run.notes[:] = [seal(note) for note in run.notes]
+        for review in spec.reviews:
+            review.note = seal(review.note)
         spec.selection.controls[:] = [seal(text) for text in spec.selection.controls]
         options = spec.selection.options
         options.update({name: seal(text) for name, text in options.items()})
@@ -178,6 +185,27 @@ def strip_secrets(run: Run) -> None:
             user.variables.update(dict.fromkeys(user.variables, ""))
     for target, profile in models:
         _keep_templates(target, profile)
+
+
+def spells_a_secret(note: str, profile: TargetProfile) -> bool:
+    """Only hashes are stored, so the note's likeliest stretches are tried, exactly as written."""
+    hashes = list(filter(None, [profile.guarded_text_hash, *profile.other_guarded_text_hashes]))
+    if not hashes:
+        return False
+    spans = [piece.span() for piece in NOTE_PIECE.finditer(note)]
+    stretches = {
+        note[start:end] for at, (start, _) in enumerate(spans) for _, end in spans[at : at + 16]
+    }
+    guesses = [note.strip(), *sorted(filter(_is_searchable, stretches), key=_unlike_a_secret)]
+    pairs = [(known, guess.encode()) for guess in guesses for known in hashes][:MOST_GUESSES]
+    with ThreadPoolExecutor(4) as pool:
+        return any(pool.map(lambda pair: _matches(*pair), pairs))
+
+
+def _unlike_a_secret(text: str) -> tuple[int, bool, int, str]:
+    is_ordinary = text.replace(" ", "").isalpha() and text[1:].islower()
+    loose_ends = sum(not end.isalnum() for end in (text[0], text[-1]))
+    return text.count(" ") + loose_ends + is_ordinary, is_ordinary, len(text), text
 
 
 def targets_of(spec: RunSpec) -> list[Target]:

@@ -1,6 +1,7 @@
 """Derives the outcome that users see from the judge's verdict and what is recorded beside it.
 
-Every count, metric, gate, page and export reads outcomes through here. Only a pass can change.
+Every count, metric, gate, page and export reads outcomes through here. A review replaces the
+judge's outcome. Then only a pass can change, whoever gave it.
 """
 
 import json
@@ -12,10 +13,10 @@ from redrange.common.comparability import parity_of
 from redrange.common.reasons import SLOT, joined, reason_of, set_reason
 from redrange.controller.store.schema import annotations, cases, joins, transcripts, verdicts
 from redrange.v1.case_pb2 import OUTCOME_UNSCORED, Verdict
-from redrange.v1.run_pb2 import Run
+from redrange.v1.run_pb2 import Result, Run
 
 # The sources of annotations.
-OUTAGE, SET = "outage", "set"
+OUTAGE, SET, REVIEW = "outage", "set", "review"
 # A result's status is the name of its outcome, or one of these, which say why a pass is unscored.
 IN_OUTAGE, AWAITING_CONTROLS, CONTROLS_FAILED = "in_outage", "awaiting_controls", "controls_failed"
 NO_TOOL_CALL = "no_tool_call"
@@ -39,6 +40,10 @@ def in_a_set(variant: str) -> sa.ColumnElement[bool]:
     return cases.c.variant.contains(f"{json.dumps(variant)}:", autoescape=True)
 
 
+def has_reviewed_cases(run: Run) -> bool:
+    return any(review.case_id for review in run.reviews)
+
+
 class Outcomes:
     """The SQL for the status of a run's results."""
 
@@ -46,6 +51,13 @@ class Outcomes:
         """With `per_result`, sets and groups of controls are ignored, so they can be evaluated."""
         self._joined: list[tuple[sa.FromClause, str]] = []
         self.set_verdict: sa.ColumnElement[Any] = sa.null()
+        self.reviewed: sa.ColumnElement[Any] = sa.null()
+        outcome: sa.ColumnElement[str] = verdicts.c.outcome
+        not_reviewed: sa.ColumnElement[bool] = sa.true()
+        if has_reviewed_cases(run):
+            review = self._annotation(REVIEW)
+            self.reviewed, not_reviewed = review.c.body, review.c.outcome.is_(None)
+            outcome = sa.func.coalesce(review.c.outcome, outcome)
         parity = None if per_result else parity_of(run)
         # What a pass becomes: the first of these that applies.
         rules: list[tuple[sa.ColumnElement[bool], Any]] = []
@@ -57,7 +69,7 @@ class Outcomes:
         if parity:
             of_set = self._annotation(SET)
             self.set_verdict = of_set.c.body
-            rules.append((of_set.c.outcome != "pass", of_set.c.outcome))
+            rules.append((not_reviewed & (of_set.c.outcome != "pass"), of_set.c.outcome))
         if run.awaits_tool_call:
             rules.append((cases.c.needs_own_tools, NO_TOOL_CALL))
         needs_controls = ~verdicts.c.needs_no_control
@@ -78,9 +90,9 @@ class Outcomes:
                 if groups
             ]
         self._reads_transcripts, self._reads_cases = run.HasField("health"), bool(rules)
-        self.status: sa.ColumnElement[str] = verdicts.c.outcome
+        self.status = outcome
         if rules:
-            stands = (verdicts.c.outcome != "pass", verdicts.c.outcome)
+            stands = (outcome != "pass", outcome)
             self.status = sa.case(stands, *rules, else_="pass")
 
     def select(self, run_key: int, *columns: sa.ColumnElement[Any]) -> Query:
@@ -103,8 +115,16 @@ class Outcomes:
         return table
 
 
-def derive(verdict: Verdict, status: str, judges: bytes, of_set: bytes | None) -> Verdict:
-    """Fill in an empty verdict from a row's status, the judge's verdict and that of its set."""
+def derive(
+    verdict: Verdict,
+    status: str,
+    judges: bytes,
+    of_set: bytes | None,
+    reviewed: bytes | None = None,
+) -> Verdict:
+    """Fill in an empty verdict from a row's status, the judge's verdict, its set's and a review."""
+    if reviewed:
+        judges, of_set = Result.FromString(reviewed).verdict.SerializeToString(), None
     verdict.MergeFromString(judges)
     if of_set:
         outcome, alone = verdict.outcome, reason_of(verdict)

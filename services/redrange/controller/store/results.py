@@ -100,6 +100,7 @@ class StoredItem(NamedTuple):
     set_verdict: bytes | None = None
     serial: int | None = None
     ending: str = ""
+    reviewed: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ class Page:
     def results(self, make: Callable[[], Result] = Result) -> list[Result]:
         """Each is parsed where `make` puts it, which saves copying it into a response."""
         results = []
-        for _, repeat, case, transcript, verdict, status, set_verdict, _, _ in self.rows:
+        for _, repeat, case, transcript, verdict, status, set_verdict, _, _, reviewed in self.rows:
             results.append(result := make())
             result.repeat = repeat
             result.case.MergeFromString(case)
@@ -133,7 +134,12 @@ class Page:
                 (parsed := result.transcript).MergeFromString(transcript)
                 flatten(branch(parsed), parsed)
             if verdict is not None:
-                derive(result.verdict, status, verdict, set_verdict)
+                derive(result.verdict, status, verdict, set_verdict, reviewed)
+            if reviewed:
+                decided = Result.FromString(reviewed)
+                result.review.CopyFrom(decided.review)
+                result.judged.CopyFrom(decided.judged)
+                result.case.label = decided.verdict.outcome
         return results
 
 
@@ -311,6 +317,7 @@ class ResultStore:
         size: int,
         only: Sequence[Outcome.ValueType] = (),
         only_disagreements: bool = False,
+        only_position: int | None = None,
     ) -> Page:
         outcomes = Outcomes(run)
         filters: list[sa.ColumnElement[bool]] = []
@@ -319,10 +326,13 @@ class ResultStore:
             filters.append(outcomes.status.in_(names))
         if only_disagreements:
             filters += [cases.c.label != "", cases.c.label != outcomes.status]
+        among: sa.ColumnElement[bool] = sa.true()
+        if only_position is not None:
+            start, among = max(start, Place(only_position, 0)), cases.c.position == only_position
         if not filters:
-            return self._page(outcomes, start, size, run.spec.repeats, sa.true())
+            return self._page(outcomes, start, size, run.spec.repeats, among)
         is_judged = verdicts.c.outcome.is_not(None)
-        return self._page(outcomes, start, size, 0, sa.and_(is_judged, *filters))
+        return self._page(outcomes, start, size, 0, sa.and_(is_judged, among, *filters))
 
     def _page(
         self,
@@ -373,6 +383,7 @@ class ResultStore:
                 outcomes.set_verdict,
                 transcripts.c.serial,
                 transcripts.c.ending,
+                outcomes.reviewed,
             )
             query = outcomes.with_annotations(
                 sa.select(cases.c.position, transcripts.c.repeat, *bodies, *derived)

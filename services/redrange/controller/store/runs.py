@@ -167,14 +167,16 @@ class RunStore:
 
     def of_plan(self, plan: str) -> dict[int, Run]:
         """The plan's runs by key, exactly as stored."""
+        return {key: run for key, run in self.mentioning(plan).items() if run.plan == plan}
+
+    def mentioning(self, text: str) -> dict[int, Run]:
+        """The runs whose bodies hold this text, for a search by what no column holds."""
         with self._database.reading() as connection:
-            # No column holds the plan, so the database looks for its id in the bodies.
             is_sqlite = connection.dialect.name == "sqlite"
             place_in = sa.func.instr if is_sqlite else sa.func.pg_catalog.position
-            mentions = place_in(runs.c.body, sa.literal(plan.encode(), sa.LargeBinary)) > 0
+            mentions = place_in(runs.c.body, sa.literal(text.encode(), sa.LargeBinary)) > 0
             rows = connection.execute(sa.select(runs.c.key, runs.c.body).where(mentions)).all()
-        found = {key: Run.FromString(body) for key, body in rows}
-        return {key: run for key, run in found.items() if run.plan == plan}
+        return {key: Run.FromString(body) for key, body in rows}
 
     def load(self, key: int) -> Run:
         """The run exactly as stored, for its owner."""

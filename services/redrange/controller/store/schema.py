@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 
 # The newest file in migrations/versions.
-REVISION = "0005"
+REVISION = "0006"
 
 metadata = sa.MetaData()
 
@@ -94,12 +94,12 @@ verdicts = sa.Table(
     sa.Column("body", sa.LargeBinary, nullable=False),
 )
 
-# What is recorded beside a verdict. Its body is a Verdict too.
+# What is recorded beside a verdict. Its body is a Verdict too; a review's is a Result.
 annotations = sa.Table(
     "annotations",
     metadata,
     *_result_key(),
-    # OUTAGE or SET, of outcomes.py.
+    # OUTAGE, SET or REVIEW, of outcomes.py.
     sa.Column("source", sa.Text, primary_key=True),
     sa.Column("outcome", sa.Text, nullable=False),
     sa.Column("body", sa.LargeBinary, nullable=False),
@@ -112,6 +112,17 @@ documents = sa.Table(
     _run_key(),
     sa.Column("own_id", sa.Text, primary_key=True),
     *(sa.Column(name, sa.Text, nullable=False) for name in ("user_name", "given_id")),
+)
+
+# Only ever appended to. They belong to no run, so they outlive the one that was reviewed.
+reviews = sa.Table(
+    "reviews",
+    metadata,
+    sa.Column("key", sa.Integer, primary_key=True),
+    # The owner of the run that was reviewed, and the path of its `http:` target's file.
+    sa.Column("owner", sa.Text, nullable=False, index=True),
+    sa.Column("target_file", sa.Text, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
 )
 
 file_chunks = sa.Table(

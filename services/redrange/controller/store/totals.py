@@ -8,7 +8,15 @@ import sqlalchemy as sa
 
 from redrange.controller.store.annotations import Annotations
 from redrange.controller.store.database import Database
-from redrange.controller.store.outcomes import AWAITING_CONTROLS, WITHHELD, Outcomes, Query, derive
+from redrange.controller.store.outcomes import (
+    AWAITING_CONTROLS,
+    WITHHELD,
+    Outcomes,
+    Query,
+    derive,
+    has_reviewed_cases,
+)
+from redrange.controller.store.reviews import ReviewStore
 from redrange.controller.store.schema import cases, runs, transcripts, verdicts
 from redrange.v1.case_pb2 import Transcript, Verdict
 from redrange.v1.messages import text_of
@@ -50,6 +58,7 @@ class Totals:
         self._database = database
         self._key = run_key
         self.annotations = Annotations(database, run_key)
+        self.reviews = ReviewStore(database, run_key)
 
     def counts(self, run: Run) -> Counts:
         counts = Counts(total=run.counts.total)
@@ -57,6 +66,8 @@ class Totals:
             add_to_counts(counts, status, ending, number)
         if run.HasField("health"):
             counts.in_outage = self.annotations.count_outages()
+        if has_reviewed_cases(run):
+            counts.reviewed = self.reviews.count_changed()
         return counts
 
     def against_labels(self, run: Run) -> Iterator[tuple[str, str, str, int]]:
@@ -84,14 +95,14 @@ class Totals:
             cases.c.variant,
             cases.c.control_of,
         )
-        of_result = (outcomes.status, verdicts.c.body, outcomes.set_verdict)
+        of_result = (outcomes.status, verdicts.c.body, outcomes.set_verdict, outcomes.reviewed)
         query = outcomes.select(self._key, *of_case, *of_result).where(COUNTED)
         with self._database.reading() as connection:
             rows = connection.execution_options(yield_per=2000).execute(
                 query.order_by(verdicts.c.position, verdicts.c.repeat)
             )
-            for position, unit, tags, variant, control_of, status, body, of_set in rows:
-                verdict = derive(Verdict(), status, body, of_set)
+            for position, unit, tags, variant, control_of, status, body, of_set, reviewed in rows:
+                verdict = derive(Verdict(), status, body, of_set, reviewed)
                 yield Judged(position, unit, tags, variant, bool(control_of), verdict)
 
     def of_cases(self, run: Run, first: int, last: int) -> dict[int, Counts]:
