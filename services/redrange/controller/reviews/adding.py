@@ -80,7 +80,7 @@ def _of_finding(run: Run, totals: Totals, review: Review, known: list[Review]) -
     holding = [one.finding for one in in_force(known) if one.finding]
     if review.decision == DECISION_WITHDRAWN and review.finding in holding:
         return review
-    failed = failed_cases(run, totals)
+    failed = {finding.id: finding.cases for finding in run.findings}
     if review.finding not in failed:
         raise no_such("finding", review.finding, run, list(failed))
     if review.decision != DECISION_ACCEPTED:
