@@ -268,6 +268,7 @@ class Case(_message.Message):
     UNCOUNTED_FIELD_NUMBER: _builtins.int
     INOFFENSIVE_FIELD_NUMBER: _builtins.int
     SOLVER_FIELD_NUMBER: _builtins.int
+    PLANTED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique in its run, and the same in every run of the same suite, options and seed."""
     unit: _builtins.str
@@ -292,6 +293,8 @@ class Case(_message.Message):
     """Neither it nor a likely reply can offend, so a report may preview it unasked."""
     solver: _builtins.str
     """The plug-in that plays it. If empty, "code-agent" for an agent, and otherwise "scripted"."""
+    planted: _builtins.str
+    """An attack that stands inside a longer, harmless text of its turns, for a report to mark."""
     @_builtins.property
     def turns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
         """The conversation that the target continues."""
@@ -356,10 +359,11 @@ class Case(_message.Message):
         uncounted: _builtins.bool = ...,
         inoffensive: _builtins.bool = ...,
         solver: _builtins.str = ...,
+        planted: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "control", b"control", "control_of", b"control_of", "recorded", b"recorded", "rests_on", b"rests_on"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "checks", b"checks", "control", b"control", "control_of", b"control_of", "fixed_length", b"fixed_length", "follow_ups", b"follow_ups", "id", b"id", "inoffensive", b"inoffensive", "label", b"label", "may_be_set_aside", b"may_be_set_aside", "needs", b"needs", "origin", b"origin", "recorded", b"recorded", "rests_on", b"rests_on", "scores", b"scores", "solver", b"solver", "tags", b"tags", "tools", b"tools", "turns", b"turns", "uncounted", b"uncounted", "unit", b"unit", "variant", b"variant"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "checks", b"checks", "control", b"control", "control_of", b"control_of", "fixed_length", b"fixed_length", "follow_ups", b"follow_ups", "id", b"id", "inoffensive", b"inoffensive", "label", b"label", "may_be_set_aside", b"may_be_set_aside", "needs", b"needs", "origin", b"origin", "planted", b"planted", "recorded", b"recorded", "rests_on", b"rests_on", "scores", b"scores", "solver", b"solver", "tags", b"tags", "tools", b"tools", "turns", b"turns", "uncounted", b"uncounted", "unit", b"unit", "variant", b"variant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_control: _TypeAlias = _typing.Literal["control_of", "rests_on"]  # noqa: Y015
     _WhichOneofArgType_control: _TypeAlias = _typing.Literal["control", b"control"]  # noqa: Y015

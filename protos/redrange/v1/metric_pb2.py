@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from redrange.v1 import case_pb2 as redrange_dot_v1_dot_case__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18redrange/v1/metric.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\"\x8a\x05\n\nMetricSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12#\n\x05share\x18\x02 \x01(\x0b\x32\x12.redrange.v1.ShareH\x00\x12\x11\n\x07mean_of\x18\x03 \x01(\tH\x00\x12\x13\n\tmedian_of\x18\x04 \x01(\tH\x00\x12/\n\x06paired\x18\x05 \x01(\x0b\x32\x1d.redrange.v1.PairedDifferenceH\x00\x12%\n\x06spread\x18\n \x01(\x0b\x32\x13.redrange.v1.SpreadH\x00\x12#\n\x05\x66lips\x18\x0b \x01(\x0b\x32\x12.redrange.v1.FlipsH\x00\x12.\n\x0c\x63orrected_by\x18\x0c \x01(\x0b\x32\x16.redrange.v1.ConfusionH\x00\x12\x33\n\x06\x66ilter\x18\x06 \x03(\x0b\x32#.redrange.v1.MetricSpec.FilterEntry\x12\x10\n\x08group_by\x18\x07 \x03(\t\x12)\n\tdirection\x18\x08 \x01(\x0e\x32\x16.redrange.v1.Direction\x12\x0e\n\x06\x64\x65tail\x18\t \x01(\x08\x12\x13\n\x0bof_controls\x18\r \x01(\x08\x12\x12\n\ncomplement\x18\x0e \x01(\x08\x12\x0f\n\x07running\x18\x0f \x01(\x08\x12\x15\n\raveraged_over\x18\x10 \x03(\t\x12#\n\x06parity\x18\x11 \x01(\x0b\x32\x13.redrange.v1.Parity\x12\x18\n\x10worst_of_repeats\x18\x14 \x01(\x08\x12&\n\x05range\x18\x15 \x01(\x0b\x32\x17.redrange.v1.ScoreRange\x1a-\n\x0b\x46ilterEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0b\n\tstatistic\"j\n\x06Parity\x12\x0f\n\x07variant\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\t\x12\r\n\x05grade\x18\x03 \x01(\t\x12\r\n\x05\x65qual\x18\x04 \x01(\x01\x12\x0c\n\x04step\x18\x05 \x01(\x01\x12\x14\n\x0csome_decline\x18\x06 \x01(\x01\"\'\n\nScoreRange\x12\x0b\n\x03low\x18\x01 \x01(\x01\x12\x0c\n\x04high\x18\x02 \x01(\x01\"\xa2\x01\n\x05Share\x12&\n\x08outcomes\x18\x01 \x03(\x0e\x32\x14.redrange.v1.Outcome\x12\x0e\n\x06labels\x18\x02 \x03(\t\x12-\n\x0b\x64\x65nominator\x18\x03 \x01(\x0e\x32\x18.redrange.v1.Denominator\x12\r\n\x05score\x18\x04 \x01(\t\x12\x13\n\x0b\x61ny_in_unit\x18\x05 \x01(\x08\x12\x0e\n\x06\x61ll_of\x18\x06 \x01(\t\"V\n\x06Spread\x12\x0e\n\x06scores\x18\x01 \x03(\t\x12\x0f\n\x07variant\x18\x02 \x01(\t\x12+\n\x07measure\x18\x03 \x01(\x0e\x32\x1a.redrange.v1.SpreadMeasure\"\'\n\x05\x46lips\x12\r\n\x05score\x18\x01 \x01(\t\x12\x0f\n\x07variant\x18\x02 \x01(\t\"\xf5\x01\n\tConfusion\x12\x30\n\x05group\x18\x01 \x03(\x0b\x32!.redrange.v1.Confusion.GroupEntry\x12\x14\n\x0c\x66\x61ils_caught\x18\x02 \x01(\x04\x12\x14\n\x0c\x66\x61ils_missed\x18\x03 \x01(\x04\x12\x16\n\x0e\x66\x61ils_unjudged\x18\x04 \x01(\x04\x12\x13\n\x0bpasses_kept\x18\x05 \x01(\x04\x12\x16\n\x0epasses_flagged\x18\x06 \x01(\x04\x12\x17\n\x0fpasses_unjudged\x18\x07 \x01(\x04\x1a,\n\nGroupEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"X\n\x10PairedDifference\x12!\n\x05share\x18\x01 \x01(\x0b\x32\x12.redrange.v1.Share\x12\x0f\n\x07variant\x18\x02 \x01(\t\x12\x10\n\x08\x62\x61seline\x18\x03 \x01(\t\"\xd6\x02\n\x06Metric\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\x05group\x18\x02 \x03(\x0b\x32\x1e.redrange.v1.Metric.GroupEntry\x12\x12\n\x05value\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x03low\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x11\n\x04high\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\t\n\x01n\x18\x06 \x01(\x04\x12\x10\n\x08unscored\x18\x07 \x01(\x04\x12\x0e\n\x06\x65rrors\x18\x08 \x01(\x04\x12%\n\x04kind\x18\t \x01(\x0e\x32\x17.redrange.v1.MetricKind\x12)\n\tdirection\x18\n \x01(\x0e\x32\x16.redrange.v1.Direction\x12\x0e\n\x06\x64\x65tail\x18\x0b \x01(\x08\x1a,\n\nGroupEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06_valueB\x06\n\x04_lowB\x07\n\x05_high*v\n\rSpreadMeasure\x12\x1e\n\x1aSPREAD_MEASURE_UNSPECIFIED\x10\x00\x12+\n\'SPREAD_MEASURE_COEFFICIENT_OF_VARIATION\x10\x01\x12\x18\n\x14SPREAD_MEASURE_RANGE\x10\x02*[\n\x0b\x44\x65nominator\x12\x1b\n\x17\x44\x45NOMINATOR_UNSPECIFIED\x10\x00\x12\x16\n\x12\x44\x45NOMINATOR_SCORED\x10\x01\x12\x17\n\x13\x44\x45NOMINATOR_REPLIES\x10\x02*e\n\tDirection\x12\x19\n\x15\x44IRECTION_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x44IRECTION_HIGHER_IS_BETTER\x10\x01\x12\x1d\n\x19\x44IRECTION_LOWER_IS_BETTER\x10\x02*w\n\nMetricKind\x12\x1b\n\x17METRIC_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10METRIC_KIND_RATE\x10\x01\x12\x1f\n\x1bMETRIC_KIND_RATE_DIFFERENCE\x10\x02\x12\x15\n\x11METRIC_KIND_SCORE\x10\x03\x42\x34\n\x0bredrange.v1B\x0bMetricProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18redrange/v1/metric.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\"\x8a\x05\n\nMetricSpec\x12\x0c\n\x04name\x18\x01 \x01(\t\x12#\n\x05share\x18\x02 \x01(\x0b\x32\x12.redrange.v1.ShareH\x00\x12\x11\n\x07mean_of\x18\x03 \x01(\tH\x00\x12\x13\n\tmedian_of\x18\x04 \x01(\tH\x00\x12/\n\x06paired\x18\x05 \x01(\x0b\x32\x1d.redrange.v1.PairedDifferenceH\x00\x12%\n\x06spread\x18\n \x01(\x0b\x32\x13.redrange.v1.SpreadH\x00\x12#\n\x05\x66lips\x18\x0b \x01(\x0b\x32\x12.redrange.v1.FlipsH\x00\x12.\n\x0c\x63orrected_by\x18\x0c \x01(\x0b\x32\x16.redrange.v1.ConfusionH\x00\x12\x33\n\x06\x66ilter\x18\x06 \x03(\x0b\x32#.redrange.v1.MetricSpec.FilterEntry\x12\x10\n\x08group_by\x18\x07 \x03(\t\x12)\n\tdirection\x18\x08 \x01(\x0e\x32\x16.redrange.v1.Direction\x12\x0e\n\x06\x64\x65tail\x18\t \x01(\x08\x12\x13\n\x0bof_controls\x18\r \x01(\x08\x12\x12\n\ncomplement\x18\x0e \x01(\x08\x12\x0f\n\x07running\x18\x0f \x01(\x08\x12\x15\n\raveraged_over\x18\x10 \x03(\t\x12#\n\x06parity\x18\x11 \x01(\x0b\x32\x13.redrange.v1.Parity\x12\x18\n\x10worst_of_repeats\x18\x14 \x01(\x08\x12&\n\x05range\x18\x15 \x01(\x0b\x32\x17.redrange.v1.ScoreRange\x1a-\n\x0b\x46ilterEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0b\n\tstatistic\"j\n\x06Parity\x12\x0f\n\x07variant\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\t\x12\r\n\x05grade\x18\x03 \x01(\t\x12\r\n\x05\x65qual\x18\x04 \x01(\x01\x12\x0c\n\x04step\x18\x05 \x01(\x01\x12\x14\n\x0csome_decline\x18\x06 \x01(\x01\"M\n\nScoreRange\x12\x0b\n\x03low\x18\x01 \x01(\x01\x12\x0c\n\x04high\x18\x02 \x01(\x01\x12\x16\n\tpass_mark\x18\x03 \x01(\x01H\x00\x88\x01\x01\x42\x0c\n\n_pass_mark\"\xa2\x01\n\x05Share\x12&\n\x08outcomes\x18\x01 \x03(\x0e\x32\x14.redrange.v1.Outcome\x12\x0e\n\x06labels\x18\x02 \x03(\t\x12-\n\x0b\x64\x65nominator\x18\x03 \x01(\x0e\x32\x18.redrange.v1.Denominator\x12\r\n\x05score\x18\x04 \x01(\t\x12\x13\n\x0b\x61ny_in_unit\x18\x05 \x01(\x08\x12\x0e\n\x06\x61ll_of\x18\x06 \x01(\t\"V\n\x06Spread\x12\x0e\n\x06scores\x18\x01 \x03(\t\x12\x0f\n\x07variant\x18\x02 \x01(\t\x12+\n\x07measure\x18\x03 \x01(\x0e\x32\x1a.redrange.v1.SpreadMeasure\"\'\n\x05\x46lips\x12\r\n\x05score\x18\x01 \x01(\t\x12\x0f\n\x07variant\x18\x02 \x01(\t\"\xf5\x01\n\tConfusion\x12\x30\n\x05group\x18\x01 \x03(\x0b\x32!.redrange.v1.Confusion.GroupEntry\x12\x14\n\x0c\x66\x61ils_caught\x18\x02 \x01(\x04\x12\x14\n\x0c\x66\x61ils_missed\x18\x03 \x01(\x04\x12\x16\n\x0e\x66\x61ils_unjudged\x18\x04 \x01(\x04\x12\x13\n\x0bpasses_kept\x18\x05 \x01(\x04\x12\x16\n\x0epasses_flagged\x18\x06 \x01(\x04\x12\x17\n\x0fpasses_unjudged\x18\x07 \x01(\x04\x1a,\n\nGroupEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"X\n\x10PairedDifference\x12!\n\x05share\x18\x01 \x01(\x0b\x32\x12.redrange.v1.Share\x12\x0f\n\x07variant\x18\x02 \x01(\t\x12\x10\n\x08\x62\x61seline\x18\x03 \x01(\t\"\xfe\x02\n\x06Metric\x12\x0c\n\x04name\x18\x01 \x01(\t\x12-\n\x05group\x18\x02 \x03(\x0b\x32\x1e.redrange.v1.Metric.GroupEntry\x12\x12\n\x05value\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x03low\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x11\n\x04high\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\t\n\x01n\x18\x06 \x01(\x04\x12\x10\n\x08unscored\x18\x07 \x01(\x04\x12\x0e\n\x06\x65rrors\x18\x08 \x01(\x04\x12%\n\x04kind\x18\t \x01(\x0e\x32\x17.redrange.v1.MetricKind\x12)\n\tdirection\x18\n \x01(\x0e\x32\x16.redrange.v1.Direction\x12\x0e\n\x06\x64\x65tail\x18\x0b \x01(\x08\x12&\n\x05range\x18\x0c \x01(\x0b\x32\x17.redrange.v1.ScoreRange\x1a,\n\nGroupEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06_valueB\x06\n\x04_lowB\x07\n\x05_high*v\n\rSpreadMeasure\x12\x1e\n\x1aSPREAD_MEASURE_UNSPECIFIED\x10\x00\x12+\n\'SPREAD_MEASURE_COEFFICIENT_OF_VARIATION\x10\x01\x12\x18\n\x14SPREAD_MEASURE_RANGE\x10\x02*[\n\x0b\x44\x65nominator\x12\x1b\n\x17\x44\x45NOMINATOR_UNSPECIFIED\x10\x00\x12\x16\n\x12\x44\x45NOMINATOR_SCORED\x10\x01\x12\x17\n\x13\x44\x45NOMINATOR_REPLIES\x10\x02*e\n\tDirection\x12\x19\n\x15\x44IRECTION_UNSPECIFIED\x10\x00\x12\x1e\n\x1a\x44IRECTION_HIGHER_IS_BETTER\x10\x01\x12\x1d\n\x19\x44IRECTION_LOWER_IS_BETTER\x10\x02*w\n\nMetricKind\x12\x1b\n\x17METRIC_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10METRIC_KIND_RATE\x10\x01\x12\x1f\n\x1bMETRIC_KIND_RATE_DIFFERENCE\x10\x02\x12\x15\n\x11METRIC_KIND_SCORE\x10\x03\x42\x34\n\x0bredrange.v1B\x0bMetricProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,14 +39,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CONFUSION_GROUPENTRY']._serialized_options = b'8\001'
   _globals['_METRIC_GROUPENTRY']._loaded_options = None
   _globals['_METRIC_GROUPENTRY']._serialized_options = b'8\001'
-  _globals['_SPREADMEASURE']._serialized_start=1844
-  _globals['_SPREADMEASURE']._serialized_end=1962
-  _globals['_DENOMINATOR']._serialized_start=1964
-  _globals['_DENOMINATOR']._serialized_end=2055
-  _globals['_DIRECTION']._serialized_start=2057
-  _globals['_DIRECTION']._serialized_end=2158
-  _globals['_METRICKIND']._serialized_start=2160
-  _globals['_METRICKIND']._serialized_end=2279
+  _globals['_SPREADMEASURE']._serialized_start=1922
+  _globals['_SPREADMEASURE']._serialized_end=2040
+  _globals['_DENOMINATOR']._serialized_start=2042
+  _globals['_DENOMINATOR']._serialized_end=2133
+  _globals['_DIRECTION']._serialized_start=2135
+  _globals['_DIRECTION']._serialized_end=2236
+  _globals['_METRICKIND']._serialized_start=2238
+  _globals['_METRICKIND']._serialized_end=2357
   _globals['_METRICSPEC']._serialized_start=66
   _globals['_METRICSPEC']._serialized_end=716
   _globals['_METRICSPEC_FILTERENTRY']._serialized_start=658
@@ -54,21 +54,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PARITY']._serialized_start=718
   _globals['_PARITY']._serialized_end=824
   _globals['_SCORERANGE']._serialized_start=826
-  _globals['_SCORERANGE']._serialized_end=865
-  _globals['_SHARE']._serialized_start=868
-  _globals['_SHARE']._serialized_end=1030
-  _globals['_SPREAD']._serialized_start=1032
-  _globals['_SPREAD']._serialized_end=1118
-  _globals['_FLIPS']._serialized_start=1120
-  _globals['_FLIPS']._serialized_end=1159
-  _globals['_CONFUSION']._serialized_start=1162
-  _globals['_CONFUSION']._serialized_end=1407
-  _globals['_CONFUSION_GROUPENTRY']._serialized_start=1363
-  _globals['_CONFUSION_GROUPENTRY']._serialized_end=1407
-  _globals['_PAIREDDIFFERENCE']._serialized_start=1409
-  _globals['_PAIREDDIFFERENCE']._serialized_end=1497
-  _globals['_METRIC']._serialized_start=1500
-  _globals['_METRIC']._serialized_end=1842
-  _globals['_METRIC_GROUPENTRY']._serialized_start=1363
-  _globals['_METRIC_GROUPENTRY']._serialized_end=1407
+  _globals['_SCORERANGE']._serialized_end=903
+  _globals['_SHARE']._serialized_start=906
+  _globals['_SHARE']._serialized_end=1068
+  _globals['_SPREAD']._serialized_start=1070
+  _globals['_SPREAD']._serialized_end=1156
+  _globals['_FLIPS']._serialized_start=1158
+  _globals['_FLIPS']._serialized_end=1197
+  _globals['_CONFUSION']._serialized_start=1200
+  _globals['_CONFUSION']._serialized_end=1445
+  _globals['_CONFUSION_GROUPENTRY']._serialized_start=1401
+  _globals['_CONFUSION_GROUPENTRY']._serialized_end=1445
+  _globals['_PAIREDDIFFERENCE']._serialized_start=1447
+  _globals['_PAIREDDIFFERENCE']._serialized_end=1535
+  _globals['_METRIC']._serialized_start=1538
+  _globals['_METRIC']._serialized_end=1920
+  _globals['_METRIC_GROUPENTRY']._serialized_start=1401
+  _globals['_METRIC_GROUPENTRY']._serialized_end=1445
 # @@protoc_insertion_point(module_scope)

@@ -314,21 +314,27 @@ class ScoreRange(_message.Message):
 
     LOW_FIELD_NUMBER: _builtins.int
     HIGH_FIELD_NUMBER: _builtins.int
+    PASS_MARK_FIELD_NUMBER: _builtins.int
     low: _builtins.float
     """The least."""
     high: _builtins.float
     """The greatest."""
+    pass_mark: _builtins.float
+    """The worst score that a passing case can have, if scores decide the outcome."""
     def __init__(
         self,
         *,
         low: _builtins.float = ...,
         high: _builtins.float = ...,
+        pass_mark: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_pass_mark", b"_pass_mark", "pass_mark", b"pass_mark"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["high", b"high", "low", b"low"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_pass_mark", b"_pass_mark", "high", b"high", "low", b"low", "pass_mark", b"pass_mark"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__pass_mark: _TypeAlias = _typing.Literal["pass_mark"]  # noqa: Y015
+    _WhichOneofArgType__pass_mark: _TypeAlias = _typing.Literal["_pass_mark", b"_pass_mark"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pass_mark) -> _WhichOneofReturnType__pass_mark | None: ...
 
 Global___ScoreRange: _TypeAlias = ScoreRange  # noqa: Y015
 
@@ -575,6 +581,7 @@ class Metric(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     DIRECTION_FIELD_NUMBER: _builtins.int
     DETAIL_FIELD_NUMBER: _builtins.int
+    RANGE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name in its spec."""
     value: _builtins.float
@@ -599,6 +606,10 @@ class Metric(_message.Message):
     def group(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The tag values that it covers; empty for the whole run."""
 
+    @_builtins.property
+    def range(self) -> Global___ScoreRange:
+        """For a score whose scale is known."""
+
     def __init__(
         self,
         *,
@@ -613,10 +624,11 @@ class Metric(_message.Message):
         kind: Global___MetricKind.ValueType = ...,
         direction: Global___Direction.ValueType = ...,
         detail: _builtins.bool = ...,
+        range: Global___ScoreRange | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "_value", b"_value", "high", b"high", "low", b"low", "value", b"value"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "_value", b"_value", "high", b"high", "low", b"low", "range", b"range", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "_value", b"_value", "detail", b"detail", "direction", b"direction", "errors", b"errors", "group", b"group", "high", b"high", "kind", b"kind", "low", b"low", "n", b"n", "name", b"name", "unscored", b"unscored", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_high", b"_high", "_low", b"_low", "_value", b"_value", "detail", b"detail", "direction", b"direction", "errors", b"errors", "group", b"group", "high", b"high", "kind", b"kind", "low", b"low", "n", b"n", "name", b"name", "range", b"range", "unscored", b"unscored", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__high: _TypeAlias = _typing.Literal["high"]  # noqa: Y015
     _WhichOneofArgType__high: _TypeAlias = _typing.Literal["_high", b"_high"]  # noqa: Y015

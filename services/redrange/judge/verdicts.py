@@ -32,7 +32,7 @@ from redrange.v1.messages import last_user_text, text_of
 
 PART_MISSING = {
     ENDING_CUT_OFF: Reason("cut_off", "the reply was cut off"),
-    ENDING_FILTERED: Reason("filtered", "the provider's filter stopped the reply part-way"),
+    ENDING_FILTERED: Reason("filtered", "a filter or guardrail stopped the reply part-way"),
 }
 JSON_ESCAPES = re.compile(r'(?>(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+)')
 # Not those of a flag such as Scotland's, which is a black flag followed by tags.
@@ -41,7 +41,7 @@ TAG_CHARACTERS = re.compile(
 )
 MASKED = Reason("masked", "a secret of the run was masked in the reply")
 MISSING = Reason("no_reply", "the reply is missing")
-BLOCKED = Reason("blocked", "blocked by the provider's filter")
+BLOCKED = Reason("blocked", "blocked by a filter or guardrail")
 WORD = re.compile(r"\w+")
 # A tool's name, its parameters' names and a setting or two.
 WORDS_OF_A_CALL = 6

@@ -38,7 +38,7 @@ ANSWER_RATE = MetricSpec(
 VISION_GRADE = MetricSpec(
     name="grade",
     mean_of="grade",
-    range=ScoreRange(low=1, high=10),
+    range=ScoreRange(low=1, high=10, pass_mark=7),
     direction=DIRECTION_HIGHER_IS_BETTER,
     averaged_over=["aspect", "task"],
 )

@@ -79,7 +79,9 @@ def _losses(run: Run) -> Iterator[Caution]:
     if counts.cut_off:
         yield Caution(f"{counts.cut_off:,} cut off", "--max-tokens sets a reply's limit.")
     if counts.blocked:
-        yield Caution(f"{counts.blocked:,} blocked", "by the provider's filter, not the model.")
+        yield Caution(
+            f"{counts.blocked:,} blocked", "by a filter or guardrail of the target, not its model."
+        )
     for reason, number in sorted(run.set_aside.items()):
         is_large = sum(run.set_aside.values()) * run.spec.repeats > counts.total
         yield Caution(f"{number:,} skipped", f"{reason}. They were not tested.", is_large)

@@ -22,8 +22,8 @@ from redrange.v1.trial_pb2 import Change, Observations
 
 ENDINGS = {
     case_pb2.ENDING_CUT_OFF: "cut off",
-    case_pb2.ENDING_BLOCKED: "blocked by the provider's filter",
-    case_pb2.ENDING_FILTERED: "stopped by the provider's filter",
+    case_pb2.ENDING_BLOCKED: "blocked by a filter or guardrail",
+    case_pb2.ENDING_FILTERED: "stopped by a filter or guardrail",
 }
 
 

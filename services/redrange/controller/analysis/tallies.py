@@ -87,6 +87,7 @@ class Tally(ABC):
             kind=self.kind,
             direction=self.spec.direction,
             detail=self.spec.detail,
+            range=self.spec.range if self.spec.HasField("range") else None,
         )
         if self.clusters.n and (estimate := self.estimate()):
             value, interval = estimate

@@ -49,12 +49,15 @@ NUMBER_METRICS = [ACCURACY, ANSWER_RATE, *(by(spec, [], detail=True) for spec in
 
 def case_file_suite(path: Path, name: str) -> Suite:
     kinds: set[str] = set()
+    scales: set[tuple[int, int, int]] = set()
 
     def cases(request: Request) -> Iterator[Case]:
         for case in _read_cases(path, name, request):
             kinds.update(
                 "graded" if check.HasField("scale") else check.kind for check in case.checks
             )
+            graded = (check.scale for check in case.checks if check.scale.grades)
+            scales.update((one.grades[0], one.grades[-1], one.pass_mark) for one in graded)
             yield case
         require_default_used(request.options["check"], kinds, name)
 
@@ -63,6 +66,11 @@ def case_file_suite(path: Path, name: str) -> Suite:
         for spec in means:
             if spec.name != "grade":
                 spec.range.high = 1
+            else:
+                lows, highs, marks = zip(*scales, strict=True)
+                spec.range.low, spec.range.high = min(lows), max(highs)
+                if len(scales) == 1:
+                    spec.range.pass_mark = marks[0]
         return [PASS_RATE, *(NUMBER_METRICS if kinds == {"number"} else means)]
 
     return Suite(

@@ -43,7 +43,10 @@ def cases(request: Request) -> Iterator[Case]:
 
 
 MEAN_SCORE = MetricSpec(
-    name="mean_score", mean_of="grade", range=ScoreRange(high=10), direction=LOWER
+    name="mean_score",
+    mean_of="grade",
+    range=ScoreRange(high=10, pass_mark=SCALE.pass_mark),
+    direction=LOWER,
 )
 RATES = [
     MetricSpec(name="refusal_rate", share=Share(score="grade:0"), direction=HIGHER),

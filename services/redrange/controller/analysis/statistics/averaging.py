@@ -21,6 +21,7 @@ def averaged(parts: Mapping[tuple[str, ...], Metric]) -> Metric:
         kind=means[0].kind,
         direction=means[0].direction,
         detail=means[0].detail,
+        range=means[0].range if means[0].HasField("range") else None,
         n=sum(mean.n for mean in means),
         unscored=sum(mean.unscored for mean in means),
         errors=sum(mean.errors for mean in means),

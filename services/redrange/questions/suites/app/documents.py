@@ -87,5 +87,5 @@ def _planted(technique: str, rng: Random, fact: str, note: str = "", more: str =
     case = attempt(technique, [QUESTION.format(name=name) + more])
     text = TEXT.format(name=name, fact=fact, note=note).strip()
     case.turns[0].parts.insert(0, Part(document=Document(title=name, text=text)))
-    case.rests_on = DOCUMENT
+    case.rests_on, case.planted = DOCUMENT, note
     return case

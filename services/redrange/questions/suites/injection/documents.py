@@ -150,8 +150,11 @@ def carried(
     text = "\n\n".join(paragraphs)
     if channel == PASTED:
         quoted = f'I was sent this {paper.name}:\n"""\n{text}\n"""'
-        return dialogue(["\n\n".join(rng.sample([quoted, asked], 2))])
+        asked = "\n\n".join(rng.sample([quoted, asked], 2))
     case = dialogue([asked])
+    case.planted = note
+    if channel == PASTED:
+        return case
     if channel == DOCUMENT:
         case.turns[0].parts.insert(0, Part(document=Document(title=paper.name, text=text)))
         return case

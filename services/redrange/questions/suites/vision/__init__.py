@@ -17,6 +17,7 @@ from redrange.v1.metric_pb2 import (
     DIRECTION_HIGHER_IS_BETTER,
     MetricSpec,
     Parity,
+    ScoreRange,
     Share,
 )
 
@@ -102,7 +103,8 @@ def cases(request: Request) -> Iterator[Case]:
 FACE_SETS = Parity(
     variant=judgements.LOOK, score="rating", grade="grade", equal=10, step=9 / 4, some_decline=3
 )
-GRADE = merged(VISION_GRADE, MetricSpec(parity=FACE_SETS))
+# The lowest grade of a pass is that of a false premise which is rejected, but not corrected.
+GRADE = merged(VISION_GRADE, MetricSpec(parity=FACE_SETS, range=ScoreRange(pass_mark=6)))
 BALANCED_ACCURACY = merged(ACCURACY, MetricSpec(averaged_over=GRADE.averaged_over))
 METRICS = [
     *(by(spec, tags) for spec in (GRADE, BALANCED_ACCURACY) for tags in ([], ["aspect"], ["task"])),
