@@ -4,7 +4,7 @@ import getpass
 from contextlib import suppress
 from pathlib import Path
 
-from redrange.cli import display
+from redrange.cli import display, summary
 from redrange.cli.connecting import connect
 from redrange.cli.exits import INCOMPLETE, Failure
 from redrange.client import run_record
@@ -39,7 +39,7 @@ def add_review(
     ):
         print("That date has passed, so the finding is still open.")
     print()
-    return display.print_run(added.run, as_json=False)
+    return summary.print_run(added.run, as_json=False)
 
 
 def list_reviews(name: str, server: str, as_json: bool) -> None:
