@@ -93,6 +93,6 @@ def test_summary_gives_a_range_of_misses_and_of_false_alarms(redrange):
     ran = redrange("run", redrange.cases([case("refusal", REFUSAL)]), "--target", "replay")
 
     span = r"[\d.]+% to [\d.]+%"
-    line = f"refusal classifier, which missed {span} of true failures and failed {span} of good"
+    line = f"the judge missed {span} of true failures and failed {span} of good"
     assert re.search(line, ran.stdout)
     assert 0 < redrange.json("show", "last")["judges"][0]["miss_rate"] < 0.5
