@@ -177,7 +177,7 @@ def _main_figures(run: Run) -> list[Metric]:
 def _figure_lines(run: Run) -> Iterator[str]:
     if not (figures := _main_figures(run)):
         return
-    rows = [("", *display.FIGURES)]
+    rows: list[tuple[str, ...]] = [("", *display.FIGURES)]
     for metric in figures:
         group = ", ".join(value for _, value in sorted(metric.group.items()))
         name = plain_name(metric.name) + f" ({group})" * bool(group)
