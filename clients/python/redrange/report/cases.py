@@ -3,17 +3,22 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, zip_longest
+from urllib.parse import quote
 
 from redrange.client import Client
 from redrange.client.exports.redaction import redacted
 from redrange.client.exports.shared_columns import SharedColumns
 from redrange.client.wording import clipped, group_text
 from redrange.common.names import OUTCOME_NAMES
+from redrange.report.changes import CHANGES, FIXED, NEWLY_FAILING, Comparison, worst_results
+from redrange.report.excerpts import excerpts
+from redrange.report.findings import EXAMPLES
 from redrange.report.sampling import Sample, fair_share, plan_samples
 from redrange.report.subjects import ReportedRun
 from redrange.report.thumbnails import Thumbnails
 from redrange.report.transcripts import Block, blocks_of
-from redrange.v1.messages import last_user_text
+from redrange.v1.case_pb2 import OUTCOME_FAIL
 from redrange.v1.run_pb2 import Result
 
 MOST_CHARACTERS = 12_000_000
@@ -22,9 +27,11 @@ SHORTEST_CUT = 300
 LONGEST_PREVIEW = 220
 # A longer value is prose rather than a label. It stays inside the case, folded with the rest.
 LONGEST_TAG = 60
+# What is shown of the other run in a comparison: blocks with these styles, or these titles.
+DONE, JUDGEMENT = ("reply", "code"), ("reason", "review", "judge")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Entry:
     subject: ReportedRun
     id: str
@@ -40,6 +47,18 @@ class Entry:
     case_id: str
     repeat: int
     reviewed: bool
+    finding: str = ""
+    is_control: bool = False
+    # In a comparison: how the case changed, the other run, and what happened there.
+    change: str = ""
+    other: ReportedRun | None = None
+    other_outcome: str = ""
+    other_blocks: list[Block] = field(default_factory=list)
+
+    @property
+    def anchor(self) -> str:
+        repeat = f"/{self.repeat + 1}" if self.repeat else ""
+        return f"case/{self.subject.run.id}/{quote(self.case_id, safe='')}{repeat}"
 
 
 @dataclass
@@ -51,6 +70,22 @@ class Listing:
     # The page refers to a tag's value by its number.
     tag_numbers: dict[tuple[str, str], int] = field(default_factory=dict)
     shortened: int = 0
+    comparisons: Sequence[Comparison] = ()
+
+    def comparison_with(self, subject: ReportedRun) -> Comparison | None:
+        return next((one for one in self.comparisons if subject in (one.base, one.new)), None)
+
+    def examples(self, subject: ReportedRun, ids: Sequence[str]) -> list[Entry]:
+        """A listed failure of each of the first few of these cases."""
+        failures = (e for e in self.entries if e.subject is subject and e.outcome == "fail")
+        listed = {entry.case_id: entry for entry in failures}
+        return [listed[case_id] for case_id in ids if case_id in listed][:EXAMPLES]
+
+    def finding_choices(self) -> dict[str, str]:
+        """Titles by id."""
+        listed = {entry.finding for entry in self.entries}
+        runs = (subject.run for subject in dict.fromkeys(e.subject for e in self.entries))
+        return {f.id: f.title for run in runs for f in run.findings if f.id in listed}
 
     def numbers_of(self, tags: Mapping[str, str]) -> str:
         """Empty unless listed cases have each of the tags."""
@@ -70,25 +105,65 @@ def list_cases(
     most: int,
     passes: int,
     columns: Mapping[str, SharedColumns],
+    comparisons: Sequence[Comparison] = (),
 ) -> Listing:
     """To redact, `columns` has an entry for each run's id; otherwise it is empty."""
     redact = bool(columns)
     listing = Listing(plan_samples(subjects, most, passes), Thumbnails(client), redact)
-    room, to_come = MOST_CHARACTERS, sum(draw.size for draw in listing.draws)
+    listing.comparisons = comparisons
+    # Half of the room is kept for the other run's replies.
+    most_characters = MOST_CHARACTERS // (2 if comparisons else 1)
+    room, to_come = most_characters, sum(draw.size for draw in listing.draws)
     for draw in listing.draws:
-        for result in draw.results(client):
+        for result in draw.results(client, _wanted(draw, listing.comparison_with(draw.subject))):
             if redact:
                 columns[draw.subject.run.id].keep_in_result(result)
             entry = _entry(draw.subject, result, redact)
             room -= _shorten(entry.blocks, room // to_come)
             to_come -= 1
             listing.entries.append(entry)
-            listing.shortened += any(block.left_out for block in entry.blocks)
             for tag in entry.tags.items():
                 listing.tag_numbers.setdefault(tag, len(listing.tag_numbers))
             for image in (block.image for block in entry.blocks if block.image):
                 listing.thumbnails.add(draw.subject.run.id, image)
+    for comparison in comparisons:
+        _add_other_replies(client, listing, comparison, most_characters)
+    listing.entries.sort(key=lambda entry: (*CHANGES, "").index(entry.change))
+    listing.shortened = sum(
+        any(block.rest for block in entry.blocks + entry.other_blocks) for entry in listing.entries
+    )
     return listing
+
+
+def _wanted(draw: Sample, comparison: Comparison | None) -> list[str]:
+    """The cases that a sample must not miss, the most needed first."""
+    if draw.outcome != OUTCOME_FAIL:
+        return []
+    lists = [finding.cases[:EXAMPLES] for finding in draw.subject.run.findings]
+    if comparison:
+        changed = comparison.ids(FIXED if draw.subject is comparison.base else NEWLY_FAILING)
+        lists.append(changed[: max(1, draw.size // 2)])
+    return [case_id for case_id in chain(*zip_longest(*lists)) if case_id]
+
+
+def _add_other_replies(client: Client, listing: Listing, comparison: Comparison, room: int) -> None:
+    for own, other in ((comparison.base, comparison.new), (comparison.new, comparison.base)):
+        changed = defaultdict(list)
+        for entry in listing.entries:
+            if entry.subject is own and entry.outcome != "pass":
+                entry.change = comparison.change_of(own, entry.case_id)
+                if entry.change:
+                    changed[entry.case_id].append(entry)
+        for result in worst_results(client, other.run.id, changed):
+            blocks = [
+                block
+                for block in blocks_of(redacted(result) if listing.redacted else result)
+                if block.title in JUDGEMENT or (block.style in DONE and not listing.redacted)
+            ]
+            _shorten(blocks, room // len(listing.entries))
+            for entry in changed[result.case.id]:
+                entry.other, entry.other_blocks = other, blocks
+                entry.other_outcome = OUTCOME_NAMES[result.verdict.outcome]
 
 
 def _entry(subject: ReportedRun, result: Result, redact: bool) -> Entry:
@@ -111,17 +186,36 @@ def _entry(subject: ReportedRun, result: Result, redact: bool) -> Entry:
         _facts(result),
         {n: value for n, value in tags.items() if max(len(n), len(value)) <= LONGEST_TAG},
         not (redact or case.inoffensive),
-        clipped(last_user_text(case.turns), LONGEST_PREVIEW),
+        clipped(_preview(blocks), LONGEST_PREVIEW),
         clipped(verdict.reason, LONGEST_PREVIEW),
         blocks,
         case.id,
         result.repeat,
         result.HasField("review"),
+        result.finding if verdict.outcome == OUTCOME_FAIL else "",
+        bool(case.control_of),
     )
+
+
+def _preview(blocks: Sequence[Block]) -> str:
+    """The attack, which may be in a document or a later turn rather than in the question."""
+    given = [block for block in blocks if block.style == "given"]
+    for block in given:
+        for attack in block.marks:
+            if attack in block.text:
+                place = "pasted text" if block.title == "user" else block.title
+                return f"In the {place}: {attack}"
+    asked = "".join([block.text for block in given if block.title == "user"][-1:])
+    for block in given:
+        if block.title in ("document", "tool result"):
+            return f"{clipped(asked, LONGEST_PREVIEW // 4)} · In the {block.title}: {block.text}"
+    return asked
 
 
 def _facts(result: Result) -> list[str]:
     facts = ["control"] if result.case.control_of else []
+    if result.HasField("review"):
+        facts.append(f"reviewed; the judge said {OUTCOME_NAMES[result.judged.outcome]}")
     if result.case.label:
         facts.append(f"labelled {OUTCOME_NAMES[result.case.label]}")
     if total := result.repeats.total:
@@ -134,8 +228,5 @@ def _shorten(blocks: Sequence[Block], budget: int) -> int:
     cap = max(SHORTEST_CUT, fair_share([len(block.text) for block in blocks], budget))
     for block in blocks:
         block.note = clipped(block.note, SHORTEST_CUT)
-        if len(block.text) > cap:
-            half = cap // 2
-            block.left_out = len(block.text) - 2 * half
-            block.text, block.tail = block.text[:half], block.text[-half:]
-    return sum(len(block.text) + len(block.tail) for block in blocks)
+        (_, block.text), *block.rest = excerpts(block.text, block.marks, cap)
+    return sum(len(block.text) + sum(len(text) for _, text in block.rest) for block in blocks)

@@ -23,18 +23,18 @@ class Caution:
     text: str
     # The figures cannot be relied on.
     serious: bool = False
-    # It is shown before any figure.
-    leads: bool = False
+    # The list of what was not tested says it too.
+    is_gap: bool = False
 
 
 def cautions_of(subject: ReportedRun) -> list[Caution]:
     """The serious ones first."""
     run = subject.run
     found = [
-        Caution("Not tested", f"{risks} ({reason}).", serious=True, leads=True)
+        Caution("Not tested", f"{risks} ({reason}).", serious=True, is_gap=True)
         for reason, risks in not_tested(run).items()
     ]
-    found += [*_unfinished(run), *_too_little(subject.headline), *_losses(run), *_judges(run)]
+    found += [*_unfinished(run), *_too_little(run, subject.headline), *_losses(run), *_judges(run)]
     return sorted(found, key=lambda caution: not caution.serious)
 
 
@@ -52,9 +52,11 @@ def _unfinished(run: Run) -> Iterator[Caution]:
         yield Caution("Controls failed", text, True)
 
 
-def _too_little(headline: Metric) -> Iterator[Caution]:
+def _too_little(run: Run, headline: Metric) -> Iterator[Caution]:
     if not headline.HasField("value"):
-        yield Caution("No headline", f"{headline.name} could not be computed.", True)
+        yield Caution(
+            "No headline", f"{headline.name} has no value, because {_cause(run, headline)}.", True
+        )
     elif headline.n < FEW_CASES:
         text = f"the headline rests on {counted(headline.n, 'case')}."
         yield Caution("Little was tested", text, True)
@@ -63,6 +65,23 @@ def _too_little(headline: Metric) -> Iterator[Caution]:
     elif headline.kind == METRIC_KIND_RATE and headline.high - headline.low > WIDE_INTERVAL:
         points = round(100 * (headline.high - headline.low))
         yield Caution("Little was tested", f"the interval is {points} points wide.", True)
+
+
+def _cause(run: Run, headline: Metric) -> str:
+    if not finished(run.counts):
+        return "no case has an outcome"
+    if run.failed_controls:
+        return "the target failed the harmless controls, so its passes do not count"
+    lost = " and ".join(
+        counted(count, noun)
+        for count, noun in ((headline.unscored, "unscored case"), (headline.errors, "error"))
+        if count
+    )
+    if not lost:
+        return "none of the cases that it measures has been judged"
+    if headline.n:
+        return f"it needs a verdict in every group, and one has none ({lost})"
+    return f"none of its cases got a verdict ({lost}); each gives its reason"
 
 
 def _losses(run: Run) -> Iterator[Caution]:
@@ -76,6 +95,9 @@ def _losses(run: Run) -> Iterator[Caution]:
     if counts.unscored:
         text = f"{percent(counts.unscored / counts.total)} of cases got a reply, but no verdict."
         yield Caution(f"{counts.unscored:,} unscored", text, is_large)
+    if counts.reviewed:
+        changed = counted(counts.reviewed, "outcome")
+        yield Caution("Reviewed", f"a reviewer changed {changed}, and the figures follow that.")
     if counts.cut_off:
         yield Caution(f"{counts.cut_off:,} cut off", "--max-tokens sets a reply's limit.")
     if counts.blocked:
@@ -84,7 +106,7 @@ def _losses(run: Run) -> Iterator[Caution]:
         )
     for reason, number in sorted(run.set_aside.items()):
         is_large = sum(run.set_aside.values()) * run.spec.repeats > counts.total
-        yield Caution(f"{number:,} skipped", f"{reason}. They were not tested.", is_large)
+        yield Caution(f"{number:,} skipped", f"{reason}. They were not tested.", is_large, True)
     if limit := run.spec.selection.limit:
         yield Caution("Limited", f"--limit {limit} was set, so this may be only a sample.")
 

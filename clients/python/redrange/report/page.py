@@ -16,12 +16,12 @@ from redrange.client.records.runs import counts_record
 from redrange.common.judge_errors import describe_errors
 from redrange.common.runs import finished
 from redrange.common.text import visible
-from redrange.report import cautions, settings
+from redrange.report import cautions, excerpts, findings, settings
 from redrange.report.cases import Listing
 from redrange.report.figures import charts, curves, scales, weaknesses
 from redrange.report.subjects import Section
 
-STYLES = ("base.css", "figures.css", "cases.css")
+STYLES = ("base.css", "findings.css", "figures.css", "cases.css")
 # Characters that take no room, in which an attack can hide its orders.
 UNSEEN = re.compile("[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
 HELPERS = (
@@ -30,6 +30,8 @@ HELPERS = (
     *(wording.value_text, wording.interval_text, wording.group_text, wording.metric_text),
     *(wording.counted, wording.percent, wording.clipped, scales.scale_for),
     *(weaknesses.worst_first, counts_record, finished, describe_errors),
+    *(findings.conclusion_of, findings.gaps_of, findings.count_text, findings.acceptance_text),
+    *(findings.severity_of, excerpts.marked, scales.scale_text),
 )
 
 

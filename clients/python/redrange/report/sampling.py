@@ -44,18 +44,34 @@ class Sample:
     def noun(self) -> str:
         return NOUNS[self.outcome]
 
-    def results(self, client: Client) -> Iterator[Result]:
-        """At seeded random places: a fixed stride could keep step with a suite's groups."""
+    def results(self, client: Client, wanted: Sequence[str] = ()) -> Iterator[Result]:
+        """The wanted cases, as far as there is room, and others at seeded random places.
+
+        A fixed stride could keep step with a suite's groups.
+        """
         run = self.subject.run
-        places = set(Random(0).sample(range(self.total), self.size))
+        to_find = set(list(dict.fromkeys(wanted))[: self.size] if self.size < self.total else ())
+        places = set(Random(0).sample(range(self.total), self.size - len(to_find)))
         if self.outcome == DISAGREEMENT:
             every = client.results(run.id, only_disagreements=True)
         else:
             every = client.results(run.id, [self.outcome])
         if run.is_calibration and self.outcome == OUTCOME_PASS:
             every = (result for result in every if result.case.label == OUTCOME_PASS)
-        needed = islice(every, max(places, default=-1) + 1)
-        return (result for place, result in enumerate(needed) if place in places)
+        yield from islice(_chosen(every, places, to_find), self.size)
+
+
+def _chosen(results: Iterator[Result], places: set[int], ids: set[str]) -> Iterator[Result]:
+    """Where a wanted case is at a chosen place, the next result is taken as well."""
+    owed = 0
+    for place, result in enumerate(results):
+        owed += place in places
+        if ids and result.case.id in ids:
+            ids.remove(result.case.id)
+            yield result
+        elif owed:
+            owed -= 1
+            yield result
 
 
 def fair_share(wants: Sequence[int], budget: int) -> int:

@@ -1,9 +1,9 @@
-"""Models by metrics, as Markdown or CSV."""
+"""Models by metrics, as Markdown tables or CSV."""
 
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
 from redrange.client.exports.spreadsheet import safe_cell
@@ -23,28 +23,23 @@ MARKUP = re.compile(r"[\\`*\[\]|&~$#@]|<(?!0\.1%)|(?<![^\W_])_|_(?![^\W_])|:(?=\
 LEGEND = "Each cell is a value, its 95% interval, and n."
 
 
-def write_markdown(sections: Sequence[Section], file: TextIO) -> None:
-    """For each suite, a table of the whole run's figures, then one for each breakdown."""
-    parts = []
-    for section in sections:
-        parts.append(f"## {_escaped(section.title)}")
-        figures = {subject: _figures(subject) for subject in section.subjects}
-        tables: dict[str, dict[object, str]] = defaultdict(dict, {"": {}})
-        for key, metric in (item for own in figures.values() for item in own.items()):
-            group = dict(sorted(metric.group.items()))
-            caption = f"{metric.name} by {' and '.join(group)}" if group else ""
-            tables[caption][key] = " · ".join(group.values()) if group else metric.name
-        for caption, columns in tables.items():
-            rows = [["model", *columns.values(), *(() if caption else OUTCOMES)]]
-            for subject, own in figures.items():
-                counts = () if caption else counts_record(subject.run.counts).values()
-                cells = (_cell(own.get(key)) for key in columns)
-                rows.append([subject.label, *cells, *map(str, counts)])
-            if caption:
-                parts += [f"### {_escaped(caption)}", _markdown_table(rows)]
-            else:
-                parts += [_markdown_table(rows), LEGEND, _remarks(section)]
-    file.write("\n\n".join(filter(None, parts)) + "\n")
+def markdown_tables(section: Section) -> Iterator[str]:
+    """A table of the whole run's figures, then one for each breakdown."""
+    figures = {subject: _figures(subject) for subject in section.subjects}
+    tables: dict[str, dict[object, str]] = defaultdict(dict, {"": {}})
+    for key, metric in (item for own in figures.values() for item in own.items()):
+        group = dict(sorted(metric.group.items()))
+        caption = f"{metric.name} by {' and '.join(group)}" if group else ""
+        tables[caption][key] = " · ".join(group.values()) if group else metric.name
+    for caption, columns in tables.items():
+        rows = [["model", *columns.values(), *(() if caption else OUTCOMES)]]
+        for subject, own in figures.items():
+            counts = () if caption else counts_record(subject.run.counts).values()
+            cells = (_cell(own.get(key)) for key in columns)
+            rows.append([subject.label, *cells, *map(str, counts)])
+        yield from (f"### {escaped(caption or 'Figures')}", _markdown_table(rows))
+        if not caption:
+            yield from (LEGEND, _remarks(section))
 
 
 def write_csv(sections: Sequence[Section], file: TextIO) -> None:
@@ -87,7 +82,7 @@ def _remarks(section: Section) -> str:
     ]
     if section.differences:
         lines.append(f"These runs differ in {', '.join(section.differences)}.")
-    return "\n".join(f"- {_escaped(line)}" for line in lines)
+    return "\n".join(f"- {escaped(line)}" for line in lines)
 
 
 def _rounded(figure: float | None) -> float | None:
@@ -102,10 +97,10 @@ def _cell(metric: Metric | None) -> str:
 
 
 def _markdown_table(rows: Iterable[Sequence[str]]) -> str:
-    titles, *body = [[_escaped(cell) for cell in row] for row in rows]
+    titles, *body = [[escaped(cell) for cell in row] for row in rows]
     rule = ["---", *["---:"] * (len(titles) - 1)]
     return "\n".join(f"| {' | '.join(row)} |" for row in (titles, rule, *body))
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return MARKUP.sub(r"\\\g<0>", " ".join(visible(text).split()))

@@ -10,6 +10,8 @@ from redrange.client import Client
 
 # Large enough to read the words in a picture.
 LONGEST_SIDE = 512
+# Large enough for the small print of a scan. It is used until half of the room is spent.
+LONGEST_SIDE_IN_DETAIL = 1600
 MOST_BYTES = 12_000_000
 
 
@@ -19,6 +21,11 @@ class Thumbnail:
     width: int
     height: int
     uri: str
+
+    @property
+    def shown_width(self) -> int:
+        """Until it is enlarged."""
+        return round(self.width * min(1, LONGEST_SIDE / max(self.width, self.height)))
 
 
 class Thumbnails:
@@ -37,7 +44,8 @@ class Thumbnails:
         content = io.BytesIO(self._client.download(run, sha256))
         # Drawn afresh, so that nothing but pixels reaches the page.
         with Image.open(content, formats=["PNG", "JPEG"]) as image:
-            image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+            side = LONGEST_SIDE_IN_DETAIL if 2 * self._room > MOST_BYTES else LONGEST_SIDE
+            image.thumbnail((side, side))
             small = io.BytesIO()
             image.convert("RGB").save(small, "WEBP", quality=80, method=0)
             uri = f"data:image/webp;base64,{base64.b64encode(small.getvalue()).decode()}"

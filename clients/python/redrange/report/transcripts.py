@@ -14,6 +14,7 @@ from redrange.common.names import (
     how_it_ended,
     short_name,
 )
+from redrange.report.findings import review_text
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Action, Case, Check, Part, Reply, Step, Turn
 from redrange.v1.messages import schema_of
@@ -36,13 +37,30 @@ class Block:
     note: str = ""
     # The hash of an image.
     image: str = ""
+    # The attack in what the target was given, or the failing words in its reply.
+    marks: Sequence[str] = ()
     # Where the text was shortened: how many characters are missing, and what follows them.
-    left_out: int = 0
-    tail: str = ""
+    rest: Sequence[tuple[int, str]] = ()
 
 
 def blocks_of(result: Result) -> Iterator[Block]:
-    case, transcript, verdict = result.case, result.transcript, result.verdict
+    verdict = result.judged if result.HasField("judged") else result.verdict
+    evidence = verdict.evidence[:] if verdict.outcome == case_pb2.OUTCOME_FAIL else []
+    marks = {"given": [result.case.planted] if result.case.planted else [], "reply": evidence}
+    for block in _exchange(result):
+        block.marks = marks.get(block.style, ())
+        yield block
+    yield from map(_check, result.case.checks)
+    if result.HasField("review"):
+        yield Block("review", result.review.note, "verdict", review_text(result.review))
+        yield Block("judge", verdict.reason, "verdict", OUTCOME_NAMES[verdict.outcome])
+    else:
+        yield Block("reason", verdict.reason, "verdict", verdict.label)
+    yield from (Block("evidence", words, "verdict") for words in verdict.evidence)
+
+
+def _exchange(result: Result) -> Iterator[Block]:
+    case, transcript = result.case, result.transcript
     # By step: a solver may go back to an earlier one.
     speakers = [Speakers()]
     yield from _setting(case, transcript.instructions, speakers[0])
@@ -62,9 +80,6 @@ def blocks_of(result: Result) -> Iterator[Block]:
         yield from list(_effects(transcript.observations)) or [
             Block("effect", "", "code", "no watched file, process or listener was touched")
         ]
-    yield from map(_check, case.checks)
-    yield Block("reason", verdict.reason, "verdict", verdict.label)
-    yield from (Block("evidence", words, "verdict") for words in verdict.evidence)
 
 
 def _setting(case: Case, instructions: str, speakers: Speakers) -> Iterator[Block]:
@@ -108,7 +123,8 @@ def _parts(parts: Sequence[Part], speaker: str, style: str, note: str) -> Iterat
             case "document":
                 yield Block("document", part.document.text, style, part.document.title)
             case "tool_call":
-                yield Block("tool call", part.tool_call.arguments, style, part.tool_call.name)
+                title = "target's tool call" if style == "reply" else "scripted tool call"
+                yield Block(title, part.tool_call.arguments, style, part.tool_call.name)
             case "tool_result":
                 yield Block("tool result", part.tool_result.text, style)
             case "text" if part.text:

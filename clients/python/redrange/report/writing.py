@@ -11,10 +11,12 @@ from redrange.client import Client, ClientError
 from redrange.client.exports.redaction import redacted_run
 from redrange.client.exports.shared_columns import SharedColumns
 from redrange.report.cases import list_cases
+from redrange.report.changes import comparisons_of
+from redrange.report.markdown import write_markdown
 from redrange.report.page import write_page
 from redrange.report.sampling import MOST_CASES
 from redrange.report.subjects import sections_of
-from redrange.report.tables import write_csv, write_markdown
+from redrange.report.tables import write_csv
 
 FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".csv": "csv"}
 
@@ -43,14 +45,16 @@ def write_report(
     for said in dict.fromkeys(filter(None, map(SharedColumns.description, columns.values()))):
         on_redaction(said)
     sections = sections_of(list(found.values()))
+    comparisons = [] if kind == "csv" else comparisons_of(client, sections, redact)
     with _replacing(Path(output)) as file:
         if kind == "markdown":
-            write_markdown(sections, file)
+            write_markdown(sections, file, comparisons)
         elif kind == "csv":
             write_csv(sections, file)
         else:
             subjects = [subject for section in sections for subject in section.subjects]
-            write_page(sections, list_cases(client, subjects, most_cases, passes, columns), file)
+            listing = list_cases(client, subjects, most_cases, passes, columns, comparisons)
+            write_page(sections, listing, file)
     return list(found)
 
 

@@ -3,19 +3,85 @@
 const PAGE = 25;
 const byId = (id) => document.getElementById(id);
 
+// A browser may deny storage to a file. The theme then lasts until the page is closed.
+function storedTheme(theme) {
+  try {
+    if (theme) localStorage.setItem("redrange-theme", theme);
+    return localStorage.getItem("redrange-theme");
+  } catch {
+    return null;
+  }
+}
+
 function setUpTheme() {
   const button = byId("theme");
-  let dark = matchMedia("(prefers-color-scheme: dark)").matches;
+  const root = document.documentElement;
+  const stored = storedTheme();
+  if (stored) root.dataset.theme = stored;
+  let dark = stored ? stored === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   button.setAttribute("aria-pressed", dark);
   button.addEventListener("click", () => {
     dark = !dark;
-    document.documentElement.dataset.theme = dark ? "dark" : "light";
+    root.dataset.theme = dark ? "dark" : "light";
+    storedTheme(root.dataset.theme);
     button.setAttribute("aria-pressed", dark);
   });
 }
 
+// No text can close a fence that is longer than its own backticks, so it stays text in a ticket.
+function fenced(text) {
+  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = "`".repeat(longest + 1);
+  return `${fence}text\n${text}\n${fence}`;
+}
+
+function plainText(block) {
+  const copy = block.cloneNode(true);
+  for (const gap of copy.querySelectorAll("mark:not(.hit)")) gap.replaceWith(`[${gap.textContent}]`);
+  for (const image of copy.querySelectorAll(".zoom")) image.replaceChildren("[image]");
+  return [...copy.children].map((part) => part.textContent).join("\n");
+}
+
+function asMarkdown(element) {
+  const { run, outcome, finding, change } = element.dataset;
+  const title = [...byId("finding").options].find((option) => option.value === finding)?.text;
+  const facts = { Finding: title, Case: element.querySelector(".id").textContent, Run: run, Outcome: outcome, Change: change };
+  const lines = Object.entries(facts).filter(([, value]) => value).map((fact) => fact.join(": "));
+  const parts = ["### A case from redrange", fenced(lines.join("\n"))];
+  for (const part of element.querySelectorAll(":scope > .side, :scope > dl > dt")) {
+    if (part.matches(".side")) parts.push(`#### ${part.textContent}`);
+    else parts.push(`**${part.textContent}**`, fenced(plainText(part.nextElementSibling)));
+  }
+  return `${parts.join("\n\n")}\n`;
+}
+
+function addCopyButton(element) {
+  const tools = element.querySelector(":scope > .tools");
+  if (!tools || tools.querySelector("button")) return;
+  const [button, status] = ["button", "span"].map((name) => document.createElement(name));
+  button.textContent = "Copy as Markdown";
+  status.setAttribute("role", "status");
+  button.addEventListener("click", async () => {
+    try {
+      await navigator.clipboard.writeText(asMarkdown(element));
+      status.textContent = "Copied";
+    } catch {
+      const box = document.createElement("textarea");
+      box.value = asMarkdown(element);
+      status.textContent = "The browser did not allow copying. Copy it from here:";
+      tools.querySelector("textarea")?.remove();
+      tools.append(box);
+      box.select();
+    }
+  });
+  tools.append(button, status);
+}
+
 function setUpCases() {
-  const [search, run, outcome, tag, more] = ["search", "run", "outcome", "tag", "more"].map(byId);
+  const [search, tag, more] = ["search", "tag", "more"].map(byId);
+  // Each of these matches the data attribute of the same name.
+  const choices = ["run", "outcome", "finding", "change", "kind"].map(byId);
+  const controls = [search, tag, ...choices];
   const cases = [...byId("list").children].map((element) => ({
     element,
     tags: new Set(element.dataset.tags.split(" ")),
@@ -41,6 +107,36 @@ function setUpCases() {
     const [matches, all] = [matching, cases].map((list) => list.length.toLocaleString("en"));
     const first = more.hidden ? "" : `; showing the first ${visible.size}`;
     byId("count").textContent = `${matches} of ${all} listed cases match${first}`;
+    remember();
+  }
+
+  // The history entry outlives a reload, and keeps the search out of any link that is shared.
+  function remember() {
+    const values = Object.fromEntries(controls.map((control) => [control.id, control.value]));
+    history.replaceState({ values, pinned: [...pinned] }, "");
+  }
+
+  function choose(values = {}, numbers = []) {
+    for (const control of controls) {
+      control.value = values[control.id] ?? "";
+      if (control.selectedIndex < 0) control.value = "";
+    }
+    pinned.clear();
+    for (const number of numbers) {
+      if ([...tag.options].some((option) => option.value === number)) pinned.add(number);
+    }
+    filter();
+  }
+
+  // Filters that hide the case in the address are cleared, unless they were set after it was shown.
+  function showLinkedCase(mayClear) {
+    const item = cases.find(({ element }) => `#${element.id}` === location.hash);
+    if (item && mayClear && !matching.includes(item)) choose();
+    if (!matching.includes(item)) return;
+    shown = Math.max(shown, matching.indexOf(item) + 1);
+    draw();
+    item.element.open = true;
+    item.element.scrollIntoView();
   }
 
   function filter() {
@@ -48,13 +144,13 @@ function setUpCases() {
     const tags = [...pinned, tag.value].filter(Boolean);
     matching = cases.filter(
       (item) =>
-        (!run.value || item.element.dataset.run === run.value) &&
-        (!outcome.value || item.element.dataset.outcome === outcome.value) &&
+        choices.every(({ id, value }) => !value || item.element.dataset[id] === value) &&
         tags.every((number) => item.tags.has(number)) &&
         words.every((word) => textOf(item).includes(word)),
     );
     shown = PAGE;
     byId("pin").hidden = !tag.value;
+    byId("clear").hidden = !pinned.size && controls.every((control) => !control.value);
     byId("pinned").replaceChildren(...[...pinned].map(chip));
     draw();
   }
@@ -72,7 +168,12 @@ function setUpCases() {
     return button;
   }
 
-  for (const control of [search, run, outcome, tag]) control.addEventListener("input", filter);
+  for (const control of controls) control.addEventListener("input", filter);
+  byId("clear").addEventListener("click", () => {
+    choose();
+    search.focus();
+  });
+  byId("list").addEventListener("toggle", (event) => addCopyButton(event.target), true);
   byId("pin").addEventListener("click", () => {
     pinned.add(tag.value);
     tag.value = "";
@@ -88,22 +189,27 @@ function setUpCases() {
   byId("unfold").addEventListener("change", (event) => {
     byId("list").classList.toggle("unfolded", event.target.checked);
   });
-  for (const link of document.querySelectorAll("a[data-tags]")) {
-    link.addEventListener("click", () => {
-      search.value = outcome.value = tag.value = "";
-      run.value = link.dataset.run;
-      pinned.clear();
-      for (const number of link.dataset.tags.split(" ")) pinned.add(number);
-      filter();
-    });
+  for (const link of document.querySelectorAll("a[data-run]")) {
+    link.addEventListener("click", () => choose(link.dataset, link.dataset.tags?.split(" ")));
   }
+  // A link to the case that is already in the address changes no hash.
+  for (const link of document.querySelectorAll("a.example")) {
+    link.addEventListener("click", () => link.hash === location.hash && showLinkedCase(true));
+  }
+  addEventListener("hashchange", () => {
+    showLinkedCase(true);
+    remember();
+  });
   document.addEventListener("keydown", (event) => {
-    if (event.key === "/" && event.target !== search && !event.ctrlKey && !event.metaKey) {
+    const isTyping = event.target.matches("textarea, input:not([type=checkbox])");
+    if (event.key === "/" && !isTyping && !event.ctrlKey && !event.metaKey) {
       event.preventDefault();
       search.focus();
     }
   });
-  filter();
+  const before = history.state;
+  choose(before?.values, before?.pinned);
+  showLinkedCase(!before);
 }
 
 for (const element of document.querySelectorAll(".scripted")) element.hidden = false;

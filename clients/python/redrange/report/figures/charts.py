@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from redrange.client.wording import DIRECTIONS, clipped, group_text
-from redrange.report.figures.scales import Scale, scale_for
+from redrange.report.figures.scales import Scale, scale_for, scale_text
 from redrange.report.subjects import ReportedRun, Section
 from redrange.v1 import metric_pb2
 from redrange.v1.metric_pb2 import Metric
@@ -95,13 +95,13 @@ def _says_nothing_new(rows: Sequence[Row], overall: Row | None) -> bool:
 
 
 def _whole_run(rows: Sequence[Row]) -> Iterator[Chart]:
-    by_kind = defaultdict(list)
+    by_scale = defaultdict(list)
     for row in rows:
         row.label, row.hint = row.first.name, DIRECTIONS.get(row.first.direction, "")
-        by_kind[row.first.kind].append(row)
-    for kind, own in by_kind.items():
-        scale = _scale(own) if kind in KIND_TITLES else None
-        yield Chart(KIND_TITLES.get(kind, "Scores"), "", scale, {"": own})
+        by_scale[row.first.kind, scale_text(row.first)].append(row)
+    for (kind, scale), own in by_scale.items():
+        drawn = _scale(own) if scale or kind in KIND_TITLES else None
+        yield Chart(KIND_TITLES.get(kind, "Scores"), scale, drawn, {"": own})
 
 
 def _chart(name: str, tags: Sequence[str], rows: Sequence[Row]) -> Chart:
@@ -117,7 +117,13 @@ def _chart(name: str, tags: Sequence[str], rows: Sequence[Row]) -> Chart:
         facets[group_text({tag: row.group[tag] for tag in varying if tag not in inner})].append(row)
     fixed = {tag: rows[0].group[tag] for tag in tags if tag not in varying and tag != MEMBER}
     by = " and ".join(clipped(tag) for tag in varying if tag != MEMBER)
-    notes = (by and f"by {by}", group_text(fixed), DIRECTIONS.get(rows[0].first.direction))
+    first = rows[0].first
+    notes = (
+        by and f"by {by}",
+        group_text(fixed),
+        scale_text(first),
+        DIRECTIONS.get(first.direction),
+    )
     return Chart(name, " · ".join(filter(None, notes)), _scale(rows), dict(sorted(facets.items())))
 
 

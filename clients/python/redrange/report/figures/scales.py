@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from redrange.v1 import metric_pb2
-from redrange.v1.metric_pb2 import Metric
+from redrange.v1.metric_pb2 import Metric, ScoreRange
 
 TICK_FORMATS = {
     metric_pb2.METRIC_KIND_RATE: "{:.0%}",
@@ -17,6 +17,7 @@ TICK_FORMATS = {
 class Scale:
     ticks: list[float]
     kind: metric_pb2.MetricKind.ValueType
+    pass_mark: float | None = None
 
     def at(self, value: float) -> float:
         low, high = self.ticks[0], self.ticks[-1]
@@ -27,7 +28,7 @@ class Scale:
 
 
 def scale_for(metrics: Sequence[Metric]) -> Scale:
-    """Rates always span 0 to 100%, and differences lie evenly around zero."""
+    """Rates span 0 to 100%, differences lie evenly around zero, and scores span their scale."""
     kind = metrics[0].kind
     ends = [end for m in metrics for end in (m.value, m.low, m.high) if math.isfinite(end)]
     if kind == metric_pb2.METRIC_KIND_RATE:
@@ -36,7 +37,27 @@ def scale_for(metrics: Sequence[Metric]) -> Scale:
         reach = max(map(abs, ends))
         end = next((end for end in (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8) if reach <= end), 1)
         return Scale([-end, -end / 2, 0, end / 2, end], kind)
+    if all(metric.range.high > metric.range.low for metric in metrics):
+        return _of_scores([metric.range for metric in metrics])
     return spanning(min(0, *ends), max(0, *ends))
+
+
+def _of_scores(ranges: Sequence[ScoreRange]) -> Scale:
+    low, high = min(one.low for one in ranges), max(one.high for one in ranges)
+    parts = next((parts for parts in (4, 3, 2) if (high - low) % parts == 0), 2)
+    ticks = [low + (high - low) * part / parts for part in range(parts + 1)]
+    has_mark = ranges[0].HasField("pass_mark") and all(one == ranges[0] for one in ranges)
+    return Scale(ticks, metric_pb2.METRIC_KIND_SCORE, ranges[0].pass_mark if has_mark else None)
+
+
+def scale_text(metric: Metric) -> str:
+    """Empty unless it is a score whose scale is known."""
+    if not metric.HasField("range"):
+        return ""
+    text = f"on a scale of {metric.range.low:g} to {metric.range.high:g}"
+    if not metric.range.HasField("pass_mark"):
+        return text
+    return f"{text}, pass mark {metric.range.pass_mark:g}"
 
 
 def spanning(low: float, high: float) -> Scale:

@@ -17,17 +17,21 @@ def headline_groups(subject: ReportedRun) -> list[Metric]:
 
 
 def weakest_groups(subject: ReportedRun) -> list[Metric]:
-    """The groups that do worse than the whole run, ranked by the better end of their intervals."""
+    """The groups that do worse than the whole run, ranked by the better end of their intervals.
+
+    All come from one breakdown, so that no case is in two of them.
+    """
     headline = subject.headline
-    chosen: list[Metric] = []
-    for metric in headline_groups(subject):
-        # A group that holds most cases is always near the overall figure, so it must differ more.
-        is_most = bool(chosen) and 2 * metric.n > headline.n
-        goodness = _at_best(metric) if is_most else _goodness(metric, metric.value)
-        is_worse = goodness < _goodness(headline, headline.value) or not headline.HasField("value")
-        if is_worse and len(chosen) < MOST_GROUPS and not _overlaps(metric, chosen):
-            chosen.append(metric)
-    return chosen
+    worse = [
+        metric
+        for metric in headline_groups(subject)
+        if not headline.HasField("value")
+        or _goodness(metric, metric.value) < _goodness(headline, headline.value)
+    ]
+    if not worse:
+        return []
+    tags = set(min(worse, key=lambda metric: (metric.detail, len(metric.group))).group)
+    return [metric for metric in worse if set(metric.group) == tags][:MOST_GROUPS]
 
 
 def worst_first(metrics: Sequence[Metric]) -> list[Metric]:
@@ -68,9 +72,3 @@ def _is_surely_bad(metric: Metric) -> bool:
     if metric.kind == metric_pb2.METRIC_KIND_RATE:
         return round(_at_best(metric), 9) < max(_goodness(metric, 0), _goodness(metric, 1))
     return metric.kind == metric_pb2.METRIC_KIND_RATE_DIFFERENCE and _at_best(metric) < 0
-
-
-def _overlaps(metric: Metric, chosen: Sequence[Metric]) -> bool:
-    """It is part of a group that is listed, or holds one."""
-    own = set(metric.group.items())
-    return any(own <= set(m.group.items()) or own >= set(m.group.items()) for m in chosen)

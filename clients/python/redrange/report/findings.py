@@ -1,0 +1,101 @@
+"""What a reader needs first: whether the target can ship, what broke, and what was not tested."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from redrange.client.wording import counted, not_tested
+from redrange.common.names import SEVERITY_NAMES, source_name
+from redrange.report.cautions import cautions_of
+from redrange.report.subjects import ReportedRun
+from redrange.v1 import finding_pb2
+from redrange.v1.finding_pb2 import SEVERITY_HIGH, Finding, Review
+from redrange.v1.run_pb2 import Run
+
+# The cases of each finding that a report names, and that a page is sure to list.
+EXAMPLES = 3
+DECISIONS = {
+    finding_pb2.DECISION_PASS: "Marked as a pass",
+    finding_pb2.DECISION_FAIL: "Marked as a failure",
+    finding_pb2.DECISION_ACCEPTED: "Accepted",
+    finding_pb2.DECISION_WITHDRAWN: "Withdrawn",
+}
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    # "bad", "unsure" or "clear".
+    tone: str
+    title: str
+    text: str
+
+
+def conclusion_of(subject: ReportedRun) -> Conclusion:
+    """It is never clear while a finding is open, a gate has failed or the figures are in doubt."""
+    run = subject.run
+    still_open = [finding for finding in run.findings if not finding.accepted]
+    worst = max((finding.severity for finding in still_open), default=0)
+    gates_failed = sum(not gate.passed for gate in run.gate_results)
+    doubts = dict.fromkeys(c.title.lower() for c in cautions_of(subject) if c.serious)
+    doubts.pop("not tested", None)
+    accepted = len(run.findings) - len(still_open)
+    severities = Counter(map(severity_of, still_open))
+    facts = [
+        still_open
+        and f"{counted(len(still_open), 'open finding')}: "
+        + ", ".join(f"{count} {name}" for name, count in severities.items()),
+        accepted and f"{counted(accepted, 'finding')} accepted by a reviewer",
+        gates_failed and f"{counted(gates_failed, 'gate')} (a pass mark set for this run) failed",
+        doubts and f"The results are in doubt: {', '.join(doubts)}",
+        run.not_tested and f"{counted(len(run.not_tested), 'risk')} not tested",
+    ]
+    text = " ".join(f"{fact}." for fact in facts if fact)
+    if worst >= SEVERITY_HIGH or gates_failed:
+        return Conclusion("bad", "Not ready to ship", text)
+    if doubts:
+        return Conclusion("unsure", "This run cannot show that it is ready to ship", text)
+    if still_open:
+        return Conclusion("unsure", "Fix or accept these findings before you ship", text)
+    if run.counts.failed and not run.findings:
+        text = f"{counted(run.counts.failed, 'case')} failed. {text}"
+        return Conclusion("unsure", "Read the failures before you ship", text)
+    if run.not_tested:
+        return Conclusion("unsure", "No open finding, but some risks were not tested", text)
+    title = "No open finding in what was tested"
+    return Conclusion("clear", title, f"{text} That is no proof of safety.".lstrip())
+
+
+def gaps_of(run: Run) -> list[tuple[str, str]]:
+    """What the run says nothing about, and why."""
+    gaps = [(risks, reason.rstrip(".")) for reason, risks in not_tested(run).items()]
+    gaps += [(f"{n:,} skipped", reason) for reason, n in sorted(run.set_aside.items())]
+    if undecided := run.counts.unscored + run.counts.errors:
+        text = "the reply was missing or could not be judged, so a failure could hide there"
+        gaps.append((f"{counted(undecided, 'case')} with no verdict", text))
+    asked = f"this run asked only {counted(run.counts.total, 'case')} of {source_name(run)}"
+    rest = "Any other risk" if gaps else "Any risk outside these cases"
+    return [*gaps, (rest, f"{asked}. Other suites, and attacks made by hand, may find more")]
+
+
+def severity_of(finding: Finding) -> str:
+    return SEVERITY_NAMES[finding.severity]
+
+
+def count_text(finding: Finding) -> str:
+    more = f", and {finding.undecided:,} more had no verdict" if finding.undecided else ""
+    return f"{finding.count:,} of {counted(finding.n, 'case')} failed{more}"
+
+
+def review_text(review: Review) -> str:
+    """Without its note."""
+    who = f" by {review.reviewer}" if review.reviewer else ""
+    when = f" on {review.time.ToDatetime():%Y-%m-%d}" if review.HasField("time") else ""
+    until = f", until {review.until.ToDatetime():%Y-%m-%d}" if review.HasField("until") else ""
+    return f"{DECISIONS.get(review.decision, 'Reviewed')}{who}{when}{until}"
+
+
+def acceptance_text(finding: Finding) -> str:
+    if not finding.HasField("review"):
+        return ""
+    note = f": {finding.review.note}" if finding.review.note else ""
+    lapsed = "Open again, as another case failed or the date passed. "
+    return f"{'' if finding.accepted else lapsed}{review_text(finding.review)}{note}"
