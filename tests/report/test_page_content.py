@@ -121,7 +121,7 @@ def test_long_replies_are_whole_until_the_page_is_full(api, page):
         text = words(page(run))
 
     assert "Long texts are shortened in 1 case" in text
-    assert re.search(r"start word .* 38,\d{3} characters left out .* word end", text)
+    assert re.search(r"start word .* left out .*word PLUM word.* left out .* word end", text)
     assert "evidence PLUM" in text
 
 
@@ -134,7 +134,7 @@ def test_conversation_is_in_order_with_reasoning_and_tool_calls(api, endpoint, p
     text = words(page(api.run(rows, endpoint.target)))
 
     expected = (
-        "system Rules user One reasoning not the answer Hmm reply Uno user Two tool call send"
+        "system Rules user One reasoning not the answer Hmm reply Uno user Two target's tool call send"
     )
     assert expected in text
 

@@ -31,7 +31,8 @@ def write_markdown(
 
 
 def _changes(comparison: Comparison) -> Iterator[str]:
-    yield f"### What changed from {escaped(comparison.base.label)} to {escaped(comparison.new.label)}"
+    base, new = escaped(comparison.base.label), escaped(comparison.new.label)
+    yield f"### What changed from {base} to {new}"
     if comparison.problem:
         yield escaped(f"These runs cannot be compared: {comparison.problem}")
         return
