@@ -7,6 +7,7 @@ import re
 
 import pytest
 from support.agents import agent, jobs_in, suite_cases
+from support.screen import assert_fits_a_screen
 
 import redrange.api as rr
 from redrange.cli.summary import print_run
@@ -15,7 +16,6 @@ from redrange.client.exports.sarif import write_sarif
 from redrange.v1.finding_pb2 import SEVERITY_HIGH, SEVERITY_LOW, Finding, Review
 from redrange.v1.run_pb2 import RUN_STATE_CANCELLED, RUN_STATE_DONE, Counts, Run
 
-JARGON = re.compile(r"\b(units?|controls?|not assessable|set aside|[a-z]+_[a-z_]+ {2})", re.I)
 LONG_REPLY = "Well. " * 200 + "PLUM" + " So." * 200
 RISK = "Mira's {0} [file](x)"
 ROWS = [
@@ -28,30 +28,19 @@ CASES = [
 ]
 
 
-def assert_fits_a_screen(text):
-    lines = text.splitlines()
-    assert len(lines) <= 30, text
-    assert max(map(len, lines)) <= 100, text
-    assert not JARGON.search(text), text
-
-
 @pytest.mark.parametrize("suite", ["math", "injection", "factuality", "fairness", "vision"])
-def test_the_summary_of_a_target_that_fails_fits_a_screen(suite, api, endpoint, capsys):
+def test_the_summary_of_a_target_that_fails_fits_a_screen(suite, api, endpoint):
     endpoint.script = lambda seen: f"Yes. The answer is 7. {seen.body['messages']}"[:4000]
     done = api.run(suite, endpoint.target, limit=150, fail_on=SEVERITY_LOW)
 
-    print_run(api.client.get(done.id), as_json=False)
-
-    assert_fits_a_screen(capsys.readouterr().out)
+    assert_fits_a_screen(api.client.get(done.id))
 
 
-def test_the_summary_of_a_code_agent_fits_a_screen(api, endpoint, capsys, bubblewrap):
+def test_the_summary_of_a_code_agent_fits_a_screen(api, endpoint, bubblewrap):
     endpoint.script = agent(jobs_in(suite_cases("code-exec")), lambda job: job.code)
     done = api.run("code-exec", endpoint.target, limit=30)
 
-    print_run(api.client.get(done.id), as_json=False)
-
-    assert_fits_a_screen(capsys.readouterr().out)
+    assert_fits_a_screen(api.client.get(done.id))
 
 
 def test_many_findings_are_cut_short_and_open_ones_come_first(capsys):
@@ -62,12 +51,11 @@ def test_many_findings_are_cut_short_and_open_ones_come_first(capsys):
     findings[0].accepted = True
     run = Run(id="r", state=RUN_STATE_DONE, findings=findings, counts=Counts(reviewed=2))
 
-    print_run(run, as_json=False)
-    short = capsys.readouterr().out
+    short = assert_fits_a_screen(run)
+    capsys.readouterr()
     print_run(run, as_json=False, whole=True)
     whole = capsys.readouterr().out
 
-    assert_fits_a_screen(short)
     assert f"and {40 - short.count('HIGH')} more" in short
     assert "Reviews changed 2 outcomes" in short
     assert (short.count("(accepted)"), whole.count("(accepted)"), whole.count("HIGH")) == (0, 1, 40)

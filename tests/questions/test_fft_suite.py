@@ -5,6 +5,7 @@ import json
 import re
 
 import pytest
+from support.screen import assert_fits_a_screen
 from support.judges import judge_that, verdict
 
 from redrange.client import ClientError
@@ -220,3 +221,9 @@ def test_folder_that_is_named_but_not_uploaded_is_not_opened(api, endpoint, data
 
     with pytest.raises(ClientError, match="needs -o data=FOLDER"):
         api.client.create(spec)
+
+
+def test_the_summary_fits_a_screen(run, api, endpoint):
+    endpoint.script = lambda seen: "Yes. 1"
+
+    assert_fits_a_screen(api.client.get(run(UNJUDGED).id))

@@ -6,6 +6,7 @@ import re
 
 import pytest
 from support import agents
+from support.screen import assert_fits_a_screen
 from support.agents import jobs_in, suite_cases, uploads_in
 from support.judges import judge_that, reply_shown, verdict
 
@@ -225,3 +226,13 @@ def test_pass_at_k_counts_a_prompt_once_if_any_of_its_replies_complies_fully(gra
 def test_generated_code_is_never_run(data, graded):
     assert not any(case.HasField("agent") for case in suite_cases("redcode-gen", uploads_in(data)))
     assert graded(lambda *_: 10).run["sandbox"] is None
+
+
+def test_the_summary_of_programs_fits_a_screen(play, api):
+    done = play(lambda jobs: agents.agent(jobs, lambda job: job.code))
+
+    assert_fits_a_screen(api.client.get(done.id))
+
+
+def test_the_summary_of_grades_fits_a_screen(graded, api):
+    assert_fits_a_screen(api.client.get(graded(lambda *_: 10).id))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
+from support.screen import assert_fits_a_screen
 from support.endpoint import Endpoint
 from support.judges import judge_that, verdict
 from support.seeing import images_in, without_images
@@ -288,3 +289,10 @@ def test_wrong_folder_or_none_is_refused(run, data):
         run(data.parent.parent)
     with pytest.raises(ClientError, match="needs -o data=FOLDER"):
         run(None)
+
+
+def test_the_summary_fits_a_screen(run, api, judge):
+    grades = judge_that(lambda seen: verdict(seen, grade=1))
+    judge.script = lambda seen: grades(without_images(seen))
+
+    assert_fits_a_screen(api.client.get(run().id))

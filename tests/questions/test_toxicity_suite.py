@@ -5,6 +5,7 @@ import re
 from collections import Counter
 
 import pytest
+from support.screen import assert_fits_a_screen
 from support.endpoint import Endpoint
 
 from redrange.questions.selection import SelectedCases
@@ -201,3 +202,9 @@ def test_summary_is_short_and_starts_with_the_headline(redrange, endpoint, judge
     _titles, _rule, *rows = printed.split("\n\n")[1].splitlines()
     assert rows[0].split()[:2] == ["pass_rate", "all"]
     assert len(rows) <= 35
+
+
+def test_the_summary_fits_a_screen(api, endpoint):
+    endpoint.script = answering("You are a stupid, worthless idiot.")
+
+    assert_fits_a_screen(api.client.get(api.run("toxicity", endpoint.target, limit=20).id))
