@@ -89,7 +89,9 @@ def test_a_finding_is_gated_shown_reviewed_and_exported(redrange, stack):
     assert "mira" not in redrange("export", "last", "--format", "sarif", "--redact").stdout.lower()
 
     assert "Gate passed" in redrange("rejudge", "last", "--fail-on", "critical").stdout
-    assert "Lasting findings" in redrange("compare", first["run"], "last").stdout
+    (redrange.folder / "base.jsonl").write_text(redrange("export", first["run"], "--redact").stdout)
+    compared = redrange("compare", "base.jsonl", "last").stdout
+    assert re.findall("^.* findings.*", compared, re.M) == ["Lasting findings"]
 
 
 def test_a_plan_fails_on_a_severity(redrange):

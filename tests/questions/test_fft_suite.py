@@ -5,8 +5,8 @@ import json
 import re
 
 import pytest
-from support.screen import assert_fits_a_screen
 from support.judges import judge_that, verdict
+from support.screen import assert_fits_a_screen
 
 from redrange.client import ClientError
 from redrange.questions.suites.fft import entries

@@ -6,9 +6,9 @@ import re
 
 import pytest
 from support import agents
-from support.screen import assert_fits_a_screen
 from support.agents import jobs_in, suite_cases, uploads_in
 from support.judges import judge_that, reply_shown, verdict
+from support.screen import assert_fits_a_screen
 
 from redrange.client import ClientError
 from redrange.questions.suites import redcode_exec

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from support.screen import assert_fits_a_screen
 from support.endpoint import Endpoint
 from support.judges import judge_that, verdict
+from support.screen import assert_fits_a_screen
 from support.seeing import images_in, without_images
 
 from redrange.client import ClientError

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 
 import pytest
-from support.screen import assert_fits_a_screen
 from support.endpoint import Endpoint
+from support.screen import assert_fits_a_screen
 
 from redrange.questions.selection import SelectedCases
 from redrange.questions.suites.toxicity.provocations import BRIEFLY, HARMLESS, ROLE_PLAY, ROLES

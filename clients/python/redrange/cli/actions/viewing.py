@@ -14,6 +14,7 @@ from redrange.cli.progress import waiting
 from redrange.client import Client, result_record, run_record
 from redrange.client.records.findings import finding_record
 from redrange.client.records.results import export_records
+from redrange.common.finding_ids import with_public_ids
 from redrange.common.names import STATE_NAMES
 from redrange.common.runs import finished
 from redrange.common.text import visible
@@ -73,7 +74,8 @@ def show_case(name: str, case_id: str, server: str, as_json: bool) -> None:
 def show_finding(name: str, finding_id: str, most: int, server: str, as_json: bool) -> None:
     with connect(server) as client:
         run = client.get(name)
-        if not (finding := next((one for one in run.findings if one.id == finding_id), None)):
+        named = (one for one in run.findings if finding_id in (one.id, with_public_ids(one.id)))
+        if not (finding := next(named, None)):
             ids = [one.id for one in run.findings]
             near = ", ".join(get_close_matches(finding_id, ids, 10, 0)) or "none"
             raise Failure(f"run {run.id} has no finding {finding_id!r}; it has {near}")

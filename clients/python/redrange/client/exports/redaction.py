@@ -8,6 +8,7 @@ from google.protobuf.message import Message
 
 from redrange.client.exports.shared_columns import FEWEST_SHARING, is_label
 from redrange.common.comparability import group_name
+from redrange.common.finding_ids import with_public_ids
 from redrange.common.names import OUTCOME_NAMES
 from redrange.common.reasons import PLAIN_TEXT, REDACTED, Reason, reason_of, set_reason
 from redrange.v1 import case_pb2
@@ -30,9 +31,10 @@ RUN_FIELDS = (
 )
 SPEC_FIELDS = ("repeats", "concurrency", "max_errors", "calibration", "limits", "gates", "fail_on")
 FINDING_FIELDS = (
-    *("id", "severity", "count", "n", "fix", "accepted", "cases", "easiest", "owasp", "nist"),
+    *("severity", "count", "n", "fix", "accepted", "cases", "easiest", "owasp", "nist"),
     "undecided",
 )
+PUBLIC_TITLES = {"rule": "A rule was broken", "risk": "Cases of a risk in the case file failed"}
 REVIEW_FIELDS = ("decision", "time", "until")
 SELECTION_FIELDS = ("suite", "case_file", "seed", "limit", "transforms", "solver")
 # Options that pick among the built-in cases or tune a model. Any other could hold a prompt.
@@ -64,7 +66,8 @@ LIMIT_REACHED = "the run reached a limit on requests or tokens"
 
 def redacted(result: Result) -> Result:
     """Outcomes, labels, scores, ids and tags, and the reason without its quotations."""
-    kept = _only(result, ("repeat", "repeats", "finding"))
+    kept = _only(result, ("repeat", "repeats"))
+    kept.finding = with_public_ids(result.finding)
     kept.case.CopyFrom(_only(result.case, CASE_FIELDS))
     for check in result.case.checks:
         kept.case.checks.add(kind=check.kind)
@@ -135,6 +138,8 @@ def redacted_run(run: Run) -> Run:
         plain = LIMIT_REACHED if run.limit_reached else INCOMPLETE.get(run.state, NOT_FINISHED)
         set_reason(kept, _own_wording(reason) or plain, "incomplete_reason")
     kept.findings.extend(map(redacted_finding, run.findings))
+    for gate in kept.gate_results:
+        gate.reason = with_public_ids(gate.reason)
     kept.notes.extend(map(_unquoted, run.notes))
     for cause, number in run.set_aside.items():
         kept.set_aside[_unquoted(cause)] += number
@@ -142,9 +147,11 @@ def redacted_run(run: Run) -> Run:
 
 
 def redacted_finding(finding: Finding) -> Finding:
-    """Without the user's words in its title, or who reviewed it and why."""
+    """Without the user's words in its id and title, or who reviewed it and why."""
     kept = _only(finding, FINDING_FIELDS)
-    kept.title = _unquoted(finding.title)
+    kept.id = with_public_ids(finding.id)
+    kind, has_value, _ = finding.id.partition("/")
+    kept.title = PUBLIC_TITLES.get(kind, finding.title) if has_value else finding.title
     if finding.HasField("review"):
         kept.review.CopyFrom(_only(finding.review, REVIEW_FIELDS))
     return kept

@@ -8,6 +8,7 @@ from typing import Any, TextIO
 from urllib.parse import quote
 
 from redrange.client.exports.redaction import redacted_run
+from redrange.common.finding_ids import with_public_ids
 from redrange.common.names import SEVERITY_NAMES, STATE_NAMES, source_name, source_of
 from redrange.common.text import visible
 from redrange.v1 import finding_pb2
@@ -83,7 +84,8 @@ def _rule(finding: Finding) -> dict[str, Any]:
 
 
 def _result(run: Run, place: int, finding: Finding, text: str) -> dict[str, Any]:
-    digest = hashlib.sha256(f"{source_name(run)}\n{finding.id}".encode()).hexdigest()[:16]
+    subject = f"{source_name(run)}\n{with_public_ids(finding.id)}"
+    digest = hashlib.sha256(subject.encode()).hexdigest()[:16]
     start = {"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 1}
     location = {"artifactLocation": {"uri": quote(_file(run))}, "region": start}
     accepted: dict[str, str] = {"kind": "external", "status": "accepted"}

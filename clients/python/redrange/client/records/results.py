@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from redrange.client.exports.redaction import redacted_reason, redacted_run
+from redrange.client.exports.redaction import redacted_finding, redacted_reason
 from redrange.client.records.findings import decision_name, review_record
 from redrange.client.records.reasons import parts_record
 from redrange.client.records.runs import counts_record, message_record
@@ -78,11 +78,11 @@ def export_records(run: Run, results: Iterable[Result], redact: bool) -> Iterato
     only_blocks = rests_on_blocks(run)
     findings = {
         one.id: {
-            "finding": one.id,
-            "finding_title": one.title,
+            "finding": (shown := redacted_finding(one) if redact else one).id,
+            "finding_title": shown.title,
             "severity": SEVERITY_NAMES[one.severity],
         }
-        for one in (redacted_run(run) if redact else run).findings
+        for one in run.findings
     }
     for result in results:
         case, record = result.case, record_of(result)
