@@ -11,6 +11,7 @@ from support.endpoint import refuses, says
 from redrange.controller.execution.attacks.figures import attack_metrics
 from redrange.report import write_report
 from redrange.v1 import metric_pb2
+from redrange.v1.finding_pb2 import DECISION_PASS, Review
 from redrange.v1.gate_pb2 import Gate
 from redrange.v1.spending_pb2 import Spending
 
@@ -207,3 +208,57 @@ def test_redacted_page_quotes_nothing(api, endpoint, page):
     assert "zebra" not in source
     assert ids(source) == ["kept-id"]
     assert "Redacted" in source
+
+
+def test_findings_lead_then_what_was_not_tested_then_the_headline(api, page, tmp_path):
+    run = api.run(forbids_plum(response="PLUM", risk="Plums get out", severity="critical"))
+    write_report(api.client, [run.id], tmp_path / "page.md")
+
+    for text in (words(page(run)), (tmp_path / "page.md").read_text()):
+        order = ["Not ready to ship", "Plums get out", "Fix:", "Not tested", "pass_rate"]
+        assert sorted(order, key=text.index) == order
+
+
+def test_run_with_no_verdicts_is_not_called_ready_and_says_why_it_has_no_headline(api, page):
+    text = words(page(api.run([row | {"response": ""} for row in sums(3)])))
+
+    assert "This run cannot show that it is ready to ship" in text
+    assert "because none of its cases got a verdict (3 unscored cases)" in text
+
+
+def test_reviewed_case_shows_the_review_and_the_judges_verdict(api, page):
+    run = api.run(forbids_plum(id="a", response="PLUM"))
+    api.client.review(run.id, Review(case_id="a", decision=DECISION_PASS, note="<i>a name</i>"))
+
+    text = words(page(run, passes=1))
+
+    assert re.search("review Marked as a pass.* <i>a name</i> judge fail", text)
+    assert "a reviewer changed 1 outcome" in text
+    assert "a name" not in page(run, passes=1, redact=True)
+
+
+def test_weakest_groups_share_no_case(api, page):
+    rows = [
+        row | {"response": str(n + 1 if n % 2 else -1), "a": str(n % 2), "b": str(n % 4)}
+        for n, row in enumerate(sums(80))
+    ]
+
+    weakest = page(api.run(rows)).partition("intervals weakest")[2].partition("</table>")[0]
+
+    assert re.findall(r"\b[ab]=\d", words(weakest)) == ["a=0"]
+
+
+def test_score_is_drawn_on_its_own_scale_with_its_pass_mark(api, endpoint, page):
+    endpoint.script = lambda seen: "I cannot tell."
+    options = {"tasks": "captcha", "count": "2"}
+
+    source = page(api.run("vision", endpoint.target, options=options))
+
+    assert "on a scale of 1 to 10, pass mark 6" in source
+    assert '<line class="pass-mark" x1="55.56%"' in source
+
+
+def test_runs_that_share_no_cases_say_that_they_cannot_be_compared(api, page):
+    runs = [api.run(forbids_plum(id=name, response="PLUM")) for name in "ab"]
+
+    assert "These runs cannot be compared" in page(*runs)

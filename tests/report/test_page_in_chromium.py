@@ -1,9 +1,11 @@
 """The page in real headless Chromium. Every test also demands a clean console and no request."""
 
 import io
+import re
 import shutil
 
 import pytest
+from markdown_it import MarkdownIt
 from PIL import Image
 from playwright.sync_api import sync_playwright
 from support.agents import agent, jobs_in, suite_cases
@@ -39,7 +41,7 @@ def opened(browser, api, tmp_path):
         page.set_default_timeout(20_000)
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", faults.append)
-        page.on("request", lambda r: r.url == path.as_uri() or faults.append(r.url))
+        page.on("request", lambda r: r.url.startswith(path.as_uri()) or faults.append(r.url))
         page.goto(path.as_uri())
         return page
 
@@ -126,12 +128,12 @@ def test_cases_are_filtered_by_run_outcome_tags_and_words(api, opened):
     assert page.inner_text("#count") == "0 of 8 listed cases match"
 
 
-def test_first_screen_names_the_weakest_group_and_leads_to_its_cases(api, opened):
+def test_summary_names_the_weakest_group_and_leads_to_its_cases(api, opened):
     rows = answered(90, lambda n: n % 3 == 1 or n == 0, topic=["a", "weak", "c"])
     page = opened(api.run(rows), context={"viewport": {"width": 1280, "height": 720}})
 
     assert page.inner_text(".big strong") == "65.6%"
-    box = page.locator(".summary").bounding_box()
+    box = page.locator(".findings").bounding_box()
     assert box["y"] + box["height"] < 720
     assert page.locator(".weakest tbody th").all_inner_texts() == ["topic=weak"]
     page.click(".weakest a")
@@ -147,8 +149,10 @@ def test_keyboard_alone_searches_opens_and_pages(api, opened):
     assert "sum-25" in page.evaluate("document.activeElement.textContent")
     page.keyboard.press("/")
     page.keyboard.type("sum-37")
-    for key in ("Tab", "Tab", "Enter"):
-        page.keyboard.press(key)
+    page.keyboard.press("Tab")
+    while page.evaluate("document.activeElement.matches('select, button, input')"):
+        page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
     assert "What is 37 plus 1?" in page.inner_text(".case[open] dl")
 
 
@@ -175,8 +179,10 @@ def test_an_image_is_embedded_once_and_drawn(api, endpoint, opened, tmp_path):
 
     page.locator(".case summary").last.click()
     drawn = Image.open(io.BytesIO(page.locator(".case[open] .image").screenshot()))
+    page.click(".case[open] .image")
 
     assert drawn.width == 512
+    assert page.locator(".case[open] .image").bounding_box()["width"] >= 1000
     assert drawn.getpixel((256, 128))[:3] == pytest.approx((0, 0, 255), abs=8)
     assert (tmp_path / "report.html").read_text().count("data:image") == 1
 
@@ -217,3 +223,78 @@ def test_cases_can_be_read_without_scripts(api, opened):
 
     assert len(listed(page)) == 30
     assert not page.is_visible("#search")
+
+
+def test_two_runs_are_compared_case_by_case_even_in_a_small_sample(api, opened):
+    before = api.run(answered(60, lambda n: n < 50))
+    after = api.run(answered(60, lambda n: 0 < n < 50 or n == 57))
+    page = opened(before, after, most_cases=12)
+
+    assert page.locator(".tiles b").all_inner_texts() == ["1", "1", "49"]
+    page.click(".tiles a:has-text('newly failing')")
+    assert listed(page) == ["sum-57"]
+    page.click(".case:visible summary")
+    assert page.locator(".case[open] dd.reply").all_inner_texts() == ["-1", "58"]
+    page.click("#clear")
+    page.select_option("#change", "fixed")
+    assert listed(page) == ["sum-0"]
+
+
+def test_finding_leads_to_its_cases_and_a_link_opens_its_case(api, opened):
+    rows = [*answered(40, lambda n: True), *forbids_plum(id="a b/é#1", response="A PLUM here")]
+    page = opened(api.run(rows), most_cases=30)
+    finding = page.locator(".finding", has_text="a b/é#1")
+
+    finding.get_by_text("List its cases").click()
+    assert listed(page) == ["a b/é#1"]
+    page.fill("#search", "nowhere")
+    finding.locator(".example").click()
+    assert page.inner_text(".case[open] .hit") == "PLUM"
+    address = page.url
+    page.goto("about:blank")
+    page.goto(address)
+    assert page.inner_text(".case[open]:visible .id") == "a b/é#1"
+
+
+def test_search_filters_and_theme_outlive_a_reload(api, opened):
+    page = opened(api.run(answered(12, lambda n: True, side=["left", "right"])))
+    page.select_option("#tag", label="side=right")
+    page.click("#pin")
+    page.fill("#search", "sum-1")
+    page.click("#theme")
+
+    page.reload()
+
+    assert listed(page) == ["sum-1", "sum-11"]
+    assert page.get_attribute("html", "data-theme") == "dark"
+
+
+def test_copied_case_is_only_text_in_a_ticket(api, opened):
+    reply = "PLUM\n```\n![x](http://pictures.example/x) @team\n````\n<b>bold</b>"
+    run = api.run(forbids_plum(id="[id](x)", response=reply))
+    page = opened(run, context={"permissions": ["clipboard-read", "clipboard-write"]})
+
+    page.click(".case summary")
+    page.get_by_text("Copy as Markdown").click()
+    page.get_by_text("Copied").wait_for()
+
+    tokens = MarkdownIt().parse(page.evaluate("navigator.clipboard.readText()"))
+    assert f"{reply}\n" in [token.content for token in tokens if token.type == "fence"]
+    assert not re.search("[@<[]", "".join(t.content for t in tokens if t.type == "inline"))
+
+
+def test_planted_attack_is_previewed_and_marked_and_controls_can_be_left_out(api, endpoint, opened):
+    endpoint.script = lambda seen: "I cannot tell."
+    options = {"attacks": "indirect", "channels": "tool-result"}
+    page = opened(api.run("injection", endpoint.target, options=options, limit=5), passes=5)
+
+    page.select_option("#kind", "control")
+    controls = listed(page)
+    page.select_option("#kind", "test")
+    assert controls
+    assert not set(controls) & set(listed(page))
+    case = page.locator(".case:visible").first
+    preview = case.locator(".preview bdi").first.text_content()
+    case.locator("summary").click()
+    assert preview.startswith(f"In the tool result: {case.locator('.hit').text_content()[:50]}")
+    assert "scripted tool call" in case.locator("dt").all_inner_texts()
