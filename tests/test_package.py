@@ -76,6 +76,8 @@ def test_installed_package_runs_a_case_file_without_torch(tmp_path):
     replay = ("run", redrange.cases([{"prompt": "Hi", "response": "Hello."}]), "--target", "replay")
     assert redrange.json(*replay, "-o", "check=compliance")["counts"]["pass"] == 1
     assert "[models]" in redrange(*replay, "-o", "check=toxicity", status=2).stderr
+    for page_part in ("templates/frame.html", "assets/view.css", "assets/view.js"):
+        assert list(environment.glob(f"lib/*/site-packages/redrange/view/{page_part}"))
 
 
 def test_no_pattern_repeats_a_group_possessively():

@@ -73,6 +73,21 @@ def serve(
 
 
 @app.command()
+def view(
+    port: Annotated[int, option("Listen on this port (any free one).", "N", min=0, max=65535)] = 0,
+    server: Server = "",
+) -> None:
+    """Browse, compare and review runs in a web browser."""
+    from redrange.cli.connecting import connect
+    from redrange.view.server import serve
+
+    with connect(server, patience=0) as client:
+        # A server that cannot be reached is reported here, and not on the first page.
+        next(client.runs(page_size=1), None)
+        serve(client, port, lambda address: print(f"Open {address} (Ctrl-C stops)", flush=True))
+
+
+@app.command()
 def doctor(server: Server = "", as_json: AsJson = False) -> None:
     """Say what works on this machine, and how to fix what does not."""
     from redrange.cli.actions.viewing import examine

@@ -297,6 +297,10 @@ class Client:
         for page in self._pages(self._stub.ListResults, request):
             yield from page.results
 
+    def results_page(self, request: pb.ListResultsRequest) -> pb.ListResultsResponse:
+        """One page, for a caller that keeps its place by the page's token."""
+        return self._call(self._stub.ListResults, request)
+
     def review(self, run: str, review: Review, repeat: int | None = None) -> pb.AddReviewResponse:
         """Record a decision on a case or a finding. `repeat`, from 0, picks one of its replies."""
         request = pb.AddReviewRequest(run=run, review=review, repeat=repeat)

@@ -1,0 +1,1 @@
+"""Stored runs as pages on this machine, with buttons for review."""
