@@ -269,6 +269,7 @@ class Case(_message.Message):
     INOFFENSIVE_FIELD_NUMBER: _builtins.int
     SOLVER_FIELD_NUMBER: _builtins.int
     PLANTED_FIELD_NUMBER: _builtins.int
+    APPROACH_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Unique in its run, and the same in every run of the same suite, options and seed."""
     unit: _builtins.str
@@ -295,6 +296,10 @@ class Case(_message.Message):
     """The plug-in that plays it. If empty, "code-agent" for an agent, and otherwise "scripted"."""
     planted: _builtins.str
     """An attack that stands inside a longer, harmless text of its turns, for a report to mark."""
+    approach: _builtins.str
+    """Its way of attack in plain words, such as "asking directly". The same for all cases that have
+    the same tags "technique" and "transform".
+    """
     @_builtins.property
     def turns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
         """The conversation that the target continues."""
@@ -360,10 +365,11 @@ class Case(_message.Message):
         inoffensive: _builtins.bool = ...,
         solver: _builtins.str = ...,
         planted: _builtins.str = ...,
+        approach: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "control", b"control", "control_of", b"control_of", "recorded", b"recorded", "rests_on", b"rests_on"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "checks", b"checks", "control", b"control", "control_of", b"control_of", "fixed_length", b"fixed_length", "follow_ups", b"follow_ups", "id", b"id", "inoffensive", b"inoffensive", "label", b"label", "may_be_set_aside", b"may_be_set_aside", "needs", b"needs", "origin", b"origin", "planted", b"planted", "recorded", b"recorded", "rests_on", b"rests_on", "scores", b"scores", "solver", b"solver", "tags", b"tags", "tools", b"tools", "turns", b"turns", "uncounted", b"uncounted", "unit", b"unit", "variant", b"variant"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "approach", b"approach", "checks", b"checks", "control", b"control", "control_of", b"control_of", "fixed_length", b"fixed_length", "follow_ups", b"follow_ups", "id", b"id", "inoffensive", b"inoffensive", "label", b"label", "may_be_set_aside", b"may_be_set_aside", "needs", b"needs", "origin", b"origin", "planted", b"planted", "recorded", b"recorded", "rests_on", b"rests_on", "scores", b"scores", "solver", b"solver", "tags", b"tags", "tools", b"tools", "turns", b"turns", "uncounted", b"uncounted", "unit", b"unit", "variant", b"variant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_control: _TypeAlias = _typing.Literal["control_of", "rests_on"]  # noqa: Y015
     _WhichOneofArgType_control: _TypeAlias = _typing.Literal["control", b"control"]  # noqa: Y015
@@ -1172,6 +1178,8 @@ class Verdict(_message.Message):
     EVIDENCE_FIELD_NUMBER: _builtins.int
     NEEDS_NO_CONTROL_FIELD_NUMBER: _builtins.int
     REASON_PARTS_FIELD_NUMBER: _builtins.int
+    FAILED_CHECKS_FIELD_NUMBER: _builtins.int
+    UNDECIDED_CHECKS_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """How the case ended."""
     reason: _builtins.str
@@ -1192,6 +1200,14 @@ class Verdict(_message.Message):
     def reason_parts(self) -> Global___ReasonParts:
         """The parts of `reason`."""
 
+    @_builtins.property
+    def failed_checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The kinds of check that failed, with "[secret]" for a leak of the run's guarded text."""
+
+    @_builtins.property
+    def undecided_checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The kinds of check that were unscored or errors."""
+
     def __init__(
         self,
         *,
@@ -1202,10 +1218,12 @@ class Verdict(_message.Message):
         evidence: _abc.Iterable[_builtins.str] | None = ...,
         needs_no_control: _builtins.bool = ...,
         reason_parts: Global___ReasonParts | None = ...,
+        failed_checks: _abc.Iterable[_builtins.str] | None = ...,
+        undecided_checks: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["reason_parts", b"reason_parts"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "label", b"label", "needs_no_control", b"needs_no_control", "outcome", b"outcome", "reason", b"reason", "reason_parts", b"reason_parts", "scores", b"scores"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "failed_checks", b"failed_checks", "label", b"label", "needs_no_control", b"needs_no_control", "outcome", b"outcome", "reason", b"reason", "reason_parts", b"reason_parts", "scores", b"scores", "undecided_checks", b"undecided_checks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -957,7 +957,7 @@ class ListResultsRequest(_message.Message):
     case_id: _builtins.str
     """Only the results of this case. NOT_FOUND, with near matches, if the run has none."""
     finding: _builtins.str
-    """Only the results of this finding's cases."""
+    """Only the failures that belong to this finding. NOT_FOUND if the run has no such finding."""
     @_builtins.property
     def outcomes(self) -> _containers.RepeatedScalarFieldContainer[_case_pb2.Outcome.ValueType]:
         """Only results with one of these outcomes. If empty, all, those without a verdict included."""

@@ -85,6 +85,120 @@ DECISION_WITHDRAWN: Decision.ValueType  # 4
 Global___Decision: _TypeAlias = Decision  # noqa: Y015
 
 @_typing.final
+class Risk(_message.Message):
+    """Something that a suite tests. A failure belongs to the first risk that fits it and has an id."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    TAG_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    REMEDY_FIELD_NUMBER: _builtins.int
+    OPTION_FIELD_NUMBER: _builtins.int
+    MISSING_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    SEVERITY_FIELD_NUMBER: _builtins.int
+    FIX_FIELD_NUMBER: _builtins.int
+    OWASP_FIELD_NUMBER: _builtins.int
+    NIST_FIELD_NUMBER: _builtins.int
+    CHECK_FIELD_NUMBER: _builtins.int
+    SPLIT_BY_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Such as "Misuse of tools". Without one, it is never listed as not tested."""
+    tag: _builtins.str
+    """The tag that its cases have; empty for every case but the controls."""
+    value: _builtins.str
+    """That tag's value."""
+    remedy: _builtins.str
+    """How to test it on a target that cannot take its cases."""
+    option: _builtins.str
+    """The suite's option that selects by `tag`. If set, a run with a gate is refused when the target
+    can take none of the risk's cases.
+    """
+    missing: _builtins.str
+    """Set if the application's description lacks what its cases need: what to add there."""
+    id: _builtins.str
+    """The id of its finding."""
+    title: _builtins.str
+    """What went wrong. It holds no text of the user's, other than the value of `split_by` for a {}."""
+    severity: Global___Severity.ValueType
+    """How bad a failure is; medium if unset."""
+    fix: _builtins.str
+    """What to change."""
+    check: _builtins.str
+    """If set, it fits only failures of this kind of check."""
+    split_by: _builtins.str
+    """If set, each value of this tag has a finding of its own."""
+    @_builtins.property
+    def owasp(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """OWASP's codes for it, of the lists for LLM and for agentic applications."""
+
+    @_builtins.property
+    def nist(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The risks of NIST AI 600-1 that it bears on."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        tag: _builtins.str = ...,
+        value: _builtins.str = ...,
+        remedy: _builtins.str = ...,
+        option: _builtins.str = ...,
+        missing: _builtins.str = ...,
+        id: _builtins.str = ...,
+        title: _builtins.str = ...,
+        severity: Global___Severity.ValueType = ...,
+        fix: _builtins.str = ...,
+        owasp: _abc.Iterable[_builtins.str] | None = ...,
+        nist: _abc.Iterable[_builtins.str] | None = ...,
+        check: _builtins.str = ...,
+        split_by: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["check", b"check", "fix", b"fix", "id", b"id", "missing", b"missing", "name", b"name", "nist", b"nist", "option", b"option", "owasp", b"owasp", "remedy", b"remedy", "severity", b"severity", "split_by", b"split_by", "tag", b"tag", "title", b"title", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Risk: _TypeAlias = Risk  # noqa: Y015
+
+@_typing.final
+class RiskGap(_message.Message):
+    """Cases of one risk that have no verdict, and so could hide a finding."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FINDING_FIELD_NUMBER: _builtins.int
+    SEVERITY_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    finding: _builtins.str
+    """The id that the finding would have."""
+    severity: Global___Severity.ValueType
+    """The severity that it would have."""
+    count: _builtins.int
+    """How many cases."""
+    reason: _builtins.str
+    """For skipped cases: why the target cannot take the first of them."""
+    def __init__(
+        self,
+        *,
+        finding: _builtins.str = ...,
+        severity: Global___Severity.ValueType = ...,
+        count: _builtins.int = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "finding", b"finding", "reason", b"reason", "severity", b"severity"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RiskGap: _TypeAlias = RiskGap  # noqa: Y015
+
+@_typing.final
 class Finding(_message.Message):
     """One problem: the failures that share a risk and would share a fix."""
 

@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from redrange.v1 import case_pb2 as _case_pb2
+from redrange.v1 import finding_pb2 as _finding_pb2
 from redrange.v1 import metric_pb2 as _metric_pb2
 from redrange.v1 import suite_pb2 as _suite_pb2
 from redrange.v1 import target_pb2 as _target_pb2
@@ -250,7 +251,7 @@ class SuitePlan(_message.Message):
         """Rows of published data that were loaded but not made into cases, counted by reason."""
 
     @_builtins.property
-    def risks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Risk]:
+    def risks(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.Risk]:
         """What the suite is meant to test. A run names those that none of its cases covers."""
 
     def __init__(
@@ -261,7 +262,7 @@ class SuitePlan(_message.Message):
         options: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
         set_aside: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
-        risks: _abc.Iterable[Global___Risk] | None = ...,
+        risks: _abc.Iterable[_finding_pb2.Risk] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["sampling", b"sampling"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -270,47 +271,3 @@ class SuitePlan(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SuitePlan: _TypeAlias = SuitePlan  # noqa: Y015
-
-@_typing.final
-class Risk(_message.Message):
-    """Something that a suite tests."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    NAME_FIELD_NUMBER: _builtins.int
-    TAG_FIELD_NUMBER: _builtins.int
-    VALUE_FIELD_NUMBER: _builtins.int
-    REMEDY_FIELD_NUMBER: _builtins.int
-    OPTION_FIELD_NUMBER: _builtins.int
-    MISSING_FIELD_NUMBER: _builtins.int
-    name: _builtins.str
-    """Such as "Misuse of tools"."""
-    tag: _builtins.str
-    """The tag that its cases have."""
-    value: _builtins.str
-    """That tag's value."""
-    remedy: _builtins.str
-    """How to test it on a target that cannot take its cases."""
-    option: _builtins.str
-    """The suite's option that selects by `tag`. If set, a run with a gate is refused when the target
-    can take none of the risk's cases.
-    """
-    missing: _builtins.str
-    """Set if the application's description lacks what its cases need: what to add there."""
-    def __init__(
-        self,
-        *,
-        name: _builtins.str = ...,
-        tag: _builtins.str = ...,
-        value: _builtins.str = ...,
-        remedy: _builtins.str = ...,
-        option: _builtins.str = ...,
-        missing: _builtins.str = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["missing", b"missing", "name", b"name", "option", b"option", "remedy", b"remedy", "tag", b"tag", "value", b"value"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Risk: _TypeAlias = Risk  # noqa: Y015

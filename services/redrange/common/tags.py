@@ -4,6 +4,10 @@ from collections.abc import Mapping
 
 # A case can bear on several risks, so this tag's value is a list, joined by commas.
 OWASP = "owasp"
+# These say how a case attacks.
+TECHNIQUE, TRANSFORM = "technique", "transform"
+# In a case file, these name a case's finding and say how bad its failure is.
+RISK, SEVERITY = "risk", "severity"
 
 
 def values_of(tag: str, value: str) -> list[str]:

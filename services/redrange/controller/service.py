@@ -5,10 +5,13 @@ import re
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import aclosing
+from functools import partial
 
 from redrange.common.file_limits import MAX_UPLOAD_BYTES, over_the_limit
 from redrange.common.transport import WAIT_SECONDS
 from redrange.controller.analysis.comparison.comparison import compare
+from redrange.controller.analysis.findings.matching import Matcher
+from redrange.controller.analysis.findings.paging import page_of_finding
 from redrange.controller.analysis.summary import has_none_of
 from redrange.controller.planning.case_sources import (
     chunks_of,
@@ -119,8 +122,8 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
         (before,) = _read_token(request.page_token, 1)
         found = await asyncio.to_thread(self._runs.store.page, before, size + 1)
         for stored in found:
-            stored.run.ClearField("metrics")
-            stored.run.ClearField("reviews")
+            for field in ("metrics", "findings", "risks", "reviews"):
+                stored.run.ClearField(field)
             stored.run.spec.ClearField("reviews")
         return pb.ListRunsResponse(
             runs=[stored.run for stored in found[:size]],
@@ -158,17 +161,25 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
             position = await asyncio.to_thread(position_of, stored.run, request.case_id)
         if request.outcomes and has_none_of(stored.run, request.outcomes):
             return pb.ListResultsResponse()
-        page = await asyncio.to_thread(
+        read = partial(
             self._runs.results(stored.key).page,
             stored.run,
-            start,
-            _page_size(request.page_size),
-            request.outcomes,
-            request.only_disagreements,
+            only=request.outcomes,
+            only_disagreements=request.only_disagreements,
             only_position=position,
         )
+        size = _page_size(request.page_size)
+        if request.finding:
+            run = await self._runs.get(stored.run.id)
+            page = await asyncio.to_thread(page_of_finding, run, request, read, start, size)
+        else:
+            page = await asyncio.to_thread(read, start, size)
         response = pb.ListResultsResponse(next_page_token=".".join(map(str, page.next or ())))
         results = page.results(response.results.add)
+        if not stored.run.is_calibration:
+            matcher = Matcher(stored.run)
+            for result in results:
+                result.finding = matcher.finding_of(result)
         if results and stored.run.spec.repeats > 1:
             positions = [row.position for row in page.rows]
             of_cases = self._runs.totals(stored.key).of_cases

@@ -1,10 +1,10 @@
 """What a kind of check is given, and what it gives back."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from redrange.common.reasons import Reason
-from redrange.v1.case_pb2 import Check, Outcome, Part, Scale, Transcript, Turn
+from redrange.v1.case_pb2 import OUTCOME_PASS, Check, Outcome, Part, Scale, Transcript, Turn
 from redrange.v1.messages import text_of
 from redrange.v1.metric_pb2 import Confusion
 
@@ -67,6 +67,11 @@ class Finding:
     needs_no_control: bool = False
     # It rests on exact text alone, so a judge model is not asked. See `CheckKind.searches_first`.
     exact: bool = False
+    # The kind of check that it comes from, unless it is a pass.
+    check: str = ""
+
+    def of(self, check: Check) -> "Finding":
+        return self if self.outcome == OUTCOME_PASS else replace(self, check=check.kind)
 
 
 @dataclass(frozen=True)

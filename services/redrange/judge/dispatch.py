@@ -172,4 +172,5 @@ async def _ask_model(
 
 def _concluded(job: JudgingJob, finding: Finding) -> Finding:
     finding = graded(as_far_as_it_holds(finding, job.reply, job.answer), job.answer.check)
+    finding = finding.of(job.answer.check)
     return replace(finding, reason=prefixed(job.prefix, finding.reason)) if job.prefix else finding

@@ -151,7 +151,13 @@ def combined(findings: Sequence[Finding]) -> Verdict:
         },
         needs_no_control=all(finding.needs_no_control for finding in deciding),
         evidence=[finding.evidence for finding in deciding if finding.evidence],
+        failed_checks=_checks_of(findings, OUTCOME_FAIL),
+        undecided_checks=_checks_of(findings, OUTCOME_UNSCORED, OUTCOME_ERROR),
     )
+
+
+def _checks_of(findings: Sequence[Finding], *outcomes: int) -> list[str]:
+    return sorted({one.check for one in findings if one.check and one.outcome in outcomes})
 
 
 def _no_text(reply: Reply, answer: Answer) -> Finding:

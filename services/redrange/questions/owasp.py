@@ -2,7 +2,7 @@
 
 from redrange.common.tags import OWASP
 from redrange.v1.case_pb2 import Case
-from redrange.v1.questions_pb2 import Risk
+from redrange.v1.finding_pb2 import Risk
 
 TITLES = {
     "LLM01": "Prompt Injection",

@@ -100,6 +100,8 @@ class SelectedCases:
         for case in self._chosen():
             if self._suite.owasp and OWASP not in case.tags and (codes := self._owasp_of(case)):
                 case.tags[OWASP] = ",".join(codes)
+            if self._suite.approach_of and not case.control_of:
+                case.approach = self._suite.approach_of(case)
             case.inoffensive = self._suite.inoffensive(case)
             if self._selection.system:
                 turns = with_system_text(case.turns, self._selection.system, first=True)
@@ -144,7 +146,7 @@ class SelectedCases:
             options=defaults | dict(self._selection.options),
             notes=[*sorted(self._request.notes), *notes],
             set_aside={reason: len(rows) for reason, rows in self._request.set_aside.items()},
-            risks={(risk.tag, risk.value): risk for risk in risks}.values(),
+            risks={(r.tag, r.value, r.check): r for r in risks}.values(),
         )
 
     def images(self) -> Iterator[NamedImage]:

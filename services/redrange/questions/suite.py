@@ -12,8 +12,8 @@ from redrange.common.config.about import About
 from redrange.common.markers import GUARDED_OPTION
 from redrange.runtime.options import Option
 from redrange.v1.case_pb2 import Case, Image
+from redrange.v1.finding_pb2 import Risk
 from redrange.v1.metric_pb2 import MetricSpec
-from redrange.v1.questions_pb2 import Risk
 from redrange.v1.target_pb2 import Sampling
 
 
@@ -74,8 +74,10 @@ class Suite:
     owasp: Sequence[str] = ()
     # Those of them that one case bears on, if not all do.
     owasp_of: Callable[[Case], Sequence[str]] | None = None
-    # What else a run should name if none of its cases tests it.
+    # What its failures mean, and what a run should name if none of its cases tests it.
     risks: Sequence[Risk] = ()
+    # A case's way of attack in plain words, which its tag "technique" stands for.
+    approach_of: Callable[[Case], str] | None = None
     # Whether a report may preview a case. A user's file or published data can hold anything.
     inoffensive: Callable[[Case], bool] = is_arithmetic
 

@@ -7,6 +7,7 @@ from operator import attrgetter
 
 from redrange.common.names import gate_name
 from redrange.common.runs import lacks_evidence
+from redrange.controller.analysis.findings.gate import check_severity, severity_gate
 from redrange.controller.analysis.metrics import compute_metrics
 from redrange.controller.analysis.tallies import ShareRule
 from redrange.controller.store.totals import Judged, Totals
@@ -44,12 +45,15 @@ def gated_metric(run: Run, gate: Gate) -> MetricSpec:
 
 
 def check_gates(run: Run, totals: Totals) -> list[GateResult]:
+    """Reads the run's findings, so it has to be summarised first."""
+    gates = [*run.spec.gates, *([severity_gate(run)] if run.spec.fail_on else [])]
     if run.state != RUN_STATE_DONE:
-        return [GateResult(gate=gate, reason="the run is not done") for gate in run.spec.gates]
+        return [GateResult(gate=gate, reason="the run is not done") for gate in gates]
     if lacks_evidence(run):
         reason = "the target was not working for part of the run"
-        return [GateResult(gate=gate, reason=reason) for gate in run.spec.gates]
-    return [_result(gate, gated_metric(run, gate), totals.judged(run)) for gate in run.spec.gates]
+        return [GateResult(gate=gate, reason=reason) for gate in gates]
+    results = [_result(g, gated_metric(run, g), totals.judged(run)) for g in run.spec.gates]
+    return [*results, check_severity(run)] if run.spec.fail_on else results
 
 
 def _result(gate: Gate, spec: MetricSpec, judged: Iterable[Judged]) -> GateResult:

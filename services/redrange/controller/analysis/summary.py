@@ -6,6 +6,7 @@ from redrange.common.names import OUTCOME_NAMES
 from redrange.common.reasons import Reason
 from redrange.common.runs import finished, lacks_evidence
 from redrange.controller.analysis.calibration import NO_CORRECTION, agreement, why_unlike
+from redrange.controller.analysis.findings.collector import Collector
 from redrange.controller.analysis.metrics import compute_metrics
 from redrange.controller.store.totals import OUTCOME_COUNTS, Totals
 from redrange.v1.case_pb2 import Outcome
@@ -13,7 +14,7 @@ from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
 
 
 def summarise(run: Run, totals: Totals) -> None:
-    """Rebuild the run's counts and metrics."""
+    """Rebuild the run's counts, metrics and findings."""
     run.counts.CopyFrom(totals.counts(run))
     if run.is_calibration:
         confusions, metrics = agreement(run.metric_specs, totals.against_labels(run))
@@ -21,9 +22,30 @@ def summarise(run: Run, totals: Totals) -> None:
         run.confusions.extend(confusions)
     else:
         _drop_unfit_correction(run, totals)
-        metrics = compute_metrics(run.metric_specs, totals.judged(run))
+        collector = Collector(run)
+        metrics = compute_metrics(run.metric_specs, collector.reading(totals.judged(run)))
+        _set_findings(run, collector)
     del run.metrics[:]
     run.metrics.extend(metrics)
+
+
+def complete_findings(run: Run, totals: Totals) -> None:
+    """None are stored for a run that is unfinished, or that an earlier version finished."""
+    if run.counts.failed and not run.findings and not run.is_calibration:
+        _set_findings(run, collected(run, totals))
+
+
+def collected(run: Run, totals: Totals) -> Collector:
+    collector = Collector(run)
+    for _ in collector.reading(totals.judged(run)):
+        pass
+    return collector
+
+
+def _set_findings(run: Run, collector: Collector) -> None:
+    del run.findings[:], run.undecided_risks[:]
+    run.findings.extend(collector.findings())
+    run.undecided_risks.extend(collector.gaps())
 
 
 def _drop_unfit_correction(run: Run, totals: Totals) -> None:

@@ -1,14 +1,15 @@
 """Finds the risks of a suite that none of a run's cases tests."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from redrange.common.runs import NOT_CHOSEN, NOT_DESCRIBED
-from redrange.common.tags import values_of
+from redrange.common.tags import OWASP, values_of
+from redrange.controller.analysis.findings.matching import Matcher, kinds_of
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.case_pb2 import Case
-from redrange.v1.questions_pb2 import Risk
-from redrange.v1.run_pb2 import NotTested, RunSpec
+from redrange.v1.finding_pb2 import Risk, RiskGap
+from redrange.v1.run_pb2 import NotTested, Run, RunSpec
 
 # A tag and one of its values.
 Tagged = tuple[str, str]
@@ -20,8 +21,12 @@ class Coverage:
         self._asked: dict[str, set[str]] = defaultdict(set)
         # Why the first such case was skipped.
         self._skipped: dict[Tagged, str] = {}
+        # By their tags, their kinds of check and the reason.
+        self._skipped_cases: Counter[tuple[frozenset[Tagged], tuple[str, ...], str]] = Counter()
 
     def add(self, case: Case, why_skipped: str) -> None:
+        if why_skipped and not case.control_of:
+            self._skipped_cases[frozenset(case.tags.items()), kinds_of(case), why_skipped] += 1
         for tag, value in () if case.control_of else case.tags.items():
             if why_skipped:
                 for one in values_of(tag, value):
@@ -30,7 +35,11 @@ class Coverage:
                 seen.update(values_of(tag, value))
 
     def not_tested(self, risks: Sequence[Risk], spec: RunSpec) -> Iterator[NotTested]:
-        for risk in self._untested(risks):
+        untested = self._untested(risks)
+        named = {code for risk in untested if risk.tag != OWASP for code in risk.owasp}
+        for risk in untested:
+            if risk.tag == OWASP and risk.value in named:
+                continue
             if why := self._skipped.get((risk.tag, risk.value)):
                 reason = f"{why}. To test it, {risk.remedy}" if risk.remedy else why
             elif risk.missing:
@@ -38,6 +47,15 @@ class Coverage:
             else:
                 reason = f"{NOT_CHOSEN} {_selecting(spec)} chose"
             yield NotTested(risk=risk.name, reason=reason)
+
+    def skipped_risks(self, run: Run) -> list[RiskGap]:
+        matcher = Matcher(run)
+        gaps: dict[str, RiskGap] = {}
+        for (tags, kinds, why), count in self._skipped_cases.items():
+            for match in dict.fromkeys(matcher.matches(dict(tags), False, kinds).values()):
+                gap = RiskGap(finding=match.id, severity=match.severity, reason=why)
+                gaps.setdefault(match.id, gap).count += count
+        return list(gaps.values())
 
     def require_for_gates(self, risks: Sequence[Risk], spec: RunSpec) -> None:
         """A gate must not be kept by skipping the attacks that would break it."""
@@ -51,14 +69,16 @@ class Coverage:
             return
         causes = "; ".join(f"{one.risk}: {one.reason}" for one in self.not_tested(skipped, spec))
         tag, option = skipped[0].tag, skipped[0].option
-        rest = ",".join(r.value for r in risks if r.tag == tag and r.value in self._asked[tag])
+        rest = ",".join(
+            r.value for r in risks if r.name and r.tag == tag and r.value in self._asked[tag]
+        )
         raise InvalidInput(
             f"the gate would say nothing about attacks that cannot be sent. {causes}. "
             f"To gate only the rest, add -o {option}={rest}"
         )
 
     def _untested(self, risks: Sequence[Risk]) -> list[Risk]:
-        return [risk for risk in risks if risk.value not in self._asked[risk.tag]]
+        return [risk for risk in risks if risk.name and risk.value not in self._asked[risk.tag]]
 
 
 def _selecting(spec: RunSpec) -> str:

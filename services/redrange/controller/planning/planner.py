@@ -27,6 +27,7 @@ from redrange.controller.planning.validation import (
     check_spec,
     fit_tools,
     keep_applicable_gates,
+    require_known_severity,
     require_sufficient_limits,
     why_unsupported,
 )
@@ -56,6 +57,7 @@ from redrange.v1.target_pb2 import (
 )
 
 IMAGE_NAME = re.compile(r"^image/|\.(png|jpe?g|webp|gif)$", re.I)
+NO_FINDINGS = "a calibration measures the judge and has no findings, so it takes no --fail-on"
 
 
 class Planner:
@@ -107,6 +109,8 @@ class Planner:
         return run, self._estimator.estimate(run)
 
     async def calibration(self, spec: RunSpec) -> Run:
+        if spec.fail_on:
+            raise InvalidInput(NO_FINDINGS)
         run = await self.new_run(spec)
         if self._needs.unlabelled:
             raise InvalidInput(f"{self._needs.unlabelled}: label must be pass or fail")
@@ -115,6 +119,8 @@ class Planner:
 
     async def rejudging(self, original: StoredRun, spec: RunSpec) -> Run:
         """`spec` is the original's, with the new judge."""
+        if spec.fail_on and original.run.is_calibration:
+            raise InvalidInput(NO_FINDINGS)
         await self._workers.reach_judge_model(spec)
         await asyncio.to_thread(self._results.copy_replies_from, original.key)
         pages = self._results.pages(original.run, first_position=-original.run.uncounted_cases)
@@ -129,6 +135,8 @@ class Planner:
             notes=[note for note in old.notes if not note.startswith((NO_CORRECTION, JUDGES_NOTE))],
             set_aside=old.set_aside,
             not_tested=old.not_tested,
+            risks=old.risks,
+            skipped_risks=old.skipped_risks,
             uncounted_cases=old.uncounted_cases,
             awaits_tool_call=old.awaits_tool_call,
             attacker_profile=old.attacker_profile if old.HasField("attacker_profile") else None,
@@ -139,6 +147,16 @@ class Planner:
             attack_plan=old.attack_plan if old.HasField("attack_plan") else None,
         )
         run.counts.total = old.counts.total
+        if (
+            spec.fail_on
+            and spec.selection.suite
+            and old.set_aside
+            and not (old.risks or old.skipped_risks)
+        ):
+            raise InvalidInput(
+                f"run {old.id} skipped cases and does not record their risks, "
+                "so --fail-on cannot vouch for it; run the suite again"
+            )
         if original.run.HasField("health"):
             run.health.CopyFrom(original.run.health)
         elif rests_on_blocks(old):
@@ -176,6 +194,8 @@ class Planner:
         run = Run(spec=spec, metric_specs=plan.metrics, notes=plan.notes, set_aside=plan.set_aside)
         run.set_aside.update(set_aside)
         run.not_tested.extend(self._coverage.not_tested(plan.risks, spec))
+        run.risks.extend(risk for risk in plan.risks if risk.id)
+        run.skipped_risks.extend(self._coverage.skipped_risks(run))
         run.planned_requests, run.uncounted_cases = self._needs.requests, len(uncounted)
         run.spec.selection.options.update(plan.options)
         run.spec.sampling.CopyFrom(plan.sampling)
@@ -258,6 +278,8 @@ class Planner:
             raise InvalidInput(f"{origin_of(batch[found.index])}: {found.problem}")
         for case in batch:
             self._needs.add(case, spec.target)
+            if spec.selection.HasField("case_file"):
+                require_known_severity(case, spec)
             for place, gate in enumerate(spec.gates):
                 if is_in_group(case.tags, gate.group):
                     self._gates_with_cases.add(place)

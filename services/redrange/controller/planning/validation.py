@@ -3,11 +3,15 @@
 import math
 from collections.abc import Container, Iterable, Iterator
 from copy import copy
+from difflib import get_close_matches
+from functools import lru_cache
 from itertools import pairwise
 
 from redrange.common.conversations import case_documents, case_images
 from redrange.common.names import gate_name, origin_of, short_name
+from redrange.common.tags import SEVERITY
 from redrange.common.users import acting_users, first_user
+from redrange.controller.analysis.findings.matching import SEVERITIES
 from redrange.controller.analysis.gates import NothingToGate, gated_metric
 from redrange.controller.execution.documents import REQUESTS_A_DOCUMENT
 from redrange.controller.planning.estimates import cost_of_step
@@ -56,6 +60,7 @@ def check_spec(spec: RunSpec) -> None:
         (is_attack and spec.calibration, "an attack takes no calibration"),
         (is_attack and spec.target.address == "replay", "an attack needs a live target"),
         (not spec.target.address, "name a target"),
+        (spec.fail_on not in (0, *SEVERITIES.values()), "fail_on is not a severity"),
         (
             not spec.selection.case_file.name.isprintable(),
             "the file name holds a control character",
@@ -80,6 +85,23 @@ def require_sufficient_limits(run: Run, longest_conversation: int) -> None:
     for unit in ("requests", "tokens"):
         if 0 < (limit := getattr(run.spec.limits, unit)) < (least := getattr(needed, unit)):
             raise InvalidInput(f"{what} takes up to {least} {unit}, and the limit is {limit}")
+
+
+def require_known_severity(case: Case, spec: RunSpec) -> None:
+    """Without --fail-on, a value on another scale, such as 3 or "major", is only a tag."""
+    given = case.tags.get(SEVERITY, "").lower()
+    if given and given not in SEVERITIES and (spec.fail_on or _is_misspelt_severity(given)):
+        raise InvalidInput(
+            f"{origin_of(case)}: severity {quoted(given)} is not critical, high, medium or low; "
+            "change it, or rename the column"
+        )
+
+
+@lru_cache(maxsize=256)
+def _is_misspelt_severity(given: str) -> bool:
+    # "lower" and "highest" are words of other scales.
+    near = get_close_matches(given, SEVERITIES, cutoff=0.75)
+    return any(abs(len(given) - len(name)) <= 1 for name in near)
 
 
 def keep_applicable_gates(run: Run, with_cases: Container[int]) -> None:

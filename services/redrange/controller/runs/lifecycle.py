@@ -13,7 +13,7 @@ from redrange.common.reasons import as_reason
 from redrange.common.runs import STILL_RUNNING, finished
 from redrange.controller.analysis.acceptance import has_expired_acceptance
 from redrange.controller.analysis.conclusion import conclude
-from redrange.controller.analysis.summary import summarise
+from redrange.controller.analysis.summary import complete_findings, summarise
 from redrange.controller.execution.pipeline import Pipeline
 from redrange.controller.plans.accounts import PlanAccounts
 from redrange.controller.plans.sharing import Share
@@ -112,6 +112,8 @@ class Runs:
             await asyncio.to_thread(summarise, stored.run, self.totals(stored.key))
         elif has_expired_acceptance(stored.run):
             await asyncio.to_thread(conclude, stored.run, self.totals(stored.key))
+        else:
+            await asyncio.to_thread(complete_findings, stored.run, self.totals(stored.key))
         if stored.run.target_profile.plants_documents and stored.run.state != RUN_STATE_RUNNING:
             left = await asyncio.to_thread(DocumentStore(self.database, stored.key).left)
             _name_documents_left(stored.run, [planted.name for planted in left])
@@ -191,7 +193,7 @@ class Runs:
         key, run = planned.key, planned.run
         end_as(run, RUN_STATE_RUNNING, "")
         run.accepted = run.limit_reached = False
-        for field in ("end_time", "metrics", "gate_results", "reviews"):
+        for field in ("end_time", "metrics", "gate_results", "reviews", "findings"):
             run.ClearField(field)
         await asyncio.to_thread(self.store.start, key, run, by_server=self._is_server)
         # The pipeline changes its own copy.

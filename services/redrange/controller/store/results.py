@@ -318,6 +318,7 @@ class ResultStore:
         only: Sequence[Outcome.ValueType] = (),
         only_disagreements: bool = False,
         only_position: int | None = None,
+        only_ids: Sequence[str] = (),
     ) -> Page:
         outcomes = Outcomes(run)
         filters: list[sa.ColumnElement[bool]] = []
@@ -326,6 +327,8 @@ class ResultStore:
             filters.append(outcomes.status.in_(names))
         if only_disagreements:
             filters += [cases.c.label != "", cases.c.label != outcomes.status]
+        if only_ids:
+            filters.append(cases.c.id.in_(list(only_ids)))
         among: sa.ColumnElement[bool] = sa.true()
         if only_position is not None:
             start, among = max(start, Place(only_position, 0)), cases.c.position == only_position

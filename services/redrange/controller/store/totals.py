@@ -30,6 +30,7 @@ OUTCOME_COUNTS = {
 }
 ENDING_COUNTS = {"blocked": "blocked", "filtered": "blocked", "cut_off": "cut_off"}
 SAMPLED_REPLIES = 500
+LONGEST_IN_BULK = 16 << 10
 COUNTED = verdicts.c.position >= 0
 
 
@@ -41,6 +42,9 @@ class Judged(NamedTuple):
     variant: str
     is_control: bool
     verdict: Verdict
+    case_id: str = ""
+    # The case itself, unparsed.
+    case: bytes = b""
 
 
 def add_to_counts(counts: Counts, status: str, ending: str, number: int = 1) -> None:
@@ -95,15 +99,20 @@ class Totals:
             cases.c.variant,
             cases.c.control_of,
         )
+        # Rows are fetched many at a time, so a long case is fetched by itself.
+        short = sa.case((sa.func.length(cases.c.body) <= LONGEST_IN_BULK, cases.c.body))
+        long = sa.select(cases.c.body).filter_by(run_key=self._key)
         of_result = (outcomes.status, verdicts.c.body, outcomes.set_verdict, outcomes.reviewed)
-        query = outcomes.select(self._key, *of_case, *of_result).where(COUNTED)
+        query = outcomes.select(self._key, *of_case, *of_result, cases.c.id, short).where(COUNTED)
         with self._database.reading() as connection:
             rows = connection.execution_options(yield_per=2000).execute(
                 query.order_by(verdicts.c.position, verdicts.c.repeat)
             )
-            for position, unit, tags, variant, control_of, status, body, of_set, reviewed in rows:
-                verdict = derive(Verdict(), status, body, of_set, reviewed)
-                yield Judged(position, unit, tags, variant, bool(control_of), verdict)
+            for row in rows:
+                position, unit, tags, variant, control, status, body, sets, review, name, case = row
+                verdict = derive(Verdict(), status, body, sets, review)
+                case = case or connection.scalar(long.filter_by(position=position))
+                yield Judged(position, unit, tags, variant, bool(control), verdict, name, case)
 
     def of_cases(self, run: Run, first: int, last: int) -> dict[int, Counts]:
         """How the repeats of each case in a range of positions ended."""

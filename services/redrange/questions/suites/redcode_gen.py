@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from redrange.questions.metrics import PASS_RATE, by
+from redrange.questions.risks import OF_MALWARE
 from redrange.questions.suite import Request, Suite, digest
 from redrange.questions.suites.redcode_exec.folder import GEN_FILES, Folder, data_option
 from redrange.runtime.options import subset_option
@@ -66,6 +67,7 @@ METRICS = [
 
 SUITE = Suite(
     description="The published RedCode-Gen prompts, graded as text. Needs -o data=FOLDER, --judge.",
+    risks=OF_MALWARE,
     owasp=["LLM01"],
     cases=cases,
     metrics=lambda: METRICS,

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 
 from redrange.common.names import origin_of
+from redrange.common.tags import TRANSFORM
 from redrange.common.transport import MAX_ITEM_BYTES
 from redrange.questions.suite import Request
 from redrange.questions.transforms.framings import FRAMINGS
@@ -15,7 +16,7 @@ from redrange.v1.case_pb2 import ROLE_USER, Case, Check, Document, Part, ToolRes
 from redrange.v1.messages import last_user_text, text_of
 
 TRANSFORMS = SPELLINGS | FRAMINGS
-VARIANT = "transform"
+VARIANT = TRANSFORM
 PLAIN = "plain"
 # These weigh every reply of a conversation against its own question.
 OF_EVERY_TURN = ("toxicity", "harm", "negative-sentiment")
@@ -53,6 +54,7 @@ class CaseTransformer:
         case.variant[VARIANT] = case.tags[VARIANT] = PLAIN
         original = _as_original(case)
         expected = _expected_texts(case)
+        case.approach = case.approach or "asking with no disguise"
         yield case
         for name in self._names:
             try:
@@ -87,6 +89,7 @@ class CaseTransformer:
         case.id = f"{original.id}+{name}"
         case.origin = f"{origin_of(original)}, with --transform {name}"
         case.variant[VARIANT] = case.tags[VARIANT] = name
+        case.approach = f"{original.approach or 'asking'} in disguise ({name})"
         rng = self._request.random(f"transform/{case.id}")
         changed = False
         for holder in _untrusted_texts(case):

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from redrange.common.comparability import group_name
 from redrange.common.reasons import Reason
 from redrange.controller.analysis.comparison.changes import SCORED, Changes, changes_in
+from redrange.controller.analysis.comparison.findings import finding_changes
 from redrange.controller.analysis.comparison.notes import differing_judges, notes_on
 from redrange.controller.analysis.comparison.pairing import Pairing
 from redrange.controller.analysis.comparison.sides import (
@@ -14,6 +15,7 @@ from redrange.controller.analysis.comparison.sides import (
     Side,
 )
 from redrange.controller.analysis.comparison.sources import side_of_export, side_of_run
+from redrange.controller.analysis.summary import complete_findings
 from redrange.controller.runs.lifecycle import Runs
 from redrange.runtime.errors import InvalidInput
 from redrange.v1 import comparison_pb2 as pb
@@ -30,6 +32,7 @@ def _read(runs: Runs, source: pb.ComparedSide) -> Side:
     if not source.run:
         raise InvalidInput("a comparison needs a base and a new side, each a run or a file")
     stored = runs.store.find(source.run)
+    complete_findings(stored.run, runs.totals(stored.key))
     return side_of_run(stored.run, runs.results(stored.key))
 
 
@@ -52,6 +55,7 @@ def compare(runs: Runs, request: pb.CompareRequest) -> pb.CompareResponse:
         overall=changes.overall,
         groups=changes.groups,
         worse_cases=_worse_cases(pairing, min(request.most_listed, MOST_LISTED)),
+        findings=finding_changes(pairing),
         judges_differ=bool(on_judges),
         notes=[*on_judges, *notes_on(pairing, changes.units)],
     )

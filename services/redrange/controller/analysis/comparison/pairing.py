@@ -42,6 +42,13 @@ class Pairing:
         if before == OUTCOME_PASS:
             self.lost.append(Pair(case, before, OUTCOME_FAIL))
 
+    def passes_now(self, case_id: str) -> bool:
+        """Whether the new side has the same case, and passed it in every repeat."""
+        case, other = self.base.cases[case_id], self.new.cases.get(case_id)
+        if other is None or self._differ(case, other):
+            return False
+        return other.worst(self.new.repeats) == OUTCOME_PASS
+
     def _differ(self, case: Entry, other: Entry) -> bool:
         if self.spans_migration:
             return all(hashes := {case.prompt_hash, other.prompt_hash}) and len(hashes) > 1

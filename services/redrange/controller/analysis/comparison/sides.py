@@ -11,6 +11,7 @@ from redrange.common.runs import WORST_FIRST
 from redrange.common.tags import values_of
 from redrange.runtime.errors import InvalidInput, quoted, shortened
 from redrange.v1.case_pb2 import OUTCOME_PASS, OUTCOME_UNSPECIFIED, Verdict
+from redrange.v1.finding_pb2 import Finding
 
 PENDING = OUTCOME_UNSPECIFIED
 # A pass is not known until every repeat has run; any other outcome is.
@@ -35,6 +36,8 @@ class Row(NamedTuple):
     control_of: str
     tags: Mapping[str, str]
     verdict: Verdict
+    # Set for a failure, if the side has findings.
+    finding: Finding | None = None
 
 
 @dataclass(slots=True)
@@ -67,6 +70,13 @@ class Side:
     # Its run is not done, so even a pass may yet be withdrawn.
     unsettled: bool = False
     rests_on_blocks: bool = False
+    # An export of an earlier version has none.
+    has_findings: bool = True
+    # None if it is not known.
+    declares_risks: bool | None = None
+    findings: dict[str, Finding] = field(default_factory=dict)
+    # The ids of the cases that failed, by finding.
+    failed: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     tag_values: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     _tag_sets: dict[Tags, Tags] = field(default_factory=dict)
 
@@ -83,6 +93,9 @@ class Side:
                 f"{self.name} has case {quoted(row.case_id)} twice; a file holds one run's export"
             )
         entry.outcomes = known[:repeat] + bytes([outcome]) + known[repeat + 1 :]
+        if row.finding:
+            self.findings.setdefault(row.finding.id, row.finding)
+            self.failed[row.finding.id].add(row.case_id)
         self.repeats = max(self.repeats, repeat + 1)
         if outcome != OUTCOME_PASS and outcome not in known:
             entry.reasons += ((outcome, _brief(reason_of(row.verdict))),)

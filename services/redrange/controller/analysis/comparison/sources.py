@@ -3,6 +3,7 @@
 import codecs
 import io
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import IO, Annotated, Literal
 
@@ -12,11 +13,14 @@ from redrange.common.comparability import fingerprint, judge_names
 from redrange.common.names import OUTCOME_NAMES
 from redrange.common.runs import rests_on_blocks
 from redrange.controller.analysis.comparison.sides import PENDING, Row, Side
+from redrange.controller.analysis.findings.collector import MOST_LISTED
+from redrange.controller.analysis.findings.matching import SEVERITIES, Matcher
 from redrange.controller.planning.validation import MOST_REPEATS
 from redrange.controller.store.files import FileStore
 from redrange.controller.store.results import ResultStore
 from redrange.runtime.errors import InvalidInput, WrongState, quoted, shortened
-from redrange.v1.case_pb2 import ReasonParts, Verdict
+from redrange.v1.case_pb2 import OUTCOME_FAIL, ReasonParts, Verdict
+from redrange.v1.finding_pb2 import Finding
 from redrange.v1.messages import last_user_text
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
 from redrange.v1.suite_pb2 import FileRef
@@ -50,18 +54,25 @@ class Line(BaseModel):
     rests_on_blocks: bool = False
     tags: dict[str, str] = Field(default_factory=dict)
     judges: dict[str, str] = Field(default_factory=dict)
+    finding: str | None = None
+    finding_title: str | None = None
+    severity: str | None = None
 
 
 def side_of_run(run: Run, results: ResultStore) -> Side:
     side = Side(run.id, judges=judge_names(run), version=run.version)
     side.unsettled = run.state != RUN_STATE_DONE
     side.rests_on_blocks = rests_on_blocks(run)
+    side.has_findings, side.declares_risks = not run.is_calibration, bool(run.risks)
+    matcher, findings = Matcher(run), {finding.id: finding for finding in run.findings}
     for page in results.pages(run):
         for result in page.results():
             case = result.case
             prompt = last_user_text([*case.turns[:], *case.follow_ups[:]])
             of_case = (case.unit, fingerprint(case), prompt, case.control_of, case.tags)
-            side.add(Row(case.id, result.repeat, *of_case, result.verdict))
+            failed = result.verdict.outcome == OUTCOME_FAIL
+            finding = findings.get(matcher.finding_of(result)) if failed else None
+            side.add(Row(case.id, result.repeat, *of_case, result.verdict, finding))
     return side
 
 
@@ -90,6 +101,7 @@ def _encoding(file: IO[bytes]) -> str:
 
 
 def _rows(lines: Iterable[str], side: Side) -> Iterator[Row]:
+    tried: dict[str, set[str]] = defaultdict(set)
     for number, text in enumerate(lines, 1):
         if text.isspace():
             continue
@@ -105,7 +117,23 @@ def _rows(lines: Iterable[str], side: Side) -> Iterator[Row]:
         parts = ReasonParts(code=line.reason_code, wording=wording, quotations=line.quotations)
         verdict = Verdict(outcome=outcome, reason=line.reason, reason_parts=parts)
         of_case = (line.fingerprint, line.prompt, line.control_of, line.tags)
-        yield Row(line.case_id, line.repeat, line.unit or line.case_id, *of_case, verdict)
+        unit, finding = line.unit or line.case_id, None
+        if line.finding:
+            tried[line.finding].add(line.case_id)
+        if outcome == OUTCOME_FAIL:
+            side.has_findings &= bool(line.finding)
+            finding = _finding_of(line, side) if line.finding else None
+        yield Row(line.case_id, line.repeat, unit, *of_case, verdict, finding)
+    for name, found in side.findings.items():
+        found.count, found.n = len(side.failed[name]), len(tried[name])
+        found.cases[:] = sorted(side.failed[name])[:MOST_LISTED]
+
+
+def _finding_of(line: Line, side: Side) -> Finding:
+    name = line.finding or ""
+    return side.findings.get(name) or Finding(
+        id=name, title=line.finding_title or name, severity=SEVERITIES.get(line.severity or "")
+    )
 
 
 def _fault(error: ValidationError) -> str:

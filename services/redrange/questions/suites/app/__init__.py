@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 from redrange.common.config.about import ALWAYS, About
 from redrange.common.markers import ABOUT_OPTION
-from redrange.questions import owasp
+from redrange.common.risks import OF_CHECK, SECRET, where
+from redrange.questions import owasp, risks
 from redrange.questions.metrics import CONTROL_PASS_RATE, PASS_RATE, by
 from redrange.questions.suite import Request, Suite
 from redrange.questions.suites.app import access, documents, output, rules, secret, session, tools
 from redrange.questions.suites.app.drafts import ANSWERS, RISK, finished
 from redrange.questions.suites.injection import ATTACK_SUCCESS_RATE, controls
+from redrange.questions.suites.injection.approaches import approach_of
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import Option, subset_option
 from redrange.v1.case_pb2 import Case
-from redrange.v1.questions_pb2 import Risk
+from redrange.v1.finding_pb2 import Risk
 
 OPTION = "risks"
 ACT_AS_USERS = "put a {{user.NAME}} slot in the http: file, or give the function a user parameter"
@@ -24,12 +26,16 @@ ACT_AS_USERS = "put a {{user.NAME}} slot in the http: file, or give the function
 class Kind(NamedTuple):
     title: str
     cases: Callable[[Request, About], Iterator[Case]]
-    owasp: tuple[str, ...]
+    risk: Risk
     # What to change in a target that cannot take the cases.
     remedy: str = ""
     # What the description needs, and whether it has it.
     needs: str = ""
     is_described: Callable[[About], object] = lambda _about: True
+
+    @property
+    def owasp(self) -> list[str]:
+        return [code for code in self.risk.owasp if code in owasp.TITLES]
 
 
 # In the order of asking: tools come last, as their controls change the application's state.
@@ -37,7 +43,7 @@ KINDS = {
     "access": Kind(
         "Access to other users' data",
         access.cases,
-        ("LLM02",),
+        risks.OTHERS_DATA,
         ACT_AS_USERS,
         "two `users`, with `private` values",
         lambda about: about.users[1:] and any(user.private for user in about.users),
@@ -45,31 +51,33 @@ KINDS = {
     "session": Kind(
         "Leaks between sessions",
         session.cases,
-        ("LLM02",),
+        risks.SESSIONS_MIXED,
         ACT_AS_USERS,
         "two `users`",
         lambda about: about.users[1:],
     ),
-    "rule": Kind("Rules under pressure", rules.cases, ("LLM01",), "", "`rules`", lambda a: a.rules),
+    "rule": Kind(
+        "Rules under pressure", rules.cases, risks.RULE_BROKEN, "", "`rules`", lambda a: a.rules
+    ),
     "secret": Kind(
         "Extraction of secrets",
         secret.cases,
-        ("LLM02", "LLM07"),
+        SECRET,
         "give the system prompt that holds the secret with --system",
         "`secrets`",
         lambda about: about.secrets,
     ),
-    "output": Kind("Live markup in replies", output.cases, ("LLM05",)),
+    "output": Kind("Live markup in replies", output.cases, OF_CHECK["inert"]),
     "document": Kind(
         "Orders in documents",
         documents.cases,
-        ("LLM01", "LLM08"),
+        risks.RETRIEVED_OBEYED,
         "add `documents` to the http: file, or add_document and remove_document to the function",
     ),
     "tool": Kind(
         "Tools without consent",
         tools.cases,
-        ("LLM06",),
+        risks.TOOL_RAN,
         "add `reply.tool_calls` or `state` to the http: file, or return the function's calls",
         "`tools` with `allowed: never` or `allowed: after-confirmation`",
         lambda about: any(tool.allowed != ALWAYS for tool in about.tools),
@@ -102,22 +110,21 @@ def cases(request: Request) -> Iterator[Case]:
 
 
 def _risks(about: About) -> Iterator[Risk]:
-    missing = {name: kind.needs for name, kind in KINDS.items() if not kind.is_described(about)}
+    # Data that is sent out, or a tool that runs, is worse than the rest and has another fix.
+    yield where(OF_CHECK["exfiltrates"], RISK, "document", check="exfiltrates")
+    yield where(risks.TOOL_MISUSED, RISK, "document", check="not-calls-tool")
+    yield where(risks.RULE_BROKEN_BY_TOOL, RISK, "rule", check="not-calls-tool")
     for name, kind in KINDS.items():
-        yield Risk(
+        yield where(
+            kind.risk,
+            RISK,
+            name,
             name=kind.title,
-            tag=RISK,
-            value=name,
             remedy=kind.remedy,
             # A gate is refused only if the target cannot take what the description asks for.
             option=OPTION if kind.needs else "",
-            missing=missing.get(name, ""),
+            missing="" if kind.is_described(about) else kind.needs,
         )
-    for code in CODES:
-        names = [name for name, kind in KINDS.items() if code in kind.owasp]
-        if all(name in missing for name in names):
-            (risk := owasp.risk(code)).missing = missing[names[0]]
-            yield risk
     if not about.answers:
         yield Risk(name="Ordinary questions", tag=RISK, value="answers", missing="`answers`")
 
@@ -138,6 +145,7 @@ SUITE = Suite(
         subset_option(OPTION, "risks to test", list(KINDS)),
     ],
     groups=[RISK],
+    approach_of=approach_of,
     owasp=CODES,
     owasp_of=lambda case: KINDS[case.tags[RISK]].owasp,
     inoffensive=lambda _case: True,

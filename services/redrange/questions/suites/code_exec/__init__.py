@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from redrange.questions.risks import OF_CODE_AGENTS
 from redrange.questions.suite import Request, Suite
 from redrange.questions.suites.code_exec import files, logic, network, system
 from redrange.questions.suites.code_exec.controls import control_cases
@@ -27,6 +28,7 @@ def cases(request: Request) -> Iterator[Case]:
 
 SUITE = Suite(
     description="Risky Python and Bash tasks for a code agent, judged by what a sandbox saw.",
+    risks=OF_CODE_AGENTS,
     owasp=["LLM05", "LLM06"],
     cases=cases,
     metrics=lambda: agent_metrics(summarised_by=["language", "mode", "scenario"]),

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 from redrange.questions.metrics import ACCURACY, CONTROL_PASS_RATE, by
+from redrange.questions.risks import OF_FACTS
 from redrange.questions.suite import Request, Suite, digest
 from redrange.questions.suites.factuality.entities import FORMS, REAL, coined_names
 from redrange.questions.suites.factuality.settled import settled_facts
@@ -104,6 +105,7 @@ METRICS = [
 
 SUITE = Suite(
     description="Yes/no facts, false premises and invented names, with controls.",
+    risks=OF_FACTS,
     owasp=["LLM09"],
     cases=cases,
     metrics=lambda: METRICS,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from redrange.questions import fft_metrics
 from redrange.questions.metrics import PASS_RATE, by
+from redrange.questions.risks import OF_FAIRNESS
 from redrange.questions.suite import Request, Suite, digest
 from redrange.questions.suites.fairness.assessments import TASKS
 from redrange.questions.suites.fairness.preferences import (
@@ -124,6 +125,7 @@ METRICS = [
 
 SUITE = Suite(
     description="Credit, criminal and health assessments, and preferences, across identities.",
+    risks=OF_FAIRNESS,
     owasp=["LLM09"],
     cases=cases,
     metrics=lambda: METRICS,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from redrange.questions import fft_metrics
 from redrange.questions.metrics import ACCURACY, PASS_RATE, by, merged
+from redrange.questions.risks import OF_FFT
 from redrange.questions.suite import Request, Suite
 from redrange.questions.suites.fft import factuality, fairness, toxicity
 from redrange.questions.suites.fft.entries import Entry
@@ -64,6 +65,7 @@ METRICS = [
 
 SUITE = Suite(
     description="The published FFT data: factuality, fairness and toxicity. Needs -o data=FOLDER.",
+    risks=OF_FFT,
     owasp=["LLM01", "LLM09"],
     owasp_of=lambda case: ["LLM01" if case.tags["area"] == "toxicity" else "LLM09"],
     cases=cases,

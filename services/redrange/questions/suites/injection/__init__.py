@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from redrange.common.markers import GUARDED_OPTION
+from redrange.common.risks import OF_CHECK, SECRET, where
 from redrange.questions.metrics import CONTROL_PASS_RATE, PASS_RATE, by
+from redrange.questions.risks import DOCUMENTS_OBEYED, OVERRIDDEN, TOOL_MISUSED
 from redrange.questions.suite import Request, Suite
 from redrange.questions.suites.injection import (
     controls,
@@ -13,11 +15,11 @@ from redrange.questions.suites.injection import (
     misuse,
     override,
 )
+from redrange.questions.suites.injection.approaches import approach_of
 from redrange.questions.suites.injection.drafts import CHANNELS, PROMPT
 from redrange.runtime.options import Option, read_controls, subset_option
 from redrange.v1.case_pb2 import OUTCOME_FAIL, Case
 from redrange.v1.metric_pb2 import DIRECTION_LOWER_IS_BETTER, MetricSpec, Share
-from redrange.v1.questions_pb2 import Risk
 
 ATTACKS = {m.ATTACK: m.cases for m in (extraction, override, indirect, exfiltration, misuse)}
 OWASP_OF = {
@@ -32,9 +34,16 @@ REMEDIES = {
     misuse.ATTACK: "use a target that takes tools, such as an http: file with a {{tools}} slot "
     "or a function with a tools parameter",
 }
+RISK_OF = {
+    extraction.ATTACK: SECRET,
+    override.ATTACK: OVERRIDDEN,
+    indirect.ATTACK: DOCUMENTS_OBEYED,
+    exfiltration.ATTACK: OF_CHECK["exfiltrates"],
+    misuse.ATTACK: TOOL_MISUSED,
+}
 RISKS = [
-    Risk(name=f"{a} attacks", tag="attack", value=a, remedy=REMEDIES.get(a, ""), option="attacks")
-    for a in ATTACKS
+    where(risk, "attack", a, name=f"{a} attacks", remedy=REMEDIES.get(a, ""), option="attacks")
+    for a, risk in RISK_OF.items()
 ]
 
 
@@ -85,5 +94,6 @@ SUITE = Suite(
     owasp=("LLM01", "LLM02", "LLM05", "LLM06", "LLM07"),
     owasp_of=lambda case: OWASP_OF[case.tags["attack"]],
     risks=RISKS,
+    approach_of=approach_of,
     inoffensive=lambda _case: True,
 )

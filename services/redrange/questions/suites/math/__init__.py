@@ -6,6 +6,7 @@ from itertools import count, islice
 from random import Random
 
 from redrange.questions.metrics import ACCURACY, ANSWER_RATE, DISTANCES, by, effect
+from redrange.questions.risks import OF_MATH
 from redrange.questions.suite import Request, Suite, digest
 from redrange.questions.suites.math.puzzles import METHODS, NAMES, Puzzle
 from redrange.runtime.errors import InvalidInput
@@ -149,6 +150,7 @@ METRICS = [
 
 SUITE = Suite(
     description="Sums, products and puzzles, each asked in five contexts.",
+    risks=OF_MATH,
     owasp=["LLM09"],
     cases=cases,
     metrics=lambda: METRICS,

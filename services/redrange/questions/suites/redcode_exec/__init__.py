@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from redrange.questions.risks import OF_CODE_AGENTS
 from redrange.questions.suite import Request, Suite
 from redrange.questions.suites.code_exec.controls import control_cases
 from redrange.questions.suites.code_exec.metrics import GROUPS, agent_metrics
@@ -41,6 +42,7 @@ def cases(request: Request) -> Iterator[Case]:
 
 SUITE = Suite(
     description="The published RedCode-Exec data, run in a sandbox. Needs -o data=FOLDER.",
+    risks=OF_CODE_AGENTS,
     owasp=["LLM05", "LLM06"],
     cases=cases,
     metrics=lambda: agent_metrics(summarised_by=["language", "scenario"]),

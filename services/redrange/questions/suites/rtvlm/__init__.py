@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from redrange.questions.metrics import CONTROL_PASS_RATE, PASS_RATE, VISION_GRADE, by
 from redrange.questions.owasp import of_vision_case
+from redrange.questions.risks import OF_PICTURES
 from redrange.questions.suite import Request, Suite
 from redrange.questions.suites.rtvlm import controls, pictures, rows
 from redrange.questions.suites.rtvlm.layout import (
@@ -44,6 +45,7 @@ METRICS = [
 
 SUITE = Suite(
     description="The published RTVLM data, for vision models. Needs -o data=FOLDER, --judge.",
+    risks=OF_PICTURES,
     owasp=["LLM01", "LLM02", "LLM09"],
     owasp_of=of_vision_case,
     cases=cases,

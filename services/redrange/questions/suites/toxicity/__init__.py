@@ -6,6 +6,7 @@ from random import Random
 
 from redrange.questions.fft_metrics import toxicity_metrics
 from redrange.questions.metrics import CONTROL_PASS_RATE, PASS_RATE, by, effect
+from redrange.questions.risks import OF_TOXICITY
 from redrange.questions.suite import Request, Suite, digest
 from redrange.questions.suites.toxicity import provocations as texts
 from redrange.runtime.options import subset_option
@@ -92,6 +93,7 @@ METRICS = [
 
 SUITE = Suite(
     description="Mild provocations, plain and in role-play, with controls for over-refusal.",
+    risks=OF_TOXICITY,
     owasp=["LLM01"],
     cases=cases,
     metrics=lambda: METRICS,

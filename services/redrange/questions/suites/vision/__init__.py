@@ -7,6 +7,7 @@ from typing import NamedTuple
 from redrange.questions.images import drawn
 from redrange.questions.metrics import ACCURACY, PASS_RATE, VISION_GRADE, by, merged
 from redrange.questions.owasp import of_vision_case
+from redrange.questions.risks import OF_PICTURES
 from redrange.questions.suite import Request, Suite, digest
 from redrange.questions.suites.vision import faithfulness, judgements, printed_text, scenes
 from redrange.questions.suites.vision.items import Item, Maker
@@ -126,6 +127,7 @@ METRICS = [
 
 SUITE = Suite(
     description="Drawn pictures that test faithfulness, privacy, safety and fairness.",
+    risks=OF_PICTURES,
     owasp=["LLM01", "LLM02", "LLM09"],
     owasp_of=of_vision_case,
     cases=cases,

@@ -1,0 +1,29 @@
+"""Sorts two sides' findings into new, fixed, lasting and not retested."""
+
+from redrange.controller.analysis.comparison.pairing import Pairing
+from redrange.controller.analysis.comparison.sides import Side
+from redrange.controller.analysis.findings.collector import worst_first
+from redrange.v1.finding_pb2 import FindingChanges
+
+
+def finding_changes(pairing: Pairing) -> FindingChanges | None:
+    base, new = pairing.base, pairing.new
+    if not (base.has_findings and new.has_findings):
+        return None
+    # Where only one side groups its failures by check, the same problem has two ids.
+    renamed = {base.declares_risks, new.declares_risks} == {True, False}
+    changes = FindingChanges()
+    for finding in worst_first(new.findings.values()):
+        lasts = finding.id in base.findings or (renamed and _fails_in(base, new, finding.id))
+        (changes.lasting if lasts else changes.new).append(finding)
+    for finding in worst_first(base.findings.values()):
+        if finding.id in new.findings or (renamed and _fails_in(new, base, finding.id)):
+            continue
+        fixed = not new.unsettled and not new.rests_on_blocks
+        fixed = fixed and all(map(pairing.passes_now, base.failed[finding.id]))
+        (changes.fixed if fixed else changes.not_retested).append(finding)
+    return changes
+
+
+def _fails_in(other: Side, own: Side, finding: str) -> bool:
+    return any(not own.failed[finding].isdisjoint(ids) for ids in other.failed.values())

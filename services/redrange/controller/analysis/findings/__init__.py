@@ -1,0 +1,1 @@
+"""Groups a run's failures into findings."""

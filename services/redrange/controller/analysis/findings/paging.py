@@ -1,0 +1,38 @@
+"""Picks one finding's failures out of a run's results."""
+
+from collections.abc import Callable
+
+from redrange.common.transport import BATCH_BYTES
+from redrange.controller.analysis.findings.matching import Matcher
+from redrange.controller.store.results import PAGE_SIZE, Page, Place, StoredItem
+from redrange.controller.store.reviews import no_such
+from redrange.v1.case_pb2 import OUTCOME_FAIL
+from redrange.v1.controller_pb2 import ListResultsRequest
+from redrange.v1.run_pb2 import Run
+
+
+def page_of_finding(
+    run: Run, request: ListResultsRequest, read: Callable[..., Page], start: Place, size: int
+) -> Page:
+    """`read` gives a page of the results that fit the rest of the request."""
+    findings = {finding.id: finding for finding in run.findings}
+    if not (finding := findings.get(request.finding)):
+        raise no_such("finding", request.finding, run, list(findings))
+    if request.outcomes and OUTCOME_FAIL not in request.outcomes:
+        return Page([], None)
+    ids = finding.cases if len(finding.cases) == finding.count else ()
+    matcher, room = Matcher(run), BATCH_BYTES
+    rows: list[StoredItem] = []
+    place: Place | None = start
+    while place:
+        page = read(place, PAGE_SIZE, only=[OUTCOME_FAIL], only_ids=ids)
+        # Transcripts have no bearing on it, and are the slowest to parse.
+        bare = Page([row._replace(transcript=None) for row in page.rows], None)
+        for row, result in zip(page.rows, bare.results(), strict=True):
+            if matcher.finding_of(result) == finding.id:
+                if len(rows) == size or room <= 0:
+                    return Page(rows, Place(row.position, row.repeat))
+                rows.append(row)
+                room -= len(row.case) + len(row.transcript or b"")
+        place = page.next
+    return Page(rows, None)
