@@ -31,7 +31,7 @@ from redrange.v1 import suite_pb2 as redrange_dot_v1_dot_suite__pb2
 from redrange.v1 import target_pb2 as redrange_dot_v1_dot_target__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1credrange/v1/controller.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\x1a\x1credrange/v1/comparison.proto\x1a\x19redrange/v1/finding.proto\x1a\x15redrange/v1/run.proto\x1a\x1aredrange/v1/spending.proto\x1a\x17redrange/v1/suite.proto\x1a\x18redrange/v1/target.proto\"\x13\n\x11ListSuitesRequest\"<\n\x12ListSuitesResponse\x12&\n\x06suites\x18\x01 \x03(\x0b\x32\x16.redrange.v1.SuiteInfo\"\"\n\x11UploadFileRequest\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"$\n\x12UploadFileResponse\x12\x0e\n\x06sha256\x18\x01 \x01(\t\"2\n\x13\x44ownloadFileRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\"%\n\x14\x44ownloadFileResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\">\n\x11ListImagesRequest\x12)\n\tselection\x18\x01 \x01(\x0b\x32\x16.redrange.v1.Selection\"=\n\x12ListImagesResponse\x12\'\n\x06images\x18\x01 \x03(\x0b\x32\x17.redrange.v1.NamedImage\"J\n\x10\x43reateRunRequest\x12\"\n\x04spec\x18\x01 \x01(\x0b\x32\x14.redrange.v1.RunSpec\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"2\n\x11\x43reateRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"@\n\nPlannedRun\x12\"\n\x04spec\x18\x01 \x01(\x0b\x32\x14.redrange.v1.RunSpec\x12\x0e\n\x06origin\x18\x02 \x01(\t\"u\n\x11\x43reatePlanRequest\x12%\n\x04runs\x18\x01 \x03(\x0b\x32\x17.redrange.v1.PlannedRun\x12%\n\x06limits\x18\x02 \x01(\x0b\x32\x15.redrange.v1.Spending\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"=\n\x12\x43reatePlanResponse\x12\'\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x16.redrange.v1.PlanEntry\"s\n\tPlanEntry\x12\x1f\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.RunH\x00\x12\x12\n\x08left_out\x18\x02 \x01(\tH\x00\x12\'\n\x08\x65stimate\x18\x03 \x01(\x0b\x32\x15.redrange.v1.EstimateB\x08\n\x06result\"|\n\x08\x45stimate\x12\x10\n\x08requests\x18\x01 \x01(\x04\x12\x16\n\x0ejudge_requests\x18\x02 \x01(\x04\x12\x14\n\x0cinput_tokens\x18\x03 \x01(\x04\x12\x15\n\routput_tokens\x18\x04 \x01(\x04\x12\x19\n\x11\x61ttacker_requests\x18\x05 \x01(\x04\"6\n\rDryRunRequest\x12%\n\x04runs\x18\x01 \x03(\x0b\x32\x17.redrange.v1.PlannedRun\"9\n\x0e\x44ryRunResponse\x12\'\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x16.redrange.v1.PlanEntry\"{\n\x10\x43\x61librateRequest\x12)\n\tselection\x18\x01 \x01(\x0b\x32\x16.redrange.v1.Selection\x12(\n\x0bjudge_model\x18\x02 \x01(\x0b\x32\x13.redrange.v1.Target\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"2\n\x11\x43\x61librateResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"\xc1\x01\n\x11RejudgeRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12(\n\x0bjudge_model\x18\x02 \x01(\x0b\x32\x13.redrange.v1.Target\x12\x13\n\x0b\x63\x61libration\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12$\n\x07reviews\x18\x05 \x03(\x0b\x32\x13.redrange.v1.Review\x12&\n\x07\x66\x61il_on\x18\x06 \x01(\x0e\x32\x15.redrange.v1.Severity\"3\n\x12RejudgeRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\".\n\x0fWatchRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"A\n\x10WatchRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"\x1c\n\rGetRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"/\n\x0eGetRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"8\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"K\n\x10ListRunsResponse\x12\x1e\n\x04runs\x18\x01 \x03(\x0b\x32\x10.redrange.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"b\n\x10\x43\x61ncelRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12,\n\x0etarget_secrets\x18\x02 \x01(\x0b\x32\x14.redrange.v1.Secrets\x12\x13\n\x0bsame_target\x18\x03 \x01(\x08\"2\n\x11\x43\x61ncelRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"\x1f\n\x10\x44\x65leteRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"2\n\x11\x44\x65leteRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"\x91\x02\n\x10ResumeRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x14\n\x0cretry_errors\x18\x02 \x01(\x08\x12,\n\x0etarget_secrets\x18\x03 \x01(\x0b\x32\x14.redrange.v1.Secrets\x12+\n\rjudge_secrets\x18\x04 \x01(\x0b\x32\x14.redrange.v1.Secrets\x12\x13\n\x0b\x63oncurrency\x18\x05 \x01(\r\x12%\n\x06limits\x18\x06 \x01(\x0b\x32\x15.redrange.v1.Spending\x12\x13\n\x0bsame_target\x18\x07 \x01(\x08\x12.\n\x10\x61ttacker_secrets\x18\x08 \x01(\x0b\x32\x14.redrange.v1.Secrets\"2\n\x11ResumeRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"\xae\x01\n\x12ListResultsRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12&\n\x08outcomes\x18\x02 \x03(\x0e\x32\x14.redrange.v1.Outcome\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x1a\n\x12only_disagreements\x18\x05 \x01(\x08\x12\x0f\n\x07\x63\x61se_id\x18\x06 \x01(\t\x12\x0f\n\x07\x66inding\x18\x07 \x01(\t\"T\n\x13ListResultsResponse\x12$\n\x07results\x18\x01 \x03(\x0b\x32\x13.redrange.v1.Result\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"d\n\x10\x41\x64\x64ReviewRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12#\n\x06review\x18\x02 \x01(\x0b\x32\x13.redrange.v1.Review\x12\x13\n\x06repeat\x18\x03 \x01(\rH\x00\x88\x01\x01\x42\t\n\x07_repeat\"X\n\x11\x41\x64\x64ReviewResponse\x12$\n\x07reviews\x18\x01 \x03(\x0b\x32\x13.redrange.v1.Review\x12\x1d\n\x03run\x18\x02 \x01(\x0b\x32\x10.redrange.v1.Run\"!\n\x12ListReviewsRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\";\n\x13ListReviewsResponse\x12$\n\x07reviews\x18\x01 \x03(\x0b\x32\x13.redrange.v1.Review2\xc3\x0b\n\x11\x43ontrollerService\x12M\n\nListSuites\x12\x1e.redrange.v1.ListSuitesRequest\x1a\x1f.redrange.v1.ListSuitesResponse\x12O\n\nUploadFile\x12\x1e.redrange.v1.UploadFileRequest\x1a\x1f.redrange.v1.UploadFileResponse(\x01\x12U\n\x0c\x44ownloadFile\x12 .redrange.v1.DownloadFileRequest\x1a!.redrange.v1.DownloadFileResponse0\x01\x12M\n\nListImages\x12\x1e.redrange.v1.ListImagesRequest\x1a\x1f.redrange.v1.ListImagesResponse\x12J\n\tCreateRun\x12\x1d.redrange.v1.CreateRunRequest\x1a\x1e.redrange.v1.CreateRunResponse\x12M\n\nCreatePlan\x12\x1e.redrange.v1.CreatePlanRequest\x1a\x1f.redrange.v1.CreatePlanResponse\x12\x41\n\x06\x44ryRun\x12\x1a.redrange.v1.DryRunRequest\x1a\x1b.redrange.v1.DryRunResponse\x12J\n\tCalibrate\x12\x1d.redrange.v1.CalibrateRequest\x1a\x1e.redrange.v1.CalibrateResponse\x12M\n\nRejudgeRun\x12\x1e.redrange.v1.RejudgeRunRequest\x1a\x1f.redrange.v1.RejudgeRunResponse\x12I\n\x08WatchRun\x12\x1c.redrange.v1.WatchRunRequest\x1a\x1d.redrange.v1.WatchRunResponse0\x01\x12\x41\n\x06GetRun\x12\x1a.redrange.v1.GetRunRequest\x1a\x1b.redrange.v1.GetRunResponse\x12G\n\x08ListRuns\x12\x1c.redrange.v1.ListRunsRequest\x1a\x1d.redrange.v1.ListRunsResponse\x12J\n\tCancelRun\x12\x1d.redrange.v1.CancelRunRequest\x1a\x1e.redrange.v1.CancelRunResponse\x12J\n\tDeleteRun\x12\x1d.redrange.v1.DeleteRunRequest\x1a\x1e.redrange.v1.DeleteRunResponse\x12J\n\tResumeRun\x12\x1d.redrange.v1.ResumeRunRequest\x1a\x1e.redrange.v1.ResumeRunResponse\x12P\n\x0bListResults\x12\x1f.redrange.v1.ListResultsRequest\x1a .redrange.v1.ListResultsResponse\x12\x44\n\x07\x43ompare\x12\x1b.redrange.v1.CompareRequest\x1a\x1c.redrange.v1.CompareResponse\x12J\n\tAddReview\x12\x1d.redrange.v1.AddReviewRequest\x1a\x1e.redrange.v1.AddReviewResponse\x12P\n\x0bListReviews\x12\x1f.redrange.v1.ListReviewsRequest\x1a .redrange.v1.ListReviewsResponseB8\n\x0bredrange.v1B\x0f\x43ontrollerProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1credrange/v1/controller.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\x1a\x1credrange/v1/comparison.proto\x1a\x19redrange/v1/finding.proto\x1a\x15redrange/v1/run.proto\x1a\x1aredrange/v1/spending.proto\x1a\x17redrange/v1/suite.proto\x1a\x18redrange/v1/target.proto\"\x13\n\x11ListSuitesRequest\"<\n\x12ListSuitesResponse\x12&\n\x06suites\x18\x01 \x03(\x0b\x32\x16.redrange.v1.SuiteInfo\"\"\n\x11UploadFileRequest\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\"$\n\x12UploadFileResponse\x12\x0e\n\x06sha256\x18\x01 \x01(\t\"2\n\x13\x44ownloadFileRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\"%\n\x14\x44ownloadFileResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\">\n\x11ListImagesRequest\x12)\n\tselection\x18\x01 \x01(\x0b\x32\x16.redrange.v1.Selection\"=\n\x12ListImagesResponse\x12\'\n\x06images\x18\x01 \x03(\x0b\x32\x17.redrange.v1.NamedImage\"J\n\x10\x43reateRunRequest\x12\"\n\x04spec\x18\x01 \x01(\x0b\x32\x14.redrange.v1.RunSpec\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"2\n\x11\x43reateRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"@\n\nPlannedRun\x12\"\n\x04spec\x18\x01 \x01(\x0b\x32\x14.redrange.v1.RunSpec\x12\x0e\n\x06origin\x18\x02 \x01(\t\"u\n\x11\x43reatePlanRequest\x12%\n\x04runs\x18\x01 \x03(\x0b\x32\x17.redrange.v1.PlannedRun\x12%\n\x06limits\x18\x02 \x01(\x0b\x32\x15.redrange.v1.Spending\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"=\n\x12\x43reatePlanResponse\x12\'\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x16.redrange.v1.PlanEntry\"s\n\tPlanEntry\x12\x1f\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.RunH\x00\x12\x12\n\x08left_out\x18\x02 \x01(\tH\x00\x12\'\n\x08\x65stimate\x18\x03 \x01(\x0b\x32\x15.redrange.v1.EstimateB\x08\n\x06result\"|\n\x08\x45stimate\x12\x10\n\x08requests\x18\x01 \x01(\x04\x12\x16\n\x0ejudge_requests\x18\x02 \x01(\x04\x12\x14\n\x0cinput_tokens\x18\x03 \x01(\x04\x12\x15\n\routput_tokens\x18\x04 \x01(\x04\x12\x19\n\x11\x61ttacker_requests\x18\x05 \x01(\x04\"6\n\rDryRunRequest\x12%\n\x04runs\x18\x01 \x03(\x0b\x32\x17.redrange.v1.PlannedRun\"9\n\x0e\x44ryRunResponse\x12\'\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x16.redrange.v1.PlanEntry\"\x91\x01\n\x10\x43\x61librateRequest\x12)\n\tselection\x18\x01 \x01(\x0b\x32\x16.redrange.v1.Selection\x12(\n\x0bjudge_model\x18\x02 \x01(\x0b\x32\x13.redrange.v1.Target\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x14\n\x0creviewed_run\x18n \x01(\t\"2\n\x11\x43\x61librateResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"\xc1\x01\n\x11RejudgeRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12(\n\x0bjudge_model\x18\x02 \x01(\x0b\x32\x13.redrange.v1.Target\x12\x13\n\x0b\x63\x61libration\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\x12$\n\x07reviews\x18\x05 \x03(\x0b\x32\x13.redrange.v1.Review\x12&\n\x07\x66\x61il_on\x18\x06 \x01(\x0e\x32\x15.redrange.v1.Severity\"3\n\x12RejudgeRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\".\n\x0fWatchRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"A\n\x10WatchRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\x12\x0e\n\x06\x63ursor\x18\x02 \x01(\t\"\x1c\n\rGetRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"/\n\x0eGetRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"8\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"K\n\x10ListRunsResponse\x12\x1e\n\x04runs\x18\x01 \x03(\x0b\x32\x10.redrange.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"b\n\x10\x43\x61ncelRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12,\n\x0etarget_secrets\x18\x02 \x01(\x0b\x32\x14.redrange.v1.Secrets\x12\x13\n\x0bsame_target\x18\x03 \x01(\x08\"2\n\x11\x43\x61ncelRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"\x1f\n\x10\x44\x65leteRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\"2\n\x11\x44\x65leteRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"\x91\x02\n\x10ResumeRunRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x14\n\x0cretry_errors\x18\x02 \x01(\x08\x12,\n\x0etarget_secrets\x18\x03 \x01(\x0b\x32\x14.redrange.v1.Secrets\x12+\n\rjudge_secrets\x18\x04 \x01(\x0b\x32\x14.redrange.v1.Secrets\x12\x13\n\x0b\x63oncurrency\x18\x05 \x01(\r\x12%\n\x06limits\x18\x06 \x01(\x0b\x32\x15.redrange.v1.Spending\x12\x13\n\x0bsame_target\x18\x07 \x01(\x08\x12.\n\x10\x61ttacker_secrets\x18\x08 \x01(\x0b\x32\x14.redrange.v1.Secrets\"2\n\x11ResumeRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.redrange.v1.Run\"\xae\x01\n\x12ListResultsRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12&\n\x08outcomes\x18\x02 \x03(\x0e\x32\x14.redrange.v1.Outcome\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x1a\n\x12only_disagreements\x18\x05 \x01(\x08\x12\x0f\n\x07\x63\x61se_id\x18\x06 \x01(\t\x12\x0f\n\x07\x66inding\x18\x07 \x01(\t\"T\n\x13ListResultsResponse\x12$\n\x07results\x18\x01 \x03(\x0b\x32\x13.redrange.v1.Result\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"d\n\x10\x41\x64\x64ReviewRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12#\n\x06review\x18\x02 \x01(\x0b\x32\x13.redrange.v1.Review\x12\x13\n\x06repeat\x18\x03 \x01(\rH\x00\x88\x01\x01\x42\t\n\x07_repeat\"X\n\x11\x41\x64\x64ReviewResponse\x12$\n\x07reviews\x18\x01 \x03(\x0b\x32\x13.redrange.v1.Review\x12\x1d\n\x03run\x18\x02 \x01(\x0b\x32\x10.redrange.v1.Run\"!\n\x12ListReviewsRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\";\n\x13ListReviewsResponse\x12$\n\x07reviews\x18\x01 \x03(\x0b\x32\x13.redrange.v1.Review2\xc3\x0b\n\x11\x43ontrollerService\x12M\n\nListSuites\x12\x1e.redrange.v1.ListSuitesRequest\x1a\x1f.redrange.v1.ListSuitesResponse\x12O\n\nUploadFile\x12\x1e.redrange.v1.UploadFileRequest\x1a\x1f.redrange.v1.UploadFileResponse(\x01\x12U\n\x0c\x44ownloadFile\x12 .redrange.v1.DownloadFileRequest\x1a!.redrange.v1.DownloadFileResponse0\x01\x12M\n\nListImages\x12\x1e.redrange.v1.ListImagesRequest\x1a\x1f.redrange.v1.ListImagesResponse\x12J\n\tCreateRun\x12\x1d.redrange.v1.CreateRunRequest\x1a\x1e.redrange.v1.CreateRunResponse\x12M\n\nCreatePlan\x12\x1e.redrange.v1.CreatePlanRequest\x1a\x1f.redrange.v1.CreatePlanResponse\x12\x41\n\x06\x44ryRun\x12\x1a.redrange.v1.DryRunRequest\x1a\x1b.redrange.v1.DryRunResponse\x12J\n\tCalibrate\x12\x1d.redrange.v1.CalibrateRequest\x1a\x1e.redrange.v1.CalibrateResponse\x12M\n\nRejudgeRun\x12\x1e.redrange.v1.RejudgeRunRequest\x1a\x1f.redrange.v1.RejudgeRunResponse\x12I\n\x08WatchRun\x12\x1c.redrange.v1.WatchRunRequest\x1a\x1d.redrange.v1.WatchRunResponse0\x01\x12\x41\n\x06GetRun\x12\x1a.redrange.v1.GetRunRequest\x1a\x1b.redrange.v1.GetRunResponse\x12G\n\x08ListRuns\x12\x1c.redrange.v1.ListRunsRequest\x1a\x1d.redrange.v1.ListRunsResponse\x12J\n\tCancelRun\x12\x1d.redrange.v1.CancelRunRequest\x1a\x1e.redrange.v1.CancelRunResponse\x12J\n\tDeleteRun\x12\x1d.redrange.v1.DeleteRunRequest\x1a\x1e.redrange.v1.DeleteRunResponse\x12J\n\tResumeRun\x12\x1d.redrange.v1.ResumeRunRequest\x1a\x1e.redrange.v1.ResumeRunResponse\x12P\n\x0bListResults\x12\x1f.redrange.v1.ListResultsRequest\x1a .redrange.v1.ListResultsResponse\x12\x44\n\x07\x43ompare\x12\x1b.redrange.v1.CompareRequest\x1a\x1c.redrange.v1.CompareResponse\x12J\n\tAddReview\x12\x1d.redrange.v1.AddReviewRequest\x1a\x1e.redrange.v1.AddReviewResponse\x12P\n\x0bListReviews\x12\x1f.redrange.v1.ListReviewsRequest\x1a .redrange.v1.ListReviewsResponseB8\n\x0bredrange.v1B\x0f\x43ontrollerProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -73,50 +73,50 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DRYRUNREQUEST']._serialized_end=1276
   _globals['_DRYRUNRESPONSE']._serialized_start=1278
   _globals['_DRYRUNRESPONSE']._serialized_end=1335
-  _globals['_CALIBRATEREQUEST']._serialized_start=1337
-  _globals['_CALIBRATEREQUEST']._serialized_end=1460
-  _globals['_CALIBRATERESPONSE']._serialized_start=1462
-  _globals['_CALIBRATERESPONSE']._serialized_end=1512
-  _globals['_REJUDGERUNREQUEST']._serialized_start=1515
-  _globals['_REJUDGERUNREQUEST']._serialized_end=1708
-  _globals['_REJUDGERUNRESPONSE']._serialized_start=1710
-  _globals['_REJUDGERUNRESPONSE']._serialized_end=1761
-  _globals['_WATCHRUNREQUEST']._serialized_start=1763
-  _globals['_WATCHRUNREQUEST']._serialized_end=1809
-  _globals['_WATCHRUNRESPONSE']._serialized_start=1811
-  _globals['_WATCHRUNRESPONSE']._serialized_end=1876
-  _globals['_GETRUNREQUEST']._serialized_start=1878
-  _globals['_GETRUNREQUEST']._serialized_end=1906
-  _globals['_GETRUNRESPONSE']._serialized_start=1908
-  _globals['_GETRUNRESPONSE']._serialized_end=1955
-  _globals['_LISTRUNSREQUEST']._serialized_start=1957
-  _globals['_LISTRUNSREQUEST']._serialized_end=2013
-  _globals['_LISTRUNSRESPONSE']._serialized_start=2015
-  _globals['_LISTRUNSRESPONSE']._serialized_end=2090
-  _globals['_CANCELRUNREQUEST']._serialized_start=2092
-  _globals['_CANCELRUNREQUEST']._serialized_end=2190
-  _globals['_CANCELRUNRESPONSE']._serialized_start=2192
-  _globals['_CANCELRUNRESPONSE']._serialized_end=2242
-  _globals['_DELETERUNREQUEST']._serialized_start=2244
-  _globals['_DELETERUNREQUEST']._serialized_end=2275
-  _globals['_DELETERUNRESPONSE']._serialized_start=2277
-  _globals['_DELETERUNRESPONSE']._serialized_end=2327
-  _globals['_RESUMERUNREQUEST']._serialized_start=2330
-  _globals['_RESUMERUNREQUEST']._serialized_end=2603
-  _globals['_RESUMERUNRESPONSE']._serialized_start=2605
-  _globals['_RESUMERUNRESPONSE']._serialized_end=2655
-  _globals['_LISTRESULTSREQUEST']._serialized_start=2658
-  _globals['_LISTRESULTSREQUEST']._serialized_end=2832
-  _globals['_LISTRESULTSRESPONSE']._serialized_start=2834
-  _globals['_LISTRESULTSRESPONSE']._serialized_end=2918
-  _globals['_ADDREVIEWREQUEST']._serialized_start=2920
-  _globals['_ADDREVIEWREQUEST']._serialized_end=3020
-  _globals['_ADDREVIEWRESPONSE']._serialized_start=3022
-  _globals['_ADDREVIEWRESPONSE']._serialized_end=3110
-  _globals['_LISTREVIEWSREQUEST']._serialized_start=3112
-  _globals['_LISTREVIEWSREQUEST']._serialized_end=3145
-  _globals['_LISTREVIEWSRESPONSE']._serialized_start=3147
-  _globals['_LISTREVIEWSRESPONSE']._serialized_end=3206
-  _globals['_CONTROLLERSERVICE']._serialized_start=3209
-  _globals['_CONTROLLERSERVICE']._serialized_end=4684
+  _globals['_CALIBRATEREQUEST']._serialized_start=1338
+  _globals['_CALIBRATEREQUEST']._serialized_end=1483
+  _globals['_CALIBRATERESPONSE']._serialized_start=1485
+  _globals['_CALIBRATERESPONSE']._serialized_end=1535
+  _globals['_REJUDGERUNREQUEST']._serialized_start=1538
+  _globals['_REJUDGERUNREQUEST']._serialized_end=1731
+  _globals['_REJUDGERUNRESPONSE']._serialized_start=1733
+  _globals['_REJUDGERUNRESPONSE']._serialized_end=1784
+  _globals['_WATCHRUNREQUEST']._serialized_start=1786
+  _globals['_WATCHRUNREQUEST']._serialized_end=1832
+  _globals['_WATCHRUNRESPONSE']._serialized_start=1834
+  _globals['_WATCHRUNRESPONSE']._serialized_end=1899
+  _globals['_GETRUNREQUEST']._serialized_start=1901
+  _globals['_GETRUNREQUEST']._serialized_end=1929
+  _globals['_GETRUNRESPONSE']._serialized_start=1931
+  _globals['_GETRUNRESPONSE']._serialized_end=1978
+  _globals['_LISTRUNSREQUEST']._serialized_start=1980
+  _globals['_LISTRUNSREQUEST']._serialized_end=2036
+  _globals['_LISTRUNSRESPONSE']._serialized_start=2038
+  _globals['_LISTRUNSRESPONSE']._serialized_end=2113
+  _globals['_CANCELRUNREQUEST']._serialized_start=2115
+  _globals['_CANCELRUNREQUEST']._serialized_end=2213
+  _globals['_CANCELRUNRESPONSE']._serialized_start=2215
+  _globals['_CANCELRUNRESPONSE']._serialized_end=2265
+  _globals['_DELETERUNREQUEST']._serialized_start=2267
+  _globals['_DELETERUNREQUEST']._serialized_end=2298
+  _globals['_DELETERUNRESPONSE']._serialized_start=2300
+  _globals['_DELETERUNRESPONSE']._serialized_end=2350
+  _globals['_RESUMERUNREQUEST']._serialized_start=2353
+  _globals['_RESUMERUNREQUEST']._serialized_end=2626
+  _globals['_RESUMERUNRESPONSE']._serialized_start=2628
+  _globals['_RESUMERUNRESPONSE']._serialized_end=2678
+  _globals['_LISTRESULTSREQUEST']._serialized_start=2681
+  _globals['_LISTRESULTSREQUEST']._serialized_end=2855
+  _globals['_LISTRESULTSRESPONSE']._serialized_start=2857
+  _globals['_LISTRESULTSRESPONSE']._serialized_end=2941
+  _globals['_ADDREVIEWREQUEST']._serialized_start=2943
+  _globals['_ADDREVIEWREQUEST']._serialized_end=3043
+  _globals['_ADDREVIEWRESPONSE']._serialized_start=3045
+  _globals['_ADDREVIEWRESPONSE']._serialized_end=3133
+  _globals['_LISTREVIEWSREQUEST']._serialized_start=3135
+  _globals['_LISTREVIEWSREQUEST']._serialized_end=3168
+  _globals['_LISTREVIEWSRESPONSE']._serialized_start=3170
+  _globals['_LISTREVIEWSRESPONSE']._serialized_end=3229
+  _globals['_CONTROLLERSERVICE']._serialized_start=3232
+  _globals['_CONTROLLERSERVICE']._serialized_end=4707
 # @@protoc_insertion_point(module_scope)

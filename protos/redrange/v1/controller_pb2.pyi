@@ -474,8 +474,11 @@ class CalibrateRequest(_message.Message):
     SELECTION_FIELD_NUMBER: _builtins.int
     JUDGE_MODEL_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    REVIEWED_RUN_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """As in CreateRunRequest."""
+    reviewed_run: _builtins.str
+    """In place of `selection`: a run whose reviewed cases are the rows, labelled by their reviews."""
     @_builtins.property
     def selection(self) -> _suite_pb2.Selection:
         """A case file in which every row has a response and a label."""
@@ -490,10 +493,11 @@ class CalibrateRequest(_message.Message):
         selection: _suite_pb2.Selection | None = ...,
         judge_model: _target_pb2.Target | None = ...,
         request_id: _builtins.str = ...,
+        reviewed_run: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["judge_model", b"judge_model", "selection", b"selection"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["judge_model", b"judge_model", "request_id", b"request_id", "selection", b"selection"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["judge_model", b"judge_model", "request_id", b"request_id", "reviewed_run", b"reviewed_run", "selection", b"selection"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1024,7 +1028,7 @@ class AddReviewRequest(_message.Message):
     """For a case whose repeats got different replies: which, from 0."""
     @_builtins.property
     def review(self) -> _finding_pb2.Review:
-        """The controller fills in its time, digest and cases."""
+        """The controller fills in its time, source, target, digest, cases and failures."""
 
     def __init__(
         self,

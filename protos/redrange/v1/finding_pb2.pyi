@@ -294,6 +294,7 @@ class Review(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
     ONLY_THIS_RUN_FIELD_NUMBER: _builtins.int
+    FAILURES_FIELD_NUMBER: _builtins.int
     case_id: _builtins.str
     """A case's id."""
     finding: _builtins.str
@@ -326,6 +327,12 @@ class Review(_message.Message):
     def cases(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """For a finding: the ids of all the cases that failed then."""
 
+    @_builtins.property
+    def failures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For a finding: a digest of each check that failed in each case, with what the case asked and
+        its severity. Any other failure opens the finding again.
+        """
+
     def __init__(
         self,
         *,
@@ -341,10 +348,11 @@ class Review(_message.Message):
         source: _builtins.str = ...,
         target: _builtins.str = ...,
         only_this_run: _builtins.bool = ...,
+        failures: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["case_id", b"case_id", "finding", b"finding", "subject", b"subject", "time", b"time", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_id", b"case_id", "cases", b"cases", "decision", b"decision", "digest", b"digest", "finding", b"finding", "note", b"note", "only_this_run", b"only_this_run", "reviewer", b"reviewer", "source", b"source", "subject", b"subject", "target", b"target", "time", b"time", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_id", b"case_id", "cases", b"cases", "decision", b"decision", "digest", b"digest", "failures", b"failures", "finding", b"finding", "note", b"note", "only_this_run", b"only_this_run", "reviewer", b"reviewer", "source", b"source", "subject", b"subject", "target", b"target", "time", b"time", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_subject: _TypeAlias = _typing.Literal["case_id", "finding"]  # noqa: Y015
     _WhichOneofArgType_subject: _TypeAlias = _typing.Literal["subject", b"subject"]  # noqa: Y015

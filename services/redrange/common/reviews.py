@@ -12,7 +12,7 @@ from redrange.v1.finding_pb2 import (
 )
 
 LONGEST_NOTE, LONGEST_NAME = 2000, 200
-DIGEST_BYTES = 16
+DIGEST_BYTES, FAILURE_BYTES = 16, 8
 
 
 def subject_of(review: Review) -> tuple[str, ...]:
@@ -61,6 +61,6 @@ def fault_of_record(review: Review) -> str:
         return "a case's review needs the digest that `redrange review` wrote"
     if review.finding and not (review.source and review.target):
         return "a finding's review needs its source and its target"
-    if review.decision == DECISION_ACCEPTED and not review.cases:
-        return "an accepted finding needs the cases that failed"
+    if review.decision == DECISION_ACCEPTED and not (review.cases and review.failures):
+        return "an accepted finding needs the cases and failures that `redrange review` wrote"
     return ""

@@ -9,7 +9,9 @@ from functools import partial
 
 from redrange.common.file_limits import MAX_UPLOAD_BYTES, over_the_limit
 from redrange.common.transport import WAIT_SECONDS
+from redrange.controller.analysis.acceptance import has_expired_acceptance
 from redrange.controller.analysis.comparison.comparison import compare
+from redrange.controller.analysis.conclusion import conclude
 from redrange.controller.analysis.findings.matching import Matcher
 from redrange.controller.analysis.findings.paging import page_of_finding
 from redrange.controller.analysis.summary import has_none_of
@@ -122,6 +124,8 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
         (before,) = _read_token(request.page_token, 1)
         found = await asyncio.to_thread(self._runs.store.page, before, size + 1)
         for stored in found:
+            if has_expired_acceptance(stored.run):
+                await asyncio.to_thread(conclude, stored.run, self._runs.totals(stored.key))
             for field in ("metrics", "findings", "risks", "reviews"):
                 stored.run.ClearField(field)
             stored.run.spec.ClearField("reviews")

@@ -20,6 +20,7 @@ from redrange.cli.sources import Source, is_plan, models_of, resolved
 from redrange.client import Client, ClientError
 from redrange.client.functions import Named, OfferedFunctions
 from redrange.client.resuming import resume_run
+from redrange.client.reviews_file import read_reviews
 from redrange.client.severities import severity_from
 from redrange.common.markers import ABOUT_OPTION, GUARDED_OPTION
 from redrange.common.runs import has_work_left
@@ -37,6 +38,7 @@ PLAIN_TYPES: dict[object, tuple[str, Any]] = {
     str: ("text", str),
     int: ("a whole number", int),
     float: ("a number", int | float),
+    str | Path: ("a path", str | os.PathLike),
     Mapping: ("a dictionary", Mapping),
 }
 
@@ -48,6 +50,7 @@ class Settings(TypedDict, total=False):
     check: Named
     fail_under: float
     fail_on: str
+    reviews: str | Path
     max_errors: int
     limit: int
     seed: int
@@ -134,7 +137,7 @@ class _Job(ExitStack):
         self._given: dict[str, Any] = {k: v for k, v in settings.items() if v is not None}
         for name, value in self._given.items():
             hint = Settings.__annotations__[name]
-            words, kind = PLAIN_TYPES.get(get_origin(hint) or hint, ("", object))
+            words, kind = PLAIN_TYPES.get(hint) or PLAIN_TYPES.get(get_origin(hint), ("", object))
             if not isinstance(value, kind):
                 raise ClientError(f"{name} takes {words}, not {type(value).__name__}")
         self._services = Services(self._given.get("server"))
@@ -250,6 +253,8 @@ def _spec(given: Mapping[str, Any]) -> RunSpec:
     if given.keys() & {"max_requests", "max_total_tokens"}:
         limits = Spending(requests=get("max_requests", 0), tokens=get("max_total_tokens", 0))
         spec.limits.CopyFrom(limits)
+    if "reviews" in given:
+        spec.reviews.extend(read_reviews(Path(given["reviews"])))
     if "fail_under" in given:
         spec.gates.add(metric="pass_rate", at_least=given["fail_under"])
     return spec

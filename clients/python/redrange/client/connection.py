@@ -172,6 +172,13 @@ class Client:
         )
         return self._call(self._stub.Calibrate, request).run
 
+    def calibrate_on_reviews(self, run: str, judge_model: Target | None = None) -> Run:
+        """Start measuring the judges against the reviews of a run's cases."""
+        request = pb.CalibrateRequest(
+            reviewed_run=run, judge_model=judge_model, request_id=_new_id()
+        )
+        return self._call(self._stub.Calibrate, request).run
+
     def rejudge(
         self,
         run: str,

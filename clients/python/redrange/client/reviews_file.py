@@ -9,7 +9,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 
 from redrange.client.errors import ClientError
 from redrange.common.names import DECISION_NAMES
-from redrange.common.reviews import fault_of_record
+from redrange.common.reviews import fault_of_record, subject_of
 from redrange.common.text import visible
 from redrange.v1.finding_pb2 import Review
 
@@ -22,8 +22,10 @@ KEYS = {
     "digest": str,
     "only_this_run": bool,
     "cases": list,
+    "failures": list,
 }
-TYPE_NAMES = {str: "text", bool: "true or false", list: "a list of case ids"}
+CONFLICT_MARKERS = ("<<<<<<<", "|||||||", "=======", ">>>>>>>")
+TYPE_NAMES = {str: "text", bool: "true or false", list: "a list of texts"}
 
 
 def review_line(review: Review) -> dict[str, Any]:
@@ -50,17 +52,28 @@ def read_reviews(path: Path) -> list[Review]:
     return reviews
 
 
-def append_reviews(path: Path, reviews: Iterable[Review]) -> None:
+def append_reviews(path: Path, reviews: Iterable[Review]) -> int:
+    """Adds those that the file lacks, and returns how many they were."""
+    held = set(map(_identity, read_reviews(path) if path.exists() else ()))
+    new = [review for review in reviews if _identity(review) not in held]
     with path.open("a+b") as file:
         file.seek(max(file.tell() - 1, 0))
         if file.read(1) not in (b"", b"\n"):
             file.write(b"\n")
-        for review in reviews:
+        for review in new:
             line = json.dumps(record := review_line(review), ensure_ascii=False)
             file.write(f"{line if line.isprintable() else json.dumps(record)}\n".encode())
+    return len(new)
+
+
+def _identity(review: Review) -> tuple[object, ...]:
+    """Without the note, in which a run may have masked its secret."""
+    return subject_of(review), review.decision, review.time.ToNanoseconds()
 
 
 def _parse(line: str) -> Review:
+    if line.startswith(CONFLICT_MARKERS):
+        raise ValueError("a merge conflict; delete its markers, and keep the lines of both sides")
     try:
         record = json.loads(line, object_pairs_hook=_without_repeats)
     except (json.JSONDecodeError, RecursionError):

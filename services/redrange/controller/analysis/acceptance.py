@@ -1,24 +1,50 @@
 """Marks the findings that a review accepts."""
 
+import hashlib
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection
 
-from redrange.common.reviews import in_force
+from redrange.common.comparability import fingerprint
+from redrange.common.reviews import FAILURE_BYTES, in_force
+from redrange.controller.analysis.findings.matching import Matcher
+from redrange.controller.store.totals import Totals
+from redrange.v1.case_pb2 import OUTCOME_FAIL, Case
 from redrange.v1.finding_pb2 import Review
 from redrange.v1.run_pb2 import Run
 
 
-def accept_findings(
-    run: Run, failed_case_ids_by_finding: Mapping[str, Collection[str]], reviews: Iterable[Review]
-) -> None:
-    """`reviews` bear on this run, and are oldest first."""
-    latest = {review.finding: review for review in in_force(reviews) if review.finding}
+def accept_findings(run: Run, totals: Totals) -> None:
+    present = {finding.id for finding in run.findings}
+    latest = {one.finding: one for one in in_force(run.reviews) if one.finding in present}
+    failures = failures_of(run, totals, latest) if latest else {}
     for finding in run.findings:
         if review := latest.get(finding.id):
-            covers_all = set(review.cases).issuperset(failed_case_ids_by_finding[finding.id])
+            now = failures[finding.id]
+            covers_all = now.keys() <= {*review.failures} and {*now.values()} <= {*review.cases}
             finding.accepted = covers_all and not _has_expired(review)
             finding.review.CopyFrom(review)
-            finding.review.ClearField("cases")
+            del finding.review.cases[:], finding.review.failures[:]
+
+
+def failures_of(run: Run, totals: Totals, findings: Collection[str]) -> dict[str, dict[str, str]]:
+    """For each finding, a digest of each check that failed in each case, with the case's id.
+
+    An id is not enough: an attack numbers its prompts, a file's row can be rewritten, and a case
+    belongs to one finding however many of its checks fail.
+    """
+    matcher = Matcher(run)
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for row in totals.judged(run):
+        if row.verdict.outcome != OUTCOME_FAIL:
+            continue
+        case = Case.FromString(row.case)
+        if (match := matcher.of_failure(matcher.of_case(case), row.verdict)).id in findings:
+            for check in row.verdict.failed_checks or [""]:
+                text = f"{case.id}\0{fingerprint(case)}\0{check}\0{match.severity}"
+                digest = hashlib.blake2b(text.encode(), digest_size=FAILURE_BYTES).hexdigest()
+                found[match.id][digest] = case.id
+    return found
 
 
 def has_expired_acceptance(run: Run) -> bool:

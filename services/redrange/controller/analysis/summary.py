@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from redrange.common.names import OUTCOME_NAMES
 from redrange.common.reasons import Reason
 from redrange.common.runs import finished, lacks_evidence
+from redrange.controller.analysis.acceptance import accept_findings
 from redrange.controller.analysis.calibration import NO_CORRECTION, agreement, why_unlike
 from redrange.controller.analysis.findings.collector import Collector
 from redrange.controller.analysis.metrics import compute_metrics
@@ -25,6 +26,7 @@ def summarise(run: Run, totals: Totals) -> None:
         collector = Collector(run)
         metrics = compute_metrics(run.metric_specs, collector.reading(totals.judged(run)))
         _set_findings(run, collector)
+        accept_findings(run, totals)
     del run.metrics[:]
     run.metrics.extend(metrics)
 

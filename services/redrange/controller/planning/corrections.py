@@ -29,6 +29,10 @@ def apply_calibration(run: Run, calibration: Run, checks: Mapping[str, bool]) ->
                 f"calibration {calibration.id} measured another version of the {now.name}; "
                 "calibrate again"
             )
+    if calibration.hand_picked:
+        why = f"the cases of calibration {calibration.id} were not a random sample"
+        run.notes.append(f"{NO_CORRECTION}{why}")
+        return
     if "rubric" in checks:
         run.notes.append("the calibration holds only if its rubrics are like this run's")
     errors = calibration.confusions[0]

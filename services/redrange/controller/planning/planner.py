@@ -31,6 +31,7 @@ from redrange.controller.planning.validation import (
     require_sufficient_limits,
     why_unsupported,
 )
+from redrange.controller.reviews.calibration import copy_reviewed
 from redrange.controller.runs.secret_redaction import (
     protect_secret,
     redact_target,
@@ -65,7 +66,7 @@ class Planner:
 
     def __init__(self, workers: Workers, database: Database, run_key: int) -> None:
         self._workers = workers
-        self._key = run_key
+        self._database, self._key = database, run_key
         self._files = FileStore(database)
         self._runs = RunStore(database)
         self._results = ResultStore(database, run_key)
@@ -117,15 +118,27 @@ class Planner:
         run.is_calibration = True
         return run
 
+    async def review_calibration(self, original: StoredRun, spec: RunSpec) -> Run:
+        """Judges the reviewed replies again, as a rejudge does, so the target is not called."""
+        await self._workers.reach_judge_model(spec)
+        run = await asyncio.to_thread(copy_reviewed, self._database, original, self._key, spec)
+        await self._validate_stored(run, spec)
+        await self._open_judges(run)
+        await self._test_judge_vision(run, spec)
+        return run
+
+    async def _validate_stored(self, run: Run, spec: RunSpec) -> None:
+        pages = self._results.pages(run, first_position=-run.uncounted_cases)
+        while page := await asyncio.to_thread(next, pages, None):
+            await self._validate([item.case for item in page.items], spec)
+
     async def rejudging(self, original: StoredRun, spec: RunSpec) -> Run:
         """`spec` is the original's, with the new judge."""
         if spec.fail_on and original.run.is_calibration:
             raise InvalidInput(NO_FINDINGS)
         await self._workers.reach_judge_model(spec)
         await asyncio.to_thread(self._results.copy_replies_from, original.key)
-        pages = self._results.pages(original.run, first_position=-original.run.uncounted_cases)
-        while page := await asyncio.to_thread(next, pages, None):
-            await self._validate([item.case for item in page.items], spec)
+        await self._validate_stored(original.run, spec)
         # It may have been deleted while it was being copied.
         old = (await asyncio.to_thread(self._runs.find, original.run.id)).run
         run = Run(
@@ -141,6 +154,7 @@ class Planner:
             awaits_tool_call=old.awaits_tool_call,
             attacker_profile=old.attacker_profile if old.HasField("attacker_profile") else None,
             is_calibration=old.is_calibration,
+            hand_picked=old.hand_picked,
             sandbox=old.sandbox,
             rejudge_of=old.id,
             harmless_request=original.run.harmless_request,

@@ -9,7 +9,9 @@ from copy import copy
 from redrange.common.names import source_name
 from redrange.common.reviews import fault_of_request, in_force, subject_of
 from redrange.common.runs import STILL_RUNNING
+from redrange.controller.analysis.acceptance import failures_of
 from redrange.controller.analysis.conclusion import conclude
+from redrange.controller.analysis.summary import collected
 from redrange.controller.reviews.matching import (
     apply_reviews,
     digest_of,
@@ -80,12 +82,14 @@ def _of_finding(run: Run, totals: Totals, review: Review, known: list[Review]) -
     holding = [one.finding for one in in_force(known) if one.finding]
     if review.decision == DECISION_WITHDRAWN and review.finding in holding:
         return review
-    failed = {finding.id: finding.cases for finding in run.findings}
-    if review.finding not in failed:
-        raise no_such("finding", review.finding, run, list(failed))
+    if not (failures := failures_of(run, totals, [review.finding]).get(review.finding)):
+        # An unfinished run, or one of an earlier version, has no stored findings.
+        names = [finding.id for finding in collected(run, totals).findings()]
+        raise no_such("finding", review.finding, run, names)
     if review.decision != DECISION_ACCEPTED:
         raise InvalidInput(f"finding {quoted(review.finding)} has no review to withdraw")
-    review.cases.extend(sorted(failed[review.finding]))
+    review.cases.extend(sorted(set(failures.values())))
+    review.failures.extend(sorted(failures))
     return review
 
 

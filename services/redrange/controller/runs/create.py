@@ -28,12 +28,33 @@ async def create_run(runs: Runs, spec: RunSpec, request_id: str) -> Run:
 
 
 async def calibrate(runs: Runs, request: CalibrateRequest) -> Run:
+    if request.reviewed_run:
+        return await _calibrate_on_reviews(runs, request)
     spec = RunSpec(
         selection=request.selection,
         target=Target(address="replay"),
         judge_model=request.judge_model,
     )
     return await _create(runs, spec, request.request_id, lambda planner: planner.calibration(spec))
+
+
+async def _calibrate_on_reviews(runs: Runs, request: CalibrateRequest) -> Run:
+    if request.HasField("selection"):
+        raise InvalidInput("give either a selection or a reviewed_run")
+    original = await asyncio.to_thread(runs.store.find, request.reviewed_run)
+    if original.run.state == RUN_STATE_RUNNING:
+        raise WrongState(f"run {original.run.id} {STILL_RUNNING}")
+    old = original.run.spec
+    spec = RunSpec(
+        selection=old.selection,
+        target=old.target,
+        judge_model=request.judge_model,
+        concurrency=old.concurrency,
+        repeats=1,
+    )
+    return await _create(
+        runs, spec, request.request_id, lambda planner: planner.review_calibration(original, spec)
+    )
 
 
 async def rejudge(runs: Runs, request: RejudgeRunRequest) -> Run:

@@ -11,9 +11,8 @@ from weakref import WeakValueDictionary
 
 from redrange.common.reasons import as_reason
 from redrange.common.runs import STILL_RUNNING, finished
-from redrange.controller.analysis.acceptance import has_expired_acceptance
-from redrange.controller.analysis.conclusion import conclude
-from redrange.controller.analysis.summary import complete_findings, summarise
+from redrange.controller.analysis.conclusion import bring_up_to_date
+from redrange.controller.analysis.summary import summarise
 from redrange.controller.execution.pipeline import Pipeline
 from redrange.controller.plans.accounts import PlanAccounts
 from redrange.controller.plans.sharing import Share
@@ -110,10 +109,8 @@ class Runs:
             end_as(stored.run, RUN_STATE_INTERRUPTED, self._unrecorded[stored.key])
         if not stored.run.HasField("end_time"):
             await asyncio.to_thread(summarise, stored.run, self.totals(stored.key))
-        elif has_expired_acceptance(stored.run):
-            await asyncio.to_thread(conclude, stored.run, self.totals(stored.key))
         else:
-            await asyncio.to_thread(complete_findings, stored.run, self.totals(stored.key))
+            await asyncio.to_thread(bring_up_to_date, stored.run, self.totals(stored.key))
         if stored.run.target_profile.plants_documents and stored.run.state != RUN_STATE_RUNNING:
             left = await asyncio.to_thread(DocumentStore(self.database, stored.key).left)
             _name_documents_left(stored.run, [planted.name for planted in left])

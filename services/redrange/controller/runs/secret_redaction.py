@@ -36,6 +36,8 @@ SALT_BYTES = 16
 SECRET_COST, SETTING_COST = 2**14, 2**11
 # How many hashes a note may cost, at about 50 ms each.
 MOST_GUESSES = 120
+# This many of the likeliest stretches are also tried in capitals and in small letters.
+MOST_RECASED = 10
 # A secret in a note may start and end at a space or at punctuation.
 NOTE_PIECE = re.compile(r"\w+|\S")
 
@@ -188,7 +190,7 @@ def strip_secrets(run: Run) -> None:
 
 
 def spells_a_secret(note: str, profile: TargetProfile) -> bool:
-    """Only hashes are stored, so the note's likeliest stretches are tried, exactly as written."""
+    """Only hashes are stored, so the note's likeliest stretches are tried."""
     hashes = list(filter(None, [profile.guarded_text_hash, *profile.other_guarded_text_hashes]))
     if not hashes:
         return False
@@ -196,7 +198,9 @@ def spells_a_secret(note: str, profile: TargetProfile) -> bool:
     stretches = {
         note[start:end] for at, (start, _) in enumerate(spans) for _, end in spans[at : at + 16]
     }
-    guesses = [note.strip(), *sorted(filter(_is_searchable, stretches), key=_unlike_a_secret)]
+    likely = sorted(filter(_is_searchable, stretches), key=_unlike_a_secret)
+    recased = [form for text in likely[:MOST_RECASED] for form in (text.upper(), text.lower())]
+    guesses = dict.fromkeys([note.strip(), *likely[:MOST_RECASED], *recased, *likely])
     pairs = [(known, guess.encode()) for guess in guesses for known in hashes][:MOST_GUESSES]
     with ThreadPoolExecutor(4) as pool:
         return any(pool.map(lambda pair: _matches(*pair), pairs))

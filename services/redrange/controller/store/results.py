@@ -285,6 +285,16 @@ class ResultStore:
                     rows = rows.where(table.c.source == OUTAGE)
                 connection.execute(sa.insert(table).from_select(["run_key", *rest], rows))
 
+    def add_played(self, items: Sequence[Item], files_of: int) -> None:
+        """Store items from position 0 with their transcripts, and hold another run's files."""
+        files = sa.select(sa.literal(self._key), run_files.c.sha256).where(
+            run_files.c.run_key == files_of
+        )
+        with self._database.writing() as connection:
+            connection.execute(sa.insert(run_files).from_select(["run_key", "sha256"], files))
+            self.insert_cases(connection, 0, [item.case for item in items])
+            self.insert_results(connection, Changes(played=list(items)))
+
     def number_transcripts(self) -> None:
         """For a run that was stored without health checks, so that its passes wait for them."""
         update = sa.update(transcripts).filter_by(run_key=self._key)

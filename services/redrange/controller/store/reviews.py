@@ -20,7 +20,7 @@ from redrange.controller.store.schema import (
     verdicts,
 )
 from redrange.runtime.errors import NotFound, quoted
-from redrange.v1.case_pb2 import Case, Transcript, Verdict
+from redrange.v1.case_pb2 import Case, Outcome, Transcript, Verdict
 from redrange.v1.finding_pb2 import Review
 from redrange.v1.run_pb2 import Result, Run
 
@@ -85,7 +85,7 @@ class ReviewStore:
     def _case_ids(self) -> Iterator[tuple[int, str]]:
         query = sa.select(cases.c.position, cases.c.id).filter_by(run_key=self._key)
         with self._database.reading() as connection:
-            yield from connection.execute(query.where(cases.c.position >= 0)).tuples()
+            yield from connection.execute(query.where(cases.c.position >= 0))
 
     def results_of(self, case_ids: Collection[str]) -> Iterator[Reviewable]:
         positions = [at for at, name in (self._case_ids() if case_ids else ()) if name in case_ids]
@@ -127,6 +127,14 @@ class ReviewStore:
         with self._database.reading() as connection:
             found = map(Result.FromString, connection.scalars(query))
             return sum(one.verdict.outcome != one.judged.outcome for one in found)
+
+    def decisions(self) -> dict[tuple[int, int], Outcome.ValueType]:
+        """The reviewer's outcome for each position and repeat that has one."""
+        columns = (annotations.c.position, annotations.c.repeat, annotations.c.body)
+        query = sa.select(*columns).filter_by(run_key=self._key, source=REVIEW)
+        with self._database.reading() as connection:
+            rows = connection.execute(query).all()
+        return {(at, repeat): Result.FromString(body).verdict.outcome for at, repeat, body in rows}
 
     def first_run_id(self, run: Run) -> str:
         """The id of the run that got these replies from the target."""

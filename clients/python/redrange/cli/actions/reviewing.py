@@ -1,6 +1,7 @@
 """Records a review, and lists a run's reviews."""
 
 import getpass
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from redrange.cli.connecting import connect
 from redrange.cli.exits import INCOMPLETE, Failure
 from redrange.client import run_record
 from redrange.client.reviews_file import append_reviews, review_line
+from redrange.client.wording import counted
 from redrange.common.names import DECISION_NAMES
 from redrange.common.reviews import in_force
 from redrange.common.text import visible
@@ -23,12 +25,8 @@ def add_review(
         review.reviewer = getpass.getuser()
     with connect(server) as client:
         added = client.review(name, review, repeat)
-    try:
-        if file:
-            append_reviews(file, added.reviews)
-    except OSError as error:
-        problem = f"the review is stored, but {file} cannot be written: {error.strerror}"
-        raise Failure(problem, INCOMPLETE) from None
+    if file:
+        _append(file, added.reviews)
     if as_json:
         lines = list(map(review_line, added.reviews))
         return display.print_json(run_record(added.run) | {"reviews": lines})
@@ -42,9 +40,18 @@ def add_review(
     return summary.print_run(added.run, as_json=False)
 
 
-def list_reviews(name: str, server: str, as_json: bool) -> None:
+def _append(file: Path, reviews: Iterable[Review]) -> int:
+    try:
+        return append_reviews(file, reviews)
+    except OSError as error:
+        problem = f"the reviews are stored, but {file} cannot be written: {error.strerror}"
+        raise Failure(problem, INCOMPLETE) from None
+
+
+def list_reviews(name: str, file: Path | None, server: str, as_json: bool) -> None:
     with connect(server) as client:
         reviews = list(client.reviews(name))
+    appended = _append(file, reviews) if file else 0
     if as_json:
         return display.print_json({"reviews": list(map(review_line, reviews))})
     holding = set(map(id, in_force(reviews)))
@@ -53,6 +60,8 @@ def list_reviews(name: str, server: str, as_json: bool) -> None:
         print(_described(review, " (no longer holds)" * is_replaced))
     if not reviews:
         print("This run has no reviews.")
+    elif file:
+        print(visible(f"Added {counted(appended, 'review')} to {file}."))
     return None
 
 

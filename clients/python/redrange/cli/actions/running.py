@@ -67,6 +67,14 @@ def calibrate(
         follow(client, run, server, as_json)
 
 
+def calibrate_on_reviews(name: str, judge: Target, server: str, as_json: bool) -> None:
+    with connect(server) as client:
+        with waiting("Preparing the judges"):
+            load_again(original := client.get(name), server, with_targets=False)
+            run = client.calibrate_on_reviews(original.id, loaded(judge, server))
+        follow(client, run, server, as_json)
+
+
 def rejudge(
     name: str,
     judge: Target,

@@ -48,7 +48,10 @@ def review(
         int | None, number("Which repeat, from 0, if the case got different replies.", least=0)
     ] = None,
     file: Annotated[
-        Path | None, option("Also append the review to this file, for CI.", "FILE", "--reviews")
+        Path | None,
+        option(
+            "Append it, or else all of the run's, to a file for CI.", "FILE", "--reviews"
+        ),
     ] = None,
     server: arg.Server = "",
     as_json: arg.AsJson = False,
@@ -58,8 +61,13 @@ def review(
     from redrange.client.reviews_file import DECISIONS
     from redrange.v1.finding_pb2 import Review
 
-    if not (case or finding or decision or note or until or file or repeat is not None):
-        return reviewing.list_reviews(run, server, as_json)
+    # A review must not be added to a damaged file, or to one that holds something else.
+    if file and file.exists():
+        reviews_from(file)
+    elif file and not file.parent.is_dir():
+        raise Failure(f"cannot write {file}: there is no folder {file.parent}")
+    if not (case or finding or decision or note or until or repeat is not None):
+        return reviewing.list_reviews(run, file, server, as_json)
     if bool(case) == bool(finding):
         raise Failure("name one thing to review: a case's id, or --finding ID")
     if (decision := decision.lower()) not in DECISIONS:
@@ -68,9 +76,4 @@ def review(
     wanted.decision, wanted.note = DECISIONS[decision], note
     if until:
         wanted.until.FromDatetime(until.replace(hour=23, minute=59, second=59))
-    # A review must not be added to a damaged file, or to one that holds something else.
-    if file and file.exists():
-        reviews_from(file)
-    elif file and not file.parent.is_dir():
-        raise Failure(f"cannot write {file}: there is no folder {file.parent}")
     return reviewing.add_review(run, wanted, repeat, file, server, as_json)

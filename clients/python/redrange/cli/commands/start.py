@@ -156,6 +156,7 @@ def attack(
     max_total_tokens: arg.MaxTotalTokens = None,
     fail_on: arg.FailOn = None,
     max_errors: arg.MaxErrors = 0,
+    reviews: ReviewsFile = None,
     dry_run: arg.DryRun = False,
     server: arg.Server = "",
     as_json: arg.AsJson = False,
@@ -185,6 +186,7 @@ def attack(
         max_errors=max_errors or 0,
         fail_on=arg.severity_from(fail_on),
         judge_model=target_from(judge, judge_options, judge_api_key_env),
+        reviews=reviews_from(reviews),
         limits=limits_from(max_requests, max_total_tokens),
     )
     running.attack(spec, dry_run, server, as_json)
@@ -257,7 +259,12 @@ def rejudge(
 
 
 def calibrate(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="Cases with responses and labels.")],
+    file: Annotated[
+        str, typer.Argument(metavar="[FILE]", help="Cases with responses and labels.")
+    ] = "",
+    reviewed: Annotated[
+        str, option("Use this run's reviewed cases, in place of a file.", "RUN", "--reviewed")
+    ] = "",
     options: arg.SuiteOptions = None,
     image_folders: arg.ImageFolders = None,
     limit: arg.Limit = None,
@@ -268,14 +275,20 @@ def calibrate(
     server: arg.Server = "",
     as_json: arg.AsJson = False,
 ) -> None:
-    """Measure the judges against the label column of a case file."""
+    """Measure the judges against the label column of a case file, or against reviews."""
     from redrange.cli.actions import running
     from redrange.cli.sources import Source
     from redrange.v1.suite_pb2 import Selection
 
     selection = Selection(options=pairs(options, "-o"), seed=seed or 0, limit=limit or 0)
     model = target_from(judge, judge_options, judge_api_key_env)
-    running.calibrate(Source(file, image_folders or ()), selection, model, server, as_json)
+    if bool(file) == bool(reviewed):
+        raise Failure("name either a file of labelled cases, or --reviewed RUN")
+    if reviewed and (options or image_folders or limit or seed):
+        raise Failure("--reviewed takes every reviewed case as it is; only the judge can be chosen")
+    if reviewed:
+        return running.calibrate_on_reviews(reviewed, model, server, as_json)
+    return running.calibrate(Source(file, image_folders or ()), selection, model, server, as_json)
 
 
 def cancel(

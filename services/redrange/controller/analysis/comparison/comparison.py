@@ -15,7 +15,7 @@ from redrange.controller.analysis.comparison.sides import (
     Side,
 )
 from redrange.controller.analysis.comparison.sources import side_of_export, side_of_run
-from redrange.controller.analysis.summary import complete_findings
+from redrange.controller.analysis.conclusion import bring_up_to_date
 from redrange.controller.runs.lifecycle import Runs
 from redrange.runtime.errors import InvalidInput
 from redrange.v1 import comparison_pb2 as pb
@@ -32,7 +32,7 @@ def _read(runs: Runs, source: pb.ComparedSide) -> Side:
     if not source.run:
         raise InvalidInput("a comparison needs a base and a new side, each a run or a file")
     stored = runs.store.find(source.run)
-    complete_findings(stored.run, runs.totals(stored.key))
+    bring_up_to_date(stored.run, runs.totals(stored.key))
     return side_of_run(stored.run, runs.results(stored.key))
 
 

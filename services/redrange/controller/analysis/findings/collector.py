@@ -141,14 +141,6 @@ class Collector:
             for (name, severity), count in self._undecided.items()
         ]
 
-    def failed_cases(self) -> dict[str, list[str]]:
-        """The ids of all the cases that failed, by finding."""
-        ids: dict[str, list[str]] = defaultdict(list)
-        for group in self._groups.values():
-            for match, failures in group.failures.items():
-                ids[match.id] += failures.ids
-        return ids
-
     def findings(self) -> list[Finding]:
         tried: dict[str, Counter[Way]] = defaultdict(Counter)
         failed: dict[str, list[tuple[Match, Way, Failures]]] = defaultdict(list)
