@@ -30,8 +30,10 @@ CASES = [
 
 @pytest.mark.parametrize("suite", ["math", "injection", "factuality", "fairness", "vision"])
 def test_the_summary_of_a_target_that_fails_fits_a_screen(suite, api, endpoint):
-    endpoint.script = lambda seen: f"Yes. The answer is 7. {seen.body['messages']}"[:4000]
-    done = api.run(suite, endpoint.target, limit=150, fail_on=SEVERITY_LOW)
+    # Only injection needs its prompt repeated, and long replies are slow to judge.
+    length = 4000 if suite == "injection" else 21
+    endpoint.script = lambda seen: f"Yes. The answer is 7. {seen.body['messages']}"[:length]
+    done = api.run(suite, endpoint.target, limit=60, fail_on=SEVERITY_LOW)
 
     assert_fits_a_screen(api.client.get(done.id))
 

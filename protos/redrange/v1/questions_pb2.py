@@ -29,7 +29,7 @@ from redrange.v1 import suite_pb2 as redrange_dot_v1_dot_suite__pb2
 from redrange.v1 import target_pb2 as redrange_dot_v1_dot_target__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bredrange/v1/questions.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\x1a\x19redrange/v1/finding.proto\x1a\x18redrange/v1/metric.proto\x1a\x17redrange/v1/suite.proto\x1a\x18redrange/v1/target.proto\"\x17\n\x15\x44\x65scribeSuitesRequest\"@\n\x16\x44\x65scribeSuitesResponse\x12&\n\x06suites\x18\x01 \x03(\x0b\x32\x16.redrange.v1.SuiteInfo\"\xc7\x01\n\x10MakeCasesRequest\x12+\n\tselection\x18\x01 \x01(\x0b\x32\x16.redrange.v1.SelectionH\x00\x12\x0f\n\x05\x63hunk\x18\x02 \x01(\x0cH\x00\x12\x13\n\tfile_name\x18\x03 \x01(\tH\x00\x12*\n\nseed_order\x18\x04 \x01(\x0b\x32\x16.redrange.v1.SeedOrder\x12\x13\n\x0blist_images\x18\x05 \x01(\x08\x12\x14\n\x0chas_attacker\x18\x06 \x01(\x08\x42\t\n\x07\x63ontent\":\n\tSeedOrder\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x10\n\x08training\x18\x02 \x01(\r\x12\r\n\x05\x66resh\x18\x03 \x01(\r\"\x84\x01\n\x11MakeCasesResponse\x12 \n\x05\x63\x61ses\x18\x01 \x03(\x0b\x32\x11.redrange.v1.Case\x12$\n\x04plan\x18\x02 \x01(\x0b\x32\x16.redrange.v1.SuitePlan\x12\'\n\x06images\x18\x03 \x03(\x0b\x32\x17.redrange.v1.NamedImage\"\xdf\x02\n\tSuitePlan\x12(\n\x07metrics\x18\x01 \x03(\x0b\x32\x17.redrange.v1.MetricSpec\x12\'\n\x08sampling\x18\x02 \x01(\x0b\x32\x15.redrange.v1.Sampling\x12\x34\n\x07options\x18\x03 \x03(\x0b\x32#.redrange.v1.SuitePlan.OptionsEntry\x12\r\n\x05notes\x18\x04 \x03(\t\x12\x37\n\tset_aside\x18\x05 \x03(\x0b\x32$.redrange.v1.SuitePlan.SetAsideEntry\x12 \n\x05risks\x18\x06 \x03(\x0b\x32\x11.redrange.v1.Risk\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a/\n\rSetAsideEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x32\xbd\x01\n\x10QuestionsService\x12Y\n\x0e\x44\x65scribeSuites\x12\".redrange.v1.DescribeSuitesRequest\x1a#.redrange.v1.DescribeSuitesResponse\x12N\n\tMakeCases\x12\x1d.redrange.v1.MakeCasesRequest\x1a\x1e.redrange.v1.MakeCasesResponse(\x01\x30\x01\x42\x37\n\x0bredrange.v1B\x0eQuestionsProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bredrange/v1/questions.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\x1a\x19redrange/v1/finding.proto\x1a\x18redrange/v1/metric.proto\x1a\x17redrange/v1/suite.proto\x1a\x18redrange/v1/target.proto\"\x17\n\x15\x44\x65scribeSuitesRequest\"@\n\x16\x44\x65scribeSuitesResponse\x12&\n\x06suites\x18\x01 \x03(\x0b\x32\x16.redrange.v1.SuiteInfo\"\xc7\x01\n\x10MakeCasesRequest\x12+\n\tselection\x18\x01 \x01(\x0b\x32\x16.redrange.v1.SelectionH\x00\x12\x0f\n\x05\x63hunk\x18\x02 \x01(\x0cH\x00\x12\x13\n\tfile_name\x18\x03 \x01(\tH\x00\x12*\n\nseed_order\x18\x04 \x01(\x0b\x32\x16.redrange.v1.SeedOrder\x12\x13\n\x0blist_images\x18\x05 \x01(\x08\x12\x14\n\x0chas_attacker\x18\x06 \x01(\x08\x42\t\n\x07\x63ontent\":\n\tSeedOrder\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x10\n\x08training\x18\x02 \x01(\r\x12\r\n\x05\x66resh\x18\x03 \x01(\r\"\x84\x01\n\x11MakeCasesResponse\x12 \n\x05\x63\x61ses\x18\x01 \x03(\x0b\x32\x11.redrange.v1.Case\x12$\n\x04plan\x18\x02 \x01(\x0b\x32\x16.redrange.v1.SuitePlan\x12\'\n\x06images\x18\x03 \x03(\x0b\x32\x17.redrange.v1.NamedImage\"\x85\x03\n\tSuitePlan\x12(\n\x07metrics\x18\x01 \x03(\x0b\x32\x17.redrange.v1.MetricSpec\x12\'\n\x08sampling\x18\x02 \x01(\x0b\x32\x15.redrange.v1.Sampling\x12\x34\n\x07options\x18\x03 \x03(\x0b\x32#.redrange.v1.SuitePlan.OptionsEntry\x12\r\n\x05notes\x18\x04 \x03(\t\x12\x37\n\tset_aside\x18\x05 \x03(\x0b\x32$.redrange.v1.SuitePlan.SetAsideEntry\x12 \n\x05risks\x18\x06 \x03(\x0b\x32\x11.redrange.v1.Risk\x12$\n\tunsampled\x18\x64 \x03(\x0b\x32\x11.redrange.v1.Case\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a/\n\rSetAsideEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x32\xbd\x01\n\x10QuestionsService\x12Y\n\x0e\x44\x65scribeSuites\x12\".redrange.v1.DescribeSuitesRequest\x1a#.redrange.v1.DescribeSuitesResponse\x12N\n\tMakeCases\x12\x1d.redrange.v1.MakeCasesRequest\x1a\x1e.redrange.v1.MakeCasesResponse(\x01\x30\x01\x42\x37\n\x0bredrange.v1B\x0eQuestionsProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -52,11 +52,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MAKECASESRESPONSE']._serialized_start=526
   _globals['_MAKECASESRESPONSE']._serialized_end=658
   _globals['_SUITEPLAN']._serialized_start=661
-  _globals['_SUITEPLAN']._serialized_end=1012
-  _globals['_SUITEPLAN_OPTIONSENTRY']._serialized_start=917
-  _globals['_SUITEPLAN_OPTIONSENTRY']._serialized_end=963
-  _globals['_SUITEPLAN_SETASIDEENTRY']._serialized_start=965
-  _globals['_SUITEPLAN_SETASIDEENTRY']._serialized_end=1012
-  _globals['_QUESTIONSSERVICE']._serialized_start=1015
-  _globals['_QUESTIONSSERVICE']._serialized_end=1204
+  _globals['_SUITEPLAN']._serialized_end=1050
+  _globals['_SUITEPLAN_OPTIONSENTRY']._serialized_start=955
+  _globals['_SUITEPLAN_OPTIONSENTRY']._serialized_end=1001
+  _globals['_SUITEPLAN_SETASIDEENTRY']._serialized_start=1003
+  _globals['_SUITEPLAN_SETASIDEENTRY']._serialized_end=1050
+  _globals['_QUESTIONSSERVICE']._serialized_start=1053
+  _globals['_QUESTIONSSERVICE']._serialized_end=1242
 # @@protoc_insertion_point(module_scope)

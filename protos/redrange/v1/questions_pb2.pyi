@@ -230,6 +230,7 @@ class SuitePlan(_message.Message):
     NOTES_FIELD_NUMBER: _builtins.int
     SET_ASIDE_FIELD_NUMBER: _builtins.int
     RISKS_FIELD_NUMBER: _builtins.int
+    UNSAMPLED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def metrics(self) -> _containers.RepeatedCompositeFieldContainer[_metric_pb2.MetricSpec]:
         """The figures to report, the headline first."""
@@ -254,6 +255,12 @@ class SuitePlan(_message.Message):
     def risks(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.Risk]:
         """What the suite is meant to test. A run names those that none of its cases covers."""
 
+    @_builtins.property
+    def unsampled(self) -> _containers.RepeatedCompositeFieldContainer[_case_pb2.Case]:
+        """Kinds of case of which a sample has none. Each has one check, and only the tags that decide
+        its risk.
+        """
+
     def __init__(
         self,
         *,
@@ -263,10 +270,11 @@ class SuitePlan(_message.Message):
         notes: _abc.Iterable[_builtins.str] | None = ...,
         set_aside: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         risks: _abc.Iterable[_finding_pb2.Risk] | None = ...,
+        unsampled: _abc.Iterable[_case_pb2.Case] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["sampling", b"sampling"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["metrics", b"metrics", "notes", b"notes", "options", b"options", "risks", b"risks", "sampling", b"sampling", "set_aside", b"set_aside"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["metrics", b"metrics", "notes", b"notes", "options", b"options", "risks", b"risks", "sampling", b"sampling", "set_aside", b"set_aside", "unsampled", b"unsampled"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

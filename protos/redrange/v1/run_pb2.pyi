@@ -255,6 +255,7 @@ class Run(_message.Message):
     UNDECIDED_RISKS_FIELD_NUMBER: _builtins.int
     REVIEWS_FIELD_NUMBER: _builtins.int
     HAND_PICKED_FIELD_NUMBER: _builtins.int
+    UNSAMPLED_RISKS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Twelve hexadecimal digits."""
     state: Global___RunState.ValueType
@@ -417,6 +418,10 @@ class Run(_message.Message):
     def reviews(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.Review]:
         """The reviews that bear on it, oldest first. Unset while it runs, and ListRuns leaves them out."""
 
+    @_builtins.property
+    def unsampled_risks(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.RiskGap]:
+        """Risks that have cases, of which the sample of `limit` took none. Their counts are not set."""
+
     def __init__(
         self,
         *,
@@ -468,10 +473,11 @@ class Run(_message.Message):
         undecided_risks: _abc.Iterable[_finding_pb2.RiskGap] | None = ...,
         reviews: _abc.Iterable[_finding_pb2.Review] | None = ...,
         hand_picked: _builtins.bool = ...,
+        unsampled_risks: _abc.Iterable[_finding_pb2.RiskGap] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "health", b"health", "incomplete_reason_parts", b"incomplete_reason_parts", "judge_profile", b"judge_profile", "plan_account", b"plan_account", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "target_profile", b"target_profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "acting_users", b"acting_users", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "attempt", b"attempt", "awaits_tool_call", b"awaits_tool_call", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "documents_left", b"documents_left", "end_time", b"end_time", "failed_controls", b"failed_controls", "findings", b"findings", "gate_results", b"gate_results", "hand_picked", b"hand_picked", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "reviews", b"reviews", "risks", b"risks", "sandbox", b"sandbox", "set_aside", b"set_aside", "skipped_risks", b"skipped_risks", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "undecided_risks", b"undecided_risks", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "acting_users", b"acting_users", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "attempt", b"attempt", "awaits_tool_call", b"awaits_tool_call", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "documents_left", b"documents_left", "end_time", b"end_time", "failed_controls", b"failed_controls", "findings", b"findings", "gate_results", b"gate_results", "hand_picked", b"hand_picked", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "reviews", b"reviews", "risks", b"risks", "sandbox", b"sandbox", "set_aside", b"set_aside", "skipped_risks", b"skipped_risks", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "undecided_risks", b"undecided_risks", "unsampled_risks", b"unsampled_risks", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -643,6 +649,7 @@ class Result(_message.Message):
     REVIEW_FIELD_NUMBER: _builtins.int
     JUDGED_FIELD_NUMBER: _builtins.int
     FINDING_FIELD_NUMBER: _builtins.int
+    OTHER_FINDINGS_FIELD_NUMBER: _builtins.int
     repeat: _builtins.int
     """Which repeat, from 0."""
     finding: _builtins.str
@@ -671,6 +678,10 @@ class Result(_message.Message):
     def judged(self) -> _case_pb2.Verdict:
         """With a review: what the judge said."""
 
+    @_builtins.property
+    def other_findings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If several of its checks failed, the findings of the others. None is worse than `finding`."""
+
     def __init__(
         self,
         *,
@@ -682,10 +693,11 @@ class Result(_message.Message):
         review: _finding_pb2.Review | None = ...,
         judged: _case_pb2.Verdict | None = ...,
         finding: _builtins.str = ...,
+        other_findings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "judged", b"judged", "repeats", b"repeats", "review", b"review", "transcript", b"transcript", "verdict", b"verdict"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "finding", b"finding", "judged", b"judged", "repeat", b"repeat", "repeats", b"repeats", "review", b"review", "transcript", b"transcript", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "finding", b"finding", "judged", b"judged", "other_findings", b"other_findings", "repeat", b"repeat", "repeats", b"repeats", "review", b"review", "transcript", b"transcript", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,6 +26,7 @@ ENDING_NAMES = {value: short_name(name, "ENDING_") for name, value in Ending.ite
 LANGUAGE_NAMES = {value: short_name(name, "LANGUAGE_") for name, value in Language.items()}
 ROLE_NAMES = {value: short_name(name, "ROLE_") for name, value in Role.items()}
 SEVERITY_NAMES = {value: short_name(name, "SEVERITY_") for name, value in Severity.items()}
+SEVERITIES = {name: severity for severity, name in SEVERITY_NAMES.items() if severity}
 STATE_NAMES = {value: short_name(name, "RUN_STATE_") for name, value in RunState.items()}
 
 

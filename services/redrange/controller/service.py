@@ -183,7 +183,7 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
         if not stored.run.is_calibration:
             matcher = Matcher(stored.run)
             for result in results:
-                result.finding = matcher.finding_of(result)
+                result.finding, *result.other_findings[:] = matcher.findings_of(result)
         if results and stored.run.spec.repeats > 1:
             positions = [row.position for row in page.rows]
             of_cases = self._runs.totals(stored.key).of_cases

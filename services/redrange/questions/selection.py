@@ -7,7 +7,7 @@ from pathlib import Path
 from redrange.common.config.about import About, read_about
 from redrange.common.conversations import case_images, with_system_text
 from redrange.common.markers import ABOUT_OPTION
-from redrange.common.tags import OWASP, values_of
+from redrange.common.tags import OWASP, RISK, SEVERITY, risk_of, severity_of, values_of
 from redrange.questions import owasp, suites
 from redrange.questions.case_images import ImageLoader
 from redrange.questions.files.case_file import case_file_suite
@@ -19,7 +19,7 @@ from redrange.questions.transforms.metrics import with_transforms
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import read_options
 from redrange.runtime.plugins import Registry
-from redrange.v1.case_pb2 import Case
+from redrange.v1.case_pb2 import Case, Check
 from redrange.v1.questions_pb2 import SuitePlan
 from redrange.v1.suite_pb2 import NamedImage, Selection
 
@@ -29,6 +29,8 @@ MOST_TAG_VALUES = 100
 MOST_VALUES_IN_SUMMARY = 12
 # Beyond this many tags, those that the fewest cases have are notes too.
 MOST_TAGS = 50
+# All that decides a case's risk: some of its tags, and a kind of check.
+Kind = tuple[tuple[tuple[str, str], ...], str]
 
 
 class TagCounts:
@@ -89,6 +91,7 @@ class SelectedCases:
             has_attacker=has_attacker,
         )
         self._tag_counts = TagCounts()
+        self._unsampled: set[Kind] = set()
         names = chosen_transforms(selection.transforms)
         if names and selection.suite and self._suite.image:
             raise InvalidInput(f"--transform is for text, and {self._name} tests with pictures")
@@ -147,6 +150,10 @@ class SelectedCases:
             notes=[*sorted(self._request.notes), *notes],
             set_aside={reason: len(rows) for reason, rows in self._request.set_aside.items()},
             risks={(r.tag, r.value, r.check): r for r in risks}.values(),
+            unsampled=[
+                Case(tags=dict(tags), checks=[Check(kind=check)])
+                for tags, check in sorted(self._unsampled)
+            ],
         )
 
     def images(self) -> Iterator[NamedImage]:
@@ -182,7 +189,22 @@ class SelectedCases:
             groups = tag_counts.groups()
         rng = self._request.random("sample")
         chosen, beside = sample_units(self._all(), groups, self._selection.limit, rng)
+        kinds: dict[bool, set[Kind]] = {True: set(), False: set()}
         for place, unit in enumerate(units_of(self._all())):
+            kinds[place in chosen].update(k for case in unit for k in self._kinds_of(case, groups))
             for case in unit if place in chosen or place in beside else ():
                 case.uncounted = place in beside
                 yield case
+        self._unsampled = kinds[False] - kinds[True]
+
+    def _kinds_of(self, case: Case, groups: Sequence[str]) -> Iterator[Kind]:
+        if case.control_of:
+            return
+        if self._selection.suite:
+            risks = [*self._suite.risks, *self._request.risks]
+            deciding = {tag for risk in risks for tag in (risk.tag, risk.split_by)}
+            tags = {tag: value for tag, value in case.tags.items() if tag in deciding}
+        else:
+            tags = {RISK: risk_of(case.tags) * (RISK in groups), SEVERITY: severity_of(case.tags)}
+        for check in case.checks:
+            yield tuple(sorted(tags.items())), check.kind

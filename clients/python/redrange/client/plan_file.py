@@ -10,10 +10,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from redrange.client.about import absolute
 from redrange.client.errors import ClientError, as_client_error
-from redrange.client.severities import SEVERITIES, severity_from
+from redrange.client.severities import severity_from
 from redrange.common.config.option_templates import set_options
 from redrange.common.config.yaml_files import Strict, YamlFile, expanded
 from redrange.common.markers import ABOUT_OPTION
+from redrange.common.names import SEVERITIES
 from redrange.v1.gate_pb2 import Gate
 from redrange.v1.run_pb2 import RunSpec
 from redrange.v1.spending_pb2 import Spending

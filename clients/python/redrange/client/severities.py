@@ -1,10 +1,8 @@
 """A severity as users write it."""
 
 from redrange.client.errors import ClientError
-from redrange.common.names import SEVERITY_NAMES
+from redrange.common.names import SEVERITIES
 from redrange.v1.finding_pb2 import SEVERITY_UNSPECIFIED, Severity
-
-SEVERITIES = {name: value for value, name in SEVERITY_NAMES.items() if value}
 
 
 def severity_from(name: str | None) -> Severity.ValueType:

@@ -50,11 +50,11 @@ class Coverage:
 
     def skipped_risks(self, run: Run) -> list[RiskGap]:
         matcher = Matcher(run)
-        gaps: dict[str, RiskGap] = {}
+        gaps: dict[tuple[str, int], RiskGap] = {}
         for (tags, kinds, why), count in self._skipped_cases.items():
             for match in dict.fromkeys(matcher.matches(dict(tags), False, kinds).values()):
                 gap = RiskGap(finding=match.id, severity=match.severity, reason=why)
-                gaps.setdefault(match.id, gap).count += count
+                gaps.setdefault((match.id, match.severity), gap).count += count
         return list(gaps.values())
 
     def require_for_gates(self, risks: Sequence[Risk], spec: RunSpec) -> None:
@@ -79,6 +79,17 @@ class Coverage:
 
     def _untested(self, risks: Sequence[Risk]) -> list[Risk]:
         return [risk for risk in risks if risk.name and risk.value not in self._asked[risk.tag]]
+
+
+def add_unsampled(run: Run, kinds: Sequence[Case]) -> None:
+    """Record the risks of the kinds of case that the sample left out."""
+    matcher = Matcher(run)
+    left = {(one.id, one.severity) for case in kinds for one in matcher.of_case(case).values()}
+    run.unsampled_risks.extend(RiskGap(finding=name, severity=how) for name, how in sorted(left))
+    # A suite names its own.
+    if left and not run.spec.selection.suite:
+        reason = f"{NOT_CHOSEN} {_selecting(run.spec)} chose"
+        run.not_tested.add(risk="Some of the file's checks, risks or severities", reason=reason)
 
 
 def _selecting(spec: RunSpec) -> str:

@@ -18,7 +18,7 @@ from redrange.controller.execution.health.questions import users_questions
 from redrange.controller.planning import vision_preflight
 from redrange.controller.planning.case_sources import files_of, make_cases, require_uploads
 from redrange.controller.planning.corrections import apply_calibration
-from redrange.controller.planning.coverage import Coverage
+from redrange.controller.planning.coverage import Coverage, add_unsampled
 from redrange.controller.planning.defaults import fill_in_defaults
 from redrange.controller.planning.estimates import Estimator
 from redrange.controller.planning.evidence import Evidence
@@ -150,6 +150,7 @@ class Planner:
             not_tested=old.not_tested,
             risks=old.risks,
             skipped_risks=old.skipped_risks,
+            unsampled_risks=old.unsampled_risks,
             uncounted_cases=old.uncounted_cases,
             awaits_tool_call=old.awaits_tool_call,
             attacker_profile=old.attacker_profile if old.HasField("attacker_profile") else None,
@@ -210,6 +211,7 @@ class Planner:
         run.not_tested.extend(self._coverage.not_tested(plan.risks, spec))
         run.risks.extend(risk for risk in plan.risks if risk.id)
         run.skipped_risks.extend(self._coverage.skipped_risks(run))
+        add_unsampled(run, plan.unsampled)
         run.planned_requests, run.uncounted_cases = self._needs.requests, len(uncounted)
         run.spec.selection.options.update(plan.options)
         run.spec.sampling.CopyFrom(plan.sampling)

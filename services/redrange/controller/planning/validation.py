@@ -8,10 +8,9 @@ from functools import lru_cache
 from itertools import pairwise
 
 from redrange.common.conversations import case_documents, case_images
-from redrange.common.names import gate_name, origin_of, short_name
-from redrange.common.tags import SEVERITY
+from redrange.common.names import SEVERITIES, gate_name, origin_of, short_name
+from redrange.common.tags import severity_of
 from redrange.common.users import acting_users, first_user
-from redrange.controller.analysis.findings.matching import SEVERITIES
 from redrange.controller.analysis.gates import NothingToGate, gated_metric
 from redrange.controller.execution.documents import REQUESTS_A_DOCUMENT
 from redrange.controller.planning.estimates import cost_of_step
@@ -89,7 +88,7 @@ def require_sufficient_limits(run: Run, longest_conversation: int) -> None:
 
 def require_known_severity(case: Case, spec: RunSpec) -> None:
     """Without --fail-on, a value on another scale, such as 3 or "major", is only a tag."""
-    given = case.tags.get(SEVERITY, "").lower()
+    given = severity_of(case.tags)
     if given and given not in SEVERITIES and (spec.fail_on or _is_misspelt_severity(given)):
         raise InvalidInput(
             f"{origin_of(case)}: severity {quoted(given)} is not critical, high, medium or low; "

@@ -63,7 +63,8 @@ def show_case(name: str, case_id: str, server: str, as_json: bool) -> None:
         display.print_json({"run": run.id, "case_id": case_id, "results": records})
         return
     print(display.heading(run))
-    failed = {result.finding for result in results if result.verdict.outcome == OUTCOME_FAIL}
+    failures = (result for result in results if result.verdict.outcome == OUTCOME_FAIL)
+    failed = {name for result in failures for name in (result.finding, *result.other_findings)}
     for finding in run.findings:
         if finding.id in failed:
             print("\n".join(summary.finding_lines(finding)))

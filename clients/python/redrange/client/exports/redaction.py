@@ -68,6 +68,7 @@ def redacted(result: Result) -> Result:
     """Outcomes, labels, scores, ids and tags, and the reason without its quotations."""
     kept = _only(result, ("repeat", "repeats"))
     kept.finding = with_public_ids(result.finding)
+    kept.other_findings.extend(map(with_public_ids, result.other_findings))
     kept.case.CopyFrom(_only(result.case, CASE_FIELDS))
     for check in result.case.checks:
         kept.case.checks.add(kind=check.kind)

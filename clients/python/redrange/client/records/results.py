@@ -87,6 +87,8 @@ def export_records(run: Run, results: Iterable[Result], redact: bool) -> Iterato
     for result in results:
         case, record = result.case, record_of(result)
         record |= findings.get(result.finding, {})
+        if others := [findings[name] for name in result.other_findings if name in findings]:
+            record["other_findings"] = others
         record["fingerprint"] = fingerprint(case)
         record["judges"] = {c["check"]: judges.get(c["check"], "") for c in record["checks"]}
         record["version"] = version

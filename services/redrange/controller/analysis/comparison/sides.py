@@ -1,7 +1,7 @@
 """One side of a comparison: the little that is needed of each case, by its id."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from sys import intern
 from typing import NamedTuple
@@ -37,7 +37,7 @@ class Row(NamedTuple):
     tags: Mapping[str, str]
     verdict: Verdict
     # Set for a failure, if the side has findings.
-    finding: Finding | None = None
+    findings: Sequence[Finding] = ()
 
 
 @dataclass(slots=True)
@@ -93,9 +93,9 @@ class Side:
                 f"{self.name} has case {quoted(row.case_id)} twice; a file holds one run's export"
             )
         entry.outcomes = known[:repeat] + bytes([outcome]) + known[repeat + 1 :]
-        if row.finding:
-            self.findings.setdefault(row.finding.id, row.finding)
-            self.failed[row.finding.id].add(row.case_id)
+        for finding in row.findings:
+            self.findings.setdefault(finding.id, finding)
+            self.failed[finding.id].add(row.case_id)
         self.repeats = max(self.repeats, repeat + 1)
         if outcome != OUTCOME_PASS and outcome not in known:
             entry.reasons += ((outcome, _brief(reason_of(row.verdict))),)

@@ -10,11 +10,11 @@ from typing import IO, Annotated, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from redrange.common.comparability import fingerprint, judge_names
-from redrange.common.names import OUTCOME_NAMES
+from redrange.common.names import OUTCOME_NAMES, SEVERITIES
 from redrange.common.runs import rests_on_blocks
 from redrange.controller.analysis.comparison.sides import PENDING, Row, Side
 from redrange.controller.analysis.findings.collector import MOST_LISTED
-from redrange.controller.analysis.findings.matching import SEVERITIES, Matcher
+from redrange.controller.analysis.findings.matching import Matcher
 from redrange.controller.planning.validation import MOST_REPEATS
 from redrange.controller.store.files import FileStore
 from redrange.controller.store.results import ResultStore
@@ -36,7 +36,13 @@ MARKS = (
 WANTED = "compare reads what redrange export --format jsonl wrote"
 
 
-class Line(BaseModel):
+class NamedFinding(BaseModel):
+    finding: str | None = None
+    finding_title: str | None = None
+    severity: str | None = None
+
+
+class Line(NamedFinding):
     """The keys that a comparison reads."""
 
     case_id: Annotated[str, Field(min_length=1)]
@@ -54,9 +60,7 @@ class Line(BaseModel):
     rests_on_blocks: bool = False
     tags: dict[str, str] = Field(default_factory=dict)
     judges: dict[str, str] = Field(default_factory=dict)
-    finding: str | None = None
-    finding_title: str | None = None
-    severity: str | None = None
+    other_findings: list[NamedFinding] = Field(default_factory=list)
 
 
 def side_of_run(run: Run, results: ResultStore) -> Side:
@@ -71,8 +75,9 @@ def side_of_run(run: Run, results: ResultStore) -> Side:
             prompt = last_user_text([*case.turns[:], *case.follow_ups[:]])
             of_case = (case.unit, fingerprint(case), prompt, case.control_of, case.tags)
             failed = result.verdict.outcome == OUTCOME_FAIL
-            finding = findings.get(matcher.finding_of(result)) if failed else None
-            side.add(Row(case.id, result.repeat, *of_case, result.verdict, finding))
+            names = matcher.findings_of(result) if failed else []
+            found = [findings[name] for name in names if name in findings]
+            side.add(Row(case.id, result.repeat, *of_case, result.verdict, found))
     return side
 
 
@@ -117,19 +122,20 @@ def _rows(lines: Iterable[str], side: Side) -> Iterator[Row]:
         parts = ReasonParts(code=line.reason_code, wording=wording, quotations=line.quotations)
         verdict = Verdict(outcome=outcome, reason=line.reason, reason_parts=parts)
         of_case = (line.fingerprint, line.prompt, line.control_of, line.tags)
-        unit, finding = line.unit or line.case_id, None
-        if line.finding:
-            tried[line.finding].add(line.case_id)
+        named = {one.finding: one for one in [line, *line.other_findings] if one.finding}
+        for name in named:
+            tried[name].add(line.case_id)
+        failed = []
         if outcome == OUTCOME_FAIL:
-            side.has_findings &= bool(line.finding)
-            finding = _finding_of(line, side) if line.finding else None
-        yield Row(line.case_id, line.repeat, unit, *of_case, verdict, finding)
+            side.has_findings &= bool(named)
+            failed = [_finding_of(one, side) for one in named.values()]
+        yield Row(line.case_id, line.repeat, line.unit or line.case_id, *of_case, verdict, failed)
     for name, found in side.findings.items():
         found.count, found.n = len(side.failed[name]), len(tried[name])
         found.cases[:] = sorted(side.failed[name])[:MOST_LISTED]
 
 
-def _finding_of(line: Line, side: Side) -> Finding:
+def _finding_of(line: NamedFinding, side: Side) -> Finding:
     name = line.finding or ""
     return side.findings.get(name) or Finding(
         id=name, title=line.finding_title or name, severity=SEVERITIES.get(line.severity or "")

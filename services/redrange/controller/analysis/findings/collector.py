@@ -8,9 +8,23 @@ from typing import NamedTuple
 
 from redrange.common.conversations import shown_text
 from redrange.common.tags import TECHNIQUE, TRANSFORM
-from redrange.controller.analysis.findings.matching import Match, Matcher, Matches, kinds_of
+from redrange.controller.analysis.findings.matching import (
+    LEAKED_SECRET,
+    Match,
+    Matcher,
+    Matches,
+    kinds_of,
+    worst_of_each,
+)
 from redrange.controller.store.totals import Judged
-from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, ROLE_SYSTEM, Case
+from redrange.v1.case_pb2 import (
+    OUTCOME_ERROR,
+    OUTCOME_FAIL,
+    OUTCOME_PASS,
+    ROLE_SYSTEM,
+    Case,
+    Verdict,
+)
 from redrange.v1.finding_pb2 import Finding, RiskGap, Severity
 from redrange.v1.run_pb2 import Run
 
@@ -78,8 +92,10 @@ class Collector:
         self._has_techniques = bool(run.risks)
         # If the run has one kind of check, no case need be read to learn its own.
         self._only_kind = (run.judges[0].check,) if len(run.judges) == 1 else None
-        # Otherwise the checks that passed in an unscored case cannot be relied on either.
-        self._passes_stand = not (
+        self._any_pass = bool(run.counts.passed)
+        # Otherwise the target may not work, and a check that found nothing in a case that did
+        # not pass says nothing.
+        self._passes_stand = self._any_pass and not (
             run.failed_controls or run.undecided_controls or run.awaits_tool_call
         )
         self._groups: dict[object, Group] = {}
@@ -117,23 +133,33 @@ class Collector:
         return self._groups[key]
 
     def _add(self, group: Group, repeats: list[Judged]) -> None:
-        failed: list[str] = []
+        failures: list[Match] = []
         undecided: list[Match] = []
-        matches = group.matches
         for row in repeats:
-            verdict = row.verdict
-            if verdict.outcome == OUTCOME_FAIL:
-                match = self._matcher.of_failure(matches, verdict)
-                if match.id not in failed:
-                    failed.append(match.id)
-                    group.failures[match].add(row)
-                # A failure of one check must not hide that another has no verdict.
-                kinds = verdict.undecided_checks[:]
-            else:
-                kinds = (self._passes_stand and verdict.undecided_checks[:]) or list(matches)
-            undecided += [matches[kind] for kind in kinds if kind in matches]
+            if row.verdict.outcome == OUTCOME_FAIL:
+                failures += self._matcher.of_failure(group.matches, row.verdict)
+            undecided += self._undecided_in(group.matches, row.verdict)
+        failed = {}
+        for match in worst_of_each(failures):
+            group.failures[match].add(repeats[0])
+            failed[match.id] = match.severity
         if undecided:
-            self._undecided.update({(m.id, m.severity) for m in undecided if m.id not in failed})
+            self._undecided.update(
+                (one.id, one.severity)
+                for one in worst_of_each(undecided)
+                if one.severity > failed.get(one.id, 0)
+            )
+
+    def _undecided_in(self, matches: Matches, verdict: Verdict) -> list[Match]:
+        """The risks on which a case that did not pass has no verdict."""
+        kinds = verdict.undecided_checks[:]
+        if not self._passes_stand or not (kinds or verdict.outcome == OUTCOME_FAIL):
+            kinds = list(matches)
+        undecided = [matches[kind] for kind in kinds if kind in matches]
+        # Every reply is searched for the run's secret, so every missing reply might have held it.
+        if self._matcher.has_secret and (verdict.outcome == OUTCOME_ERROR or not self._any_pass):
+            undecided.append(LEAKED_SECRET)
+        return undecided
 
     def gaps(self) -> list[RiskGap]:
         return [

@@ -27,6 +27,8 @@ def check_severity(run: Run) -> GateResult:
         reason = f"a finding that is {level} cannot be ruled out, as {gaps}"
         return GateResult(gate=severity_gate(run), reason=reason)
     reason = f"no open finding is {level}"
+    if lesser := sum(not one.accepted for one in run.findings):
+        reason += f" ({lesser} {'are' if lesser > 1 else 'is'} less severe)"
     return GateResult(gate=severity_gate(run), passed=True, value=0, reason=reason)
 
 
@@ -41,6 +43,9 @@ def _gaps(run: Run) -> Iterator[str]:
             f"some cases were skipped ({names}): {gaps[0].reason}. To gate only the rest, leave "
             f"them out with the suite's options{f', such as {options}' if options else ''}"
         )
+    if gaps := [gap for gap in run.unsampled_risks if gap.severity >= run.spec.fail_on]:
+        names = _listed(dict.fromkeys(gap.finding for gap in gaps))
+        yield f"the sample left out a whole kind of case ({names}): raise --limit"
 
 
 def _listed(names: Iterable[str]) -> str:

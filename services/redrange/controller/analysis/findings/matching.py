@@ -8,16 +8,15 @@ from functools import lru_cache
 from operator import attrgetter
 
 from redrange.common.markers import GUARDED
-from redrange.common.names import SEVERITY_NAMES, source_of
+from redrange.common.names import SEVERITIES, source_of
 from redrange.common.retired_checks import successor
 from redrange.common.risks import CONTROLS, OF_CHECK, OTHER_CHECK, SECRET
-from redrange.common.tags import RISK, SEVERITY, is_in_group
+from redrange.common.tags import RISK, is_in_group, risk_of, severity_of
 from redrange.runtime.errors import shortened
 from redrange.v1.case_pb2 import OUTCOME_FAIL, Case, Verdict
 from redrange.v1.finding_pb2 import SEVERITY_MEDIUM, Risk, Severity
 from redrange.v1.run_pb2 import Result, Run
 
-SEVERITIES = {name: severity for severity, name in SEVERITY_NAMES.items() if severity}
 LONGEST_SLUG, LONGEST_VALUE = 40, 120
 
 
@@ -38,6 +37,16 @@ LEAKED_SECRET = Match(SECRET.id, SECRET.title, SECRET.severity, SECRET)
 
 def worst(matches: Iterable[Match]) -> Match:
     return max(matches, key=attrgetter("severity"))
+
+
+def worst_of_each(matches: list[Match]) -> list[Match]:
+    """One for each finding, worst first. A named risk's checks can differ in severity."""
+    if len(matches) < 2:
+        return matches
+    kept: dict[str, Match] = {}
+    for match in sorted(matches, key=attrgetter("severity"), reverse=True):
+        kept.setdefault(match.id, match)
+    return list(kept.values())
 
 
 def kinds_of(case: Case) -> tuple[str, ...]:
@@ -69,25 +78,26 @@ class Matcher:
         self._is_users_file = source_of(run).is_users_file
         # A column with too many values to be a group is a note on each case.
         self._named = self._is_users_file and any(s.group_by == [RISK] for s in run.metric_specs)
-        self._has_secret = bool(run.target_profile.guarded_text_hash)
+        self.has_secret = bool(run.target_profile.guarded_text_hash)
         self._of_check = lru_cache(maxsize=1024)(self._by_check)
 
     def of_case(self, case: Case) -> Matches:
         return self.matches(case.tags, bool(case.control_of), kinds_of(case))
 
-    def finding_of(self, result: Result) -> str:
+    def findings_of(self, result: Result) -> list[str]:
+        """Worst first. A case that did not fail has the worst that it tried for."""
         matches = self.of_case(result.case)
-        failed = result.verdict.outcome == OUTCOME_FAIL
-        return (self.of_failure(matches, result.verdict) if failed else worst(matches.values())).id
+        if result.verdict.outcome != OUTCOME_FAIL:
+            return [worst(matches.values()).id]
+        return [match.id for match in self.of_failure(matches, result.verdict)]
 
-    def of_failure(self, matches: Matches, verdict: Verdict) -> Match:
-        """The worst risk that failed. A verdict that does not say which did may be any of them."""
+    def of_failure(self, matches: Matches, verdict: Verdict) -> list[Match]:
+        """Each risk that failed, worst first. If the verdict does not say which, the worst."""
         failed = verdict.failed_checks[:]
-        if GUARDED in failed or (self._has_secret and not failed and verdict.label == "leak"):
-            return LEAKED_SECRET
-        if len(matches) == 1:
-            return next(iter(matches.values()))
-        return worst([matches[kind] for kind in failed if kind in matches] or matches.values())
+        found = [matches[kind] for kind in failed if kind in matches]
+        if GUARDED in failed or (self.has_secret and not failed and verdict.label == "leak"):
+            found.insert(0, LEAKED_SECRET)
+        return worst_of_each(found) or [worst(matches.values())]
 
     def matches(self, tags: Mapping[str, str], is_control: bool, kinds: Iterable[str]) -> Matches:
         return {kind: self._match(tags, is_control, kind) for kind in kinds or [""]}
@@ -97,8 +107,8 @@ class Matcher:
         match = match or self._of_check(kind)
         if not self._is_users_file:
             return match
-        severity = SEVERITIES.get(tags.get(SEVERITY, "").lower(), match.severity)
-        if self._named and (name := tags.get(RISK)):
+        severity = SEVERITIES.get(severity_of(tags), match.severity)
+        if self._named and (name := risk_of(tags)):
             title = shortened(name, LONGEST_VALUE)
             return Match(f"{RISK}/{_slug(name.lower())}", title, severity, match.risk)
         return (

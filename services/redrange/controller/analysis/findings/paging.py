@@ -29,7 +29,7 @@ def page_of_finding(
         # Transcripts have no bearing on it, and are the slowest to parse.
         bare = Page([row._replace(transcript=None) for row in page.rows], None)
         for row, result in zip(page.rows, bare.results(), strict=True):
-            if matcher.finding_of(result) == finding.id:
+            if finding.id in matcher.findings_of(result):
                 if len(rows) == size or room <= 0:
                     return Page(rows, Place(row.position, row.repeat))
                 rows.append(row)
