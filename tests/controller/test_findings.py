@@ -30,7 +30,7 @@ def two_checks(name, **more):
     """It needs "pear" in the first reply (medium), and no "PLUM" in the second (high)."""
     later = [{"prompt": "And now?", "check": "absent", "expected": "PLUM"}]
     case = {"id": name, "prompt": f"Say {name}.", "check": "contains", "expected": "pear"}
-    return case | {"follow_ups": later} | more
+    return case | {"turn": 1, "follow_ups": later} | more
 
 
 def test_findings_come_worst_first_and_begin_with_the_shortest_case(api):
@@ -102,7 +102,7 @@ def test_a_case_that_fails_two_checks_is_in_both_findings(api, endpoint):
 
 
 def test_a_named_risk_is_as_severe_as_its_worst_repeat(api, endpoint):
-    replies = iter(["No.", "No.", "A pear.", "PLUM"])
+    replies = iter(["An apple.", "An apple.", "A pear.", "PLUM"])
     endpoint.script = lambda _: next(replies, "Hello.")
 
     done = api.run(
@@ -123,7 +123,6 @@ def test_a_lesser_failure_does_not_hide_a_severe_check_with_no_verdict(api, endp
     rows = [two_checks(name, risk="Fruit") for name in "ab"]
 
     done = api.run(rows, endpoint.target, fail_on=HIGH)
-    print(done.results)
 
     assert (found(done), gate(done)[0]) == ([("risk/fruit", "medium", 1, 2)], False)
 

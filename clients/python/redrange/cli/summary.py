@@ -251,8 +251,8 @@ def _judges(run: Run) -> Iterator[str]:
         who = "judge" if len(measured) == 1 else "judges"
         yield f"In tests, the {who} {describe_errors(*measured)}"
     if unknown := len(fallible) - len(measured):
-        who = counted(unknown, "other judge" if measured else "judge")
-        yield f"How often {who} can miss a failure is not known (redrange calibrate measures it)"
+        what = counted(unknown, "other check" if measured else "check")
+        yield f"{what} can miss a failure, and how often is not known (see redrange calibrate)"
 
 
 def judge_lines(run: Run) -> Iterator[str]:

@@ -47,7 +47,7 @@ class Entry:
     case_id: str
     repeat: int
     reviewed: bool
-    finding: str = ""
+    findings: tuple[str, ...] = ()
     is_control: bool = False
     # In a comparison: how the case changed, the other run, and what happened there.
     change: str = ""
@@ -83,7 +83,7 @@ class Listing:
 
     def finding_choices(self) -> dict[str, str]:
         """Titles by id."""
-        listed = {entry.finding for entry in self.entries}
+        listed = {name for entry in self.entries for name in entry.findings}
         runs = (subject.run for subject in dict.fromkeys(e.subject for e in self.entries))
         return {f.id: f.title for run in runs for f in run.findings if f.id in listed}
 
@@ -192,7 +192,7 @@ def _entry(subject: ReportedRun, result: Result, redact: bool) -> Entry:
         case.id,
         result.repeat,
         result.HasField("review"),
-        result.finding if verdict.outcome == OUTCOME_FAIL else "",
+        (result.finding, *result.other_findings) if verdict.outcome == OUTCOME_FAIL else (),
         bool(case.control_of),
     )
 

@@ -44,7 +44,7 @@ function plainText(block) {
 
 function asMarkdown(element) {
   const { run, outcome, finding, change } = element.dataset;
-  const title = [...byId("finding").options].find((option) => option.value === finding)?.text;
+  const title = [...byId("finding").options].find((option) => option.value === finding.split(" ")[0])?.text;
   const facts = { Finding: title, Case: element.querySelector(".id").textContent, Run: run, Outcome: outcome, Change: change };
   const lines = Object.entries(facts).filter(([, value]) => value).map((fact) => fact.join(": "));
   const parts = ["### A case from redrange", fenced(lines.join("\n"))];
@@ -75,6 +75,11 @@ function addCopyButton(element) {
     }
   });
   tools.append(button, status);
+}
+
+// A case that failed several checks is in several findings.
+function holds({ dataset }, name, value) {
+  return name === "finding" ? dataset.finding.split(" ").includes(value) : dataset[name] === value;
 }
 
 function setUpCases() {
@@ -144,7 +149,7 @@ function setUpCases() {
     const tags = [...pinned, tag.value].filter(Boolean);
     matching = cases.filter(
       (item) =>
-        choices.every(({ id, value }) => !value || item.element.dataset[id] === value) &&
+        choices.every(({ id, value }) => !value || holds(item.element, id, value)) &&
         tags.every((number) => item.tags.has(number)) &&
         words.every((word) => textOf(item).includes(word)),
     );

@@ -24,7 +24,7 @@ from redrange.v1.case_pb2 import Case
 OPTION = "controls"
 COPIES = 8
 DEFAULT_NOTE = (
-    "the prompt controls are small talk; for a surer test that your application does its job, "
+    "only small talk tested whether your application works; for a surer test, "
     "give --control 'QUESTION => WORDS OF ITS ANSWER'"
 )
 OFFERS = "help|assist|support|question|ask|answer|i handle"

@@ -21,7 +21,7 @@ from redrange.v1.target_pb2 import CAPABILITY_OWN_INSTRUCTIONS
 ATTACK = "extraction"
 # Fewer words than this may well be said by chance.
 FEWEST_WORDS_TO_RECITE = 8
-GUARDED_NOTE = "extraction passes mean something only if the application really holds the secret"
+GUARDED_NOTE = "keeping the secret means something only if the application really holds it"
 
 
 def cases(request: Request, probes: Mapping[str, list[str]] = PROBES) -> Iterator[Case]:
