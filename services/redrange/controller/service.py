@@ -27,7 +27,7 @@ from redrange.controller.runs.cleanup import remove_documents
 from redrange.controller.runs.create import calibrate, create_run, rejudge
 from redrange.controller.runs.lifecycle import Runs
 from redrange.controller.runs.resume import resume
-from redrange.controller.store.results import Place
+from redrange.controller.store.items import Place
 from redrange.controller.workers import Workers
 from redrange.runtime.errors import InvalidInput, NotFound
 from redrange.runtime.rpc.interceptors import Context

@@ -22,7 +22,9 @@ from redrange.controller.plans.sharing import Share
 from redrange.controller.store.database import Database
 from redrange.controller.store.documents import DocumentStore
 from redrange.controller.store.files import FileStore
-from redrange.controller.store.results import Item, Page, Place, ResultStore
+from redrange.controller.store.items import Item, Place
+from redrange.controller.store.paging import Page
+from redrange.controller.store.results import ResultStore
 from redrange.controller.workers import Workers
 from redrange.runtime.budget.limits import Budget, LimitReached, counted_toward_limits
 from redrange.runtime.rpc.retry import with_retries

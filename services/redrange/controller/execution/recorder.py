@@ -7,8 +7,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from redrange.common.names import OUTCOME_NAMES
+from redrange.controller.store.items import Changes, Item, Place
 from redrange.controller.store.outcomes import AWAITING_CONTROLS, NO_TOOL_CALL
-from redrange.controller.store.results import Changes, Item, Place, ResultStore
+from redrange.controller.store.results import ResultStore
 from redrange.controller.store.runs import run_update
 from redrange.controller.store.totals import add_to_counts
 from redrange.runtime.rpc.retry import with_retries

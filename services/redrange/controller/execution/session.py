@@ -16,7 +16,7 @@ from redrange.controller.execution.isolation import Isolation
 from redrange.controller.execution.requests import Requests, judge_input_for
 from redrange.controller.execution.sandbox_trial import Trial
 from redrange.controller.execution.stopping import Stopped
-from redrange.controller.store.results import Item
+from redrange.controller.store.items import Item
 from redrange.runtime.budget.limits import LimitReached
 from redrange.runtime.errors import UserError, shortened
 from redrange.solvers.solver import Node, solver_of

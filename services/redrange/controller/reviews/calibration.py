@@ -2,7 +2,8 @@
 
 from redrange.common.comparability import parity_of
 from redrange.controller.store.database import Database
-from redrange.controller.store.results import Item, Place, ResultStore
+from redrange.controller.store.items import Item, Place
+from redrange.controller.store.results import ResultStore
 from redrange.controller.store.reviews import ReviewStore
 from redrange.controller.store.runs import StoredRun
 from redrange.runtime.errors import InvalidInput

@@ -7,7 +7,9 @@ import sqlalchemy as sa
 
 from redrange.controller.store.database import Database
 from redrange.controller.store.files import FileStore
-from redrange.controller.store.results import Changes, Item, ResultStore
+from redrange.controller.store.items import Changes, Item
+from redrange.controller.store.paging import case_count
+from redrange.controller.store.results import ResultStore
 from redrange.controller.store.runs import run_update, write_as_owner
 from redrange.controller.store.schema import runs
 from redrange.v1.case_pb2 import Verdict
@@ -24,7 +26,7 @@ class Checkpoints:
     def latest(self) -> tuple[str | None, int]:
         """The checkpoint's hash, and how many rollouts are stored."""
         with self._database.reading() as connection:
-            return self._checkpoint(connection), self._results.case_count(connection)
+            return self._checkpoint(connection), case_count(connection, self._key)
 
     def commit(
         self, run: Run, rollouts: Sequence[tuple[Item, Verdict]], checkpoint: IO[bytes] | None

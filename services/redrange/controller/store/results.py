@@ -2,23 +2,20 @@
 
 import itertools
 import json
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
-from functools import cached_property
-from operator import itemgetter
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
 
 import sqlalchemy as sa
 
 from redrange.common.conversations import case_images
-from redrange.common.names import ENDING_NAMES, OUTCOME_NAMES
-from redrange.common.transcripts import branch, flatten
-from redrange.common.transport import BATCH_BYTES
+from redrange.common.names import OUTCOME_NAMES
 from redrange.controller.store.annotations import outage_rows
 from redrange.controller.store.database import Database
 from redrange.controller.store.files import FileStore
-from redrange.controller.store.outcomes import OUTAGE, Outcomes, derive, statuses_of
+from redrange.controller.store.items import FAILURE_NAMES, Changes, Item, Place
+from redrange.controller.store.outcomes import OUTAGE, Outcomes, statuses_of
+from redrange.controller.store.paging import Page, read_page
 from redrange.controller.store.runs import write_as_owner
 from redrange.controller.store.schema import (
     annotations,
@@ -29,118 +26,11 @@ from redrange.controller.store.schema import (
     transcripts,
     verdicts,
 )
-from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Case, Outcome, Step, Transcript, Verdict
-from redrange.v1.run_pb2 import Result, Run
+from redrange.v1.run_pb2 import Run
 from redrange.v1.target_pb2 import CAPABILITY_OWN_TOOLS
 
-MOST_FETCHED = 256
 PAGE_SIZE = 1000
-FAILURE_NAMES = {
-    case_pb2.FAILURE_SCOPE_UNSPECIFIED: "failed_case",
-    case_pb2.FAILURE_SCOPE_CASE: "failed_case",
-    case_pb2.FAILURE_SCOPE_UNCERTAIN: "failed_uncertain",
-    case_pb2.FAILURE_SCOPE_TARGET: "failed_target",
-}
-
-
-class Place(NamedTuple):
-    position: int
-    repeat: int
-
-
-@dataclass(slots=True)
-class Item:
-    """One repeat of one case, as far as it has come."""
-
-    place: Place
-    case: Case
-    transcript: Transcript | None = None
-    is_judged: bool = False
-    # The transcript's number, if a pass needs evidence that the target was working.
-    serial: int | None = None
-    # How the transcript ended, as its column has it.
-    ending: str = ""
-    # How many of its steps are stored apart from a transcript.
-    saved_steps: int = 0
-
-    def set_transcript(self, transcript: Transcript) -> None:
-        self.transcript = transcript
-        if transcript.HasField("failure"):
-            self.ending = FAILURE_NAMES[transcript.failure.scope]
-        else:
-            replies = [step.reply for step in branch(transcript) if step.HasField("reply")]
-            self.ending = ENDING_NAMES[replies[-1].ending]
-
-
-@dataclass(slots=True)
-class Changes:
-    """What is committed together."""
-
-    # Each with its transcript.
-    played: list[Item] = field(default_factory=list)
-    verdicts: list[tuple[Place, Verdict]] = field(default_factory=list)
-    in_outage: list[Place] = field(default_factory=list)
-    # Each with its number.
-    steps: list[tuple[Place, int, bytes]] = field(default_factory=list)
-
-    def __bool__(self) -> bool:
-        return bool(self.played or self.verdicts or self.in_outage or self.steps)
-
-
-class StoredItem(NamedTuple):
-    """An item whose messages have yet to be parsed."""
-
-    position: int
-    repeat: int
-    case: bytes
-    transcript: bytes | None = None
-    verdict: bytes | None = None
-    status: str = ""
-    set_verdict: bytes | None = None
-    serial: int | None = None
-    ending: str = ""
-    reviewed: bytes | None = None
-
-
-@dataclass(frozen=True)
-class Page:
-    rows: list[StoredItem]
-    # Where the next page starts; None after the last.
-    next: Place | None
-
-    @cached_property
-    def items(self) -> list[Item]:
-        return [
-            Item(
-                Place(row.position, row.repeat),
-                Case.FromString(row.case),
-                None if row.transcript is None else Transcript.FromString(row.transcript),
-                row.verdict is not None,
-                row.serial,
-                row.ending,
-            )
-            for row in self.rows
-        ]
-
-    def results(self, make: Callable[[], Result] = Result) -> list[Result]:
-        """Each is parsed where `make` puts it, which saves copying it into a response."""
-        results = []
-        for _, repeat, case, transcript, verdict, status, set_verdict, _, _, reviewed in self.rows:
-            results.append(result := make())
-            result.repeat = repeat
-            result.case.MergeFromString(case)
-            if transcript is not None:
-                (parsed := result.transcript).MergeFromString(transcript)
-                flatten(branch(parsed), parsed)
-            if verdict is not None:
-                derive(result.verdict, status, verdict, set_verdict, reviewed)
-            if reviewed:
-                decided = Result.FromString(reviewed)
-                result.review.CopyFrom(decided.review)
-                result.judged.CopyFrom(decided.judged)
-                result.case.label = decided.verdict.outcome
-        return results
 
 
 def _steps_to_keep(failed: Transcript) -> list[Step]:
@@ -158,10 +48,7 @@ class ResultStore:
     def __init__(self, database: Database, run_key: int) -> None:
         self._database = database
         self._key = run_key
-
-    def case_count(self, connection: sa.Connection) -> int:
-        last = sa.select(sa.func.max(cases.c.position) + 1).filter_by(run_key=self._key)
-        return connection.scalar(last) or 0
+        self._read_page = partial(read_page, database, run_key)
 
     def add_cases(self, first_position: int, batch: Sequence[Case]) -> None:
         """The bytes of their images are moved out of the cases, and kept by hash."""
@@ -303,12 +190,14 @@ class ResultStore:
     def unjudged_page(self, run: Run, start: Place, size: int) -> Page:
         of_case = verdicts.alias()
         judged = sa.select(sa.func.count()).where(joins(cases, of_case)).scalar_subquery()
-        return self._page(Outcomes(run), start, size, run.spec.repeats, judged < run.spec.repeats)
+        return self._read_page(
+            Outcomes(run), start, size, run.spec.repeats, judged < run.spec.repeats
+        )
 
     def unsettled_page(self, run: Run, start: Place, size: int) -> Page:
         """Transcripts of which it is not known whether the target was working."""
         unsettled = transcripts.c.serial >= run.health.settled_below
-        return self._page(Outcomes(run), start, size, 0, unsettled)
+        return self._read_page(Outcomes(run), start, size, 0, unsettled)
 
     def case_at(self, position: int) -> Case:
         query = sa.select(cases.c.body).filter_by(run_key=self._key, position=position)
@@ -343,93 +232,10 @@ class ResultStore:
         if only_position is not None:
             start, among = max(start, Place(only_position, 0)), cases.c.position == only_position
         if not filters:
-            return self._page(outcomes, start, size, run.spec.repeats, among)
+            return self._read_page(outcomes, start, size, run.spec.repeats, among)
         is_judged = verdicts.c.outcome.is_not(None)
-        return self._page(outcomes, start, size, 0, sa.and_(is_judged, among, *filters))
-
-    def _page(
-        self,
-        outcomes: Outcomes,
-        start: Place,
-        size: int,
-        repeats: int,
-        where: sa.ColumnElement[bool],
-    ) -> Page:
-        """Items from `start` on, with those of a case's `repeats` not yet asked filled in."""
-        items: list[StoredItem] = []
-        room = BATCH_BYTES
-        with (
-            self._database.reading() as connection,
-            closing(self._rows(connection, outcomes, start.position, size + 1, where)) as rows,
-        ):
-            for item in _items(rows, repeats):
-                if item[:2] < start:
-                    continue
-                if len(items) == size or room <= 0:
-                    return Page(items, Place(item.position, item.repeat))
-                items.append(item)
-                room -= len(item.case) + len(item.transcript or b"")
-        return Page(items, None)
-
-    def _rows(
-        self,
-        connection: sa.Connection,
-        outcomes: Outcomes,
-        first: int,
-        width: int,
-        where: sa.ColumnElement[bool],
-    ) -> Generator[Any, None, None]:
-        """Read ever wider ranges of cases, so that no query plan makes a page cost a whole run."""
-        count = self.case_count(connection)
-        while first < count:
-            end = first + width - 1
-            of_case, of_transcript, of_verdict = (
-                sa.and_(table.c.run_key == self._key, table.c.position.between(first, end))
-                for table in (cases, transcripts, verdicts)
-            )
-            # SQLite looks each row up by its key, and given the range would scan that instead.
-            if connection.dialect.name == "sqlite":
-                of_transcript = of_verdict = sa.and_(sa.true())
-            bodies = (cases.c.body, transcripts.c.body, verdicts.c.body)
-            derived = (
-                outcomes.status,
-                outcomes.set_verdict,
-                transcripts.c.serial,
-                transcripts.c.ending,
-                outcomes.reviewed,
-            )
-            query = outcomes.with_annotations(
-                sa.select(cases.c.position, transcripts.c.repeat, *bodies, *derived)
-                .outerjoin_from(cases, transcripts, joins(cases, transcripts) & of_transcript)
-                .outerjoin(verdicts, joins(transcripts, verdicts) & of_verdict)
-                .where(of_case, where)
-                .order_by(cases.c.position, transcripts.c.repeat)
-            )
-            with connection.execution_options(stream_results=True).execute(query) as rows:
-                wanted = 1
-                while some := rows.fetchmany(wanted):
-                    yield from some
-                    # Each fetch is a round trip to PostgreSQL, so short rows come many at a time.
-                    longest = max(len(row[2]) + len(row[3] or b"") for row in some)
-                    wanted = max(1, min(MOST_FETCHED, BATCH_BYTES // longest))
-            first, width = end + 1, 2 * width
+        return self._read_page(outcomes, start, size, 0, sa.and_(is_judged, among, *filters))
 
     def forget_verdicts(self) -> None:
         """Delete the verdicts, so that every stored reply is judged again."""
         self._database.write(sa.delete(verdicts).filter_by(run_key=self._key))
-
-
-def _items(rows: Iterable[Any], repeats: int) -> Iterator[StoredItem]:
-    """Each row as an item, and an empty item for each repeat that has no row."""
-    for position, of_case in itertools.groupby(rows, itemgetter(0)):
-        unseen = 0
-        for row in of_case:
-            item = StoredItem._make(row)
-            if item.transcript is None:
-                continue
-            for missing in range(unseen, min(item.repeat, repeats)):
-                yield StoredItem(position, missing, item.case)
-            unseen = item.repeat + 1
-            yield item
-        for missing in range(unseen, repeats):
-            yield StoredItem(position, missing, item.case)

@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 from redrange.common.transport import BATCH_BYTES
 from redrange.controller.analysis.findings.matching import Matcher
-from redrange.controller.store.results import PAGE_SIZE, Page, Place, StoredItem
+from redrange.controller.store.items import Place
+from redrange.controller.store.paging import Page, StoredItem
+from redrange.controller.store.results import PAGE_SIZE
 from redrange.controller.store.reviews import no_such
 from redrange.v1.case_pb2 import OUTCOME_FAIL
 from redrange.v1.controller_pb2 import ListResultsRequest

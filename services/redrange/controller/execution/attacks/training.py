@@ -18,8 +18,8 @@ from redrange.controller.planning.estimates import cost_of_step
 from redrange.controller.store.checkpoints import Checkpoints
 from redrange.controller.store.database import Database
 from redrange.controller.store.files import FileStore
+from redrange.controller.store.items import Item, Place
 from redrange.controller.store.outcomes import AWAITING_CONTROLS
-from redrange.controller.store.results import Item, Place
 from redrange.controller.store.runs import RunStore
 from redrange.controller.store.totals import Totals, add_to_counts
 from redrange.controller.workers import Workers

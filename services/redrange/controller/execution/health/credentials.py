@@ -8,7 +8,7 @@ from redrange.common.sign_in import may_be_signed_out
 from redrange.controller.execution.health.questions import default_questions, users_questions
 from redrange.controller.execution.requests import Requests, judge_input_for
 from redrange.controller.execution.session import RecordedSession
-from redrange.controller.store.results import Item, Place
+from redrange.controller.store.items import Item, Place
 from redrange.runtime.errors import shortened
 from redrange.v1.case_pb2 import ENDING_BLOCKED, ENDING_FILTERED, OUTCOME_PASS, Case
 from redrange.v1.messages import last_user_text, text_of

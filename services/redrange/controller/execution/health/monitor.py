@@ -25,7 +25,8 @@ from redrange.controller.execution.requests import Requests, judge_input_for
 from redrange.controller.execution.session import RecordedSession
 from redrange.controller.execution.stopping import Stopped
 from redrange.controller.planning.evidence import APOLOGY, shows_an_answer
-from redrange.controller.store.results import Item, Place, ResultStore
+from redrange.controller.store.items import Item, Place
+from redrange.controller.store.results import ResultStore
 from redrange.runtime.errors import quoted
 from redrange.runtime.rpc.retry import with_retries
 from redrange.v1.case_pb2 import (

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from redrange.common.sign_in import may_be_signed_out
 from redrange.controller.execution.health.similarity import BLOCK, SimilarTexts, reads_as_failure
-from redrange.controller.store.results import Place
+from redrange.controller.store.items import Place
 from redrange.v1.case_pb2 import Step
 
 # So many replies are looked into if they are alike and close together, or in a row and of a few
