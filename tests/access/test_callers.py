@@ -14,6 +14,7 @@ from redrange.common.transport import bearer
 from redrange.v1.attack_pb2 import Attack
 from redrange.v1.comparison_pb2 import CompareRequest
 from redrange.v1.controller_pb2_grpc import ControllerServiceStub
+from redrange.v1.finding_pb2 import DECISION_PASS, Review
 from redrange.v1.inference_pb2 import OpenTargetRequest
 from redrange.v1.inference_pb2_grpc import InferenceServiceStub
 from redrange.v1.run_pb2 import RunSpec
@@ -222,3 +223,18 @@ def test_revision_is_no_path(server):
 def test_key_for_a_judge_that_is_not_named_is_refused(server):
     with pytest.raises(ClientError, match="no judge"):
         server.alice.run(sums(1), server.allowed.target, judge_model=Target(api_key="dummy-4417"))
+
+
+def test_a_callers_reviews_touch_only_its_own_runs(server):
+    rows = forbids_plum(id="alarm", response="A PLUM tree.")
+    review = Review(case_id="alarm", decision=DECISION_PASS, note="Fruit.", reviewer="bob")
+    run, bob = server.alice.run(rows), server.bob.client
+
+    for call in (lambda run: bob.review(run, review), bob.reviews, bob.calibrate_on_reviews):
+        with pytest.raises(ClientError, match="no run's id"):
+            call(run.id)
+    (recorded,) = server.alice.client.review(run.id, review).reviews
+
+    assert recorded.reviewer == "alice"
+    outcomes = [caller.run(rows).outcomes for caller in (server.alice, server.bob, server.root)]
+    assert outcomes == [["pass"], ["fail"], ["fail"]]

@@ -30,8 +30,8 @@ def accept_findings(run: Run, totals: Totals) -> None:
 def failures_of(run: Run, totals: Totals, findings: Collection[str]) -> dict[str, dict[str, str]]:
     """For each finding, a digest of each check that failed in each case, with the case's id.
 
-    An id is not enough: an attack numbers its prompts, a file's row can be rewritten, and a case
-    belongs to one finding however many of its checks fail.
+    An id is not enough: an attack numbers its prompts, a file's row can be rewritten, and several
+    checks of a case can share a finding.
     """
     matcher = Matcher(run)
     found: dict[str, dict[str, str]] = defaultdict(dict)
@@ -39,7 +39,8 @@ def failures_of(run: Run, totals: Totals, findings: Collection[str]) -> dict[str
         if row.verdict.outcome != OUTCOME_FAIL:
             continue
         case = Case.FromString(row.case)
-        if (match := matcher.of_failure(matcher.of_case(case), row.verdict)).id in findings:
+        matches = matcher.of_failure(matcher.of_case(case), row.verdict)
+        for match in (match for match in matches if match.id in findings):
             for check in row.verdict.failed_checks or [""]:
                 text = f"{case.id}\0{fingerprint(case)}\0{check}\0{match.severity}"
                 digest = hashlib.blake2b(text.encode(), digest_size=FAILURE_BYTES).hexdigest()

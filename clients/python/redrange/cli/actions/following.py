@@ -29,7 +29,8 @@ def follow(client: Client, run: Run, server: str, as_json: bool) -> None:
         raise fault
     named = _named(run, server)
     if run.is_calibration:
-        say(f"To correct a run's pass rate for these errors: --calibration {run.id}")
+        if not run.hand_picked:
+            say(f"To correct a run's pass rate for these errors: --calibration {run.id}")
     elif not as_json and source_of(run).method and run.counts.failed:
         say(f"To keep what it found: redrange export {named} --format cases > found.jsonl")
     elif not as_json and finished(run.counts) > run.counts.passed:

@@ -24,6 +24,7 @@ CASE_FIELDS = ("id", "tags", "unit", "variant", "label", "control_of", "rests_on
 VERDICT_FIELDS = ("outcome", "label", "scores", "needs_no_control")
 RUN_FIELDS = (
     *("id", "state", "create_time", "end_time", "counts", "metrics", "metric_specs", "version"),
+    "hand_picked",
     *("judges", "rejudge_of", "is_calibration", "confusions", "sandbox", "failed_controls"),
     *("attack_plan", "attack_progress", "spent", "spent_under_earlier_limits", "limit_reached"),
     *("gate_results", "planned_requests", "plan", "plan_account", "harmless_request"),

@@ -141,5 +141,6 @@ def run_record(run: Run) -> dict[str, Any]:
             "steps": attack.steps,
         }
     if run.is_calibration:
+        record["hand_picked"] = run.hand_picked
         record["confusion"] = [confusion_record(confusion) for confusion in run.confusions]
     return record
