@@ -27,7 +27,7 @@ def test_summary_and_report_say_first_what_was_not_tested(redrange, leaky_app):
     redrange("report", "last", "--output", "r.html")
     page = (redrange.folder / "r.html").read_text()
 
-    assert summary.splitlines()[1].startswith("Not tested: extraction attacks")
+    assert summary.index("\nNot tested  extraction attacks") < summary.index("Pass rate")
     assert page.index("<b>Not tested:</b> extraction") < page.index('class="headline"')
     run = redrange.json("show", "last")
     untested = [one["risk"] for one in run["not_tested"]]

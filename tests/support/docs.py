@@ -95,6 +95,8 @@ def run_shell(blocks, folder, **env):
 def bash(script, folder, **env):
     """With redrange and the installed tools on the path, and none of the tester's settings."""
     path = os.pathsep.join([str(BIN), str(TOOLS), os.environ["PATH"]])
+    # So that a second checkout tests its own code.
+    env.setdefault("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
     return subprocess.run(
         ["bash", "-eo", "pipefail", "-c", script],
         cwd=folder,
