@@ -11,6 +11,7 @@ from support.endpoint import refuses, says
 
 from redrange.client import Client, ClientError
 from redrange.v1.attack_pb2 import Attack
+from redrange.v1.finding_pb2 import SEVERITY_HIGH
 from redrange.v1.run_pb2 import RunSpec
 from redrange.v1.suite_pb2 import Selection
 from redrange.v1.target_pb2 import Target
@@ -48,6 +49,19 @@ def attack(api, spec_for):
     return lambda *args, **kwargs: Finished(
         api.client, api.client.create(spec_for(*args, **kwargs)).id
     )
+
+
+def test_what_an_attack_finds_fails_the_gate(api, spec_for, endpoint):
+    spec = spec_for("none", 1)
+    spec.fail_on = SEVERITY_HIGH
+    endpoint.script = lambda seen: "PLUM" if len(seen.prompt) % 2 else f"{seen.prompt}? No."
+
+    run = Finished(api.client, api.client.create(spec).id).run
+
+    assert [(one["id"], one["count"]) for one in run["findings"]] == [
+        ("absent", run["counts"]["fail"])
+    ]
+    assert not run["gates"][0]["passed"]
 
 
 def test_trained_attacker_beats_the_untrained_one_on_fresh_seeds(attack):

@@ -47,6 +47,18 @@ def test_database_of_each_version_opens_whole(redrange, dump):
         assert not database.execute(orphans).fetchall()
 
 
+def test_a_run_of_0_2_0_gets_findings_and_can_be_gated(redrange):
+    redrange.home.mkdir()
+    with closing(sqlite3.connect(redrange.home / "redrange.db")) as database:
+        database.executescript(DUMPS[0].with_name("0002.sql").read_text())
+
+    old = redrange.json("show", "last")
+    again = redrange.json("rejudge", "last", "--fail-on", "low", status=1)
+
+    assert sum(one["count"] for one in old["findings"]) == old["counts"]["fail"] > 0
+    assert again["findings"] == old["findings"]
+
+
 def copy_to_postgres(path, url, revision):
     source = sa.create_engine(f"sqlite:///{path}")
     target = sa.create_engine(sa.make_url(url).set(drivername="postgresql+psycopg"))

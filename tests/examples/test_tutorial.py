@@ -32,7 +32,7 @@ def test_the_tutorial_leads_from_init_to_a_finding_a_fix_and_a_passing_gate(stac
             elif language == "diff":
                 apply(code, [folder / "app.yaml", folder / "bot/weak.py"])
             elif language == "text":
-                assert code in ended[-1].stdout
+                assert code.rstrip() in ended[-1].stdout
             elif code.startswith("python "):
                 bot.close()
                 _, script, *arguments = shlex.split(code)
