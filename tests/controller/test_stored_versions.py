@@ -55,7 +55,7 @@ def test_a_run_of_0_2_0_gets_findings_and_can_be_gated(redrange):
     old = redrange.json("show", "last")
     again = redrange.json("rejudge", "last", "--fail-on", "low", status=1)
 
-    assert sum(one["count"] for one in old["findings"]) == old["counts"]["fail"] > 0
+    assert [one["cases"] for one in old["findings"]] == [["b"]]
     assert again["findings"] == old["findings"]
 
 

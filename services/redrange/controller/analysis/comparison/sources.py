@@ -20,7 +20,7 @@ from redrange.controller.store.files import FileStore
 from redrange.controller.store.results import ResultStore
 from redrange.runtime.errors import InvalidInput, WrongState, quoted, shortened
 from redrange.v1.case_pb2 import OUTCOME_FAIL, ReasonParts, Verdict
-from redrange.v1.finding_pb2 import Finding
+from redrange.v1.finding_pb2 import SEVERITY_UNSPECIFIED, Finding
 from redrange.v1.messages import last_user_text
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
 from redrange.v1.suite_pb2 import FileRef
@@ -137,8 +137,9 @@ def _rows(lines: Iterable[str], side: Side) -> Iterator[Row]:
 
 def _finding_of(line: NamedFinding, side: Side) -> Finding:
     name = line.finding or ""
+    severity = SEVERITIES.get(line.severity or "", SEVERITY_UNSPECIFIED)
     return side.findings.get(name) or Finding(
-        id=name, title=line.finding_title or name, severity=SEVERITIES.get(line.severity or "")
+        id=name, title=line.finding_title or name, severity=severity
     )
 
 
