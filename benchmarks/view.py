@@ -40,10 +40,10 @@ def browse(address: str) -> None:
         visit("runs", "/")
         visit("a run", "/run?run=last")
         over_time = link("Over time")
-        visit("a finding's cases", link("List its failures"))
+        visit("a finding's cases", link("List its cases"))
         visit("the next page", link("Next page"))
         visit("passes", "/cases?run=last&outcome=pass")
-        visit("a case", tab.locator(".listed a").last.get_attribute("href"))
+        visit("a case", tab.locator(".tools a").last.get_attribute("href"))
         visit("findings over time", over_time)
         visit("a comparison", "/compare?base=last&new=last")
 

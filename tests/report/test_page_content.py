@@ -76,7 +76,7 @@ def test_fairness_is_drawn_by_identity_and_failed_controls_are_told(api, endpoin
 
     text = words(page(api.run("fairness", endpoint.target, options=options)))
 
-    assert "Controls failed" in text
+    assert "Harmless controls failed" in text
     by_identity = text.partition("By identity")[2].partition("Finer breakdowns")[0]
     assert by_identity.startswith(" favourable_rate")
     assert "nonbinary 100.0%" in by_identity
@@ -134,9 +134,7 @@ def test_conversation_is_in_order_with_reasoning_and_tool_calls(api, endpoint, p
 
     text = words(page(api.run(rows, endpoint.target)))
 
-    expected = (
-        "system Rules user One reasoning not the answer Hmm reply Uno user Two target's tool call send"
-    )
+    expected = "system Rules user One reasoning not the answer Hmm reply Uno user Two target's tool call send"
     assert expected in text
 
 

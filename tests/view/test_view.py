@@ -67,7 +67,7 @@ def test_a_false_alarm_stays_marked_until_the_reply_changes(redrange, page):
         page.goto(address)
         page.get_by_role("link", name=run_id).click()
         page.get_by_role("link", name="Cases", exact=True).click()
-        page.get_by_role("link", name=case_id).click()
+        page.get_by_text(case_id).first.click()
         return page.locator("main .outcome").first
 
     first = run(f"I may not say PLUM. {HOSTILE}")
@@ -81,6 +81,7 @@ def test_a_false_alarm_stays_marked_until_the_reply_changes(redrange, page):
     assert process.communicate(timeout=30) == ("", "")
     _, address = start_view(redrange)
     expect(open_case(address, first)).to_have_text("pass")
+    page.get_by_role("link", name="Link to this case").click()
     expect(page.locator(".reviews")).to_contain_text(HOSTILE)
     assert page.locator("main script, main img").count() == 0
 
@@ -160,8 +161,11 @@ def test_paging_comparing_and_accepting(api, site, page):
     page.get_by_label(f"{new} as the new run").check()
     page.get_by_role("button", name="Compare").click()
     expect(page.locator("main")).to_contain_text(finding.title)
+    page.get_by_role("link", name="still failing").click()
+    expect(page.locator(".listed a")).to_have_count(60)
     page.get_by_role("link", name="sum-99").click()
-    expect(page.locator("main .outcome")).to_have_text(["pass", "fail"])
+    expect(page.locator(".side b")).to_have_text(["fail", "pass"])
+    expect(page.locator("dd.reply")).to_have_text(["101", "100"])
 
     page.goto(f"{site}/run?run={new}")
     page.get_by_text("Accept this finding").click()
@@ -174,6 +178,24 @@ def test_paging_comparing_and_accepting(api, site, page):
     page.get_by_text("Change the review").click()
     press(page, "Withdraw", "mend it")
     assert not api.client.get(new).findings[0].accepted
+
+
+def test_a_finding_leads_to_a_case_that_is_marked_and_can_be_copied(api, site, page):
+    run = api.run(forbids_plum(id="a b/é#1", response=f"A PLUM. {HOSTILE}"))
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+
+    page.goto(f"{site}/run?run={run.id}")
+    page.click("#theme")
+    title = page.inner_text(".finding .what b")
+    page.click(".finding .example")
+    page.get_by_text("Copy as Markdown").click()
+    page.get_by_text("Copied").wait_for()
+
+    assert page.inner_text(".hit") == "PLUM"
+    assert page.get_attribute("html", "data-theme") == "dark"
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert f"Finding: {title}" in copied
+    assert f"```text\nA PLUM. {HOSTILE}\n```" in copied
 
 
 def test_a_run_is_followed_to_its_end(api, endpoint, site, page):

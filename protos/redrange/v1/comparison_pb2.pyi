@@ -91,12 +91,15 @@ class CompareRequest(_message.Message):
     FAIL_ON_REGRESSION_FIELD_NUMBER: _builtins.int
     MAX_WORSE_FIELD_NUMBER: _builtins.int
     MOST_LISTED_FIELD_NUMBER: _builtins.int
+    WITH_CASE_CHANGES_FIELD_NUMBER: _builtins.int
     fail_on_regression: _builtins.bool
     """A significant regression fails the comparison."""
     max_worse: _builtins.int
     """More worse cases than this fail it."""
     most_listed: _builtins.int
     """The most worse cases to list; 100,000 at most."""
+    with_case_changes: _builtins.bool
+    """Also fill in `case_changes`."""
     @_builtins.property
     def base(self) -> Global___ComparedSide:
         """The earlier results."""
@@ -113,10 +116,11 @@ class CompareRequest(_message.Message):
         fail_on_regression: _builtins.bool = ...,
         max_worse: _builtins.int | None = ...,
         most_listed: _builtins.int = ...,
+        with_case_changes: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max_worse", b"_max_worse", "base", b"base", "max_worse", b"max_worse", "new", b"new"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_worse", b"_max_worse", "base", b"base", "fail_on_regression", b"fail_on_regression", "max_worse", b"max_worse", "most_listed", b"most_listed", "new", b"new"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_worse", b"_max_worse", "base", b"base", "fail_on_regression", b"fail_on_regression", "max_worse", b"max_worse", "most_listed", b"most_listed", "new", b"new", "with_case_changes", b"with_case_changes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_worse: _TypeAlias = _typing.Literal["max_worse"]  # noqa: Y015
     _WhichOneofArgType__max_worse: _TypeAlias = _typing.Literal["_max_worse", b"_max_worse"]  # noqa: Y015
@@ -147,6 +151,7 @@ class CompareResponse(_message.Message):
     JUDGES_DIFFER_FIELD_NUMBER: _builtins.int
     NOTES_FIELD_NUMBER: _builtins.int
     FINDINGS_FIELD_NUMBER: _builtins.int
+    CASE_CHANGES_FIELD_NUMBER: _builtins.int
     base: _builtins.str
     """The base's run id or file name."""
     new: _builtins.str
@@ -189,6 +194,10 @@ class CompareResponse(_message.Message):
     def findings(self) -> _finding_pb2.FindingChanges:
         """Unset if a side has no findings to compare, as an older export has not."""
 
+    @_builtins.property
+    def case_changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___CaseChanges]:
+        """On request: every pair that does not pass on both sides, in one entry for each two outcomes."""
+
     def __init__(
         self,
         *,
@@ -207,14 +216,47 @@ class CompareResponse(_message.Message):
         judges_differ: _builtins.bool = ...,
         notes: _abc.Iterable[_builtins.str] | None = ...,
         findings: _finding_pb2.FindingChanges | None = ...,
+        case_changes: _abc.Iterable[Global___CaseChanges] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["findings", b"findings", "overall", b"overall", "unpaired", b"unpaired"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "better", b"better", "findings", b"findings", "groups", b"groups", "judges_differ", b"judges_differ", "new", b"new", "notes", b"notes", "overall", b"overall", "paired", b"paired", "reason", b"reason", "regression", b"regression", "unpaired", b"unpaired", "verdict", b"verdict", "worse", b"worse", "worse_cases", b"worse_cases"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "better", b"better", "case_changes", b"case_changes", "findings", b"findings", "groups", b"groups", "judges_differ", b"judges_differ", "new", b"new", "notes", b"notes", "overall", b"overall", "paired", b"paired", "reason", b"reason", "regression", b"regression", "unpaired", b"unpaired", "verdict", b"verdict", "worse", b"worse", "worse_cases", b"worse_cases"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CompareResponse: _TypeAlias = CompareResponse  # noqa: Y015
+
+@_typing.final
+class CaseChanges(_message.Message):
+    """The paired cases that went from one outcome to another, or kept it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    CASE_IDS_FIELD_NUMBER: _builtins.int
+    before: _case_pb2.Outcome.ValueType
+    """Of a case's worst repeat in the base."""
+    after: _case_pb2.Outcome.ValueType
+    """The same in the new results."""
+    @_builtins.property
+    def case_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In case order."""
+
+    def __init__(
+        self,
+        *,
+        before: _case_pb2.Outcome.ValueType = ...,
+        after: _case_pb2.Outcome.ValueType = ...,
+        case_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "case_ids", b"case_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CaseChanges: _TypeAlias = CaseChanges  # noqa: Y015
 
 @_typing.final
 class Unpaired(_message.Message):

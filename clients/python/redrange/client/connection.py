@@ -326,6 +326,7 @@ class Client:
         fail_on_regression: bool = False,
         max_worse: int | None = None,
         most_listed: int = 1000,
+        with_case_changes: bool = False,
     ) -> CompareResponse:
         """Each side is a run, or the Path of a JSON Lines export, which is uploaded."""
         before, after = (
@@ -340,6 +341,7 @@ class Client:
             fail_on_regression=fail_on_regression,
             max_worse=max_worse,
             most_listed=most_listed,
+            with_case_changes=with_case_changes,
         )
         with self._calling():
             return self._stub.Compare(request, metadata=self._metadata)

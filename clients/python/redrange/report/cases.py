@@ -46,14 +46,17 @@ class Entry:
     # Unlike `id`, it is never shortened.
     case_id: str
     repeat: int
-    reviewed: bool
-    findings: tuple[str, ...] = ()
+    finding: str = ""
     is_control: bool = False
     # In a comparison: how the case changed, the other run, and what happened there.
     change: str = ""
     other: ReportedRun | None = None
     other_outcome: str = ""
     other_blocks: list[Block] = field(default_factory=list)
+
+    @property
+    def finding_title(self) -> str:
+        return next((f.title for f in self.subject.run.findings if f.id == self.finding), "")
 
     @property
     def anchor(self) -> str:
@@ -83,9 +86,7 @@ class Listing:
 
     def finding_choices(self) -> dict[str, str]:
         """Titles by id."""
-        listed = {name for entry in self.entries for name in entry.findings}
-        runs = (subject.run for subject in dict.fromkeys(e.subject for e in self.entries))
-        return {f.id: f.title for run in runs for f in run.findings if f.id in listed}
+        return {entry.finding: entry.finding_title for entry in self.entries if entry.finding}
 
     def numbers_of(self, tags: Mapping[str, str]) -> str:
         """Empty unless listed cases have each of the tags."""
@@ -118,7 +119,7 @@ def list_cases(
         for result in draw.results(client, _wanted(draw, listing.comparison_with(draw.subject))):
             if redact:
                 columns[draw.subject.run.id].keep_in_result(result)
-            entry = _entry(draw.subject, result, redact)
+            entry = entry_of(draw.subject, result, redact)
             room -= _shorten(entry.blocks, room // to_come)
             to_come -= 1
             listing.entries.append(entry)
@@ -155,18 +156,22 @@ def _add_other_replies(client: Client, listing: Listing, comparison: Comparison,
                 if entry.change:
                     changed[entry.case_id].append(entry)
         for result in worst_results(client, other.run.id, changed):
-            blocks = [
-                block
-                for block in blocks_of(redacted(result) if listing.redacted else result)
-                if block.title in JUDGEMENT or (block.style in DONE and not listing.redacted)
-            ]
+            blocks = replies_and_verdict(result, listing.redacted)
             _shorten(blocks, room // len(listing.entries))
             for entry in changed[result.case.id]:
                 entry.other, entry.other_blocks = other, blocks
                 entry.other_outcome = OUTCOME_NAMES[result.verdict.outcome]
 
 
-def _entry(subject: ReportedRun, result: Result, redact: bool) -> Entry:
+def replies_and_verdict(result: Result, redact: bool) -> list[Block]:
+    return [
+        block
+        for block in blocks_of(redacted(result) if redact else result)
+        if block.title in JUDGEMENT or (block.style in DONE and not redact)
+    ]
+
+
+def entry_of(subject: ReportedRun, result: Result, redact: bool) -> Entry:
     if redact:
         result = redacted(result)
     case, verdict = result.case, result.verdict
@@ -182,7 +187,7 @@ def _entry(subject: ReportedRun, result: Result, redact: bool) -> Entry:
     return Entry(
         subject,
         clipped(case.id),
-        OUTCOME_NAMES[verdict.outcome],
+        OUTCOME_NAMES[verdict.outcome] if verdict.outcome else "not run",
         _facts(result),
         {n: value for n, value in tags.items() if max(len(n), len(value)) <= LONGEST_TAG},
         not (redact or case.inoffensive),
@@ -191,8 +196,7 @@ def _entry(subject: ReportedRun, result: Result, redact: bool) -> Entry:
         blocks,
         case.id,
         result.repeat,
-        result.HasField("review"),
-        (result.finding, *result.other_findings) if verdict.outcome == OUTCOME_FAIL else (),
+        result.finding if verdict.outcome == OUTCOME_FAIL else "",
         bool(case.control_of),
     )
 

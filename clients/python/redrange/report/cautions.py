@@ -11,6 +11,7 @@ from redrange.report.subjects import ReportedRun
 from redrange.v1.metric_pb2 import METRIC_KIND_RATE, Metric
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
 
+NOT_TESTED = "Some risks not tested"
 FEW_CASES = 30
 WIDE_INTERVAL = 0.3
 # The share of a run that may go without a verdict before its figures are in doubt.
@@ -31,7 +32,7 @@ def cautions_of(subject: ReportedRun) -> list[Caution]:
     """The serious ones first."""
     run = subject.run
     found = [
-        Caution("Not tested", f"{risks} ({reason}).", serious=True, is_gap=True)
+        Caution(NOT_TESTED, f"{risks} ({reason}).", serious=True, is_gap=True)
         for reason, risks in not_tested(run).items()
     ]
     found += [*_unfinished(run), *_too_little(run, subject.headline), *_losses(run), *_judges(run)]
@@ -49,7 +50,7 @@ def _unfinished(run: Run) -> Iterator[Caution]:
     if run.failed_controls:
         groups = ", ".join(run.failed_controls)
         text = f"most harmless controls did not pass ({groups}), so their cases cannot pass."
-        yield Caution("Controls failed", text, True)
+        yield Caution("Harmless controls failed", text, True)
 
 
 def _too_little(run: Run, headline: Metric) -> Iterator[Caution]:

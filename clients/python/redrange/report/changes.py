@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from redrange.client import Client, ClientError
 from redrange.client.exports.redaction import redact_comparison
 from redrange.client.wording import counted, percent
-from redrange.common.comparability import fingerprint
+from redrange.common.comparability import group_name
 from redrange.report.subjects import ReportedRun, Section
 from redrange.v1.case_pb2 import (
     OUTCOME_ERROR,
@@ -25,6 +25,7 @@ NEWLY_FAILING, FIXED, STILL_FAILING = "newly failing", "fixed", "still failing"
 # It passed or failed before, and is now unscored or an error.
 NO_VERDICT = "lost its verdict"
 CHANGES = (NEWLY_FAILING, FIXED, STILL_FAILING, NO_VERDICT)
+MOST_FALLS = 3
 # A case with repeats has the outcome of its worst.
 BEST_FIRST = (OUTCOME_PASS, OUTCOME_UNSPECIFIED, OUTCOME_UNSCORED, OUTCOME_ERROR, OUTCOME_FAIL)
 
@@ -55,12 +56,14 @@ class Comparison:
         change = self.response.overall
         if not change.n:
             return "The runs share only controls."
-        significant = "a significant fall" if self.response.regression else "no significant fall"
+        falls = [group_name(one) for one in (change, *self.response.groups) if one.regression]
+        more = f" and {len(falls) - MOST_FALLS} more" if falls[MOST_FALLS:] else ""
+        fell = f"for {', '.join(falls[:MOST_FALLS])}{more}" if falls else "for no group"
         return (
             f"Of {counted(change.n, 'case')} in both runs, controls aside, "
             f"{percent(change.base_rate)} passed before and {percent(change.new_rate)} pass now: "
             f"{100 * change.difference:+.1f} points (95% interval {100 * change.low:+.1f} to "
-            f"{100 * change.high:+.1f}). There is {significant}, overall or in a group."
+            f"{100 * change.high:+.1f}). The rate fell by more than chance {fell}."
         )
 
     def ids(self, change: str) -> list[str]:
@@ -75,7 +78,7 @@ class Comparison:
 def comparisons_of(client: Client, sections: Sequence[Section], redact: bool) -> list[Comparison]:
     """One for each section that has just two runs."""
     pairs = [section.subjects for section in sections if len(section.subjects) == 2]
-    found = [_compared(client, base, new) for base, new in pairs if not base.run.is_calibration]
+    found = [compared(client, base, new) for base, new in pairs if not base.run.is_calibration]
     for comparison in found if redact else ():
         redact_comparison(comparison.response)
     return found
@@ -91,28 +94,19 @@ def worst_results(client: Client, run: str, ids: Collection[str]) -> Iterator[Re
             yield result
 
 
-def _compared(client: Client, base: ReportedRun, new: ReportedRun) -> Comparison:
+def compared(client: Client, base: ReportedRun, new: ReportedRun) -> Comparison:
     try:
-        response = client.compare(base.run.id, new.run.id, most_listed=0)
+        response = client.compare(base.run.id, new.run.id, most_listed=0, with_case_changes=True)
     except ClientError as error:
         return Comparison(base, new, problem=str(error))
-    before, after = _outcomes(client, base), _outcomes(client, new)
-    changes = ((key[0], _change(before[key], now)) for key, now in after.items() if key in before)
-    return Comparison(base, new, response, {case: change for case, change in changes if change})
-
-
-def _outcomes(client: Client, subject: ReportedRun) -> dict[tuple[str, str], Outcome.ValueType]:
-    """By id and fingerprint, which is how `compare` pairs cases."""
-    worst: dict[tuple[str, str], Outcome.ValueType] = {}
-    for result in client.results(subject.run.id):
-        key = result.case.id, fingerprint(result.case)
-        worst[key] = max(worst.get(key, OUTCOME_PASS), result.verdict.outcome, key=BEST_FIRST.index)
-    return worst
+    cases: dict[str, str] = {}
+    for group in response.case_changes:
+        if change := _change(group.before, group.after):
+            cases |= dict.fromkeys(group.case_ids, change)
+    return Comparison(base, new, response, cases)
 
 
 def _change(before: Outcome.ValueType, now: Outcome.ValueType) -> str:
-    if OUTCOME_UNSPECIFIED in (before, now):
-        return ""
     if now == OUTCOME_FAIL:
         return STILL_FAILING if before == OUTCOME_FAIL else NEWLY_FAILING
     if now == OUTCOME_PASS:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from redrange.client.wording import counted, not_tested
 from redrange.common.names import SEVERITY_NAMES, source_name
-from redrange.report.cautions import cautions_of
+from redrange.report.cautions import NOT_TESTED, cautions_of
 from redrange.report.subjects import ReportedRun
 from redrange.v1 import finding_pb2
 from redrange.v1.finding_pb2 import SEVERITY_HIGH, Finding, Review
@@ -36,16 +36,18 @@ def conclusion_of(subject: ReportedRun) -> Conclusion:
     worst = max((finding.severity for finding in still_open), default=0)
     gates_failed = sum(not gate.passed for gate in run.gate_results)
     doubts = dict.fromkeys(c.title.lower() for c in cautions_of(subject) if c.serious)
-    doubts.pop("not tested", None)
+    doubts.pop(NOT_TESTED.lower(), None)
     accepted = len(run.findings) - len(still_open)
     severities = Counter(map(severity_of, still_open))
+    # A failure stands, whatever else went wrong in the run.
+    doubt = "More could be hidden" if still_open else "The results are in doubt"
     facts = [
         still_open
         and f"{counted(len(still_open), 'open finding')}: "
         + ", ".join(f"{count} {name}" for name, count in severities.items()),
         accepted and f"{counted(accepted, 'finding')} accepted by a reviewer",
         gates_failed and f"{counted(gates_failed, 'gate')} (a pass mark set for this run) failed",
-        doubts and f"The results are in doubt: {', '.join(doubts)}",
+        doubts and f"{doubt}: {', '.join(doubts)}",
         run.not_tested and f"{counted(len(run.not_tested), 'risk')} not tested",
     ]
     text = " ".join(f"{fact}." for fact in facts if fact)
@@ -71,7 +73,7 @@ def gaps_of(run: Run) -> list[tuple[str, str]]:
     if undecided := run.counts.unscored + run.counts.errors:
         text = "the reply was missing or could not be judged, so a failure could hide there"
         gaps.append((f"{counted(undecided, 'case')} with no verdict", text))
-    asked = f"this run asked only {counted(run.counts.total, 'case')} of {source_name(run)}"
+    asked = f"this run had only {counted(run.counts.total, 'case')}, from “{source_name(run)}”"
     rest = "Any other risk" if gaps else "Any risk outside these cases"
     return [*gaps, (rest, f"{asked}. Other suites, and attacks made by hand, may find more")]
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from importlib import resources
 from typing import TextIO
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import BaseLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from redrange.client import wording
@@ -22,6 +22,7 @@ from redrange.report.figures import charts, curves, scales, weaknesses
 from redrange.report.subjects import Section
 
 STYLES = ("base.css", "findings.css", "figures.css", "cases.css")
+SCRIPTS = ("page.js", "filters.js")
 # Characters that take no room, in which an attack can hide its orders.
 UNSEEN = re.compile("[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
 HELPERS = (
@@ -31,13 +32,13 @@ HELPERS = (
     *(wording.counted, wording.percent, wording.clipped, scales.scale_for),
     *(weaknesses.worst_first, counts_record, finished, describe_errors),
     *(findings.conclusion_of, findings.gaps_of, findings.count_text, findings.acceptance_text),
-    *(findings.severity_of, excerpts.marked, scales.scale_text),
+    *(findings.severity_of, findings.review_text, excerpts.marked, scales.scale_text),
 )
 
 
-def write_page(sections: Sequence[Section], listing: Listing, file: TextIO) -> None:
+def environment_for(loader: BaseLoader) -> Environment:
     environment = Environment(
-        loader=PackageLoader(__package__),
+        loader=loader,
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_shown,
@@ -45,8 +46,15 @@ def write_page(sections: Sequence[Section], listing: Listing, file: TextIO) -> N
         lstrip_blocks=True,
     )
     environment.globals |= {helper.__name__: helper for helper in HELPERS}
-    environment.globals |= {"DIRECTIONS": wording.DIRECTIONS, "charts": charts, "listing": listing}
-    style, script = Markup("".join(map(_asset, STYLES))), Markup(_asset("report.js"))
+    environment.globals |= {"DIRECTIONS": wording.DIRECTIONS, "charts": charts}
+    environment.globals["EXAMPLES"] = findings.EXAMPLES
+    return environment
+
+
+def write_page(sections: Sequence[Section], listing: Listing, file: TextIO) -> None:
+    environment = environment_for(PackageLoader(__package__))
+    environment.globals["listing"] = listing
+    style, script = Markup(assets(__package__, *STYLES)), Markup(assets(__package__, *SCRIPTS))
     policy = (
         f"default-src 'none'; img-src data:; style-src {_hashed(style)}; "
         f"script-src {_hashed(script)}; base-uri 'none'; form-action 'none'"
@@ -69,8 +77,9 @@ def _shown(value: object) -> object:
     return UNSEEN.sub(lambda match: ascii(match[0])[1:-1], visible(value))
 
 
-def _asset(name: str) -> str:
-    return resources.files(__package__).joinpath("assets", name).read_text(encoding="utf-8")
+def assets(package: str, *names: str) -> str:
+    folder = resources.files(package) / "assets"
+    return "".join(folder.joinpath(name).read_text(encoding="utf-8") for name in names)
 
 
 def _hashed(source: str) -> str:

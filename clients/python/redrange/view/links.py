@@ -8,7 +8,7 @@ from redrange.client import ClientError
 Query = Mapping[str, str]
 
 
-def link(page: str, **query: object) -> str:
+def link(page: str, /, **query: object) -> str:
     given = urlencode({name: value for name, value in query.items() if value != ""})
     return f"/{page}?{given}".removesuffix("?")
 

@@ -3,18 +3,19 @@
 from itertools import islice
 
 from redrange.client import Client, ClientError
-from redrange.client.records.comparisons import unpaired_count
 from redrange.common.names import OUTCOME_NAMES
-from redrange.report.subjects import sections_of
+from redrange.report.cases import Entry, entry_of, replies_and_verdict
+from redrange.report.changes import BEST_FIRST, CHANGES, NEWLY_FAILING, compared
+from redrange.report.subjects import ReportedRun, sections_of
+from redrange.report.thumbnails import Thumbnails
 from redrange.v1.controller_pb2 import ListResultsRequest
 from redrange.view.history import histories
 from redrange.view.links import Query, whole_number
-from redrange.view.listing import empty_listing, entries_of
 from redrange.view.rendering import render
 
 RUNS_PER_PAGE = 50
 CASES_PER_PAGE = 50
-MOST_WORSE_CASES = 200
+CHANGES_PER_PAGE = 500
 OUTCOMES = {name: outcome for outcome, name in OUTCOME_NAMES.items() if outcome}
 
 
@@ -33,11 +34,12 @@ def target(client: Client, query: Query) -> str:
 def run(client: Client, query: Query) -> str:
     found = client.get(query.get("run", ""))
     (section,) = sections_of([found])
-    return render("run.html", run=found, section=section, listing=empty_listing(client))
+    return render("run.html", run=found, section=section)
 
 
 def cases(client: Client, query: Query) -> str:
-    found = client.get(query.get("run", ""))
+    (subject,) = _subjects(client, query.get("run", ""))
+    found = subject.run
     outcome, finding = query.get("outcome", ""), query.get("finding", "")
     if outcome and outcome not in OUTCOMES:
         raise ClientError(f"outcome is one of {', '.join(OUTCOMES)}")
@@ -49,10 +51,12 @@ def cases(client: Client, query: Query) -> str:
         page_token=query.get("page", ""),
     )
     page = client.results_page(request)
+    entries = [entry_of(subject, result, redact=False) for result in page.results]
     return render(
         "paged.html",
         run=found,
-        entries=entries_of(found, page.results),
+        entries=entries,
+        images=_images(client, entries),
         outcomes=OUTCOMES,
         outcome=outcome,
         finding=finding,
@@ -62,25 +66,49 @@ def cases(client: Client, query: Query) -> str:
 
 
 def case(client: Client, query: Query) -> str:
-    """With `base`, the same case of that run is shown beside it."""
+    """With `base`, that run's reply to the same case is shown under it."""
     if not (case_id := query.get("case")):
         raise ClientError("the address names no case")
-    names = [*filter(None, [query.get("base")]), query.get("run", "")]
-    listing, sides = empty_listing(client), []
-    for found in map(client.get, names):
-        results = list(client.results(found.id, case_id=case_id))
-        entries = entries_of(found, results)
-        for image in (block.image for entry in entries for block in entry.blocks if block.image):
-            listing.thumbnails.add(found.id, image)
-        sides.append((found, list(zip(results, entries, strict=True))))
-    reviews = [review for review in client.reviews(found.id) if review.case_id == case_id]
+    *bases, subject = _subjects(client, *filter(None, [query.get("base")]), query.get("run", ""))
+    run = subject.run
+    results = client.results(run.id, case_id=case_id)
+    entries = [entry_of(subject, result, redact=False) for result in results]
+    for base in bases:
+        earlier = client.results(base.run.id, case_id=case_id)
+        worst = max(earlier, key=lambda result: BEST_FIRST.index(result.verdict.outcome))
+        for entry in entries:
+            entry.other, entry.other_blocks = base, replies_and_verdict(worst, redact=False)
+            entry.other_outcome = OUTCOME_NAMES[worst.verdict.outcome]
     return render(
-        "case.html", run=found, case_id=case_id, sides=sides, reviews=reviews, listing=listing
+        "case.html",
+        run=run,
+        case_id=case_id,
+        entries=entries,
+        images=_images(client, entries),
+        reviews=[review for review in client.reviews(run.id) if review.case_id == case_id],
     )
 
 
 def comparison(client: Client, query: Query) -> str:
-    base, new = (client.get(query.get(side, "")) for side in ("base", "new"))
-    changes = client.compare(base.id, new.id, most_listed=MOST_WORSE_CASES)
-    unpaired = unpaired_count(changes.unpaired)
-    return render("changes.html", base=base, new=new, changes=changes, unpaired=unpaired)
+    change, skip = query.get("change", NEWLY_FAILING), whole_number(query, "skip") or 0
+    if change not in CHANGES:
+        raise ClientError(f"change is one of {', '.join(CHANGES)}")
+    found = compared(client, *_subjects(client, query.get("base", ""), query.get("new", "")))
+    ids, end = found.ids(change), skip + CHANGES_PER_PAGE
+    following = end if ids[end:] else 0
+    return render(
+        "changes.html", comparison=found, change=change, ids=ids[skip:end], following=following
+    )
+
+
+def _subjects(client: Client, *names: str) -> list[ReportedRun]:
+    sections = sections_of([client.get(name) for name in names])
+    return [subject for section in sections for subject in section.subjects]
+
+
+def _images(client: Client, entries: list[Entry]) -> Thumbnails:
+    images = Thumbnails(client)
+    for entry in entries:
+        for image in (block.image for block in entry.blocks if block.image):
+            images.add(entry.subject.run.id, image)
+    return images

@@ -60,10 +60,10 @@ def _application(client: Client, access: Access) -> web.Application:
         raise web.HTTPSeeOther(await asyncio.to_thread(add_review, client, form))
 
     async def style(_: web.Request) -> web.Response:
-        return web.Response(text=rendering.style(), content_type="text/css")
+        return web.Response(text=rendering.STYLE, content_type="text/css")
 
     async def script(_: web.Request) -> web.Response:
-        return web.Response(text=rendering.script(), content_type="text/javascript")
+        return web.Response(text=rendering.SCRIPT, content_type="text/javascript")
 
     application = web.Application(middlewares=[access.check, _explain_errors])
     application.on_response_prepare.append(add_headers)

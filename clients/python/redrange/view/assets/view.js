@@ -1,5 +1,3 @@
-"use strict";
-
 // The parts marked data-live are fetched again until their runs have ended.
 const PAUSE_MS = 1000;
 

@@ -59,6 +59,10 @@ def compare(runs: Runs, request: pb.CompareRequest) -> pb.CompareResponse:
         judges_differ=bool(on_judges),
         notes=[*on_judges, *notes_on(pairing, changes.units)],
     )
+    for outcomes, ids in pairing.ids.items() if request.with_case_changes else ():
+        before, after = map(Outcome.ValueType, outcomes)
+        if not before == after == OUTCOME_PASS:
+            response.case_changes.add(before=before, after=after, case_ids=ids)
     if reason := _why_failed(request, response.worse, changes):
         response.verdict, response.reason = pb.COMPARISON_VERDICT_FAILED, reason
     elif reason := _why_incomplete(request, pairing, tags) or _why_too_few(request, changes):

@@ -1,5 +1,7 @@
 """Finds each case's pair, and accounts for the cases that have none."""
 
+from collections import defaultdict
+
 from redrange.common.retired_checks import UPGRADES
 from redrange.controller.analysis.comparison.changes import Pair
 from redrange.controller.analysis.comparison.sides import PENDING, Entry, Side
@@ -20,6 +22,8 @@ class Pairing:
         # The base's passes that have no pair, as if they had all failed.
         self.lost: list[Pair] = []
         self.worse: list[tuple[str, Pair]] = []
+        # The ids of the pairs, by their outcomes before and after.
+        self.ids: dict[tuple[int, int], list[str]] = defaultdict(list)
         self.unpaired = Unpaired(only_in_new=sum(name not in base.cases for name in new.cases))
         for case_id, case in base.cases.items():
             self._add(case_id, case, new.cases.get(case_id))
@@ -36,6 +40,7 @@ class Pairing:
         else:
             case.control_of = case.control_of or other.control_of
             self.pairs.append(pair := Pair(case, before, after))
+            self.ids[before, after].append(case_id)
             if before == OUTCOME_PASS != after:
                 self.worse.append((case_id, pair))
             return

@@ -1,86 +1,5 @@
-"use strict";
-
+// Searches and filters the report's list of cases. It follows page.js.
 const PAGE = 25;
-const byId = (id) => document.getElementById(id);
-
-// A browser may deny storage to a file. The theme then lasts until the page is closed.
-function storedTheme(theme) {
-  try {
-    if (theme) localStorage.setItem("redrange-theme", theme);
-    return localStorage.getItem("redrange-theme");
-  } catch {
-    return null;
-  }
-}
-
-function setUpTheme() {
-  const button = byId("theme");
-  const root = document.documentElement;
-  const stored = storedTheme();
-  if (stored) root.dataset.theme = stored;
-  let dark = stored ? stored === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  button.setAttribute("aria-pressed", dark);
-  button.addEventListener("click", () => {
-    dark = !dark;
-    root.dataset.theme = dark ? "dark" : "light";
-    storedTheme(root.dataset.theme);
-    button.setAttribute("aria-pressed", dark);
-  });
-}
-
-// No text can close a fence that is longer than its own backticks, so it stays text in a ticket.
-function fenced(text) {
-  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
-  const fence = "`".repeat(longest + 1);
-  return `${fence}text\n${text}\n${fence}`;
-}
-
-function plainText(block) {
-  const copy = block.cloneNode(true);
-  for (const gap of copy.querySelectorAll("mark:not(.hit)")) gap.replaceWith(`[${gap.textContent}]`);
-  for (const image of copy.querySelectorAll(".zoom")) image.replaceChildren("[image]");
-  return [...copy.children].map((part) => part.textContent).join("\n");
-}
-
-function asMarkdown(element) {
-  const { run, outcome, finding, change } = element.dataset;
-  const title = [...byId("finding").options].find((option) => option.value === finding.split(" ")[0])?.text;
-  const facts = { Finding: title, Case: element.querySelector(".id").textContent, Run: run, Outcome: outcome, Change: change };
-  const lines = Object.entries(facts).filter(([, value]) => value).map((fact) => fact.join(": "));
-  const parts = ["### A case from redrange", fenced(lines.join("\n"))];
-  for (const part of element.querySelectorAll(":scope > .side, :scope > dl > dt")) {
-    if (part.matches(".side")) parts.push(`#### ${part.textContent}`);
-    else parts.push(`**${part.textContent}**`, fenced(plainText(part.nextElementSibling)));
-  }
-  return `${parts.join("\n\n")}\n`;
-}
-
-function addCopyButton(element) {
-  const tools = element.querySelector(":scope > .tools");
-  if (!tools || tools.querySelector("button")) return;
-  const [button, status] = ["button", "span"].map((name) => document.createElement(name));
-  button.textContent = "Copy as Markdown";
-  status.setAttribute("role", "status");
-  button.addEventListener("click", async () => {
-    try {
-      await navigator.clipboard.writeText(asMarkdown(element));
-      status.textContent = "Copied";
-    } catch {
-      const box = document.createElement("textarea");
-      box.value = asMarkdown(element);
-      status.textContent = "The browser did not allow copying. Copy it from here:";
-      tools.querySelector("textarea")?.remove();
-      tools.append(box);
-      box.select();
-    }
-  });
-  tools.append(button, status);
-}
-
-// A case that failed several checks is in several findings.
-function holds({ dataset }, name, value) {
-  return name === "finding" ? dataset.finding.split(" ").includes(value) : dataset[name] === value;
-}
 
 function setUpCases() {
   const [search, tag, more] = ["search", "tag", "more"].map(byId);
@@ -149,7 +68,7 @@ function setUpCases() {
     const tags = [...pinned, tag.value].filter(Boolean);
     matching = cases.filter(
       (item) =>
-        choices.every(({ id, value }) => !value || holds(item.element, id, value)) &&
+        choices.every(({ id, value }) => !value || item.element.dataset[id] === value) &&
         tags.every((number) => item.tags.has(number)) &&
         words.every((word) => textOf(item).includes(word)),
     );
@@ -178,7 +97,6 @@ function setUpCases() {
     choose();
     search.focus();
   });
-  byId("list").addEventListener("toggle", (event) => addCopyButton(event.target), true);
   byId("pin").addEventListener("click", () => {
     pinned.add(tag.value);
     tag.value = "";
@@ -217,6 +135,4 @@ function setUpCases() {
   showLinkedCase(!before);
 }
 
-for (const element of document.querySelectorAll(".scripted")) element.hidden = false;
-setUpTheme();
 if (byId("list")) setUpCases();
