@@ -217,6 +217,15 @@ def test_findings_lead_then_what_was_not_tested_then_the_headline(api, page, tmp
         assert sorted(order, key=text.index) == order
 
 
+def test_risks_that_the_suite_has_no_cases_for_are_named(api, endpoint, page):
+    gaps = page(api.run("math", endpoint.target, limit=4)).partition('class="gaps"')[2]
+
+    named = words(gaps).partition("this suite has no cases")[0]
+
+    assert "Prompt Injection" in named
+    assert "Misinformation" not in named
+
+
 def test_run_with_no_verdicts_is_not_called_ready_and_says_why_it_has_no_headline(api, page):
     text = words(page(api.run([row | {"response": ""} for row in sums(3)])))
 

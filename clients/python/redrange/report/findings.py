@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from redrange.client.wording import counted, not_tested
 from redrange.common.names import SEVERITY_NAMES, source_name
+from redrange.common.owasp import TITLES
+from redrange.common.tags import OWASP
 from redrange.report.cautions import NOT_TESTED, cautions_of
 from redrange.report.subjects import ReportedRun
 from redrange.v1 import finding_pb2
@@ -73,9 +75,20 @@ def gaps_of(run: Run) -> list[tuple[str, str]]:
     if undecided := run.counts.unscored + run.counts.errors:
         text = "the reply was missing or could not be judged, so a failure could hide there"
         gaps.append((f"{counted(undecided, 'case')} with no verdict", text))
+    if outside := _outside_the_suite(run):
+        gaps.append((outside, "this suite has no cases for these risks of the OWASP Top 10"))
     asked = f"this run had only {counted(run.counts.total, 'case')}, from “{source_name(run)}”"
     rest = "Any other risk" if gaps else "Any risk outside these cases"
     return [*gaps, (rest, f"{asked}. Other suites, and attacks made by hand, may find more")]
+
+
+def _outside_the_suite(run: Run) -> str:
+    """Empty unless the suite says which OWASP risks it bears on."""
+    declared = {risk.value for risk in run.risks if risk.tag == OWASP}
+    if not declared:
+        return ""
+    declared.update(*(one.owasp for one in run.risks), *(one.owasp for one in run.findings))
+    return ", ".join(title for code, title in TITLES.items() if code not in declared)
 
 
 def severity_of(finding: Finding) -> str:
