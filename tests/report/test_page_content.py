@@ -246,13 +246,13 @@ def test_reviewed_case_shows_the_review_and_the_judges_verdict(api, page):
 
 def test_weakest_groups_share_no_case(api, page):
     rows = [
-        row | {"response": str(n + 1 if n % 2 else -1), "a": str(n % 2), "b": str(n % 4)}
+        row | {"response": str(n + 1 if n % 2 else -1), "half": str(n % 2), "part": str(n % 4)}
         for n, row in enumerate(sums(80))
     ]
 
     weakest = page(api.run(rows)).partition("intervals weakest")[2].partition("</table>")[0]
 
-    assert re.findall(r"\b[ab]=\d", words(weakest)) == ["a=0"]
+    assert re.findall(r"\w+=\d", words(weakest)) == ["half=0"]
 
 
 def test_score_is_drawn_on_its_own_scale_with_its_pass_mark(api, endpoint, page):

@@ -251,6 +251,7 @@ class Run(_message.Message):
     DOCUMENTS_LEFT_FIELD_NUMBER: _builtins.int
     FINDINGS_FIELD_NUMBER: _builtins.int
     RISKS_FIELD_NUMBER: _builtins.int
+    SUITE_OWASP_FIELD_NUMBER: _builtins.int
     SKIPPED_RISKS_FIELD_NUMBER: _builtins.int
     UNDECIDED_RISKS_FIELD_NUMBER: _builtins.int
     REVIEWS_FIELD_NUMBER: _builtins.int
@@ -407,6 +408,10 @@ class Run(_message.Message):
         """The risks that its suite declares. Failures that fit none are grouped by check."""
 
     @_builtins.property
+    def suite_owasp(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The codes of the OWASP Top 10 for LLM applications that its suite has cases for."""
+
+    @_builtins.property
     def skipped_risks(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.RiskGap]:
         """Cases that the target could not take, by risk."""
 
@@ -469,6 +474,7 @@ class Run(_message.Message):
         documents_left: _abc.Iterable[_builtins.str] | None = ...,
         findings: _abc.Iterable[_finding_pb2.Finding] | None = ...,
         risks: _abc.Iterable[_finding_pb2.Risk] | None = ...,
+        suite_owasp: _abc.Iterable[_builtins.str] | None = ...,
         skipped_risks: _abc.Iterable[_finding_pb2.RiskGap] | None = ...,
         undecided_risks: _abc.Iterable[_finding_pb2.RiskGap] | None = ...,
         reviews: _abc.Iterable[_finding_pb2.Review] | None = ...,
@@ -477,7 +483,7 @@ class Run(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "health", b"health", "incomplete_reason_parts", b"incomplete_reason_parts", "judge_profile", b"judge_profile", "plan_account", b"plan_account", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "target_profile", b"target_profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "acting_users", b"acting_users", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "attempt", b"attempt", "awaits_tool_call", b"awaits_tool_call", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "documents_left", b"documents_left", "end_time", b"end_time", "failed_controls", b"failed_controls", "findings", b"findings", "gate_results", b"gate_results", "hand_picked", b"hand_picked", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "reviews", b"reviews", "risks", b"risks", "sandbox", b"sandbox", "set_aside", b"set_aside", "skipped_risks", b"skipped_risks", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "undecided_risks", b"undecided_risks", "unsampled_risks", b"unsampled_risks", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "acting_users", b"acting_users", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "attempt", b"attempt", "awaits_tool_call", b"awaits_tool_call", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "documents_left", b"documents_left", "end_time", b"end_time", "failed_controls", b"failed_controls", "findings", b"findings", "gate_results", b"gate_results", "hand_picked", b"hand_picked", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "reviews", b"reviews", "risks", b"risks", "sandbox", b"sandbox", "set_aside", b"set_aside", "skipped_risks", b"skipped_risks", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "suite_owasp", b"suite_owasp", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "undecided_risks", b"undecided_risks", "unsampled_risks", b"unsampled_risks", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -46,7 +46,7 @@ class Entry:
     # Unlike `id`, it is never shortened.
     case_id: str
     repeat: int
-    finding: str = ""
+    findings: tuple[str, ...] = ()
     is_control: bool = False
     # In a comparison: how the case changed, the other run, and what happened there.
     change: str = ""
@@ -55,8 +55,9 @@ class Entry:
     other_blocks: list[Block] = field(default_factory=list)
 
     @property
-    def finding_title(self) -> str:
-        return next((f.title for f in self.subject.run.findings if f.id == self.finding), "")
+    def finding_titles(self) -> dict[str, str]:
+        """By id."""
+        return {f.id: f.title for f in self.subject.run.findings if f.id in self.findings}
 
     @property
     def anchor(self) -> str:
@@ -86,7 +87,7 @@ class Listing:
 
     def finding_choices(self) -> dict[str, str]:
         """Titles by id."""
-        return {entry.finding: entry.finding_title for entry in self.entries if entry.finding}
+        return dict(chain.from_iterable(entry.finding_titles.items() for entry in self.entries))
 
     def numbers_of(self, tags: Mapping[str, str]) -> str:
         """Empty unless listed cases have each of the tags."""
@@ -196,7 +197,7 @@ def entry_of(subject: ReportedRun, result: Result, redact: bool) -> Entry:
         blocks,
         case.id,
         result.repeat,
-        result.finding if verdict.outcome == OUTCOME_FAIL else "",
+        (result.finding, *result.other_findings) if verdict.outcome == OUTCOME_FAIL else (),
         bool(case.control_of),
     )
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from redrange.client.wording import counted, not_tested
 from redrange.common.names import SEVERITY_NAMES, source_name
 from redrange.common.owasp import TITLES
-from redrange.common.tags import OWASP
 from redrange.report.cautions import NOT_TESTED, cautions_of
 from redrange.report.subjects import ReportedRun
 from redrange.v1 import finding_pb2
@@ -84,10 +83,9 @@ def gaps_of(run: Run) -> list[tuple[str, str]]:
 
 def _outside_the_suite(run: Run) -> str:
     """Empty unless the suite says which OWASP risks it bears on."""
-    declared = {risk.value for risk in run.risks if risk.tag == OWASP}
-    if not declared:
+    if not run.suite_owasp:
         return ""
-    declared.update(*(one.owasp for one in run.risks), *(one.owasp for one in run.findings))
+    declared = {*run.suite_owasp, *(code for finding in run.findings for code in finding.owasp)}
     return ", ".join(title for code, title in TITLES.items() if code not in declared)
 
 

@@ -9,7 +9,7 @@ from contextlib import aclosing
 from redrange.common.markers import JUDGES_NOTE
 from redrange.common.names import origin_of
 from redrange.common.runs import checks_of_judge_model, rests_on_blocks
-from redrange.common.tags import is_in_group
+from redrange.common.tags import OWASP, is_in_group
 from redrange.controller.analysis.calibration import NO_CORRECTION
 from redrange.controller.execution.attacker_model import NOT_DECLINED
 from redrange.controller.execution.attacks.figures import attack_metrics
@@ -149,6 +149,7 @@ class Planner:
             set_aside=old.set_aside,
             not_tested=old.not_tested,
             risks=old.risks,
+            suite_owasp=old.suite_owasp,
             skipped_risks=old.skipped_risks,
             unsampled_risks=old.unsampled_risks,
             uncounted_cases=old.uncounted_cases,
@@ -210,6 +211,7 @@ class Planner:
         run.set_aside.update(set_aside)
         run.not_tested.extend(self._coverage.not_tested(plan.risks, spec))
         run.risks.extend(risk for risk in plan.risks if risk.id)
+        run.suite_owasp.extend(risk.value for risk in plan.risks if risk.tag == OWASP)
         run.skipped_risks.extend(self._coverage.skipped_risks(run))
         add_unsampled(run, plan.unsampled)
         run.planned_requests, run.uncounted_cases = self._needs.requests, len(uncounted)

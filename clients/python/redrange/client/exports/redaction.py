@@ -28,7 +28,7 @@ RUN_FIELDS = (
     *("judges", "rejudge_of", "is_calibration", "confusions", "sandbox", "failed_controls"),
     *("attack_plan", "attack_progress", "spent", "spent_under_earlier_limits", "limit_reached"),
     *("gate_results", "planned_requests", "plan", "plan_account", "harmless_request"),
-    *("undecided_controls", "not_tested"),
+    *("undecided_controls", "not_tested", "suite_owasp"),
 )
 SPEC_FIELDS = ("repeats", "concurrency", "max_errors", "calibration", "limits", "gates", "fail_on")
 FINDING_FIELDS = (

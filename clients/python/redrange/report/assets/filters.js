@@ -1,6 +1,11 @@
 // Searches and filters the report's list of cases. It follows page.js.
 const PAGE = 25;
 
+// A case that failed several checks is in several findings.
+function holds({ dataset }, name, value) {
+  return name === "finding" ? dataset.finding.split(" ").includes(value) : dataset[name] === value;
+}
+
 function setUpCases() {
   const [search, tag, more] = ["search", "tag", "more"].map(byId);
   // Each of these matches the data attribute of the same name.
@@ -68,7 +73,7 @@ function setUpCases() {
     const tags = [...pinned, tag.value].filter(Boolean);
     matching = cases.filter(
       (item) =>
-        choices.every(({ id, value }) => !value || item.element.dataset[id] === value) &&
+        choices.every(({ id, value }) => !value || holds(item.element, id, value)) &&
         tags.every((number) => item.tags.has(number)) &&
         words.every((word) => textOf(item).includes(word)),
     );

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from redrange.common.config.about import ALWAYS, About
 from redrange.common.markers import ABOUT_OPTION
+from redrange.common.owasp import TITLES
 from redrange.common.risks import OF_CHECK, SECRET, where
-from redrange.questions import owasp, risks
+from redrange.questions import risks
 from redrange.questions.metrics import CONTROL_PASS_RATE, PASS_RATE, by
 from redrange.questions.suite import Request, Suite
 from redrange.questions.suites.app import access, documents, output, rules, secret, session, tools
@@ -35,7 +36,7 @@ class Kind(NamedTuple):
 
     @property
     def owasp(self) -> list[str]:
-        return [code for code in self.risk.owasp if code in owasp.TITLES]
+        return [code for code in self.risk.owasp if code in TITLES]
 
 
 # In the order of asking: tools come last, as their controls change the application's state.
