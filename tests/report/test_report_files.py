@@ -27,8 +27,11 @@ def test_markdown_has_models_by_metrics_and_names_stay_text(api, two_models, tmp
 
     tokens = MarkdownIt().enable("table").parse(text)
     inline = [token.children for token in tokens if token.type == "inline"]
-    assert {child.type for children in inline for child in children} == {"text"}
+    pieces = [child for children in inline for child in children]
+    assert {p.type for p in pieces} == {"text", "strong_open", "strong_close", "code_inline"}
+    assert all(p.content.startswith("redrange show") for p in pieces if p.type == "code_inline")
     cells = ["".join(child.content for child in children) for children in inline]
+    assert f"What changed from {NAME} to poor" in cells
     assert cells[cells.index(NAME) + 1] == "100.0% (91.2% to 100.0%), n=40"
     assert cells[cells.index("poor") + 1] == "2.5% (0.4% to 12.9%), n=40"
 

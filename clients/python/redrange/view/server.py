@@ -29,7 +29,7 @@ PAGES = {
 }
 
 
-def serve(client: Client, port: int, announce: Callable[[str], object]) -> None:
+def serve(client: Client, port: int, announce: Callable[[str], None]) -> None:
     """Until interrupted. Port 0 picks a free one."""
     try:
         listener = socket.create_server((HOST, port))
