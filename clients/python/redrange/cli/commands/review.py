@@ -49,9 +49,7 @@ def review(
     ] = None,
     file: Annotated[
         Path | None,
-        option(
-            "Append it, or else all of the run's, to a file for CI.", "FILE", "--reviews"
-        ),
+        option("Append it, or else all of the run's, to a file for CI.", "FILE", "--reviews"),
     ] = None,
     server: arg.Server = "",
     as_json: arg.AsJson = False,
