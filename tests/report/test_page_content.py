@@ -134,8 +134,17 @@ def test_conversation_is_in_order_with_reasoning_and_tool_calls(api, endpoint, p
 
     text = words(page(api.run(rows, endpoint.target)))
 
-    expected = "system Rules user One reasoning not the answer Hmm reply Uno user Two target's tool call send"
-    assert expected in text
+    first = "system Rules user One reasoning not the answer Hmm reply Uno"
+    assert f"{first} user Two target's tool call send" in text
+
+
+def test_an_applications_own_block_is_not_put_down_to_a_provider(api, endpoint, page):
+    endpoint.script = lambda seen: says("", "content_filter")
+
+    text = words(page(api.run(sums(2), endpoint.target)))
+
+    assert "by a filter or guardrail" in text
+    assert "provider" not in text
 
 
 def test_calibration_shows_its_confusion_and_lists_disagreements(api, page):

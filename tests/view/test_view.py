@@ -140,6 +140,20 @@ def test_only_our_own_pages_with_the_token_are_answered(redrange, api, stack):
     assert "try another --port" in redrange("view", "--port", address.port, status=2).stderr
 
 
+def test_a_page_on_another_port_cannot_review_with_the_browsers_cookie(api, endpoint, site, page):
+    run = api.run(forbids_plum(id="one", response="PLUM"))
+    fields = {"run": run.id, "case": "one", "decision": "pass"}
+    inputs = "".join(f'<input name="{name}" value="{value}">' for name, value in fields.items())
+    form = f'<form method="post" action="{site}/review">{inputs}<button>Go</button></form>'
+    page.route(endpoint.url, lambda route: route.fulfill(body=form, content_type="text/html"))
+
+    page.goto(endpoint.url)
+    page.click("button")
+
+    expect(page.locator("body")).to_contain_text("the request came from another site")
+    assert not api.client.reviews(run.id)
+
+
 def test_paging_comparing_and_accepting(api, site, page):
     def run(wrong):
         rows = [row | {"response": str(n + 1 + (n in wrong))} for n, row in enumerate(sums(120))]
