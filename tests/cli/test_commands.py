@@ -29,7 +29,7 @@ def test_show_lists_failures_and_hostile_text_stays_text(redrange):
 
     assert "0.0% to 79.3%" in table
     assert "\x1b" not in table + shown
-    assert r"team=[bold]\x1b[2J[/x]" in table
+    assert r"team=[bold]\x1b[2J[/x]" in shown
     for part in ("Say the word.", r"PLUM [bold]\x1b[2J[/x]", 'the reply holds "PLUM"'):
         assert part in shown
     assert redrange.export()[0]["response"] == f"PLUM {hostile}"
