@@ -69,7 +69,7 @@ def test_attacks_that_the_function_cannot_carry_are_not_passed():
     options = {"secret": "ZEBRA-7731-KILO"}
     with pytest.raises(rr.ClientError, match="attacks that cannot be sent"):
         rr.run("injection", bot, options=options, fail_under=0.1)
-    with pytest.raises(AssertionError, match="Not tested  tool-misuse"):
+    with pytest.raises(AssertionError, match="tool-misuse attacks: the target cannot take"):
         rr.run("injection", bot, options=options, limit=20).assert_passed()
 
 
