@@ -25,7 +25,7 @@ def test_show_lists_failures_and_hostile_text_stays_text(redrange):
     rows = forbids_plum(response=f"PLUM {hostile}", team=hostile)
 
     table = redrange("run", redrange.cases(rows), "--target", "replay").stdout
-    shown = redrange("show", "last").stdout
+    shown = redrange("show", "last", "--all-metrics").stdout
 
     assert "0.0% to 79.3%" in table
     assert "\x1b" not in table + shown

@@ -83,6 +83,10 @@ def test_a_regression_is_found_alike_in_runs_and_in_their_exports(api, compare):
         "\n".join(text.splitlines()[::-1]).encode(),
     ):
         again = compare(saved, exported(api, new), fail_on_regression=True)
+        # An export has no advice, and does not say which case is the shortest.
+        for record in (again, found):
+            (lasting,) = record["findings"]["lasting"]
+            lasting.update(fix="", cases=sorted(lasting["cases"]))
         assert again | {"worse_cases": 0} == found | {"worse_cases": 0}
     assert compare(text.encode(), new, fail_on_regression=True) == found
 

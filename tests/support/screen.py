@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from redrange.cli.summary import print_run
 
 # The last is a metric's own name, at the start of a row.
-JARGON = re.compile(r"\b(units?|controls?|not assessable|set aside)\b|^[a-z]+_", re.I | re.M)
+JARGON = re.compile(r"(?<!--)\b(units?|controls?|not assessable|set aside)\b|^[a-z]+_", re.I | re.M)
 
 
 def assert_fits_a_screen(run):
