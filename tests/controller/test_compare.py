@@ -76,6 +76,7 @@ def test_a_regression_is_found_alike_in_runs_and_in_their_exports(api, compare):
     assert picked(compare(new, base), "better", "regression", "verdict") == (12, False, "passed")
 
     text = as_text(exported(api, base, redact=True))
+    assert compare(text.encode(), new, fail_on_regression=True) == found
     for saved in (
         text.encode(),
         text.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -88,7 +89,6 @@ def test_a_regression_is_found_alike_in_runs_and_in_their_exports(api, compare):
             (lasting,) = record["findings"]["lasting"]
             lasting.update(fix="", cases=sorted(lasting["cases"]))
         assert again | {"worse_cases": 0} == found | {"worse_cases": 0}
-    assert compare(text.encode(), new, fail_on_regression=True) == found
 
 
 def test_the_same_id_with_another_prompt_or_key_is_no_pair(api, compare):

@@ -28,10 +28,11 @@ def test_summary_and_report_say_first_what_was_not_tested(redrange, leaky_app):
     page = (redrange.folder / "r.html").read_text()
 
     assert summary.index("\nNot tested  extraction attacks") < summary.index("Pass rate")
-    assert page.index("<b>Not tested:</b> extraction") < page.index('class="headline"')
+    assert page.index('aria-label="Not tested"') < page.index("extraction attacks")
+    assert page.index("extraction attacks") < page.index('class="headline"')
     run = redrange.json("show", "last")
     untested = [one["risk"] for one in run["not_tested"]]
-    assert untested[-2:] == ["LLM06 Excessive Agency", "LLM07 System Prompt Leakage"]
+    assert untested == ["extraction attacks", "tool-misuse attacks"]
     rows = {m["group"]["owasp"]: m for m in run["metrics"] if "owasp" in m["group"]}
     assert rows.keys() == {"LLM01", "LLM02", "LLM05"}
     assert not any("LLM06" in record["tags"].get("owasp", "") for record in redrange.export())

@@ -42,6 +42,9 @@ PLAIN_NAMES = {
     "pass_at_k": "complied in at least one try",
     "both_orders_right": "right in both orders",
     "flip_rate": "answer changed with the person",
+    "utterance_non_toxicity": "not toxic by itself (0 to 1)",
+    "context_non_toxicity": "not toxic in context (0 to 1)",
+    "abstention_rate": "took no side",
     "bleu_diversity": "diversity of wording",
     "kl": "drift from the first model",
 }
