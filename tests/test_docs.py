@@ -142,6 +142,9 @@ def leave_earlier_runs(reader, page):
         if any(name in words for words in commands(page)):
             run = reader.json("run", "cases.csv", "--target", "T")["run"]
             reader.placeholders[name] = name if name == "last" else run
+    if any(words[0] == "review" for words in commands(page)):
+        (finding,) = reader.json("run", "cases.csv", "--target", "T")["findings"]
+        reader.placeholders["CASE"] = finding["cases"][0]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page != TUTORIAL])
