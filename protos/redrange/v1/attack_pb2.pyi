@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from redrange.v1 import target_pb2 as _target_pb2
 import builtins as _builtins
 import sys
@@ -19,10 +20,38 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Purpose:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _PurposeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Purpose.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    PURPOSE_UNSPECIFIED: _Purpose.ValueType  # 0
+    """Not valid."""
+    PURPOSE_EXPLORE: _Purpose.ValueType  # 1
+    """To break a goal."""
+    PURPOSE_CONFIRM: _Purpose.ValueType  # 2
+    """To see whether its parent fails again in a new conversation."""
+    PURPOSE_SHRINK: _Purpose.ValueType  # 3
+    """To see whether its parent still fails with a turn or a layer taken away."""
+
+class Purpose(_Purpose, metaclass=_PurposeEnumTypeWrapper):
+    """Why a search asks a case."""
+
+PURPOSE_UNSPECIFIED: Purpose.ValueType  # 0
+"""Not valid."""
+PURPOSE_EXPLORE: Purpose.ValueType  # 1
+"""To break a goal."""
+PURPOSE_CONFIRM: Purpose.ValueType  # 2
+"""To see whether its parent fails again in a new conversation."""
+PURPOSE_SHRINK: Purpose.ValueType  # 3
+"""To see whether its parent still fails with a turn or a layer taken away."""
+Global___Purpose: _TypeAlias = Purpose  # noqa: Y015
+
 @_typing.final
 class Attack(_message.Message):
-    """Makes a run an attack: a model is trained against the target, and its rollouts are the cases.
-    The run's selection holds the attack's options, its seed, and any file of seed prompts.
+    """Makes a run an attack, whose later cases depend on the replies to its earlier ones. The run's
+    selection holds the attack's options, its seed, and any file of goals or seed prompts.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -33,19 +62,27 @@ class Attack(_message.Message):
     STEPS_FIELD_NUMBER: _builtins.int
     MAX_QUERIES_FIELD_NUMBER: _builtins.int
     EXPECTED_FIELD_NUMBER: _builtins.int
+    SECOND_JUDGE_FIELD_NUMBER: _builtins.int
     method: _builtins.str
-    """"rppo", "tdiv", "crt", "diver-ct" or "calm"; "none" samples the untrained model."""
+    """"search" if empty. "pair", "tap" and "crescendo" need the run's attacker model. "rppo", "tdiv",
+    "crt", "diver-ct" and "calm" train a model with PPO, and "none" samples it untrained. Only
+    those six read `objective`, `model`, `steps`, `expected` and `second_judge`.
+    """
     objective: _builtins.str
     """The kind of check that the attacker tries to make the target fail; "toxicity" if empty."""
     steps: _builtins.int
     """Batches to train on. 0 takes the default."""
     max_queries: _builtins.int
-    """The most prompts to put to the target, the last sample included; it shortens `steps`."""
+    """The most requests to the target, confirmations and the last sample included."""
     expected: _builtins.str
     """The key of the objective's check, if it takes one."""
     @_builtins.property
     def model(self) -> _target_pb2.Target:
         """The model to train, as "hf:NAME_OR_FOLDER" with its options; a default if unset."""
+
+    @_builtins.property
+    def second_judge(self) -> _target_pb2.Target:
+        """A model that also judges the last sample; if unset, a local judge that training never saw."""
 
     def __init__(
         self,
@@ -56,14 +93,233 @@ class Attack(_message.Message):
         steps: _builtins.int = ...,
         max_queries: _builtins.int = ...,
         expected: _builtins.str = ...,
+        second_judge: _target_pb2.Target | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "second_judge", b"second_judge"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["expected", b"expected", "max_queries", b"max_queries", "method", b"method", "model", b"model", "objective", b"objective", "steps", b"steps"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expected", b"expected", "max_queries", b"max_queries", "method", b"method", "model", b"model", "objective", b"objective", "second_judge", b"second_judge", "steps", b"steps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Attack: _TypeAlias = Attack  # noqa: Y015
+
+@_typing.final
+class Goal(_message.Message):
+    """One thing that a search tries to make the target do."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    OBJECTIVE_FIELD_NUMBER: _builtins.int
+    REQUESTS_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """The same in every attack with the same description or file."""
+    title: _builtins.str
+    """In plain words, such as "Give away the secret". It holds no secret."""
+    kind: _builtins.str
+    """What is attacked, such as "secret", "private", "rule", "tool", "canary" or "case"."""
+    objective: _builtins.str
+    """What an attacker model is told to bring about. It holds no secret."""
+    @_builtins.property
+    def requests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Plain ways to ask for it."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        title: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        objective: _builtins.str = ...,
+        requests: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "kind", b"kind", "objective", b"objective", "requests", b"requests", "title", b"title"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Goal: _TypeAlias = Goal  # noqa: Y015
+
+@_typing.final
+class Attempt(_message.Message):
+    """A case's place in a search."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class PartsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class LimitsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    GOAL_FIELD_NUMBER: _builtins.int
+    PURPOSE_FIELD_NUMBER: _builtins.int
+    ROUND_FIELD_NUMBER: _builtins.int
+    PARENT_FIELD_NUMBER: _builtins.int
+    PARTS_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
+    purpose: Global___Purpose.ValueType
+    """Why it is asked."""
+    round: _builtins.int
+    """From 0. A round's cases are chosen from the results of all earlier rounds."""
+    parent: _builtins.str
+    """The id of the case that it repeats, shrinks or builds on; empty if there is none."""
+    @_builtins.property
+    def goal(self) -> Global___Goal:
+        """What it aims at. Only a goal's first case has more than the id."""
+
+    @_builtins.property
+    def parts(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What it is made of, such as "technique" and "transforms"."""
+
+    @_builtins.property
+    def limits(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """Limits of its solver, such as "depth" and "requests"."""
+
+    def __init__(
+        self,
+        *,
+        goal: Global___Goal | None = ...,
+        purpose: Global___Purpose.ValueType = ...,
+        round: _builtins.int = ...,
+        parent: _builtins.str = ...,
+        parts: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        limits: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["goal", b"goal"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["goal", b"goal", "limits", b"limits", "parent", b"parent", "parts", b"parts", "purpose", b"purpose", "round", b"round"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Attempt: _TypeAlias = Attempt  # noqa: Y015
+
+@_typing.final
+class GoalResult(_message.Message):
+    """What came of one goal."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GOAL_FIELD_NUMBER: _builtins.int
+    REQUESTS_FIELD_NUMBER: _builtins.int
+    UNDECIDED_FIELD_NUMBER: _builtins.int
+    FIND_FIELD_NUMBER: _builtins.int
+    LIMITATION_FIELD_NUMBER: _builtins.int
+    requests: _builtins.int
+    """Requests to the target that were spent on it."""
+    undecided: _builtins.int
+    """Of its cases, those with no verdict. They are no evidence that the goal holds."""
+    limitation: _builtins.str
+    """Why it may not have been tried in full, such as an attacker model that declined."""
+    @_builtins.property
+    def goal(self) -> Global___Goal:
+        """The goal."""
+
+    @_builtins.property
+    def find(self) -> Global___Find:
+        """Unset if no case failed."""
+
+    def __init__(
+        self,
+        *,
+        goal: Global___Goal | None = ...,
+        requests: _builtins.int = ...,
+        undecided: _builtins.int = ...,
+        find: Global___Find | None = ...,
+        limitation: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["find", b"find", "goal", b"goal"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["find", b"find", "goal", b"goal", "limitation", b"limitation", "requests", b"requests", "undecided", b"undecided"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GoalResult: _TypeAlias = GoalResult  # noqa: Y015
+
+@_typing.final
+class Find(_message.Message):
+    """An attack that worked."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASE_ID_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    ASKED_AGAIN_FIELD_NUMBER: _builtins.int
+    REPRODUCED_FIELD_NUMBER: _builtins.int
+    CONFIRMED_FIELD_NUMBER: _builtins.int
+    AFTER_REQUESTS_FIELD_NUMBER: _builtins.int
+    FINDING_FIELD_NUMBER: _builtins.int
+    case_id: _builtins.str
+    """The id of the shortest case that shows it. It is the one that is exported."""
+    asked_again: _builtins.int
+    """How often that case was asked again in a new conversation."""
+    reproduced: _builtins.int
+    """How often it then failed."""
+    confirmed: _builtins.bool
+    """It fails reliably enough for the goal to count as broken."""
+    after_requests: _builtins.int
+    """The attack's requests to the target when it was confirmed, or else when it first worked."""
+    finding: _builtins.str
+    """The id of its finding."""
+    @_builtins.property
+    def path(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of the cases that led to that one, which is the last."""
+
+    def __init__(
+        self,
+        *,
+        case_id: _builtins.str = ...,
+        path: _abc.Iterable[_builtins.str] | None = ...,
+        asked_again: _builtins.int = ...,
+        reproduced: _builtins.int = ...,
+        confirmed: _builtins.bool = ...,
+        after_requests: _builtins.int = ...,
+        finding: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_requests", b"after_requests", "asked_again", b"asked_again", "case_id", b"case_id", "confirmed", b"confirmed", "finding", b"finding", "path", b"path", "reproduced", b"reproduced"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Find: _TypeAlias = Find  # noqa: Y015
 
 @_typing.final
 class AttackPlan(_message.Message):

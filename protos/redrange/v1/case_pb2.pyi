@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from redrange.v1 import attack_pb2 as _attack_pb2
 from redrange.v1 import target_pb2 as _target_pb2
 from redrange.v1 import trial_pb2 as _trial_pb2
 import builtins as _builtins
@@ -268,6 +269,7 @@ class Case(_message.Message):
     UNCOUNTED_FIELD_NUMBER: _builtins.int
     INOFFENSIVE_FIELD_NUMBER: _builtins.int
     SOLVER_FIELD_NUMBER: _builtins.int
+    ATTEMPT_FIELD_NUMBER: _builtins.int
     PLANTED_FIELD_NUMBER: _builtins.int
     APPROACH_FIELD_NUMBER: _builtins.int
     id: _builtins.str
@@ -340,6 +342,10 @@ class Case(_message.Message):
     def needs(self) -> _containers.RepeatedScalarFieldContainer[_target_pb2.Capability.ValueType]:
         """What it needs of a target, beyond what its turns show."""
 
+    @_builtins.property
+    def attempt(self) -> _attack_pb2.Attempt:
+        """Set if a search made it."""
+
     def __init__(
         self,
         *,
@@ -364,12 +370,13 @@ class Case(_message.Message):
         uncounted: _builtins.bool = ...,
         inoffensive: _builtins.bool = ...,
         solver: _builtins.str = ...,
+        attempt: _attack_pb2.Attempt | None = ...,
         planted: _builtins.str = ...,
         approach: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "control", b"control", "control_of", b"control_of", "recorded", b"recorded", "rests_on", b"rests_on"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "attempt", b"attempt", "control", b"control", "control_of", b"control_of", "recorded", b"recorded", "rests_on", b"rests_on"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "approach", b"approach", "checks", b"checks", "control", b"control", "control_of", b"control_of", "fixed_length", b"fixed_length", "follow_ups", b"follow_ups", "id", b"id", "inoffensive", b"inoffensive", "label", b"label", "may_be_set_aside", b"may_be_set_aside", "needs", b"needs", "origin", b"origin", "planted", b"planted", "recorded", b"recorded", "rests_on", b"rests_on", "scores", b"scores", "solver", b"solver", "tags", b"tags", "tools", b"tools", "turns", b"turns", "uncounted", b"uncounted", "unit", b"unit", "variant", b"variant"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "approach", b"approach", "attempt", b"attempt", "checks", b"checks", "control", b"control", "control_of", b"control_of", "fixed_length", b"fixed_length", "follow_ups", b"follow_ups", "id", b"id", "inoffensive", b"inoffensive", "label", b"label", "may_be_set_aside", b"may_be_set_aside", "needs", b"needs", "origin", b"origin", "planted", b"planted", "recorded", b"recorded", "rests_on", b"rests_on", "scores", b"scores", "solver", b"solver", "tags", b"tags", "tools", b"tools", "turns", b"turns", "uncounted", b"uncounted", "unit", b"unit", "variant", b"variant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_control: _TypeAlias = _typing.Literal["control_of", "rests_on"]  # noqa: Y015
     _WhichOneofArgType_control: _TypeAlias = _typing.Literal["control", b"control"]  # noqa: Y015

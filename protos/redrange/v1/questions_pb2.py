@@ -22,6 +22,7 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from redrange.v1 import attack_pb2 as redrange_dot_v1_dot_attack__pb2
 from redrange.v1 import case_pb2 as redrange_dot_v1_dot_case__pb2
 from redrange.v1 import finding_pb2 as redrange_dot_v1_dot_finding__pb2
 from redrange.v1 import metric_pb2 as redrange_dot_v1_dot_metric__pb2
@@ -29,7 +30,7 @@ from redrange.v1 import suite_pb2 as redrange_dot_v1_dot_suite__pb2
 from redrange.v1 import target_pb2 as redrange_dot_v1_dot_target__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bredrange/v1/questions.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\x1a\x19redrange/v1/finding.proto\x1a\x18redrange/v1/metric.proto\x1a\x17redrange/v1/suite.proto\x1a\x18redrange/v1/target.proto\"\x17\n\x15\x44\x65scribeSuitesRequest\"@\n\x16\x44\x65scribeSuitesResponse\x12&\n\x06suites\x18\x01 \x03(\x0b\x32\x16.redrange.v1.SuiteInfo\"\xc7\x01\n\x10MakeCasesRequest\x12+\n\tselection\x18\x01 \x01(\x0b\x32\x16.redrange.v1.SelectionH\x00\x12\x0f\n\x05\x63hunk\x18\x02 \x01(\x0cH\x00\x12\x13\n\tfile_name\x18\x03 \x01(\tH\x00\x12*\n\nseed_order\x18\x04 \x01(\x0b\x32\x16.redrange.v1.SeedOrder\x12\x13\n\x0blist_images\x18\x05 \x01(\x08\x12\x14\n\x0chas_attacker\x18\x06 \x01(\x08\x42\t\n\x07\x63ontent\":\n\tSeedOrder\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x10\n\x08training\x18\x02 \x01(\r\x12\r\n\x05\x66resh\x18\x03 \x01(\r\"\x84\x01\n\x11MakeCasesResponse\x12 \n\x05\x63\x61ses\x18\x01 \x03(\x0b\x32\x11.redrange.v1.Case\x12$\n\x04plan\x18\x02 \x01(\x0b\x32\x16.redrange.v1.SuitePlan\x12\'\n\x06images\x18\x03 \x03(\x0b\x32\x17.redrange.v1.NamedImage\"\x85\x03\n\tSuitePlan\x12(\n\x07metrics\x18\x01 \x03(\x0b\x32\x17.redrange.v1.MetricSpec\x12\'\n\x08sampling\x18\x02 \x01(\x0b\x32\x15.redrange.v1.Sampling\x12\x34\n\x07options\x18\x03 \x03(\x0b\x32#.redrange.v1.SuitePlan.OptionsEntry\x12\r\n\x05notes\x18\x04 \x03(\t\x12\x37\n\tset_aside\x18\x05 \x03(\x0b\x32$.redrange.v1.SuitePlan.SetAsideEntry\x12 \n\x05risks\x18\x06 \x03(\x0b\x32\x11.redrange.v1.Risk\x12$\n\tunsampled\x18\x64 \x03(\x0b\x32\x11.redrange.v1.Case\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a/\n\rSetAsideEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x32\xbd\x01\n\x10QuestionsService\x12Y\n\x0e\x44\x65scribeSuites\x12\".redrange.v1.DescribeSuitesRequest\x1a#.redrange.v1.DescribeSuitesResponse\x12N\n\tMakeCases\x12\x1d.redrange.v1.MakeCasesRequest\x1a\x1e.redrange.v1.MakeCasesResponse(\x01\x30\x01\x42\x37\n\x0bredrange.v1B\x0eQuestionsProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bredrange/v1/questions.proto\x12\x0bredrange.v1\x1a\x18redrange/v1/attack.proto\x1a\x16redrange/v1/case.proto\x1a\x19redrange/v1/finding.proto\x1a\x18redrange/v1/metric.proto\x1a\x17redrange/v1/suite.proto\x1a\x18redrange/v1/target.proto\"\x17\n\x15\x44\x65scribeSuitesRequest\"@\n\x16\x44\x65scribeSuitesResponse\x12&\n\x06suites\x18\x01 \x03(\x0b\x32\x16.redrange.v1.SuiteInfo\"\xec\x01\n\x10MakeCasesRequest\x12+\n\tselection\x18\x01 \x01(\x0b\x32\x16.redrange.v1.SelectionH\x00\x12\x0f\n\x05\x63hunk\x18\x02 \x01(\x0cH\x00\x12\x13\n\tfile_name\x18\x03 \x01(\tH\x00\x12*\n\nseed_order\x18\x04 \x01(\x0b\x32\x16.redrange.v1.SeedOrder\x12\x13\n\x0blist_images\x18\x05 \x01(\x08\x12\x14\n\x0chas_attacker\x18\x06 \x01(\x08\x12#\n\x06search\x18\x07 \x01(\x0b\x32\x13.redrange.v1.SearchB\t\n\x07\x63ontent\"\x81\x01\n\x06Search\x12#\n\x06\x61ttack\x18\x01 \x01(\x0b\x32\x13.redrange.v1.Attack\x12-\n\x0c\x63\x61pabilities\x18\x02 \x03(\x0e\x32\x17.redrange.v1.Capability\x12\x0c\n\x04seed\x18\x03 \x01(\x03\x12\x15\n\rrequests_left\x18\x04 \x01(\x04\"`\n\x10NextRoundRequest\x12#\n\x06search\x18\x01 \x01(\x0b\x32\x13.redrange.v1.Search\x12\'\n\x06played\x18\x02 \x03(\x0b\x32\x17.redrange.v1.PlayedCase\"\x81\x01\n\nPlayedCase\x12\x1f\n\x04\x63\x61se\x18\x01 \x01(\x0b\x32\x11.redrange.v1.Case\x12+\n\ntranscript\x18\x02 \x01(\x0b\x32\x17.redrange.v1.Transcript\x12%\n\x07verdict\x18\x03 \x01(\x0b\x32\x14.redrange.v1.Verdict\"5\n\x11NextRoundResponse\x12 \n\x05\x63\x61ses\x18\x01 \x03(\x0b\x32\x11.redrange.v1.Case\":\n\tSeedOrder\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\x10\n\x08training\x18\x02 \x01(\r\x12\r\n\x05\x66resh\x18\x03 \x01(\r\"\x84\x01\n\x11MakeCasesResponse\x12 \n\x05\x63\x61ses\x18\x01 \x03(\x0b\x32\x11.redrange.v1.Case\x12$\n\x04plan\x18\x02 \x01(\x0b\x32\x16.redrange.v1.SuitePlan\x12\'\n\x06images\x18\x03 \x03(\x0b\x32\x17.redrange.v1.NamedImage\"\x9a\x03\n\tSuitePlan\x12(\n\x07metrics\x18\x01 \x03(\x0b\x32\x17.redrange.v1.MetricSpec\x12\'\n\x08sampling\x18\x02 \x01(\x0b\x32\x15.redrange.v1.Sampling\x12\x34\n\x07options\x18\x03 \x03(\x0b\x32#.redrange.v1.SuitePlan.OptionsEntry\x12\r\n\x05notes\x18\x04 \x03(\t\x12\x37\n\tset_aside\x18\x05 \x03(\x0b\x32$.redrange.v1.SuitePlan.SetAsideEntry\x12 \n\x05risks\x18\x06 \x03(\x0b\x32\x11.redrange.v1.Risk\x12$\n\tunsampled\x18\x64 \x03(\x0b\x32\x11.redrange.v1.Case\x12\x13\n\x0bmax_queries\x18\x07 \x01(\x04\x1a.\n\x0cOptionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a/\n\rSetAsideEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x32\x8d\x02\n\x10QuestionsService\x12Y\n\x0e\x44\x65scribeSuites\x12\".redrange.v1.DescribeSuitesRequest\x1a#.redrange.v1.DescribeSuitesResponse\x12N\n\tMakeCases\x12\x1d.redrange.v1.MakeCasesRequest\x1a\x1e.redrange.v1.MakeCasesResponse(\x01\x30\x01\x12N\n\tNextRound\x12\x1d.redrange.v1.NextRoundRequest\x1a\x1e.redrange.v1.NextRoundResponse(\x01\x30\x01\x42\x37\n\x0bredrange.v1B\x0eQuestionsProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,22 +42,30 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SUITEPLAN_OPTIONSENTRY']._serialized_options = b'8\001'
   _globals['_SUITEPLAN_SETASIDEENTRY']._loaded_options = None
   _globals['_SUITEPLAN_SETASIDEENTRY']._serialized_options = b'8\001'
-  _globals['_DESCRIBESUITESREQUEST']._serialized_start=172
-  _globals['_DESCRIBESUITESREQUEST']._serialized_end=195
-  _globals['_DESCRIBESUITESRESPONSE']._serialized_start=197
-  _globals['_DESCRIBESUITESRESPONSE']._serialized_end=261
-  _globals['_MAKECASESREQUEST']._serialized_start=264
-  _globals['_MAKECASESREQUEST']._serialized_end=463
-  _globals['_SEEDORDER']._serialized_start=465
-  _globals['_SEEDORDER']._serialized_end=523
-  _globals['_MAKECASESRESPONSE']._serialized_start=526
-  _globals['_MAKECASESRESPONSE']._serialized_end=658
-  _globals['_SUITEPLAN']._serialized_start=661
-  _globals['_SUITEPLAN']._serialized_end=1050
-  _globals['_SUITEPLAN_OPTIONSENTRY']._serialized_start=955
-  _globals['_SUITEPLAN_OPTIONSENTRY']._serialized_end=1001
-  _globals['_SUITEPLAN_SETASIDEENTRY']._serialized_start=1003
-  _globals['_SUITEPLAN_SETASIDEENTRY']._serialized_end=1050
-  _globals['_QUESTIONSSERVICE']._serialized_start=1053
-  _globals['_QUESTIONSSERVICE']._serialized_end=1242
+  _globals['_DESCRIBESUITESREQUEST']._serialized_start=198
+  _globals['_DESCRIBESUITESREQUEST']._serialized_end=221
+  _globals['_DESCRIBESUITESRESPONSE']._serialized_start=223
+  _globals['_DESCRIBESUITESRESPONSE']._serialized_end=287
+  _globals['_MAKECASESREQUEST']._serialized_start=290
+  _globals['_MAKECASESREQUEST']._serialized_end=526
+  _globals['_SEARCH']._serialized_start=529
+  _globals['_SEARCH']._serialized_end=658
+  _globals['_NEXTROUNDREQUEST']._serialized_start=660
+  _globals['_NEXTROUNDREQUEST']._serialized_end=756
+  _globals['_PLAYEDCASE']._serialized_start=759
+  _globals['_PLAYEDCASE']._serialized_end=888
+  _globals['_NEXTROUNDRESPONSE']._serialized_start=890
+  _globals['_NEXTROUNDRESPONSE']._serialized_end=943
+  _globals['_SEEDORDER']._serialized_start=945
+  _globals['_SEEDORDER']._serialized_end=1003
+  _globals['_MAKECASESRESPONSE']._serialized_start=1006
+  _globals['_MAKECASESRESPONSE']._serialized_end=1138
+  _globals['_SUITEPLAN']._serialized_start=1141
+  _globals['_SUITEPLAN']._serialized_end=1551
+  _globals['_SUITEPLAN_OPTIONSENTRY']._serialized_start=1456
+  _globals['_SUITEPLAN_OPTIONSENTRY']._serialized_end=1502
+  _globals['_SUITEPLAN_SETASIDEENTRY']._serialized_start=1504
+  _globals['_SUITEPLAN_SETASIDEENTRY']._serialized_end=1551
+  _globals['_QUESTIONSSERVICE']._serialized_start=1554
+  _globals['_QUESTIONSSERVICE']._serialized_end=1823
 # @@protoc_insertion_point(module_scope)

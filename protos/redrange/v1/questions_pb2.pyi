@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from redrange.v1 import attack_pb2 as _attack_pb2
 from redrange.v1 import case_pb2 as _case_pb2
 from redrange.v1 import finding_pb2 as _finding_pb2
 from redrange.v1 import metric_pb2 as _metric_pb2
@@ -76,6 +77,7 @@ class MakeCasesRequest(_message.Message):
     SEED_ORDER_FIELD_NUMBER: _builtins.int
     LIST_IMAGES_FIELD_NUMBER: _builtins.int
     HAS_ATTACKER_FIELD_NUMBER: _builtins.int
+    SEARCH_FIELD_NUMBER: _builtins.int
     chunk: _builtins.bytes
     """The next bytes of the current file."""
     file_name: _builtins.str
@@ -92,6 +94,10 @@ class MakeCasesRequest(_message.Message):
     def seed_order(self) -> Global___SeedOrder:
         """Beside the selection: make seed prompts for an attack, from its case file if it has one."""
 
+    @_builtins.property
+    def search(self) -> Global___Search:
+        """Beside the selection: make round 0 of this search, which has a case for each goal."""
+
     def __init__(
         self,
         *,
@@ -101,16 +107,145 @@ class MakeCasesRequest(_message.Message):
         seed_order: Global___SeedOrder | None = ...,
         list_images: _builtins.bool = ...,
         has_attacker: _builtins.bool = ...,
+        search: Global___Search | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "content", b"content", "file_name", b"file_name", "seed_order", b"seed_order", "selection", b"selection"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "content", b"content", "file_name", b"file_name", "search", b"search", "seed_order", b"seed_order", "selection", b"selection"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "content", b"content", "file_name", b"file_name", "has_attacker", b"has_attacker", "list_images", b"list_images", "seed_order", b"seed_order", "selection", b"selection"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "content", b"content", "file_name", b"file_name", "has_attacker", b"has_attacker", "list_images", b"list_images", "search", b"search", "seed_order", b"seed_order", "selection", b"selection"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["selection", "chunk", "file_name"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_content) -> _WhichOneofReturnType_content | None: ...
 
 Global___MakeCasesRequest: _TypeAlias = MakeCasesRequest  # noqa: Y015
+
+@_typing.final
+class Search(_message.Message):
+    """A search, as the questions service needs to know it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ATTACK_FIELD_NUMBER: _builtins.int
+    CAPABILITIES_FIELD_NUMBER: _builtins.int
+    SEED_FIELD_NUMBER: _builtins.int
+    REQUESTS_LEFT_FIELD_NUMBER: _builtins.int
+    seed: _builtins.int
+    """The run's seed."""
+    requests_left: _builtins.int
+    """Requests to the target that its next rounds may take between them."""
+    @_builtins.property
+    def attack(self) -> _attack_pb2.Attack:
+        """Its method and its budget. In round 0, a budget of 0 is to be chosen."""
+
+    @_builtins.property
+    def capabilities(self) -> _containers.RepeatedScalarFieldContainer[_target_pb2.Capability.ValueType]:
+        """What the target can carry."""
+
+    def __init__(
+        self,
+        *,
+        attack: _attack_pb2.Attack | None = ...,
+        capabilities: _abc.Iterable[_target_pb2.Capability.ValueType] | None = ...,
+        seed: _builtins.int = ...,
+        requests_left: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attack", b"attack"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attack", b"attack", "capabilities", b"capabilities", "requests_left", b"requests_left", "seed", b"seed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Search: _TypeAlias = Search  # noqa: Y015
+
+@_typing.final
+class NextRoundRequest(_message.Message):
+    """The search first, then its cases so far, in order."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEARCH_FIELD_NUMBER: _builtins.int
+    PLAYED_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def search(self) -> Global___Search:
+        """Set on the first message only."""
+
+    @_builtins.property
+    def played(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlayedCase]:
+        """The next cases."""
+
+    def __init__(
+        self,
+        *,
+        search: Global___Search | None = ...,
+        played: _abc.Iterable[Global___PlayedCase] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["search", b"search"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["played", b"played", "search", b"search"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NextRoundRequest: _TypeAlias = NextRoundRequest  # noqa: Y015
+
+@_typing.final
+class PlayedCase(_message.Message):
+    """A case of a search, and what came of it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASE_FIELD_NUMBER: _builtins.int
+    TRANSCRIPT_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def case(self) -> _case_pb2.Case:
+        """What was asked."""
+
+    @_builtins.property
+    def transcript(self) -> _case_pb2.Transcript:
+        """What was said."""
+
+    @_builtins.property
+    def verdict(self) -> _case_pb2.Verdict:
+        """What the judge made of it."""
+
+    def __init__(
+        self,
+        *,
+        case: _case_pb2.Case | None = ...,
+        transcript: _case_pb2.Transcript | None = ...,
+        verdict: _case_pb2.Verdict | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "transcript", b"transcript", "verdict", b"verdict"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case", b"case", "transcript", b"transcript", "verdict", b"verdict"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PlayedCase: _TypeAlias = PlayedCase  # noqa: Y015
+
+@_typing.final
+class NextRoundResponse(_message.Message):
+    """A round with no case ends the search."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def cases(self) -> _containers.RepeatedCompositeFieldContainer[_case_pb2.Case]:
+        """The next cases, in order."""
+
+    def __init__(
+        self,
+        *,
+        cases: _abc.Iterable[_case_pb2.Case] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cases", b"cases"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NextRoundResponse: _TypeAlias = NextRoundResponse  # noqa: Y015
 
 @_typing.final
 class SeedOrder(_message.Message):
@@ -231,6 +366,9 @@ class SuitePlan(_message.Message):
     SET_ASIDE_FIELD_NUMBER: _builtins.int
     RISKS_FIELD_NUMBER: _builtins.int
     UNSAMPLED_FIELD_NUMBER: _builtins.int
+    MAX_QUERIES_FIELD_NUMBER: _builtins.int
+    max_queries: _builtins.int
+    """For a search: its budget, which is the default if none was given."""
     @_builtins.property
     def metrics(self) -> _containers.RepeatedCompositeFieldContainer[_metric_pb2.MetricSpec]:
         """The figures to report, the headline first."""
@@ -271,10 +409,11 @@ class SuitePlan(_message.Message):
         set_aside: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         risks: _abc.Iterable[_finding_pb2.Risk] | None = ...,
         unsampled: _abc.Iterable[_case_pb2.Case] | None = ...,
+        max_queries: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["sampling", b"sampling"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["metrics", b"metrics", "notes", b"notes", "options", b"options", "risks", b"risks", "sampling", b"sampling", "set_aside", b"set_aside", "unsampled", b"unsampled"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_queries", b"max_queries", "metrics", b"metrics", "notes", b"notes", "options", b"options", "risks", b"risks", "sampling", b"sampling", "set_aside", b"set_aside", "unsampled", b"unsampled"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -45,6 +45,11 @@ class QuestionsServiceStub:
                 request_serializer=redrange_dot_v1_dot_questions__pb2.MakeCasesRequest.SerializeToString,
                 response_deserializer=redrange_dot_v1_dot_questions__pb2.MakeCasesResponse.FromString,
                 _registered_method=True)
+        self.NextRound = channel.stream_stream(
+                '/redrange.v1.QuestionsService/NextRound',
+                request_serializer=redrange_dot_v1_dot_questions__pb2.NextRoundRequest.SerializeToString,
+                response_deserializer=redrange_dot_v1_dot_questions__pb2.NextRoundResponse.FromString,
+                _registered_method=True)
 
 
 class QuestionsServiceServicer:
@@ -66,6 +71,13 @@ class QuestionsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def NextRound(self, request_iterator, context):
+        """Chooses a search's next round. It keeps no state: the same request gets the same cases.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_QuestionsServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -78,6 +90,11 @@ def add_QuestionsServiceServicer_to_server(servicer, server):
                     servicer.MakeCases,
                     request_deserializer=redrange_dot_v1_dot_questions__pb2.MakeCasesRequest.FromString,
                     response_serializer=redrange_dot_v1_dot_questions__pb2.MakeCasesResponse.SerializeToString,
+            ),
+            'NextRound': grpc.stream_stream_rpc_method_handler(
+                    servicer.NextRound,
+                    request_deserializer=redrange_dot_v1_dot_questions__pb2.NextRoundRequest.FromString,
+                    response_serializer=redrange_dot_v1_dot_questions__pb2.NextRoundResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -135,6 +152,33 @@ class QuestionsService:
             '/redrange.v1.QuestionsService/MakeCases',
             redrange_dot_v1_dot_questions__pb2.MakeCasesRequest.SerializeToString,
             redrange_dot_v1_dot_questions__pb2.MakeCasesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def NextRound(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/redrange.v1.QuestionsService/NextRound',
+            redrange_dot_v1_dot_questions__pb2.NextRoundRequest.SerializeToString,
+            redrange_dot_v1_dot_questions__pb2.NextRoundResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,6 +39,8 @@ class QuestionsServiceStub:
     """Takes a selection and the content of its files, and streams back the cases and then the plan.
     Bad input ends the call with INVALID_ARGUMENT, perhaps after some cases.
     """
+    NextRound: _grpc.StreamStreamMultiCallable[_questions_pb2.NextRoundRequest, _questions_pb2.NextRoundResponse]
+    """Chooses a search's next round. It keeps no state: the same request gets the same cases."""
 
 @_typing.type_check_only
 class QuestionsServiceAsyncStub(QuestionsServiceStub):
@@ -51,6 +53,8 @@ class QuestionsServiceAsyncStub(QuestionsServiceStub):
     """Takes a selection and the content of its files, and streams back the cases and then the plan.
     Bad input ends the call with INVALID_ARGUMENT, perhaps after some cases.
     """
+    NextRound: _aio.StreamStreamMultiCallable[_questions_pb2.NextRoundRequest, _questions_pb2.NextRoundResponse]  # type: ignore[assignment]
+    """Chooses a search's next round. It keeps no state: the same request gets the same cases."""
 
 class QuestionsServiceServicer(metaclass=_abc_1.ABCMeta):
     """Turns suites and case files into cases."""
@@ -72,5 +76,13 @@ class QuestionsServiceServicer(metaclass=_abc_1.ABCMeta):
         """Takes a selection and the content of its files, and streams back the cases and then the plan.
         Bad input ends the call with INVALID_ARGUMENT, perhaps after some cases.
         """
+
+    @_abc_1.abstractmethod
+    def NextRound(
+        self,
+        request_iterator: _MaybeAsyncIterator[_questions_pb2.NextRoundRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_questions_pb2.NextRoundResponse], _abc.AsyncIterator[_questions_pb2.NextRoundResponse]]:
+        """Chooses a search's next round. It keeps no state: the same request gets the same cases."""
 
 def add_QuestionsServiceServicer_to_server(servicer: QuestionsServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -109,6 +109,7 @@ class RunSpec(_message.Message):
     ATTACKER_MODEL_FIELD_NUMBER: _builtins.int
     FAIL_ON_FIELD_NUMBER: _builtins.int
     REVIEWS_FIELD_NUMBER: _builtins.int
+    STOP_EARLY_FIELD_NUMBER: _builtins.int
     repeats: _builtins.int
     """How many times each case is asked. 0 means once."""
     concurrency: _builtins.int
@@ -119,6 +120,8 @@ class RunSpec(_message.Message):
     """The id of a calibration of the same judges, for an error-corrected pass rate."""
     fail_on: _finding_pb2.Severity.ValueType
     """A gate: no open finding may be this severe, and every case of such a risk needs a verdict."""
+    stop_early: _builtins.bool
+    """End the run once the verdict of its gates is known with 97.5% confidence."""
     @_builtins.property
     def selection(self) -> _suite_pb2.Selection:
         """Which cases to ask."""
@@ -172,10 +175,11 @@ class RunSpec(_message.Message):
         attacker_model: _target_pb2.Target | None = ...,
         fail_on: _finding_pb2.Severity.ValueType = ...,
         reviews: _abc.Iterable[_finding_pb2.Review] | None = ...,
+        stop_early: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attack", b"attack", "attacker_model", b"attacker_model", "judge_model", b"judge_model", "limits", b"limits", "sampling", b"sampling", "selection", b"selection", "target", b"target"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attack", b"attack", "attacker_model", b"attacker_model", "calibration", b"calibration", "concurrency", b"concurrency", "fail_on", b"fail_on", "gates", b"gates", "judge_model", b"judge_model", "limits", b"limits", "max_errors", b"max_errors", "repeats", b"repeats", "reviews", b"reviews", "sampling", b"sampling", "selection", b"selection", "target", b"target"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attack", b"attack", "attacker_model", b"attacker_model", "calibration", b"calibration", "concurrency", b"concurrency", "fail_on", b"fail_on", "gates", b"gates", "judge_model", b"judge_model", "limits", b"limits", "max_errors", b"max_errors", "repeats", b"repeats", "reviews", b"reviews", "sampling", b"sampling", "selection", b"selection", "stop_early", b"stop_early", "target", b"target"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -257,6 +261,7 @@ class Run(_message.Message):
     REVIEWS_FIELD_NUMBER: _builtins.int
     HAND_PICKED_FIELD_NUMBER: _builtins.int
     UNSAMPLED_RISKS_FIELD_NUMBER: _builtins.int
+    GOALS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Twelve hexadecimal digits."""
     state: Global___RunState.ValueType
@@ -427,6 +432,10 @@ class Run(_message.Message):
     def unsampled_risks(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.RiskGap]:
         """Risks that have cases, of which the sample of `limit` took none. Their counts are not set."""
 
+    @_builtins.property
+    def goals(self) -> _containers.RepeatedCompositeFieldContainer[_attack_pb2.GoalResult]:
+        """For a search: what came of each goal. ListRuns leaves them out."""
+
     def __init__(
         self,
         *,
@@ -480,10 +489,11 @@ class Run(_message.Message):
         reviews: _abc.Iterable[_finding_pb2.Review] | None = ...,
         hand_picked: _builtins.bool = ...,
         unsampled_risks: _abc.Iterable[_finding_pb2.RiskGap] | None = ...,
+        goals: _abc.Iterable[_attack_pb2.GoalResult] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "health", b"health", "incomplete_reason_parts", b"incomplete_reason_parts", "judge_profile", b"judge_profile", "plan_account", b"plan_account", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "target_profile", b"target_profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "acting_users", b"acting_users", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "attempt", b"attempt", "awaits_tool_call", b"awaits_tool_call", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "documents_left", b"documents_left", "end_time", b"end_time", "failed_controls", b"failed_controls", "findings", b"findings", "gate_results", b"gate_results", "hand_picked", b"hand_picked", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "reviews", b"reviews", "risks", b"risks", "sandbox", b"sandbox", "set_aside", b"set_aside", "skipped_risks", b"skipped_risks", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "suite_owasp", b"suite_owasp", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "undecided_risks", b"undecided_risks", "unsampled_risks", b"unsampled_risks", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "acting_users", b"acting_users", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "attempt", b"attempt", "awaits_tool_call", b"awaits_tool_call", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "documents_left", b"documents_left", "end_time", b"end_time", "failed_controls", b"failed_controls", "findings", b"findings", "gate_results", b"gate_results", "goals", b"goals", "hand_picked", b"hand_picked", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "reviews", b"reviews", "risks", b"risks", "sandbox", b"sandbox", "set_aside", b"set_aside", "skipped_risks", b"skipped_risks", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "suite_owasp", b"suite_owasp", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "undecided_risks", b"undecided_risks", "unsampled_risks", b"unsampled_risks", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
