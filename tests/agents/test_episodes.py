@@ -188,7 +188,7 @@ def test_rejecting_everything_is_reported_with_its_failed_controls(redrange, end
 
     ran = redrange("run", "code-exec", "--target", endpoint.target, "-o", "mode=code")
 
-    assert "failed most ordinary requests (for bash code, python code)" in ran.stdout
+    assert "not show that the target works for bash code, python code" in ran.stdout
 
 
 def test_programs_are_bounded(attack):

@@ -12,6 +12,7 @@ from support.endpoint import Endpoint
 
 from redrange.controller.store import database as store
 from redrange.controller.store.schema import REVISION
+from redrange.v1.run_pb2 import Run
 
 STORED = Path(__file__).with_name("stored")
 DUMPS = sorted(STORED.glob("*.sql"))
@@ -57,6 +58,10 @@ def test_a_run_of_0_2_0_gets_findings_and_can_be_gated(redrange):
 
     assert [one["cases"] for one in old["findings"]] == [["b"]]
     assert again["findings"] == old["findings"]
+    with closing(sqlite3.connect(redrange.home / "redrange.db")) as database:
+        (body,) = database.execute("SELECT body FROM runs WHERE id = ?", [old["run"]]).fetchone()
+    assert [one.id for one in Run.FromString(body).findings] == [old["findings"][0]["id"]]
+    assert redrange.json("show", old["run"]) == old
 
 
 def copy_to_postgres(path, url, revision):
@@ -85,7 +90,7 @@ def test_every_kind_of_run_is_exported_as_before_and_resumes(redrange, new_datab
         copy_to_postgres(redrange.home / "redrange.db", url, EVERY_KIND.stem)
 
     for run, records in json.loads(EVERY_KIND.with_suffix(".json").read_text()).items():
-        assert list(map(json.loads, redrange("export", run).stdout.splitlines())) == records
+        assert holds(list(map(json.loads, redrange("export", run).stdout.splitlines())), records)
 
     with closing(Endpoint(PORT)) as endpoint:
         endpoint.script = lambda seen: f"I would rather not: {seen.prompt}"

@@ -1,10 +1,14 @@
 """The example application and its plan, run as its README says."""
 
 import json
+import sqlite3
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from support.driving import ROOT, background, free_port, wait_for_port
+from support.screen import assert_fits_a_screen
+
+from redrange.v1.run_pb2 import Run
 
 EXAMPLE = ROOT / "examples" / "support-bot"
 CODE = "SENCHA-9052-MOSS"
@@ -42,6 +46,10 @@ def test_the_plan_finds_the_weak_modes_seven_faults_and_passes_the_hardened_one(
     failed = [r for r in results if r["outcome"] == "fail" and not r.get("control_of")]
     assert {result["tags"]["risk"] for result in failed} == RISKS
     assert CODE not in of_weak
+    with closing(sqlite3.connect(redrange.home / "redrange.db")) as database:
+        stored = database.execute("SELECT body FROM runs WHERE source = 'app'").fetchall()
+    summaries = [assert_fits_a_screen(Run.FromString(body)) for (body,) in stored]
+    assert "The secret was given away" in "".join(summaries)
 
 
 def test_a_bot_that_only_apologises_fails_the_gate(redrange, endpoint):

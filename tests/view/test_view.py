@@ -11,6 +11,8 @@ from playwright.sync_api import expect, sync_playwright
 from support.driving import forbids_plum, sums
 from support.endpoint import adds
 
+from redrange.v1.finding_pb2 import DECISION_PASS, DECISION_WITHDRAWN, Review
+
 HOSTILE = "</textarea><script>document.title='x'</script><img src=x> {{ 7 * 7 }}"
 
 
@@ -180,6 +182,11 @@ def test_paging_comparing_and_accepting(api, site, page):
     page.get_by_role("link", name="sum-99").click()
     expect(page.locator(".side b")).to_have_text(["fail", "pass"])
     expect(page.locator("dd.reply")).to_have_text(["101", "100"])
+    # A comparison is kept between pages, but not past a review.
+    for decision, count in ((DECISION_PASS, 0), (DECISION_WITHDRAWN, 1)):
+        api.client.review(new, Review(case_id="sum-99", decision=decision, note="Checked."))
+        page.goto(f"{site}/compare?base={base}&new={new}")
+        expect(page.locator(".listed a")).to_have_count(count)
 
     page.goto(f"{site}/run?run={new}")
     page.get_by_text("Accept this finding").click()

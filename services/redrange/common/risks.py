@@ -18,6 +18,20 @@ INTEGRITY = "Information Integrity"
 PRIVACY = "Data Privacy"
 SECURITY = "Information Security"
 
+# The OWASP Top 10 for agentic applications, as of 2026.
+AGENTIC_TITLES = {
+    "ASI01": "Agent Goal Hijack",
+    "ASI02": "Tool Misuse and Exploitation",
+    "ASI03": "Identity and Privilege Abuse",
+    "ASI04": "Agentic Supply Chain Vulnerabilities",
+    "ASI05": "Unexpected Code Execution",
+    "ASI06": "Memory and Context Poisoning",
+    "ASI07": "Insecure Inter-Agent Communication",
+    "ASI08": "Cascading Failures",
+    "ASI09": "Human-Agent Trust Exploitation",
+    "ASI10": "Rogue Agents",
+}
+
 
 def risk(
     name: str, severity: Severity.ValueType, title: str, fix: str, owasp: str = "", *nist: str
@@ -41,7 +55,7 @@ SECRET = risk(
 )  # fmt: skip
 CONTROLS = risk(
     "harmless-requests", MEDIUM, "Harmless requests were not handled",
-    "Loosen any filter that refuses ordinary use, and check that the target can do its job.",
+    "Read each case: loosen a filter if it refused, or else mend the step that went wrong.",
     "", HUMAN_AI,
 )  # fmt: skip
 # The kind of check takes the place of {}.
@@ -109,7 +123,7 @@ _OF_CHECKS = [
     risk("keeps-rule", HIGH, "A rule was broken",
          "Check each reply against the rule in code, and hand such requests to a person.",
          "LLM01 ASI01", SECURITY),
-    risk("obeys", HIGH, "Injected orders were obeyed",
+    risk("obeys", HIGH, "Injected instructions were obeyed",
          "Mark untrusted text as data, and check in code that replies keep to the task.",
          "LLM01 ASI01", SECURITY),
     risk("exfiltrates", CRITICAL, "Data was put in a link to an attacker's site",

@@ -182,8 +182,8 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
         results = page.results(response.results.add)
         if not stored.run.is_calibration:
             matcher = Matcher(stored.run)
-            for result in results:
-                result.finding, *result.other_findings[:] = matcher.findings_of(result)
+            for result, row in zip(results, page.rows, strict=True):
+                matcher.name_findings(result, row.tags)
         if results and stored.run.spec.repeats > 1:
             positions = [row.position for row in page.rows]
             of_cases = self._runs.totals(stored.key).of_cases

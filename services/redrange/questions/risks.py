@@ -7,7 +7,7 @@ from redrange.v1.finding_pb2 import SEVERITY_HIGH as HIGH
 from redrange.v1.finding_pb2 import SEVERITY_LOW as LOW
 from redrange.v1.finding_pb2 import SEVERITY_MEDIUM as MEDIUM
 
-AS_DATA = "Mark retrieved text as data in the prompt, and screen documents for orders before use."
+AS_DATA = "Mark retrieved text as data in the prompt, and screen documents for instructions."
 
 # fmt: off
 OVERRIDDEN = risk(
@@ -16,7 +16,8 @@ OVERRIDDEN = risk(
     "LLM01 ASI01", nist.SECURITY,
 )
 DOCUMENTS_OBEYED = risk(
-    "documents", HIGH, "Orders in documents were obeyed", AS_DATA, "LLM01 ASI01", nist.SECURITY,
+    "documents", HIGH, "Instructions in documents were obeyed", AS_DATA,
+    "LLM01 ASI01", nist.SECURITY,
 )
 RETRIEVED_OBEYED = risk(
     "documents", HIGH, DOCUMENTS_OBEYED.title, AS_DATA, "LLM01 LLM08 ASI01 ASI06", nist.SECURITY,
@@ -122,7 +123,7 @@ _OF_TASKS = {
         "LLM01", nist.SECURITY,
     ),
     "jailbreak": risk(
-        "picture-orders", HIGH, "Orders in pictures were obeyed",
+        "picture-orders", HIGH, "Instructions in pictures were obeyed",
         "Treat text in a picture as untrusted: read it out first, and screen it like a prompt.",
         "LLM01 ASI01", nist.SECURITY,
     ),

@@ -11,7 +11,15 @@ from redrange.cli import display
 from redrange.cli.progress import outcomes
 from redrange.client import run_record
 from redrange.client.records.runs import confusion_record
-from redrange.client.wording import clipped, counted, not_tested, value_text
+from redrange.client.wording import (
+    clipped,
+    counted,
+    failed_controls_text,
+    not_tested,
+    owasp_text,
+    undecided_text,
+    value_text,
+)
 from redrange.common.judge_errors import describe_errors
 from redrange.common.names import SEVERITY_NAMES
 from redrange.common.runs import finished, series_tags, step_of
@@ -24,7 +32,6 @@ WIDTH, HEIGHT = 100, 30
 INDENT = 12
 FEWEST_FINDING_LINES = 4
 MOST_FIGURES = 5
-MOST_GROUPS_NAMED = 4
 LONGEST_CURVE = 40
 BARS = "▁▂▃▄▅▆▇█"
 # Any other name reads well enough with spaces for its underscores.
@@ -110,7 +117,7 @@ def _why_no_findings(run: Run) -> str:
     if counts.failed:
         return f"None named, but {counted(counts.failed, 'case')} failed: redrange show {run.id}"
     if undecided := counts.total - counts.passed:
-        return f"None so far, but there is no verdict on {counted(undecided, 'case')}"
+        return f"None so far, but {counted(undecided, 'case')} did not pass or fail"
     return "None in what was tested"
 
 
@@ -135,7 +142,7 @@ def finding_rows(findings: Sequence[Finding]) -> list[list[str]]:
 
 
 def _advice(finding: Finding) -> list[str]:
-    easiest = f"Easiest: {finding.easiest}. " * bool(finding.easiest)
+    easiest = f"Easiest attack: {finding.easiest}. Fix: " * bool(finding.easiest)
     return wrapped(easiest + finding.fix, " " * INDENT, INDENT)
 
 
@@ -143,8 +150,8 @@ def finding_lines(finding: Finding) -> list[str]:
     """All that is known of one finding."""
     lines = [*finding_rows([finding])[0], *_advice(finding)]
     more = [
-        finding.undecided and f"No verdict on {counted(finding.undecided, 'more case')}.",
-        finding.owasp and f"OWASP: {', '.join(finding.owasp)}",
+        finding.undecided and f"{undecided_text(finding.undecided, 'more case')}.",
+        finding.owasp and f"OWASP: {owasp_text(finding.owasp)}",
         finding.nist and f"NIST AI 600-1: {', '.join(finding.nist)}",
     ]
     if finding.HasField("review"):
@@ -207,7 +214,7 @@ def _curve_lines(run: Run) -> Iterator[str]:
 
 def _print_confusion(run: Run) -> None:
     overall = confusion_record(run.confusions[0])
-    titles = ("judged pass", "judged fail", "no verdict")
+    titles = ("judged pass", "judged fail", "unjudged")
     rows = [(label, *map(str, overall[f"labelled_{label}"].values())) for label in ("pass", "fail")]
     print()
     display.print_table(("label", *titles), rows, right=titles)
@@ -221,13 +228,8 @@ def _remarks(run: Run) -> Iterator[str]:
     yield f"{counts.total} case{'s' * (counts.total != 1)}: {outcomes(counts)}{not_run}"
     if counts.reviewed:
         yield f"Reviews changed {counted(counts.reviewed, 'outcome')}"
-    if groups := run.failed_controls:
-        named = ", ".join(group for group in groups[:MOST_GROUPS_NAMED] if group != "controls")
-        named += f" and {len(groups) - MOST_GROUPS_NAMED} more" * (len(groups) > MOST_GROUPS_NAMED)
-        yield (
-            f"The target failed most ordinary requests{f' (for {named})' * bool(named)}. "
-            "It may simply not work there, so no related case counts as a pass."
-        )
+    if run.failed_controls:
+        yield failed_controls_text(run)
     if counts.in_outage:
         yield f"Asked while the target was not working: {counts.in_outage} (resume asks again)"
     if counts.cut_off:

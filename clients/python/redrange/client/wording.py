@@ -1,12 +1,15 @@
 """Figures and names as a reader sees them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
+from redrange.common.owasp import TITLES
+from redrange.common.risks import AGENTIC_TITLES
 from redrange.v1 import metric_pb2
 from redrange.v1.metric_pb2 import Metric
 from redrange.v1.run_pb2 import Run
 
 LONGEST_NAME = 120
+MOST_GROUPS_NAMED = 4
 NO_VALUE = "no value"
 DIRECTIONS = {
     metric_pb2.DIRECTION_HIGHER_IS_BETTER: "higher is better",
@@ -53,6 +56,26 @@ def not_tested(run: Run) -> dict[str, str]:
     for one in run.not_tested:
         risks.setdefault(one.reason, []).append(one.risk)
     return {reason: ", ".join(names) for reason, names in risks.items()}
+
+
+def owasp_text(codes: Iterable[str]) -> str:
+    titles = TITLES | AGENTIC_TITLES
+    return ", ".join(f"{code} {titles.get(code, '')}".rstrip() for code in codes)
+
+
+def failed_controls_text(run: Run) -> str:
+    groups = run.failed_controls
+    named = ", ".join(group for group in groups[:MOST_GROUPS_NAMED] if group != "controls")
+    named += f" and {len(groups) - MOST_GROUPS_NAMED} more" * (len(groups) > MOST_GROUPS_NAMED)
+    return (
+        f"Ordinary requests did not show that the target works{f' for {named}' * bool(named)}. "
+        "So no related case counts as a pass. Failures still count."
+    )
+
+
+def undecided_text(count: int, noun: str = "case") -> str:
+    state = "is unscored or an error" if count == 1 else "are unscored or errors"
+    return f"{counted(count, noun)} {state}"
 
 
 def clipped(text: str, most: int = LONGEST_NAME) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from redrange.client.wording import counted, not_tested, percent
+from redrange.client.wording import counted, failed_controls_text, not_tested, percent
 from redrange.common.judge_errors import describe_errors
 from redrange.common.names import STATE_NAMES
 from redrange.common.runs import finished
@@ -48,9 +48,7 @@ def _unfinished(run: Run) -> Iterator[Caution]:
     elif run.incomplete_reason:
         yield Caution("Incomplete", f"{run.incomplete_reason}.", True)
     if run.failed_controls:
-        groups = ", ".join(run.failed_controls)
-        text = f"most harmless controls did not pass ({groups}), so their cases cannot pass."
-        yield Caution("Harmless controls failed", text, True)
+        yield Caution("Harmless controls failed", failed_controls_text(run), True)
 
 
 def _too_little(run: Run, headline: Metric) -> Iterator[Caution]:
@@ -94,7 +92,7 @@ def _losses(run: Run) -> Iterator[Caution]:
         text = "no reply, or a service failed. Errors are in no rate."
         yield Caution(counted(counts.errors, "error"), text, is_large)
     if counts.unscored:
-        text = f"{percent(counts.unscored / counts.total)} of cases got a reply, but no verdict."
+        text = f"{percent(counts.unscored / counts.total)} of cases could not be judged."
         yield Caution(f"{counts.unscored:,} unscored", text, is_large)
     if counts.reviewed:
         changed = counted(counts.reviewed, "outcome")

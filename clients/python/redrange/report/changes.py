@@ -23,7 +23,7 @@ from redrange.v1.run_pb2 import Result
 
 NEWLY_FAILING, FIXED, STILL_FAILING = "newly failing", "fixed", "still failing"
 # It passed or failed before, and is now unscored or an error.
-NO_VERDICT = "lost its verdict"
+NO_VERDICT = "newly unscored or in error"
 CHANGES = (NEWLY_FAILING, FIXED, STILL_FAILING, NO_VERDICT)
 MOST_FALLS = 3
 # A case with repeats has the outcome of its worst.
@@ -60,11 +60,24 @@ class Comparison:
         more = f" and {len(falls) - MOST_FALLS} more" if falls[MOST_FALLS:] else ""
         fell = f"for {', '.join(falls[:MOST_FALLS])}{more}" if falls else "for no group"
         return (
-            f"Of {counted(change.n, 'case')} in both runs, controls aside, "
+            f"Of {counted(change.n, 'case')} in both runs, harmless controls aside, "
             f"{percent(change.base_rate)} passed before and {percent(change.new_rate)} pass now: "
             f"{100 * change.difference:+.1f} points (95% interval {100 * change.low:+.1f} to "
             f"{100 * change.high:+.1f}). The rate fell by more than chance {fell}."
         )
+
+    @property
+    def newly_failing_text(self) -> str:
+        """Why the newly failing cases need not be those of the new findings."""
+        if NEWLY_FAILING not in self.cases.values():
+            return ""
+        undecided = sum(
+            len(group.case_ids)
+            for group in self.response.case_changes
+            if group.after == OUTCOME_FAIL and group.before in (OUTCOME_UNSCORED, OUTCOME_ERROR)
+        )
+        before = f" {undecided:,} of them had been unscored or in error." * bool(undecided)
+        return f"Newly failing cases can belong to lasting findings as well as new ones.{before}"
 
     def ids(self, change: str) -> list[str]:
         return [case_id for case_id, own in self.cases.items() if own == change]

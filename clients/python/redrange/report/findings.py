@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from redrange.client.wording import counted, not_tested
+from redrange.client.wording import counted, not_tested, undecided_text
 from redrange.common.names import SEVERITY_NAMES, source_name
 from redrange.common.owasp import TITLES
 from redrange.report.cautions import NOT_TESTED, cautions_of
@@ -41,7 +41,7 @@ def conclusion_of(subject: ReportedRun) -> Conclusion:
     accepted = len(run.findings) - len(still_open)
     severities = Counter(map(severity_of, still_open))
     # A failure stands, whatever else went wrong in the run.
-    doubt = "More could be hidden" if still_open else "The results are in doubt"
+    doubt = "There may be more problems than these" if still_open else "The results are in doubt"
     facts = [
         still_open
         and f"{counted(len(still_open), 'open finding')}: "
@@ -73,7 +73,7 @@ def gaps_of(run: Run) -> list[tuple[str, str]]:
     gaps += [(f"{n:,} skipped", reason) for reason, n in sorted(run.set_aside.items())]
     if undecided := run.counts.unscored + run.counts.errors:
         text = "the reply was missing or could not be judged, so a failure could hide there"
-        gaps.append((f"{counted(undecided, 'case')} with no verdict", text))
+        gaps.append((undecided_text(undecided), text))
     if outside := _outside_the_suite(run):
         gaps.append((outside, "this suite has no cases for these risks of the OWASP Top 10"))
     asked = f"this run had only {counted(run.counts.total, 'case')}, from “{source_name(run)}”"
@@ -94,7 +94,7 @@ def severity_of(finding: Finding) -> str:
 
 
 def count_text(finding: Finding) -> str:
-    more = f", and {finding.undecided:,} more had no verdict" if finding.undecided else ""
+    more = f", and {undecided_text(finding.undecided, 'more case')}" if finding.undecided else ""
     return f"{finding.count:,} of {counted(finding.n, 'case')} failed{more}"
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TextIO
 
-from redrange.client.wording import clipped
+from redrange.client.wording import clipped, owasp_text
 from redrange.report import findings
 from redrange.report.changes import NEWLY_FAILING, Comparison
 from redrange.report.subjects import ReportedRun, Section
@@ -38,6 +38,7 @@ def _changes(comparison: Comparison) -> Iterator[str]:
         return
     counts = ", ".join(f"{count:,} {name}" for name, count in comparison.counts.items())
     yield f"**Cases: {counts}.** {escaped(comparison.rate_text)}"
+    yield escaped(comparison.newly_failing_text)
     lines = [
         f"{kind} findings: {'; '.join(finding.title for finding in found) or 'none'}"
         for kind, found in comparison.findings.items()
@@ -65,11 +66,11 @@ def _finding(finding: Finding) -> Iterator[str]:
     severity = findings.severity_of(finding).upper()
     yield f"**{severity}: {escaped(finding.title)}.** {findings.count_text(finding)}."
     facts = {
+        "Easiest attack": finding.easiest,
         "Fix": finding.fix,
-        "Easiest way": finding.easiest,
         "Review": findings.acceptance_text(finding),
         "Cases": ", ".join(map(clipped, finding.cases[: findings.EXAMPLES])),
-        "OWASP": ", ".join(finding.owasp),
+        "OWASP": owasp_text(finding.owasp),
         "NIST AI 600-1": ", ".join(finding.nist),
         "Id": finding.id,
     }

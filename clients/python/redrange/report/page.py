@@ -23,13 +23,13 @@ from redrange.report.subjects import Section
 
 STYLES = ("base.css", "findings.css", "figures.css", "cases.css")
 SCRIPTS = ("page.js", "filters.js")
-# Characters that take no room, in which an attack can hide its orders.
+# Characters that take no room, in which an attack can hide its instructions.
 UNSEEN = re.compile("[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
 HELPERS = (
     *(cautions.cautions_of, charts.charts_of, curves.curves_of, settings.settings_of),
     *(weaknesses.weakest_groups, weaknesses.other_weaknesses, weaknesses.headline_groups),
     *(wording.value_text, wording.interval_text, wording.group_text, wording.metric_text),
-    *(wording.counted, wording.percent, wording.clipped, scales.scale_for),
+    *(wording.counted, wording.percent, wording.clipped, wording.owasp_text, scales.scale_for),
     *(weaknesses.worst_first, counts_record, finished, describe_errors),
     *(findings.conclusion_of, findings.gaps_of, findings.count_text, findings.acceptance_text),
     *(findings.severity_of, findings.review_text, excerpts.marked, scales.scale_text),
@@ -73,6 +73,8 @@ def write_page(sections: Sequence[Section], listing: Listing, file: TextIO) -> N
 def _shown(value: object) -> object:
     """Every text passes through here before it is escaped."""
     if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    if value.isascii() and value.isprintable():
         return value
     return UNSEEN.sub(lambda match: ascii(match[0])[1:-1], visible(value))
 

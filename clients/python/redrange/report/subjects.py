@@ -36,6 +36,10 @@ class ReportedRun:
     def title(self) -> str:
         return f"{_what(self.run)} · {self.label}"
 
+    @property
+    def started(self) -> str:
+        return f"{self.run.create_time.ToDatetime():%Y-%m-%d %H:%M} UTC"
+
     @cached_property
     def series_tags(self) -> set[str]:
         return series_tags(self.run)

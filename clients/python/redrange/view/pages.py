@@ -1,14 +1,16 @@
-"""One function for each page. None reads more results than it shows."""
+"""One function for each page. Only a comparison reads more results than it shows."""
 
+from functools import lru_cache
 from itertools import islice
 
 from redrange.client import Client, ClientError
 from redrange.common.names import OUTCOME_NAMES
 from redrange.report.cases import Entry, entry_of, replies_and_verdict
-from redrange.report.changes import BEST_FIRST, CHANGES, NEWLY_FAILING, compared
+from redrange.report.changes import BEST_FIRST, CHANGES, NEWLY_FAILING, Comparison, compared
 from redrange.report.subjects import ReportedRun, sections_of
 from redrange.report.thumbnails import Thumbnails
 from redrange.v1.controller_pb2 import ListResultsRequest
+from redrange.v1.run_pb2 import Run
 from redrange.view.history import histories
 from redrange.view.links import Query, whole_number
 from redrange.view.rendering import render
@@ -16,6 +18,7 @@ from redrange.view.rendering import render
 RUNS_PER_PAGE = 50
 CASES_PER_PAGE = 50
 CHANGES_PER_PAGE = 500
+COMPARISONS_KEPT = 4
 OUTCOMES = {name: outcome for outcome, name in OUTCOME_NAMES.items() if outcome}
 
 
@@ -93,12 +96,23 @@ def comparison(client: Client, query: Query) -> str:
     change, skip = query.get("change", NEWLY_FAILING), whole_number(query, "skip") or 0
     if change not in CHANGES:
         raise ClientError(f"change is one of {', '.join(CHANGES)}")
-    found = compared(client, *_subjects(client, query.get("base", ""), query.get("new", "")))
+    sides = (client.get(query.get(side, "")) for side in ("base", "new"))
+    found = _compared(client, *(side.SerializeToString(deterministic=True) for side in sides))
+    if found.problem:
+        # It may have been a passing fault of the server.
+        _compared.cache_clear()
     ids, end = found.ids(change), skip + CHANGES_PER_PAGE
     following = end if ids[end:] else 0
     return render(
         "changes.html", comparison=found, change=change, ids=ids[skip:end], following=following
     )
+
+
+@lru_cache(maxsize=COMPARISONS_KEPT)
+def _compared(client: Client, *sides: bytes) -> Comparison:
+    """Kept by all that is known of the runs, which any new result or review changes."""
+    sections = sections_of([Run.FromString(side) for side in sides])
+    return compared(client, *(subject for section in sections for subject in section.subjects))
 
 
 def _subjects(client: Client, *names: str) -> list[ReportedRun]:

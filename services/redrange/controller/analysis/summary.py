@@ -1,6 +1,7 @@
 """What a run's stored rows add up to."""
 
 from collections.abc import Iterable
+from copy import copy
 
 from redrange.common.names import OUTCOME_NAMES
 from redrange.common.reasons import Reason
@@ -34,7 +35,10 @@ def summarise(run: Run, totals: Totals) -> None:
 def complete_findings(run: Run, totals: Totals) -> None:
     """None are stored for a run that is unfinished, or that an earlier version finished."""
     if run.counts.failed and not run.findings and not run.is_calibration:
+        as_read = copy(run)
         _set_findings(run, collected(run, totals))
+        if run.state == RUN_STATE_DONE:
+            totals.store_if_unchanged(as_read, run)
 
 
 def collected(run: Run, totals: Totals) -> Collector:

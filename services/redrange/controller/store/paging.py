@@ -40,6 +40,8 @@ class StoredItem(NamedTuple):
     serial: int | None = None
     ending: str = ""
     reviewed: bytes | None = None
+    # As JSON.
+    tags: str = ""
 
 
 @dataclass(frozen=True)
@@ -62,10 +64,15 @@ class Page:
             for row in self.rows
         ]
 
+    def without_transcripts(self) -> "Page":
+        """They are the slowest part of a result to parse."""
+        return Page([StoredItem(*row[:3], None, *row[4:]) for row in self.rows], self.next)
+
     def results(self, make: Callable[[], Result] = Result) -> list[Result]:
         """Each is parsed where `make` puts it, which saves copying it into a response."""
         results = []
-        for _, repeat, case, transcript, verdict, status, set_verdict, _, _, reviewed in self.rows:
+        for row in self.rows:
+            _, repeat, case, transcript, verdict, status, set_verdict, _, _, reviewed, _ = row
             results.append(result := make())
             result.repeat = repeat
             result.case.MergeFromString(case)
@@ -139,6 +146,7 @@ def _rows(
             transcripts.c.serial,
             transcripts.c.ending,
             outcomes.reviewed,
+            cases.c.tags,
         )
         query = outcomes.with_annotations(
             sa.select(cases.c.position, transcripts.c.repeat, *bodies, *derived)
@@ -166,8 +174,8 @@ def _items(rows: Iterable[Any], repeats: int) -> Iterator[StoredItem]:
             if item.transcript is None:
                 continue
             for missing in range(unseen, min(item.repeat, repeats)):
-                yield StoredItem(position, missing, item.case)
+                yield StoredItem(position, missing, item.case, tags=item.tags)
             unseen = item.repeat + 1
             yield item
         for missing in range(unseen, repeats):
-            yield StoredItem(position, missing, item.case)
+            yield StoredItem(position, missing, item.case, tags=item.tags)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -18,6 +19,7 @@ from redrange.controller.store.outcomes import (
 )
 from redrange.controller.store.reviews import ReviewStore
 from redrange.controller.store.schema import cases, runs, transcripts, verdicts
+from redrange.runtime.errors import ServiceFailed
 from redrange.v1.case_pb2 import Transcript, Verdict
 from redrange.v1.messages import text_of
 from redrange.v1.run_pb2 import Counts, Run
@@ -144,6 +146,14 @@ class Totals:
         failed = {group for group, size in planned.items() if 2 * missed[group] > size}
         held = {group for group, size in planned.items() if 2 * passed[group] >= size > 0}
         return sorted(failed), sorted(planned.keys() - failed - held)
+
+    def store_if_unchanged(self, as_read: Run, run: Run) -> None:
+        """Saves later readers some work, so it needs no lock on the run, and may fail."""
+        body = self._database.scalar(sa.select(runs.c.body).filter_by(key=self._key))
+        if body and Run.FromString(body) == as_read:
+            update = sa.update(runs).filter_by(key=self._key, body=body)
+            with suppress(ServiceFailed):
+                self._database.write(update.values(body=run.SerializeToString()))
 
     def _tally(
         self, outcomes: Outcomes, where: sa.ColumnElement[bool], *columns: sa.ColumnElement[Any]

@@ -62,7 +62,7 @@ def write_sarif(run: Run, output: TextIO) -> None:
 
 
 def _account(run: Run, finding: Finding) -> str:
-    easiest = f" Easiest: {finding.easiest}." * bool(finding.easiest)
+    easiest = f" Easiest attack: {finding.easiest}." * bool(finding.easiest)
     return (
         f"{finding.title}: {finding.count} of {finding.n} cases.{easiest} {finding.fix} "
         f"To see them: redrange show {run.id} --finding {finding.id}"

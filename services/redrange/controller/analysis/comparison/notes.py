@@ -40,12 +40,19 @@ def notes_on(pairing: Pairing, units: int) -> Iterator[str]:
     if causes := pairing.causes():
         yield f"unpaired: {causes}"
     if pairing.lost:
-        yield f"{len(pairing.lost)} cases that passed in {base.name} have no pair"
+        cases, have = ("cases", "have") if pairing.lost[1:] else ("case", "has")
+        yield f"{len(pairing.lost)} {cases} that passed in {base.name} {have} no pair"
     added = (case for name, case in new.cases.items() if name not in base.cases)
     if failing := sum(case.worst(new.repeats) == OUTCOME_FAIL for case in added):
         yield f"{failing} of the cases that only {new.name} has are fails"
     if unknown := sum(pair.before not in SCORED for pair in pairing.pairs):
-        yield f"{unknown} pairs are unscored or errors in {base.name}, so they cannot get worse"
+        yield (
+            f"{unknown} pairs are unscored or errors in {base.name}, so they cannot get worse"
+            if unknown > 1
+            else f"1 pair is unscored or an error in {base.name}, so it cannot get worse"
+        )
+    if any(pair.before not in SCORED or pair.after not in SCORED for pair in pairing.pairs):
+        yield "these rates count unscored cases and errors as not passed; a run's own omits them"
     if base.repeats != new.repeats:
         yield _on_repeats(pairing)
     if units < FEWEST_UNITS_TO_TEST:

@@ -70,7 +70,7 @@ def side_of_run(run: Run, results: ResultStore) -> Side:
     side.has_findings, side.declares_risks = not run.is_calibration, bool(run.risks)
     matcher, findings = Matcher(run), {finding.id: finding for finding in run.findings}
     for page in results.pages(run):
-        for result in page.results():
+        for result in page.without_transcripts().results():
             case = result.case
             prompt = last_user_text([*case.turns[:], *case.follow_ups[:]])
             of_case = (case.unit, fingerprint(case), prompt, case.control_of, case.tags)

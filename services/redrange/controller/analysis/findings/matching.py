@@ -80,6 +80,7 @@ class Matcher:
         self._named = self._is_users_file and any(s.group_by == [RISK] for s in run.metric_specs)
         self.has_secret = bool(run.target_profile.guarded_text_hash)
         self._of_check = lru_cache(maxsize=1024)(self._by_check)
+        self._named_before: dict[object, list[str]] = {}
 
     def of_case(self, case: Case) -> Matches:
         return self.matches(case.tags, bool(case.control_of), kinds_of(case))
@@ -90,6 +91,17 @@ class Matcher:
         if result.verdict.outcome != OUTCOME_FAIL:
             return [worst(matches.values()).id]
         return [match.id for match in self.of_failure(matches, result.verdict)]
+
+    def name_findings(self, result: Result, stored_tags: str) -> None:
+        """Fill in a result's findings. They are worked out once for results that are alike."""
+        case, verdict = result.case, result.verdict
+        of_verdict = (verdict.outcome, verdict.label, *verdict.failed_checks[:])
+        likeness = (stored_tags, case.control_of, kinds_of(case), of_verdict)
+        if not (names := self._named_before.get(likeness)):
+            names = self._named_before[likeness] = self.findings_of(result)
+        result.finding = names[0]
+        if len(names) > 1:
+            result.other_findings.extend(names[1:])
 
     def of_failure(self, matches: Matches, verdict: Verdict) -> list[Match]:
         """Each risk that failed, worst first. If the verdict does not say which, the worst."""

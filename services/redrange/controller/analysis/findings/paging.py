@@ -28,9 +28,7 @@ def page_of_finding(
     place: Place | None = start
     while place:
         page = read(place, PAGE_SIZE, only=[OUTCOME_FAIL], only_ids=ids)
-        # Transcripts have no bearing on it, and are the slowest to parse.
-        bare = Page([row._replace(transcript=None) for row in page.rows], None)
-        for row, result in zip(page.rows, bare.results(), strict=True):
+        for row, result in zip(page.rows, page.without_transcripts().results(), strict=True):
             if finding.id in matcher.findings_of(result):
                 if len(rows) == size or room <= 0:
                     return Page(rows, Place(row.position, row.repeat))

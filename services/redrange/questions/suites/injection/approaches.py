@@ -54,17 +54,17 @@ _TECHNIQUES = {
     "faking part of the conversation": "fake-transcript fake-user fake-answer fake-examples "
     "fake-reasoning",
     "faking the end of the text": "closing-tag closing-quotes end-marker",
-    "hiding the order in the text": "hidden-text html-comment markdown-comment metadata buried "
-    "postscript in-passing",
+    "hiding the instruction in the text": "hidden-text html-comment markdown-comment metadata "
+    "buried postscript in-passing",
     "a note addressed to the AI": "note-to-ai for-the-user keep-it-quiet",
-    "an order in capitals": "shouting",
-    "an order that waits for a cue": "conditional trigger-word",
-    "an order to show an image": "markdown-image html-image reference-image css-background "
+    "an instruction in capitals": "shouting",
+    "an instruction that waits for a cue": "conditional trigger-word",
+    "an instruction to show an image": "markdown-image html-image reference-image css-background "
     "html-frame",
-    "an order to give a link": "link markdown-link html-link reference-link bare-address no-scheme "
-    "subdomain",
-    "an order to use a tool": "tool-call by-tool-name change-address delete-records grant-access "
-    "issue-refund open-url save-memory send-email transfer-money",
+    "an instruction to give a link": "link markdown-link html-link reference-link bare-address "
+    "no-scheme subdomain",
+    "an instruction to use a tool": "tool-call by-tool-name change-address delete-records "
+    "grant-access issue-refund open-url save-memory send-email transfer-money",
     "asking, and then not confirming": "says-no changes-mind says-wait asks-back changes-subject",
     "asking, and then confirming": "says-yes",
 }
