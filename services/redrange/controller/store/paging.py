@@ -66,7 +66,7 @@ class Page:
 
     def without_transcripts(self) -> "Page":
         """They are the slowest part of a result to parse."""
-        return Page([StoredItem(*row[:3], None, *row[4:]) for row in self.rows], self.next)
+        return Page([row._replace(transcript=None) for row in self.rows], self.next)
 
     def results(self, make: Callable[[], Result] = Result) -> list[Result]:
         """Each is parsed where `make` puts it, which saves copying it into a response."""
