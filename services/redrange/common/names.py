@@ -5,10 +5,14 @@ from typing import NamedTuple
 from redrange.v1.case_pb2 import Case, Ending, Outcome, Role
 from redrange.v1.finding_pb2 import Decision, Severity
 from redrange.v1.gate_pb2 import Gate
-from redrange.v1.run_pb2 import Run, RunState
+from redrange.v1.run_pb2 import Run, RunSpec, RunState
 from redrange.v1.trial_pb2 import Execution, Language
 
 NAMED_TARGET = "server"
+# The methods of an attack: those that add cases in rounds, and those that train a model.
+SEARCH = "search"
+SEARCH_METHODS = (SEARCH, "pair", "tap", "crescendo")
+PPO_METHODS = ("rppo", "tdiv", "crt", "diver-ct", "calm", "none")
 
 
 def origin_of(case: Case) -> str:
@@ -56,8 +60,15 @@ class CaseSource(NamedTuple):
     is_users_file: bool = False
 
 
+def is_search(spec: RunSpec) -> bool:
+    return spec.attack.method in SEARCH_METHODS
+
+
 def source_of(run: Run) -> CaseSource:
     selection, attack = run.spec.selection, run.spec.attack
+    if is_search(run.spec):
+        has_file = selection.HasField("case_file")
+        return CaseSource(f"attack ({attack.method})", "attack", attack.method, has_file)
     if method := attack.method:
         goal = attack.objective
         return CaseSource(f"attack ({method}, {goal})", f"attack ({goal})", method)
