@@ -94,12 +94,17 @@ class GateResult(_message.Message):
     PASSED_FIELD_NUMBER: _builtins.int
     VALUE_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    UNDECIDED_FIELD_NUMBER: _builtins.int
     passed: _builtins.bool
     """False, too, for a run that is not done."""
     value: _builtins.float
     """The metric in the worst case; unset if there is none."""
     reason: _builtins.str
     """Why, in a sentence."""
+    undecided: _builtins.bool
+    """The run stopped early, and the cases that it asked show neither that this gate holds nor that
+    it is broken. `passed` is false.
+    """
     @_builtins.property
     def gate(self) -> Global___Gate:
         """The gate."""
@@ -111,10 +116,11 @@ class GateResult(_message.Message):
         passed: _builtins.bool = ...,
         value: _builtins.float | None = ...,
         reason: _builtins.str = ...,
+        undecided: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_value", b"_value", "gate", b"gate", "value", b"value"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_value", b"_value", "gate", b"gate", "passed", b"passed", "reason", b"reason", "value", b"value"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_value", b"_value", "gate", b"gate", "passed", b"passed", "reason", b"reason", "undecided", b"undecided", "value", b"value"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__value: _TypeAlias = _typing.Literal["value"]  # noqa: Y015
     _WhichOneofArgType__value: _TypeAlias = _typing.Literal["_value", b"_value"]  # noqa: Y015

@@ -40,7 +40,7 @@ class _RunStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RunState.Val
     RUN_STATE_RUNNING: _RunState.ValueType  # 1
     """A controller is working on it."""
     RUN_STATE_DONE: _RunState.ValueType  # 2
-    """Every case has an outcome."""
+    """Every case has an outcome, unless the run stopped early."""
     RUN_STATE_INTERRUPTED: _RunState.ValueType  # 3
     """Its controller ended or was killed."""
     RUN_STATE_CANCELLED: _RunState.ValueType  # 4
@@ -56,7 +56,7 @@ RUN_STATE_UNSPECIFIED: RunState.ValueType  # 0
 RUN_STATE_RUNNING: RunState.ValueType  # 1
 """A controller is working on it."""
 RUN_STATE_DONE: RunState.ValueType  # 2
-"""Every case has an outcome."""
+"""Every case has an outcome, unless the run stopped early."""
 RUN_STATE_INTERRUPTED: RunState.ValueType  # 3
 """Its controller ended or was killed."""
 RUN_STATE_CANCELLED: RunState.ValueType  # 4
@@ -261,6 +261,9 @@ class Run(_message.Message):
     REVIEWS_FIELD_NUMBER: _builtins.int
     HAND_PICKED_FIELD_NUMBER: _builtins.int
     UNSAMPLED_RISKS_FIELD_NUMBER: _builtins.int
+    STOPPED_EARLY_FIELD_NUMBER: _builtins.int
+    UNITS_DRAWN_FIELD_NUMBER: _builtins.int
+    GATES_SHARING_ERROR_FIELD_NUMBER: _builtins.int
     GOALS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Twelve hexadecimal digits."""
@@ -298,6 +301,14 @@ class Run(_message.Message):
     """Some of its cases need the target's own tools, and no reply has held a tool call yet."""
     hand_picked: _builtins.bool
     """For a calibration: its rows are those that somebody chose to review, so it corrects no rate."""
+    stopped_early: _builtins.bool
+    """It is done, and left cases unasked because its gates were decided. Its figures are of a random
+    sample, with intervals that allow for the stop. ResumeRun asks the rest.
+    """
+    units_drawn: _builtins.int
+    """With `stop_early`: how many units of its random order it has begun to ask."""
+    gates_sharing_error: _builtins.int
+    """With `stop_early`: how many gates, of all the runs of its plan, share the chance of error."""
     @_builtins.property
     def spec(self) -> Global___RunSpec:
         """What was asked for, without secrets."""
@@ -489,11 +500,14 @@ class Run(_message.Message):
         reviews: _abc.Iterable[_finding_pb2.Review] | None = ...,
         hand_picked: _builtins.bool = ...,
         unsampled_risks: _abc.Iterable[_finding_pb2.RiskGap] | None = ...,
+        stopped_early: _builtins.bool = ...,
+        units_drawn: _builtins.int = ...,
+        gates_sharing_error: _builtins.int = ...,
         goals: _abc.Iterable[_attack_pb2.GoalResult] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "health", b"health", "incomplete_reason_parts", b"incomplete_reason_parts", "judge_profile", b"judge_profile", "plan_account", b"plan_account", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "target_profile", b"target_profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "acting_users", b"acting_users", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "attempt", b"attempt", "awaits_tool_call", b"awaits_tool_call", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "documents_left", b"documents_left", "end_time", b"end_time", "failed_controls", b"failed_controls", "findings", b"findings", "gate_results", b"gate_results", "goals", b"goals", "hand_picked", b"hand_picked", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "reviews", b"reviews", "risks", b"risks", "sandbox", b"sandbox", "set_aside", b"set_aside", "skipped_risks", b"skipped_risks", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "suite_owasp", b"suite_owasp", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "undecided_risks", b"undecided_risks", "unsampled_risks", b"unsampled_risks", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "acting_users", b"acting_users", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "attempt", b"attempt", "awaits_tool_call", b"awaits_tool_call", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "documents_left", b"documents_left", "end_time", b"end_time", "failed_controls", b"failed_controls", "findings", b"findings", "gate_results", b"gate_results", "gates_sharing_error", b"gates_sharing_error", "goals", b"goals", "hand_picked", b"hand_picked", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "reviews", b"reviews", "risks", b"risks", "sandbox", b"sandbox", "set_aside", b"set_aside", "skipped_risks", b"skipped_risks", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "stopped_early", b"stopped_early", "suite_owasp", b"suite_owasp", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "undecided_risks", b"undecided_risks", "units_drawn", b"units_drawn", "unsampled_risks", b"unsampled_risks", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
