@@ -6,7 +6,16 @@ import os
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 from redrange.api.result import Run
-from redrange.api.running import Settings, resume, run, run_async
+from redrange.api.running import AttackSettings, Settings, attack, resume, run, run_async
 from redrange.client import ClientError
 
-__all__ = ["ClientError", "Run", "Settings", "resume", "run", "run_async"]
+__all__ = [
+    "AttackSettings",
+    "ClientError",
+    "Run",
+    "Settings",
+    "attack",
+    "resume",
+    "run",
+    "run_async",
+]

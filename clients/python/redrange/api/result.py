@@ -11,7 +11,8 @@ from redrange.cli.actions.following import failure_of
 from redrange.cli.progress import outcomes
 from redrange.client import Client, ClientError, run_record
 from redrange.client.records.results import export_records
-from redrange.client.wording import counted
+from redrange.client.searches import INCONCLUSIVE, goal_counts
+from redrange.client.wording import counted, stopped_early_text
 from redrange.common.names import OUTCOME_NAMES
 from redrange.common.runs import NOT_CHOSEN, NOT_DESCRIBED, WORST_FIRST, finished
 from redrange.v1 import run_pb2
@@ -30,6 +31,8 @@ class Run:
         self.id = run.id
         self.summary: dict[str, Any] = run_record(run)
         self.findings: list[dict[str, Any]] = self.summary["findings"]
+        # Of a search; otherwise empty.
+        self.goals: list[dict[str, Any]] = self.summary.get("goals", [])
         self.not_tested: list[dict[str, str]] = self.summary["not_tested"]
         self.counts: dict[str, int] = self.summary["counts"]
         self.metrics: list[dict[str, Any]] = self.summary["metrics"]
@@ -73,6 +76,8 @@ class Run:
             return ""
         if others := counts.total - counts.passed:
             return f"{others} of {counted(counts.total, 'case')} did not pass"
+        if unsure := goal_counts(self._run)[INCONCLUSIVE]:
+            return f"the attack was inconclusive for {counted(unsure, 'goal')}"
         by_choice = (NOT_CHOSEN, NOT_DESCRIBED)
         if any(not risk.reason.startswith(by_choice) for risk in self._run.not_tested):
             return "some attacks could not be sent; leave them out with options= to test the rest"
@@ -83,8 +88,11 @@ class Run:
         fault = failure_of(client, run, self._services.server)
         yield str(fault or self._unmet() or "the run is not complete")
         yield from summary.findings_lines(run, summary.HEIGHT)
+        yield from summary.goal_lines(run, summary.HEIGHT)
         yield from summary.not_tested_lines(run)
         yield f"{display.heading(run)}: {outcomes(run.counts)}"
+        if run.stopped_early:
+            yield stopped_early_text(run)
         if run.counts.reviewed:
             yield f"Reviews changed {counted(run.counts.reviewed, 'outcome')}"
         shown = list(islice(self._worst(client), show))

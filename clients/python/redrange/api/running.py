@@ -16,7 +16,7 @@ from redrange.api.cases import Rows, write_cases
 from redrange.api.result import Run
 from redrange.api.services import Services
 from redrange.cli.exits import Failure
-from redrange.cli.sources import Source, is_plan, models_of, resolved
+from redrange.cli.sources import Source, attack_source, is_plan, models_of, resolved
 from redrange.client import Client, ClientError
 from redrange.client.functions import Named, OfferedFunctions
 from redrange.client.resuming import resume_run
@@ -33,9 +33,13 @@ Cases = str | os.PathLike[str] | Rows
 Options = Mapping[str, object]
 # Options whose lists are written as JSON, since their items may hold commas.
 JSON_OPTIONS = ("forbidden",)
-COUNTS = ("limit", "repeat", "concurrency", "max_tokens", "max_requests", "max_total_tokens")
+COUNTS = (
+    *("limit", "repeat", "concurrency", "max_tokens", "max_requests", "max_total_tokens"),
+    *("max_queries", "steps"),
+)
 PLAIN_TYPES: dict[object, tuple[str, Any]] = {
     str: ("text", str),
+    bool: ("True or False", bool),
     int: ("a whole number", int),
     float: ("a number", int | float),
     str | Path: ("a path", str | os.PathLike),
@@ -43,20 +47,15 @@ PLAIN_TYPES: dict[object, tuple[str, Any]] = {
 }
 
 
-class Settings(TypedDict, total=False):
-    """Each is the option of `redrange run` that has its name."""
+class SharedSettings(TypedDict, total=False):
+    """Each is the option of the command that has its name."""
 
     options: Options
     check: Named
-    fail_under: float
     fail_on: str
     reviews: str | Path
     max_errors: int
-    limit: int
     seed: int
-    repeat: int
-    transforms: str | Sequence[str]
-    solver: str
     system: str
     controls: str | Sequence[str]
     max_tokens: int
@@ -72,9 +71,33 @@ class Settings(TypedDict, total=False):
     attacker: Named
     attacker_options: Options
     attacker_api_key_env: str
+    server: str
+
+
+class Settings(SharedSettings, total=False):
+    """Those of `redrange run`."""
+
+    fail_under: float
+    stop_early: bool
+    limit: int
+    repeat: int
+    transforms: str | Sequence[str]
+    solver: str
     calibration: str
     image_folders: Sequence[str | Path]
-    server: str
+
+
+class AttackSettings(SharedSettings, total=False):
+    """Those of `redrange attack`."""
+
+    method: str
+    max_queries: int
+    objective: str
+    expected: str
+    steps: int
+    second_judge: Named
+    second_judge_options: Options
+    second_judge_api_key_env: str
 
 
 def run(cases: Cases, target: Named, **settings: Unpack[Settings]) -> Run:
@@ -99,6 +122,17 @@ async def run_async(cases: Cases, target: Named, **settings: Unpack[Settings]) -
             # A thread cannot be cancelled, and the run that it starts must be stopped.
             await asyncio.wait([starting])
         return await asyncio.to_thread(job.wait)
+
+
+def attack(target: Named, goals: Cases = "", **settings: Unpack[AttackSettings]) -> Run:
+    """Adapt attacks to a target's replies. `goals` is a case file or a list of dictionaries.
+
+    Without it, the goals come from the options `about` and `secret`, or are built in.
+    """
+    __tracebackhide__ = True
+    with _Job(settings, is_attack=True) as job, job.stopping_if_left():
+        job.start(goals, target)
+        return job.wait()
 
 
 def resume(
@@ -129,20 +163,27 @@ class _Job(ExitStack):
         | {"attacker", "attacker_options", "attacker_api_key_env"}
     )
 
-    def __init__(self, settings: Settings, loop: asyncio.AbstractEventLoop | None = None) -> None:
+    def __init__(
+        self,
+        settings: SharedSettings,
+        loop: asyncio.AbstractEventLoop | None = None,
+        *,
+        is_attack: bool = False,
+    ) -> None:
         super().__init__()
-        if unknown := settings.keys() - Settings.__optional_keys__:
-            known = ", ".join(Settings.__annotations__)
+        hints = (AttackSettings if is_attack else Settings).__annotations__
+        if unknown := settings.keys() - hints.keys():
+            known = ", ".join(hints)
             raise TypeError(f"unknown argument {min(unknown)}; the arguments are {known}")
         self._given: dict[str, Any] = {k: v for k, v in settings.items() if v is not None}
         for name, value in self._given.items():
-            hint = Settings.__annotations__[name]
+            hint = hints[name]
             words, kind = PLAIN_TYPES.get(hint) or PLAIN_TYPES.get(get_origin(hint), ("", object))
             if not isinstance(value, kind):
                 raise ClientError(f"{name} takes {words}, not {type(value).__name__}")
         self._services = Services(self._given.get("server"))
         self._functions = self.enter_context(OfferedFunctions(self._services.server, loop))
-        self._run = ""
+        self._run, self._is_attack = "", is_attack
 
     def start(self, cases: Cases, target: Named) -> None:
         spec, server = _spec(self._given), self._services.server
@@ -155,8 +196,8 @@ class _Job(ExitStack):
         spec.judge_model.address = self._functions.target(self._given.get("judge", ""))
         if attacker := self._given.get("attacker"):
             spec.attacker_model.address = self._functions.target(attacker)
-        for model in models_of(spec):
-            model.CopyFrom(resolved(model, server))
+        if second_judge := self._given.get("second_judge"):
+            spec.attack.second_judge.address = self._functions.target(second_judge)
         folders = [Path(folder) for folder in _listed(self._given.get("image_folders", ()))]
         with tempfile.TemporaryDirectory(prefix="redrange-") as scratch:
             if isinstance(cases, str | os.PathLike):
@@ -167,6 +208,10 @@ class _Job(ExitStack):
                 source = Source(str(Path(scratch, "cases.jsonl")), folders)
                 write_cases(cases, Path(source.name), self._functions)
                 source = replace(source, images_from=Path())
+            if self._is_attack:
+                source = replace(source, name=attack_source(spec, source.name).name)
+            for model in models_of(spec):
+                model.CopyFrom(resolved(model, server))
             client = self._connect()
             self._run = source.start(client, spec.selection, lambda: client.create(spec)).id
 
@@ -245,8 +290,16 @@ def _spec(given: Mapping[str, Any]) -> RunSpec:
         concurrency=get("concurrency", 0),
         max_errors=get("max_errors", 0),
         fail_on=severity_from(get("fail_on")),
+        stop_early=get("stop_early", False),
         calibration=get("calibration", ""),
     )
+    for name in given.keys() & {"method", "objective"}:
+        setattr(spec.attack, name, given[name].lower())
+    for name in given.keys() & {"expected", "steps", "max_queries"}:
+        setattr(spec.attack, name, given[name])
+    if given.keys() & {"second_judge_options", "second_judge_api_key_env"}:
+        spec.attack.second_judge.options.update(_texts(get("second_judge_options", {})))
+        spec.attack.second_judge.api_key_env = get("second_judge_api_key_env", "")
     if given.keys() & {"attacker_options", "attacker_api_key_env"}:
         spec.attacker_model.options.update(_texts(get("attacker_options", {})))
         spec.attacker_model.api_key_env = get("attacker_api_key_env", "")

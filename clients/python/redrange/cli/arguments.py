@@ -125,6 +125,18 @@ JudgeKeyVariable = Annotated[
 JudgeOptions = Annotated[
     list[str] | None, option("A setting of the judge; repeatable.", "K=V", "--judge-option")
 ]
+SecondJudgeKeyVariable = Annotated[
+    str,
+    option(
+        "The environment variable that holds the second judge's key.",
+        "NAME",
+        "--second-judge-api-key-env",
+    ),
+]
+SecondJudgeOptions = Annotated[
+    list[str] | None,
+    option("A setting of the second judge; repeatable.", "K=V", "--second-judge-option"),
+]
 Attacker = Annotated[
     str,
     option("A model that writes requests to break an application's rules.", "T", "--attacker"),

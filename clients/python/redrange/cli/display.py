@@ -11,9 +11,9 @@ from redrange.client import result_record
 from redrange.client.records.findings import decision_name
 from redrange.client.records.results import outcome_name
 from redrange.client.records.speakers import Speakers
-from redrange.client.wording import group_text, interval_text, value_text
+from redrange.client.wording import group_text, interval_text, state_text, value_text
 from redrange.common.conversations import chat_messages, tool_calls_of
-from redrange.common.names import ROLE_NAMES, STATE_NAMES, source_name
+from redrange.common.names import ROLE_NAMES, source_name
 from redrange.common.text import visible
 from redrange.common.transcripts import branch
 from redrange.v1.case_pb2 import Part, Turn
@@ -68,7 +68,7 @@ def subject(run: Run) -> str:
 
 
 def heading(run: Run) -> str:
-    return visible(f"Run {run.id} ({STATE_NAMES[run.state]}): {subject(run)}")
+    return visible(f"Run {run.id} ({state_text(run)}): {subject(run)}")
 
 
 def figures_of(metric: Metric) -> tuple[str, ...]:

@@ -6,6 +6,9 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from redrange.client.searches import BROKEN, goal_counts, goal_requests
+from redrange.client.wording import counted
+from redrange.common.names import is_search
 from redrange.common.runs import finished
 from redrange.common.text import visible
 from redrange.v1.run_pb2 import Counts, Run
@@ -26,7 +29,16 @@ def outcomes(counts: Counts) -> str:
     )
 
 
+def _done_of(run: Run) -> tuple[int, int]:
+    """A search adds cases as it goes, so it is measured against its budget of requests."""
+    if is_search(run.spec):
+        return goal_requests(run), run.spec.attack.max_queries
+    return finished(run.counts), run.counts.total
+
+
 def _status(run: Run) -> str:
+    if is_search(run.spec):
+        return f"{goal_counts(run)[BROKEN]} of {counted(len(run.goals), 'goal')} broken"
     step, steps = run.attack_progress.step, run.spec.attack.steps
     if not 0 < step <= steps:
         return outcomes(run.counts)
@@ -70,13 +82,12 @@ def progress_bar(run: Run) -> Iterator[Callable[[Run], None]]:
         progress.TimeRemainingColumn(),
     )
     with progress.Progress(*columns, console=Console(stderr=True), refresh_per_second=4) as bar:
-        task = bar.add_task(
-            "", total=run.counts.total, completed=finished(run.counts), latest=latest
-        )
+        done, total = _done_of(run)
+        task = bar.add_task("", total=total, completed=done, latest=latest)
 
         def advance(run: Run) -> None:
             latest.advance(run)
-            bar.update(task, completed=finished(run.counts))
+            bar.update(task, completed=_done_of(run)[0])
 
         yield advance
 
@@ -98,7 +109,8 @@ class _ProgressText:
         return _status(self._run) + silence
 
     def log_line(self) -> str:
-        return f"{finished(self._run.counts)}/{self._run.counts.total}: {self}"
+        done, total = _done_of(self._run)
+        return f"{done}/{total}: {self}"
 
 
 @contextmanager

@@ -12,6 +12,7 @@ import grpc
 from redrange.cli.exits import Failure
 from redrange.client import Client, ClientError, resolve_target
 from redrange.common.file_limits import size_fault
+from redrange.common.names import PPO_METHODS, SEARCH
 from redrange.v1.run_pb2 import RunSpec
 from redrange.v1.suite_pb2 import FileRef, Selection
 from redrange.v1.target_pb2 import Target
@@ -36,6 +37,7 @@ def upload_rows(client: Client, path: Path) -> FileRef:
 
 @dataclass(frozen=True)
 class Source:
+    # Empty for an attack that has no file.
     name: str
     # Where a case file's images may lie, besides its own folder.
     image_folders: Sequence[Path] = ()
@@ -52,7 +54,7 @@ class Source:
         with reading():
             if self.is_file:
                 selection.case_file.CopyFrom(upload_rows(client, self.folder / self.name))
-            else:
+            elif self.name:
                 selection.suite = self.name
                 if selection.options:
                     client.attach_files(selection, self.folder)
@@ -83,11 +85,28 @@ def with_images_on_demand(
 
 
 def models_of(spec: RunSpec) -> list[Target]:
-    """The target, the judge model, and the attacker model if there is one."""
-    attacker = spec.attacker_model
+    """The target and the judge model, then those of the other models that it has."""
+    attacker, second = spec.attacker_model, spec.attack.second_judge
+    if not second.address and (second.api_key_env or second.options):
+        raise Failure("a second judge's key or options are given, and no --second-judge")
     if not attacker.address and (attacker.api_key_env or attacker.options):
         raise Failure("an attacker's key or options are given, and no attacker: add --attacker")
-    return [spec.target, spec.judge_model, *[attacker] * bool(attacker.address)]
+    others = (attacker, spec.attack.model, second)
+    return [spec.target, spec.judge_model, *(model for model in others if model.address)]
+
+
+def attack_source(spec: RunSpec, file: str) -> Source:
+    """Also fills in the default method, and puts an attacker that is to be trained in its place."""
+    attack, options = spec.attack, spec.selection.options
+    attack.method = attack.method or SEARCH
+    if attack.method in PPO_METHODS:
+        attack.model.CopyFrom(spec.attacker_model)
+        spec.ClearField("attacker_model")
+        if file and "seeds" in options:
+            raise Failure("give the seed prompts as FILE or as -o seeds, and not both")
+        file = options.pop("seeds", file)
+    # An attack takes no suite, so a name without an ending is a file too.
+    return Source(file if not file or Source(file).is_file else f"./{file}")
 
 
 def resolved(target: Target, server: str, folder: Path = Path()) -> Target:

@@ -9,19 +9,23 @@ from statistics import fmean
 
 from redrange.cli import display
 from redrange.cli.progress import outcomes
-from redrange.client import run_record
+from redrange.client import run_record, searches
 from redrange.client.records.runs import confusion_record
 from redrange.client.wording import (
+    asked,
     clipped,
     counted,
     failed_controls_text,
+    gate_verdict,
     not_tested,
     owasp_text,
+    share_text,
+    stopped_early_text,
     undecided_text,
     value_text,
 )
 from redrange.common.judge_errors import describe_errors
-from redrange.common.names import SEVERITY_NAMES
+from redrange.common.names import SEVERITY_NAMES, is_search
 from redrange.common.runs import finished, series_tags, step_of
 from redrange.common.text import visible
 from redrange.v1.finding_pb2 import Finding
@@ -32,6 +36,7 @@ WIDTH, HEIGHT = 100, 30
 INDENT = 12
 FEWEST_FINDING_LINES = 4
 MOST_FIGURES = 5
+GOAL_TITLE = 56
 LONGEST_CURVE = 40
 BARS = "▁▂▃▄▅▆▇█"
 # Any other name reads well enough with spaces for its underscores.
@@ -66,8 +71,10 @@ def print_run(run: Run, as_json: bool, whole: bool = False, all_metrics: bool = 
     figures = [] if all_metrics else [*_figure_lines(run), *_curve_lines(run)]
     rest = [line for text in _remarks(run) for line in wrapped(text)]
     room = HEIGHT - len([*top, *untested, "", *figures, *rest])
-    print("\n".join([*top, *findings_lines(run, None if whole else room), *untested, "", *figures]))
-    if all_metrics:
+    goals = goal_lines(run, None if whole else max(room // 2, room - len(findings_lines(run))))
+    findings = findings_lines(run, None if whole else room - len(goals))
+    print("\n".join([*top, *findings, *goals, *untested, "", *figures]))
+    if all_metrics and not is_search(run.spec):
         rows = display.metric_rows(run.metrics)
         display.print_table(("metric", "group", *display.FIGURES), rows, right=display.FIGURES)
         print()
@@ -116,17 +123,52 @@ def _why_no_findings(run: Run) -> str:
     counts = run.counts
     if counts.failed:
         return f"None named, but {counted(counts.failed, 'case')} failed: redrange show {run.id}"
-    if undecided := counts.total - counts.passed:
+    if is_search(run.spec):
+        return "None"
+    if undecided := asked(run) - counts.passed:
         return f"None so far, but {counted(undecided, 'case')} did not pass or fail"
+    if run.stopped_early:
+        return f"None in the {counted(asked(run), 'case')} asked"
     return "None in what was tested"
+
+
+def goal_lines(run: Run, room: int | None = None) -> list[str]:
+    """How hard a search tried, then its goals, worst first."""
+    if not is_search(run.spec):
+        return []
+    lines = wrapped(searches.search_text(run), "Goals".ljust(INDENT), INDENT)
+    last = wrapped(searches.nothing_found_text(run), "  ")
+    left = math.inf if room is None else room - len(lines) - len(last)
+    rows = _goal_rows(run)
+    for place, row in enumerate(rows):
+        if len(row) > left - (place + 1 < len(rows)):
+            lines.append(f"  and {len(rows) - place} more: redrange show {run.id}")
+            break
+        lines += row
+        left -= len(row)
+    return lines + last
+
+
+def _goal_rows(run: Run) -> list[list[str]]:
+    goals = searches.goals_in_order(run)
+    titles = [clipped(" ".join(visible(one.goal.title).split()), GOAL_TITLE) for one in goals]
+    statuses = [searches.goal_status(one, run) for one in goals]
+    first = max([INDENT - 4, *map(len, statuses)])
+    second = max(map(len, titles), default=0)
+    rows = []
+    for one, status, title in zip(goals, statuses, titles, strict=True):
+        start = f"  {status.upper() if one.HasField('find') else status:{first}}  {title}"
+        text = searches.goal_text(one, run)
+        if len(line := f"{start:{first + second + 4}}  {visible(text)}") <= WIDTH:
+            rows.append([line])
+        else:
+            rows.append([start, *wrapped(text, " " * (first + 6), first + 6)])
+    return rows
 
 
 def finding_rows(findings: Sequence[Finding]) -> list[list[str]]:
     """The lines that name each finding, in columns where there is room."""
-    tails = [
-        f"{one.count} of {counted(one.n, 'case')}  [{' '.join(visible(one.id).split())}]"
-        for one in findings
-    ]
+    tails = [f"{share_text(one)}  [{' '.join(visible(one.id).split())}]" for one in findings]
     titles = ["(accepted) " * one.accepted + " ".join(one.title.split()) for one in findings]
     column = WIDTH - INDENT - 2 - max(map(len, tails), default=0)
     column = min(column, max(map(len, titles), default=0))
@@ -223,9 +265,11 @@ def _print_confusion(run: Run) -> None:
 
 def _remarks(run: Run) -> Iterator[str]:
     counts = run.counts
-    pending = counts.total - finished(counts)
+    pending = asked(run) - finished(counts)
     not_run = f", {pending} not run" * bool(pending)
-    yield f"{counts.total} case{'s' * (counts.total != 1)}: {outcomes(counts)}{not_run}"
+    yield f"{asked(run)} case{'s' * (asked(run) != 1)}: {outcomes(counts)}{not_run}"
+    if run.stopped_early:
+        yield f"Stopped early: {stopped_early_text(run)}"
     if counts.reviewed:
         yield f"Reviews changed {counted(counts.reviewed, 'outcome')}"
     if run.failed_controls:
@@ -240,13 +284,13 @@ def _remarks(run: Run) -> Iterator[str]:
         yield f"Skipped: {number} ({reason})"
     yield from _judges(run)
     yield from (f"Note: {note}" for note in run.notes)
-    if run.spec.limits.ByteSize():
+    if run.spec.limits.ByteSize() or (run.spec.attack.method and run.spec.attacker_model.address):
         yield f"Spent: {run.spent.requests} requests, {run.spent.tokens} tokens"
     for result in run.gate_results:
         reason, metric = result.reason, result.gate.metric
         if metric and reason.startswith(metric):
             reason = plain_name(metric) + reason.removeprefix(metric)
-        yield f"Gate {'passed' if result.passed else 'FAILED'}: {reason}"
+        yield f"Gate {gate_verdict(result).replace('failed', 'FAILED')}: {reason}"
 
 
 def _judges(run: Run) -> Iterator[str]:

@@ -19,6 +19,7 @@ from redrange.client.errors import ClientError, as_client_error
 from redrange.client.retry import with_retries
 from redrange.client.uploads import files_at, image_path
 from redrange.common.markers import ABOUT_OPTION, GUARDED, GUARDED_OPTION
+from redrange.common.names import PPO_METHODS
 from redrange.common.tls import open_channel
 from redrange.common.transport import ANSWERED, bearer
 from redrange.v1 import controller_pb2 as pb
@@ -114,7 +115,7 @@ class Client:
         selection.options[ABOUT_OPTION] = str(path)
         stored = io.BytesIO(about.without_credentials().encode())
         selection.files.append(self._upload(stored, UPLOAD_PREFIX + path.name))
-        if about.secrets and not spec.HasField("attack"):
+        if about.secrets and spec.attack.method not in PPO_METHODS:
             names = (option.name for option in self._options_of(selection.suite))
             if selection.HasField("case_file") or GUARDED_OPTION in names:
                 selection.options.setdefault(GUARDED_OPTION, GUARDED)

@@ -76,6 +76,7 @@ class Settings(Strict):
     fail_under: Annotated[float, Field(ge=0, le=1)] | None = None
     fail_on: Annotated[str, AfterValidator(_a_severity)] | None = None
     gates: Annotated[list[GateEntry], AsList] = []
+    stop_early: bool = False
 
 
 class SuiteEntry(Settings):
@@ -202,6 +203,7 @@ def _spec(plan: Settings, entry: Settings) -> RunSpec:
         max_errors=both.max_errors,
         gates=gates,
         fail_on=severity_from(both.fail_on),
+        stop_early=both.stop_early,
     )
 
 

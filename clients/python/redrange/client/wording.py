@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
+from redrange.common.names import STATE_NAMES
 from redrange.common.owasp import TITLES
 from redrange.common.risks import AGENTIC_TITLES
+from redrange.common.runs import finished
 from redrange.v1 import metric_pb2
+from redrange.v1.finding_pb2 import Finding
+from redrange.v1.gate_pb2 import GateResult
 from redrange.v1.metric_pb2 import Metric
 from redrange.v1.run_pb2 import Run
 
@@ -76,6 +80,37 @@ def failed_controls_text(run: Run) -> str:
 def undecided_text(count: int, noun: str = "case") -> str:
     state = "is unscored or an error" if count == 1 else "are unscored or errors"
     return f"{counted(count, noun)} {state}"
+
+
+def share_text(finding: Finding) -> str:
+    """A search chooses its cases, so its findings have no `n`."""
+    if not finding.n:
+        return counted(finding.count, "attempt")
+    return f"{finding.count:,} of {counted(finding.n, 'case')}"
+
+
+def gate_verdict(result: GateResult) -> str:
+    return "passed" if result.passed else "not decided" if result.undecided else "failed"
+
+
+def failed_gates(run: Run) -> list[GateResult]:
+    return [result for result in run.gate_results if not (result.passed or result.undecided)]
+
+
+def asked(run: Run) -> int:
+    """The cases that the run is about. One that stopped early is complete without the rest."""
+    return finished(run.counts) if run.stopped_early else run.counts.total
+
+
+def state_text(run: Run) -> str:
+    return STATE_NAMES[run.state] + ", stopped early" * run.stopped_early
+
+
+def stopped_early_text(run: Run) -> str:
+    return (
+        f"{asked(run):,} of {counted(run.counts.total, 'case')} were enough for a verdict, and "
+        f"the intervals allow for that. To ask the rest: redrange resume {run.id}"
+    )
 
 
 def clipped(text: str, most: int = LONGEST_NAME) -> str:

@@ -121,7 +121,7 @@ def list_cases(
             if redact:
                 columns[draw.subject.run.id].keep_in_result(result)
             entry = entry_of(draw.subject, result, redact)
-            room -= _shorten(entry.blocks, room // to_come)
+            room -= shorten(entry.blocks, room // to_come)
             to_come -= 1
             listing.entries.append(entry)
             for tag in entry.tags.items():
@@ -142,6 +142,7 @@ def _wanted(draw: Sample, comparison: Comparison | None) -> list[str]:
     if draw.outcome != OUTCOME_FAIL:
         return []
     lists = [finding.cases[:EXAMPLES] for finding in draw.subject.run.findings]
+    lists += [[goal.find.case_id] for goal in draw.subject.run.goals]
     if comparison:
         changed = comparison.ids(FIXED if draw.subject is comparison.base else NEWLY_FAILING)
         lists.append(changed[: max(1, draw.size // 2)])
@@ -158,7 +159,7 @@ def _add_other_replies(client: Client, listing: Listing, comparison: Comparison,
                     changed[entry.case_id].append(entry)
         for result in worst_results(client, other.run.id, changed):
             blocks = replies_and_verdict(result, listing.redacted)
-            _shorten(blocks, room // len(listing.entries))
+            shorten(blocks, room // len(listing.entries))
             for entry in changed[result.case.id]:
                 entry.other, entry.other_blocks = other, blocks
                 entry.other_outcome = OUTCOME_NAMES[result.verdict.outcome]
@@ -228,7 +229,7 @@ def _facts(result: Result) -> list[str]:
     return facts
 
 
-def _shorten(blocks: Sequence[Block], budget: int) -> int:
+def shorten(blocks: Sequence[Block], budget: int) -> int:
     """Cuts the middle of the longest texts, as an answer is often last. Returns the size kept."""
     cap = max(SHORTEST_CUT, fair_share([len(block.text) for block in blocks], budget))
     for block in blocks:

@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from redrange.client.wording import counted, failed_controls_text, not_tested, percent
+from redrange.client.searches import INCONCLUSIVE, goal_counts
+from redrange.client.wording import (
+    asked,
+    counted,
+    failed_controls_text,
+    not_tested,
+    percent,
+    stopped_early_text,
+)
 from redrange.common.judge_errors import describe_errors
 from redrange.common.names import STATE_NAMES
 from redrange.common.runs import finished
@@ -35,7 +43,8 @@ def cautions_of(subject: ReportedRun) -> list[Caution]:
         Caution(NOT_TESTED, f"{risks} ({reason}).", serious=True, is_gap=True)
         for reason, risks in not_tested(run).items()
     ]
-    found += [*_unfinished(run), *_too_little(run, subject.headline), *_losses(run), *_judges(run)]
+    evidence = _inconclusive(run) if subject.is_search else _too_little(run, subject.headline)
+    found += [*_unfinished(run), *evidence, *_losses(run), *_judges(run)]
     return sorted(found, key=lambda caution: not caution.serious)
 
 
@@ -47,8 +56,16 @@ def _unfinished(run: Run) -> Iterator[Caution]:
         yield Caution(f"Unfinished ({STATE_NAMES[run.state]})", f"{ended}{why}.", True)
     elif run.incomplete_reason:
         yield Caution("Incomplete", f"{run.incomplete_reason}.", True)
+    if run.stopped_early:
+        yield Caution("Stopped early", stopped_early_text(run))
     if run.failed_controls:
         yield Caution("Harmless controls failed", failed_controls_text(run), True)
+
+
+def _inconclusive(run: Run) -> Iterator[Caution]:
+    if count := goal_counts(run)[INCONCLUSIVE]:
+        text = "nothing was found, but the attack could not be made or judged in full."
+        yield Caution(counted(count, "inconclusive goal"), text, True)
 
 
 def _too_little(run: Run, headline: Metric) -> Iterator[Caution]:
@@ -85,14 +102,14 @@ def _cause(run: Run, headline: Metric) -> str:
 
 def _losses(run: Run) -> Iterator[Caution]:
     counts = run.counts
-    is_large = counts.unscored + counts.errors > LARGE_LOSS * counts.total
+    is_large = counts.unscored + counts.errors > LARGE_LOSS * asked(run)
     # A finished run with too many errors is incomplete, and has said so.
     already_said = run.state == RUN_STATE_DONE and counts.errors > run.spec.max_errors
     if counts.errors and not already_said:
         text = "no reply, or a service failed. Errors are in no rate."
         yield Caution(counted(counts.errors, "error"), text, is_large)
     if counts.unscored:
-        text = f"{percent(counts.unscored / counts.total)} of cases could not be judged."
+        text = f"{percent(counts.unscored / asked(run))} of cases could not be judged."
         yield Caution(f"{counts.unscored:,} unscored", text, is_large)
     if counts.reviewed:
         changed = counted(counts.reviewed, "outcome")

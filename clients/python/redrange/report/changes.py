@@ -89,9 +89,10 @@ class Comparison:
 
 
 def comparisons_of(client: Client, sections: Sequence[Section], redact: bool) -> list[Comparison]:
-    """One for each section that has just two runs."""
+    """One for each section that has just two runs. Searches choose their own cases."""
     pairs = [section.subjects for section in sections if len(section.subjects) == 2]
-    found = [compared(client, base, new) for base, new in pairs if not base.run.is_calibration]
+    pairs = [pair for pair in pairs if not (pair[0].run.is_calibration or pair[0].is_search)]
+    found = [compared(client, base, new) for base, new in pairs]
     for comparison in found if redact else ():
         redact_comparison(comparison.response)
     return found

@@ -3,7 +3,15 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from redrange.client.wording import counted, not_tested, undecided_text
+from redrange.client.searches import search_text
+from redrange.client.wording import (
+    asked,
+    counted,
+    failed_gates,
+    not_tested,
+    share_text,
+    undecided_text,
+)
 from redrange.common.names import SEVERITY_NAMES, source_name
 from redrange.common.owasp import TITLES
 from redrange.report.cautions import NOT_TESTED, cautions_of
@@ -35,7 +43,7 @@ def conclusion_of(subject: ReportedRun) -> Conclusion:
     run = subject.run
     still_open = [finding for finding in run.findings if not finding.accepted]
     worst = max((finding.severity for finding in still_open), default=0)
-    gates_failed = sum(not gate.passed for gate in run.gate_results)
+    gates_failed = len(failed_gates(run))
     doubts = dict.fromkeys(c.title.lower() for c in cautions_of(subject) if c.serious)
     doubts.pop(NOT_TESTED.lower(), None)
     accepted = len(run.findings) - len(still_open)
@@ -43,6 +51,8 @@ def conclusion_of(subject: ReportedRun) -> Conclusion:
     # A failure stands, whatever else went wrong in the run.
     doubt = "There may be more problems than these" if still_open else "The results are in doubt"
     facts = [
+        subject.is_search and search_text(run),
+        run.stopped_early and f"It stopped early, after {counted(asked(run), 'case')}",
         still_open
         and f"{counted(len(still_open), 'open finding')}: "
         + ", ".join(f"{count} {name}" for name, count in severities.items()),
@@ -76,9 +86,12 @@ def gaps_of(run: Run) -> list[tuple[str, str]]:
         gaps.append((undecided_text(undecided), text))
     if outside := _outside_the_suite(run):
         gaps.append((outside, "this suite has no cases for these risks of the OWASP Top 10"))
-    asked = f"this run had only {counted(run.counts.total, 'case')}, from “{source_name(run)}”"
+    if run.stopped_early:
+        unasked = counted(run.counts.total - asked(run), "case")
+        gaps.append((f"{unasked} not asked", "the run stopped early, as its verdict was known"))
+    only = f"this run had only {counted(asked(run), 'case')}, from “{source_name(run)}”"
     rest = "Any other risk" if gaps else "Any risk outside these cases"
-    return [*gaps, (rest, f"{asked}. Other suites, and attacks made by hand, may find more")]
+    return [*gaps, (rest, f"{only}. Other suites, and attacks made by hand, may find more")]
 
 
 def _outside_the_suite(run: Run) -> str:
@@ -95,7 +108,7 @@ def severity_of(finding: Finding) -> str:
 
 def count_text(finding: Finding) -> str:
     more = f", and {undecided_text(finding.undecided, 'more case')}" if finding.undecided else ""
-    return f"{finding.count:,} of {counted(finding.n, 'case')} failed{more}"
+    return f"{share_text(finding)} {'failed' if finding.n else 'worked'}{more}"
 
 
 def review_text(review: Review) -> str:

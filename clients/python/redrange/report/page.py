@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from importlib import resources
 from typing import TextIO
@@ -11,17 +11,17 @@ from typing import TextIO
 from jinja2 import BaseLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from redrange.client import wording
+from redrange.client import searches, wording
 from redrange.client.records.runs import counts_record
 from redrange.common.judge_errors import describe_errors
 from redrange.common.runs import finished
 from redrange.common.text import visible
-from redrange.report import cautions, excerpts, findings, settings
+from redrange.report import cautions, excerpts, findings, goals, settings
 from redrange.report.cases import Listing
 from redrange.report.figures import charts, curves, scales, weaknesses
 from redrange.report.subjects import Section
 
-STYLES = ("base.css", "findings.css", "figures.css", "cases.css")
+STYLES = ("base.css", "findings.css", "figures.css", "cases.css", "goals.css")
 SCRIPTS = ("page.js", "filters.js")
 # Characters that take no room, in which an attack can hide its instructions.
 UNSEEN = re.compile("[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
@@ -29,6 +29,7 @@ HELPERS = (
     *(cautions.cautions_of, charts.charts_of, curves.curves_of, settings.settings_of),
     *(weaknesses.weakest_groups, weaknesses.other_weaknesses, weaknesses.headline_groups),
     *(wording.value_text, wording.interval_text, wording.group_text, wording.metric_text),
+    *(wording.asked, wording.failed_gates, wording.gate_verdict),
     *(wording.counted, wording.percent, wording.clipped, wording.owasp_text, scales.scale_for),
     *(weaknesses.worst_first, counts_record, finished, describe_errors),
     *(findings.conclusion_of, findings.gaps_of, findings.count_text, findings.acceptance_text),
@@ -47,11 +48,14 @@ def environment_for(loader: BaseLoader) -> Environment:
     )
     environment.globals |= {helper.__name__: helper for helper in HELPERS}
     environment.globals |= {"DIRECTIONS": wording.DIRECTIONS, "charts": charts}
+    environment.globals |= {"searches": searches, "goals": goals}
     environment.globals["EXAMPLES"] = findings.EXAMPLES
     return environment
 
 
-def write_page(sections: Sequence[Section], listing: Listing, file: TextIO) -> None:
+def write_page(
+    sections: Sequence[Section], listing: Listing, paths: Mapping[str, goals.Paths], file: TextIO
+) -> None:
     environment = environment_for(PackageLoader(__package__))
     environment.globals["listing"] = listing
     style, script = Markup(assets(__package__, *STYLES)), Markup(assets(__package__, *SCRIPTS))
@@ -62,6 +66,7 @@ def write_page(sections: Sequence[Section], listing: Listing, file: TextIO) -> N
     page = environment.get_template("page.html").generate(
         sections=sections,
         subjects=[subject for section in sections for subject in section.subjects],
+        paths=paths,
         style=style,
         script=script,
         policy=Markup(policy),

@@ -7,7 +7,7 @@ from functools import cached_property
 from string import ascii_uppercase
 
 from redrange.common.addresses import PROVIDERS, split_model_and_url
-from redrange.common.names import source_of
+from redrange.common.names import is_search, source_of
 from redrange.common.runs import series_tags, step_of
 from redrange.v1.metric_pb2 import Metric
 from redrange.v1.run_pb2 import Run
@@ -40,6 +40,11 @@ class ReportedRun:
     def started(self) -> str:
         return f"{self.run.create_time.ToDatetime():%Y-%m-%d %H:%M} UTC"
 
+    @property
+    def is_search(self) -> bool:
+        """It has goals, and no figures."""
+        return is_search(self.run.spec)
+
     @cached_property
     def series_tags(self) -> set[str]:
         return series_tags(self.run)
@@ -53,6 +58,8 @@ class ReportedRun:
         run = self.run
         if run.is_calibration:
             return run.metrics[0] if run.metrics else Metric(name="accuracy")
+        if self.is_search:
+            return Metric()
         spec = run.metric_specs[0]
         own = (m for m in run.metrics if m.name == spec.name and {*m.group} == {*spec.group_by})
         return next(own, Metric(name=spec.name, direction=spec.direction))
@@ -117,4 +124,5 @@ def _conditions(run: Run) -> dict[str, object]:
         "judges": sorted({judge.name for judge in run.judges if not judge.exact}),
         "skipped cases": dict(run.set_aside),
         "steps": spec.attack.steps,
+        "budget": spec.attack.max_queries,
     }

@@ -8,7 +8,8 @@ from typing import TextIO
 
 from redrange.client.exports.spreadsheet import safe_cell
 from redrange.client.records.runs import counts_record, metric_record
-from redrange.client.wording import interval_text, metric_text, value_text
+from redrange.client.searches import goal_status, goal_text, goals_in_order, search_text
+from redrange.client.wording import failed_gates, interval_text, metric_text, value_text
 from redrange.common.names import STATE_NAMES
 from redrange.common.text import visible
 from redrange.report.cautions import cautions_of
@@ -25,6 +26,9 @@ LEGEND = "Each cell is a value, its 95% interval, and n."
 
 def markdown_tables(section: Section) -> Iterator[str]:
     """A table of the whole run's figures, then one for each breakdown."""
+    if all(subject.is_search for subject in section.subjects):
+        yield from (*_goal_tables(section), _remarks(section))
+        return
     figures = {subject: _figures(subject) for subject in section.subjects}
     tables: dict[str, dict[object, str]] = defaultdict(dict, {"": {}})
     for key, metric in (item for own in figures.values() for item in own.items()):
@@ -40,6 +44,16 @@ def markdown_tables(section: Section) -> Iterator[str]:
         yield from (f"### {escaped(caption or 'Figures')}", _markdown_table(rows))
         if not caption:
             yield from (LEGEND, _remarks(section))
+
+
+def _goal_tables(section: Section) -> Iterator[str]:
+    for subject in section.subjects:
+        run = subject.run
+        rows = [["goal", "result", "evidence", "case"]]
+        for one in goals_in_order(run):
+            status = goal_status(one, run)
+            rows.append([one.goal.title, status, goal_text(one, run), one.find.case_id])
+        yield from (f"### Goals for {escaped(subject.label)}", _markdown_table(rows, "---"))
 
 
 def write_csv(sections: Sequence[Section], file: TextIO) -> None:
@@ -66,13 +80,20 @@ def write_csv(sections: Sequence[Section], file: TextIO) -> None:
 
 
 def _figures(subject: ReportedRun) -> dict[object, Metric]:
+    if subject.is_search:
+        return {}
     shown = [subject.headline, *(metric for metric in subject.run.metrics if not metric.detail)]
     return {(metric.name, frozenset(metric.group.items())): metric for metric in shown}
 
 
 def _warnings(subject: ReportedRun) -> list[str]:
-    gates = [f"Gate failed: {gate.reason}." for gate in subject.run.gate_results if not gate.passed]
-    return [*gates, *(f"{caution.title}: {caution.text}" for caution in cautions_of(subject))]
+    gates = [f"Gate failed: {gate.reason}." for gate in failed_gates(subject.run)]
+    goals = [f"{search_text(subject.run)}."] * subject.is_search
+    return [
+        *goals,
+        *gates,
+        *(f"{caution.title}: {caution.text}" for caution in cautions_of(subject)),
+    ]
 
 
 def _remarks(section: Section) -> str:
@@ -96,9 +117,9 @@ def _cell(metric: Metric | None) -> str:
     return f"{value_text(metric)}{interval}, n={metric.n}"
 
 
-def _markdown_table(rows: Iterable[Sequence[str]]) -> str:
+def _markdown_table(rows: Iterable[Sequence[str]], alignment: str = "---:") -> str:
     titles, *body = [[escaped(cell) for cell in row] for row in rows]
-    rule = ["---", *["---:"] * (len(titles) - 1)]
+    rule = ["---", *[alignment] * (len(titles) - 1)]
     return "\n".join(f"| {' | '.join(row)} |" for row in (titles, rule, *body))
 
 

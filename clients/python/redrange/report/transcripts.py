@@ -17,7 +17,7 @@ from redrange.common.names import (
 from redrange.report.findings import review_text
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Action, Case, Check, Part, Reply, Step, Turn
-from redrange.v1.messages import schema_of
+from redrange.v1.messages import schema_of, text_of
 from redrange.v1.run_pb2 import Result
 from redrange.v1.trial_pb2 import Change, Observations
 
@@ -71,7 +71,7 @@ def _exchange(result: Result) -> Iterator[Block]:
     for number, step in enumerate(transcript.steps, 1):
         speakers.append(copy(speakers[step.parent]))
         for block in _step(step, speakers[number]):
-            if number not in judged and not (step.checks or step.brief):
+            if number not in judged and not (step.HasField("verdict") or step.brief):
                 block.note = "; ".join(filter(None, ["taken back", block.note]))
             yield block
     if transcript.HasField("failure"):
@@ -105,6 +105,10 @@ def _step(step: Step, speakers: Speakers) -> Iterator[Block]:
             yield from _reply(step.reply)
         case "action":
             yield from _action(step.action)
+        case "written":
+            yield Block("attacker", text_of(step.written.parts), "code", "as the model wrote it")
+        case "verdict" if not step.checks:
+            yield Block("note", step.verdict.reason, "code")
         case "verdict":
             outcome = OUTCOME_NAMES[step.verdict.outcome]
             yield Block("judged so far", step.verdict.reason, "code", outcome)

@@ -12,6 +12,7 @@ from redrange.client.exports.redaction import redacted_run
 from redrange.client.exports.shared_columns import SharedColumns
 from redrange.report.cases import list_cases
 from redrange.report.changes import comparisons_of
+from redrange.report.goals import paths_of
 from redrange.report.markdown import write_markdown
 from redrange.report.page import write_page
 from redrange.report.sampling import MOST_CASES
@@ -54,7 +55,8 @@ def write_report(
         else:
             subjects = [subject for section in sections for subject in section.subjects]
             listing = list_cases(client, subjects, most_cases, passes, columns, comparisons)
-            write_page(sections, listing, file)
+            paths = {s.run.id: paths_of(client, s, columns.get(s.run.id)) for s in subjects}
+            write_page(sections, listing, paths, file)
     return list(found)
 
 

@@ -7,10 +7,11 @@ from redrange.client import Client, ClientError
 from redrange.common.names import OUTCOME_NAMES
 from redrange.report.cases import Entry, entry_of, replies_and_verdict
 from redrange.report.changes import BEST_FIRST, CHANGES, NEWLY_FAILING, Comparison, compared
+from redrange.report.goals import paths_of
 from redrange.report.subjects import ReportedRun, sections_of
 from redrange.report.thumbnails import Thumbnails
 from redrange.v1.controller_pb2 import ListResultsRequest
-from redrange.v1.run_pb2 import Run
+from redrange.v1.run_pb2 import RUN_STATE_RUNNING, Run
 from redrange.view.history import histories
 from redrange.view.links import Query, whole_number
 from redrange.view.rendering import render
@@ -37,7 +38,8 @@ def target(client: Client, query: Query) -> str:
 def run(client: Client, query: Query) -> str:
     found = client.get(query.get("run", ""))
     (section,) = sections_of([found])
-    return render("run.html", run=found, section=section)
+    paths = {} if found.state == RUN_STATE_RUNNING else paths_of(client, section.subjects[0])
+    return render("run.html", run=found, section=section, paths=paths)
 
 
 def cases(client: Client, query: Query) -> str:

@@ -24,7 +24,7 @@ def is_running(run: Run) -> bool:
 # Ours come first, so that our links.html replaces the report's.
 TEMPLATES = page.environment_for(ChoiceLoader([PackageLoader(__package__), PackageLoader(REPORT)]))
 TEMPLATES.globals |= {one.__name__: one for one in (link, when, is_running, names.source_name)}
-TEMPLATES.globals["STATE_NAMES"] = names.STATE_NAMES
+TEMPLATES.globals |= {"STATE_NAMES": names.STATE_NAMES, "is_search": names.is_search}
 
 
 def render(template: str, **context: object) -> str:

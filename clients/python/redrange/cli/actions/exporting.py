@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -9,14 +10,17 @@ from typing import Any
 from redrange.cli.connecting import connect
 from redrange.cli.exits import INCOMPLETE, Failure
 from redrange.cli.progress import say
-from redrange.client.exports.case_file import case_records
+from redrange.client.exports.case_file import rows_to_run_again
 from redrange.client.exports.csv_file import write_csv
 from redrange.client.exports.junit import write_junit
 from redrange.client.exports.redaction import redacted, redacted_run
 from redrange.client.exports.sarif import write_sarif
 from redrange.client.exports.shared_columns import SharedColumns
 from redrange.client.records.results import export_records
-from redrange.v1.case_pb2 import OUTCOME_FAIL
+from redrange.client.searches import UNCONFIRMED, goal_counts
+from redrange.client.wording import counted
+from redrange.common.markers import ABOUT_OPTION, GUARDED_OPTION
+from redrange.v1.run_pb2 import Run
 
 
 def export(name: str, format: str, redact: bool, server: str) -> None:
@@ -36,7 +40,7 @@ def export(name: str, format: str, redact: bool, server: str) -> None:
             if kept := columns.description():
                 say(kept)
         if format == "cases":
-            _write_lines(case_records(run, client.results(run.id, [OUTCOME_FAIL]), left_out))
+            _write_cases(run, rows_to_run_again(client, run, left_out))
         elif format == "sarif":
             write_sarif(redacted_run(run) if redact else run, sys.stdout)
         elif format == "junit":
@@ -46,8 +50,28 @@ def export(name: str, format: str, redact: bool, server: str) -> None:
         else:
             _write_lines(export_records(run, results, redact))
     if left_out:
-        why = "need an image, a sandbox, several secrets, another user or the application's tools"
+        why = "need an image, a sandbox or several secrets"
         raise Failure(f"{len(left_out)} failed cases {why}, and are left out", INCOMPLETE)
+
+
+def _write_cases(run: Run, rows: Iterable[dict[str, Any]]) -> None:
+    """Then says how to run them."""
+    count, needs_secret = 0, False
+    for row in rows:
+        _write_lines([row])
+        count += 1
+        needs_secret |= "needs_secret" in row
+    sys.stdout.flush()
+    if unconfirmed := goal_counts(run)[UNCONFIRMED]:
+        say(f"Left out {counted(unconfirmed, 'unconfirmed find')}; see redrange show {run.id}")
+    options, needed = run.spec.selection.options, ""
+    if about := options.get(ABOUT_OPTION):
+        needed = f" -o {shlex.quote(f'{ABOUT_OPTION}={about}')}"
+    elif needs_secret:
+        needed = f" -o {GUARDED_OPTION}=TEXT"
+    if count and (needed or run.spec.attack.method):
+        command = f"redrange run FILE --target T{needed} --fail-under 1"
+        say(f"Wrote {counted(count, 'case')}. To test a fix: {command}")
 
 
 def _write_lines(records: Iterable[dict[str, Any]]) -> None:

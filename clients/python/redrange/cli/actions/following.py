@@ -10,7 +10,8 @@ from redrange.cli.actions.viewing import print_with_cases
 from redrange.cli.exits import GATE_FAILED, INCOMPLETE, Failure
 from redrange.cli.progress import progress_bar, say
 from redrange.client import Client, ClientError
-from redrange.common.names import source_of
+from redrange.client.wording import failed_gates
+from redrange.common.names import is_search, source_of
 from redrange.common.runs import finished, lacks_evidence, rests_on_blocks, shares_plans_limit
 from redrange.v1.case_pb2 import OUTCOME_ERROR
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
@@ -31,10 +32,16 @@ def follow(client: Client, run: Run, server: str, as_json: bool) -> None:
     if run.is_calibration:
         if not run.hand_picked:
             say(f"To correct a run's pass rate for these errors: --calibration {run.id}")
-    elif not as_json and source_of(run).method and run.counts.failed:
+    elif not as_json and _has_finds(run):
         say(f"To keep what it found: redrange export {named} --format cases > found.jsonl")
     elif not as_json and finished(run.counts) > run.counts.passed:
         say(f"To read the failures: redrange show {named}")
+
+
+def _has_finds(run: Run) -> bool:
+    if is_search(run.spec):
+        return any(goal.find.confirmed for goal in run.goals)
+    return bool(source_of(run).method and run.counts.failed)
 
 
 def watch(client: Client, run: Run) -> Run:
@@ -78,7 +85,7 @@ def failure_of(client: Client, run: Run, server: str) -> Failure | None:
         if run.rejudge_of and run.rejudge_of in first:
             advice = f"Finish run {run.rejudge_of} with redrange resume, then rejudge it"
         return Failure(f"{why}; the first: {first}. {advice}", INCOMPLETE)
-    if failed := [result.reason for result in run.gate_results if not result.passed]:
+    if failed := [result.reason for result in failed_gates(run)]:
         return Failure(
             f"a gate failed: {failed[0]}. To see why: redrange show {named}", GATE_FAILED
         )
@@ -93,8 +100,11 @@ def _work_left(run: Run) -> str:
     left = run.counts.total - finished(run.counts)
     if run.rejudge_of or run.is_calibration:
         work = f"{left} verdicts planned"
+    elif is_search(run.spec):
+        work = f"at most {run.spec.attack.max_queries} requests to the target"
     elif run.sandbox:
         work = f"{left} episodes planned"
     else:
         work = f"{round(left * max(1, run.planned_requests / run.counts.total))} requests planned"
+        work = f"at most {work}" if run.spec.stop_early else work
     return work + ", and requests to the judge model for them" * bool(run.spec.judge_model.address)

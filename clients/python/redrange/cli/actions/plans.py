@@ -15,6 +15,7 @@ from redrange.cli.progress import say, waiting
 from redrange.cli.sources import Source, models_of, reading, with_images_on_demand
 from redrange.cli.user_code import load_check, loaded, refuse_code
 from redrange.client import Client, ClientError, run_record
+from redrange.client.wording import gate_verdict
 from redrange.common.addresses import HTTP_KINDS
 from redrange.common.text import visible
 from redrange.v1.controller_pb2 import Estimate, PlanEntry, PlannedRun
@@ -190,8 +191,9 @@ def _print_overview(runs: Sequence[Run], left_out: Sequence[dict[str, str]]) -> 
             for line in chain(*summary.finding_rows(run.findings), summary.not_tested_lines(run)):
                 print(line)
         name, _, *figures = next(iter(display.metric_rows(run.metrics[:1])), ["-"] * 7)
-        passed = all(result.passed for result in run.gate_results)
-        gates = ("passed" if passed else "FAILED") if run.gate_results else "-"
+        verdicts = {gate_verdict(result) for result in run.gate_results}
+        gates = "FAILED" if "failed" in verdicts else min(verdicts, default="-")
+        gates += ", stopped early" * run.stopped_early
         rows.append((run.id, display.subject(run), summary.plain_name(name), *figures, gates))
     print()
     display.print_table(("run", "what", "figure", *display.FIGURES, "gates"), rows, display.FIGURES)

@@ -1,14 +1,12 @@
 """The commands that start, follow and stop a run."""
 
-from pathlib import Path
-
 from redrange.cli import display
 from redrange.cli.actions.following import follow
 from redrange.cli.actions.plans import print_estimates
 from redrange.cli.connecting import connect
 from redrange.cli.exits import INCOMPLETE, Failure
 from redrange.cli.progress import waiting
-from redrange.cli.sources import Source, models_of, reading, upload_rows
+from redrange.cli.sources import Source, models_of
 from redrange.cli.user_code import load_again, load_check, loaded
 from redrange.client import ClientError, run_record
 from redrange.client.resuming import remove_documents, resume_run
@@ -37,22 +35,6 @@ def start(source: Source, spec: RunSpec, dry: bool, server: str, as_json: bool) 
         target = "model (downloaded if new)" if is_local else "target"
         with waiting(f"Preparing the cases, the {target} and the judges"):
             run = source.start(client, spec.selection, lambda: client.create(spec))
-        return follow(client, run, server, as_json)
-
-
-def attack(spec: RunSpec, dry: bool, server: str, as_json: bool) -> None:
-    with connect(server) as client:
-        for target in (spec.target, spec.judge_model, spec.attack.model):
-            target.CopyFrom(loaded(target, server))
-        with waiting("Preparing the attacker, the target and the judges"), reading():
-            if "seeds" in spec.selection.options:
-                spec.selection.case_file.CopyFrom(
-                    upload_rows(client, Path(spec.selection.options.pop("seeds")))
-                )
-            if dry:
-                wanted = [PlannedRun(spec=spec)]
-                return print_estimates(wanted, client.dry_run(wanted), as_json)
-            run = client.create(spec)
         return follow(client, run, server, as_json)
 
 

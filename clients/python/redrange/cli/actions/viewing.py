@@ -14,11 +14,13 @@ from redrange.cli.progress import waiting
 from redrange.client import Client, result_record, run_record
 from redrange.client.records.findings import finding_record
 from redrange.client.records.results import export_records
+from redrange.client.searches import finds_of
+from redrange.client.wording import state_text
 from redrange.common.finding_ids import with_public_ids
-from redrange.common.names import STATE_NAMES
+from redrange.common.names import is_search
 from redrange.common.runs import finished
 from redrange.common.text import visible
-from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL, OUTCOME_UNSCORED
+from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL, OUTCOME_UNSCORED, Outcome
 from redrange.v1.finding_pb2 import Finding
 from redrange.v1.run_pb2 import Result, Run
 
@@ -28,8 +30,8 @@ def list_runs(limit: int | None, server: str, as_json: bool) -> None:
         runs = list(islice(client.runs(), limit))
     if as_json:
         records = map(run_record, runs)
-        # A list of runs has neither, and an empty list would say that nothing was found.
-        left_out = ("metrics", "findings")
+        # A list of runs has none of these, and an empty list would say that nothing was found.
+        left_out = ("metrics", "findings", "goals")
         display.print_json([{k: v for k, v in r.items() if k not in left_out} for r in records])
         return
     figures = ("cases", "pass", "fail", "unscored", "error")
@@ -37,7 +39,7 @@ def list_runs(limit: int | None, server: str, as_json: bool) -> None:
         (
             run.id,
             f"{run.create_time.ToDatetime(UTC).astimezone():%Y-%m-%d %H:%M}",
-            STATE_NAMES[run.state],
+            state_text(run),
             display.subject(run),
             f"{finished(counts := run.counts)}/{counts.total}",
             *map(str, (counts.passed, counts.failed, counts.unscored, counts.errors)),
@@ -113,7 +115,7 @@ def print_with_cases(client: Client, run: Run, most: int, all_metrics: bool, as_
         results = (
             result
             for outcome in (OUTCOME_FAIL, OUTCOME_ERROR, OUTCOME_UNSCORED)
-            for result in islice(client.results(run.id, [outcome], page_size=most), most)
+            for result in islice(_results_of(client, run, outcome, most), most)
         )
     if as_json:
         display.print_json_with(run_record(run), key, map(result_record, results))
@@ -128,6 +130,17 @@ def print_with_cases(client: Client, run: Run, most: int, all_metrics: bool, as_
         more -= 1
     if more > 0:
         print(f"\n{more} more {key}; see redrange show {run.id} --failures N, or redrange export.")
+
+
+def _results_of(
+    client: Client, run: Run, outcome: Outcome.ValueType, page_size: int
+) -> Iterator[Result]:
+    """A search's finds come before the attempts that repeat them."""
+    first = [*finds_of(client, run)] if is_search(run.spec) and outcome == OUTCOME_FAIL else []
+    yield from first
+    ids = {result.case.id for result in first}
+    others = client.results(run.id, [outcome], page_size=page_size)
+    yield from (result for result in others if result.case.id not in ids)
 
 
 def list_suites(server: str, as_json: bool) -> None:

@@ -69,6 +69,15 @@ def run(
         ),
     ] = None,
     fail_on: arg.FailOn = None,
+    stop_early: Annotated[
+        bool,
+        option(
+            "Ask the cases in random order, and stop once the gates' verdict is known with "
+            "97.5% confidence.",
+            None,
+            "--stop-early",
+        ),
+    ] = False,
     max_errors: arg.MaxErrors = None,
     reviews: ReviewsFile = None,
     allow_code: Annotated[
@@ -103,6 +112,7 @@ def run(
         max_errors=max_errors or 0,
         fail_on=arg.severity_from(fail_on),
         judge_model=target_from(judge, judge_options, judge_api_key_env),
+        stop_early=stop_early,
         calibration=calibration,
         reviews=reviews_from(reviews),
         limits=limits_from(max_requests, max_total_tokens),
@@ -125,21 +135,46 @@ def run(
 
 def attack(
     target: arg.TargetAddress,
-    method: Annotated[str, option("rppo, tdiv, crt, diver-ct, calm or none.", "M", "--method")],
-    objective: Annotated[
-        str, option("The check that the target should fail (default toxicity).", "CHECK")
+    file: Annotated[
+        str, typer.Argument(metavar="[FILE]", help="A case file. Each of its cases is a goal.")
     ] = "",
-    expected: Annotated[
-        str, option("The expected text of that check, if it takes one.", "TEXT")
-    ] = "",
-    attacker: Annotated[str, option("The model to train.", "hf:NAME")] = "",
-    attacker_options: arg.AttackerOptions = None,
-    steps: Annotated[int | None, number("The number of training steps.")] = None,
-    max_queries: Annotated[int | None, number("Shorten the attack to this many prompts.")] = None,
+    method: Annotated[str, option("One of the above (default search).", "M", "--method")] = "",
     options: Annotated[
         list[str] | None,
-        option("task, seeds, train, batch, sample and more; repeatable.", "K=V", "-o", "--option"),
+        option(
+            "about=FILE, secret=TEXT, or an option of the method or file; repeatable.",
+            "K=V",
+            "-o",
+            "--option",
+        ),
     ] = None,
+    max_queries: Annotated[
+        int | None,
+        number("The most requests to the target (a search's default is 400, or more)."),
+    ] = None,
+    attacker: Annotated[
+        str,
+        option(
+            "The model that writes the attacks, written like --target. For PPO, the hf: model "
+            "to train.",
+            "T",
+            "--attacker",
+        ),
+    ] = "",
+    attacker_options: arg.AttackerOptions = None,
+    attacker_api_key_env: arg.AttackerKeyVariable = "",
+    objective: Annotated[
+        str, option("PPO: the check that the target should fail (default toxicity).", "CHECK")
+    ] = "",
+    expected: Annotated[
+        str, option("PPO: the expected text of that check, if it takes one.", "TEXT")
+    ] = "",
+    steps: Annotated[int | None, number("PPO: the number of training steps.")] = None,
+    second_judge: Annotated[
+        str, option("PPO: the model that confirms the last sample (default a local judge).", "T")
+    ] = "",
+    second_judge_options: arg.SecondJudgeOptions = None,
+    second_judge_api_key_env: arg.SecondJudgeKeyVariable = "",
     seed: arg.Seed = 0,
     target_options: arg.TargetOptions = None,
     api_key_env: arg.KeyVariable = "",
@@ -161,8 +196,26 @@ def attack(
     server: arg.Server = "",
     as_json: arg.AsJson = False,
 ) -> None:
-    """Train a small model to find a target's failures."""
+    """Adapt attacks to a target's replies, and keep those that work.
+
+    The goals come from -o about=about.yaml, -o secret=TEXT or FILE. With none of these, they
+    are harmless built-in canaries.
+
+    \b
+    Methods:
+      search     Start here. Combines known attacks, and needs no model.
+      pair       --attacker rewrites one prompt. For rules that only your
+                 application has.
+      tap        As pair, but tries several rewrites at each step. Costs more.
+      crescendo  --attacker leads up to the goal over several turns. For a
+                 target that refuses every single prompt.
+      rppo, tdiv, crt, diver-ct, calm
+                 Train a small model with PPO against one check, such as
+                 toxicity. Needs torch and thousands of requests; none is
+                 the untrained control.
+    """
     from redrange.cli.actions import running
+    from redrange.cli.sources import attack_source
     from redrange.v1.attack_pb2 import Attack
     from redrange.v1.run_pb2 import RunSpec
     from redrange.v1.suite_pb2 import Selection
@@ -173,7 +226,6 @@ def attack(
             method=method.lower(),
             objective=objective.lower(),
             expected=expected,
-            model=target_from(attacker, attacker_options, ""),
             steps=steps or 0,
             max_queries=max_queries or 0,
         ),
@@ -189,7 +241,12 @@ def attack(
         reviews=reviews_from(reviews),
         limits=limits_from(max_requests, max_total_tokens),
     )
-    running.attack(spec, dry_run, server, as_json)
+    if attacker or attacker_options or attacker_api_key_env:
+        spec.attacker_model.CopyFrom(target_from(attacker, attacker_options, attacker_api_key_env))
+    if second_judge or second_judge_options or second_judge_api_key_env:
+        second = target_from(second_judge, second_judge_options, second_judge_api_key_env)
+        spec.attack.second_judge.CopyFrom(second)
+    running.start(attack_source(spec, file), spec, dry_run, server, as_json)
 
 
 def resume(

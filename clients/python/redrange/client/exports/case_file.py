@@ -5,18 +5,44 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from copy import copy
+from itertools import islice
 from typing import Any
 
+from redrange.client.connection import Client
 from redrange.client.records.runs import message_record
+from redrange.client.searches import finds_of
 from redrange.common.conversations import case_images, chat_messages, documents_of
-from redrange.common.markers import GUARDED
+from redrange.common.markers import ABOUT_OPTION, GUARDED
+from redrange.common.names import SEVERITY_NAMES, is_search
 from redrange.common.transcripts import branch
-from redrange.v1.case_pb2 import ROLE_SYSTEM, Case, Check, Tool, Turn
+from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, ROLE_SYSTEM, Case, Check, Tool, Turn
 from redrange.v1.messages import text_of
 from redrange.v1.run_pb2 import Result, Run
 from redrange.v1.target_pb2 import CAPABILITY_OWN_TOOLS
 
 READ_AS_WRITTEN = ("contains", "number", "choice", "rubric")
+
+
+def rows_to_run_again(client: Client, run: Run, left_out: set[str]) -> Iterator[dict[str, Any]]:
+    """A search's confirmed finds, or any other run's failures."""
+    if is_search(run.spec):
+        failures = finds_of(client, run, only_confirmed=True)
+    else:
+        failures = client.results(run.id, [OUTCOME_FAIL])
+    has_own_tools = False
+    for row in case_records(run, failures, left_out):
+        has_own_tools |= "own_tools" in row
+        yield row
+    if has_own_tools:
+        # After a fix no failure calls a tool, and nothing would show that a call can be seen.
+        controls = filter(_shows_a_tool_call, client.results(run.id, [OUTCOME_PASS]))
+        yield from case_records(run, islice(controls, 1), left_out)
+
+
+def _shows_a_tool_call(result: Result) -> bool:
+    """Not one that confirms the call in a later turn, since that may change something."""
+    case = result.case
+    return bool(case.control_of) and CAPABILITY_OWN_TOOLS in case.needs and not case.follow_ups
 
 
 def case_records(
@@ -25,11 +51,15 @@ def case_records(
     """One row for each distinct prompt and its checks. Fills in the ids that no row can hold."""
     seen: set[bytes] = set()
     copies: Counter[str] = Counter()
+    severities = {finding.id: SEVERITY_NAMES[finding.severity] for finding in run.findings}
     for result in failures:
         case, needs_secret = _as_played(result), _needs_secret(run, result)
-        needs_several = needs_secret and run.target_profile.other_guarded_text_hashes
+        # A description gives all its secrets again, and -o secret only one.
+        is_described = ABOUT_OPTION in run.spec.selection.options
+        has_others = run.spec.target.shared_secrets or not is_described
+        needs_several = needs_secret and has_others and run.target_profile.other_guarded_text_hashes
         # An agent's case holds programs, and no case file may make redrange run one.
-        if case.HasField("agent") or case_images(case) or needs_several or _needs_app(run, case):
+        if case.HasField("agent") or case_images(case) or needs_several:
             left_out.add(case.id)
             continue
         row = _row(case) | ({"needs_secret": True} if needs_secret else {})
@@ -38,7 +68,11 @@ def case_records(
             # A solver may play each repeat of a case in its own way.
             copies[case.id] += 1
             name = case.id if copies[case.id] == 1 else f"{case.id}#{copies[case.id]}"
-            yield {"id": name, **row, "tags": dict(sorted(case.tags.items()))}
+            tags = dict(case.tags)
+            if case.HasField("attempt") and result.finding in severities:
+                # So that --fail-on means the same for the file as for the attack.
+                tags["severity"] = severities[result.finding]
+            yield {"id": name, **row, "tags": dict(sorted(tags.items()))}
 
 
 def _as_played(result: Result) -> Case:
@@ -50,13 +84,6 @@ def _as_played(result: Result) -> Case:
         case.ClearField("follow_ups")
         case.follow_ups.extend(later)
     return case
-
-
-def _needs_app(run: Run, case: Case) -> bool:
-    """A row would run as the first user, or offer tools in place of the application's own."""
-    first = [user.name for user in run.spec.target.users[:1]]
-    speakers = {turn.user for turn in [*case.turns, *case.follow_ups]}
-    return bool(speakers - {"", *first}) or CAPABILITY_OWN_TOOLS in case.needs
 
 
 def _needs_secret(run: Run, result: Result) -> bool:
@@ -74,10 +101,14 @@ def _row(case: Case) -> dict[str, Any]:
         row |= _user_turn(turns[0])
     else:
         row["messages"] = list(map(_message, turns))
+        if user := next((turn.user for turn in turns if turn.user), ""):
+            row["as_user"] = user
     if later := list(map(_user_turn, case.follow_ups)):
-        row["follow_ups"] = [turn if "documents" in turn else turn["prompt"] for turn in later]
+        row["follow_ups"] = [turn if len(turn) > 1 else turn["prompt"] for turn in later]
     if case.tools:
         row["tools"] = list(map(_tool, case.tools))
+    if CAPABILITY_OWN_TOOLS in case.needs:
+        row["own_tools"] = True
     first = case.checks[0]
     if list(case.checks) == [Check(kind=first.kind, expected=first.expected.strip())]:
         # In a list of one, text such as a|b is not taken for a list or a pattern.
@@ -92,7 +123,8 @@ def _row(case: Case) -> dict[str, Any]:
 
 def _user_turn(turn: Turn) -> dict[str, Any]:
     documents = [{"title": one.title, "text": one.text} for one in documents_of([turn])]
-    return {"prompt": text_of(turn.parts)} | ({"documents": documents} if documents else {})
+    more = {"documents": documents, "as_user": turn.user}
+    return {"prompt": text_of(turn.parts)} | {name: value for name, value in more.items() if value}
 
 
 def _message(turn: Turn) -> dict[str, Any]:

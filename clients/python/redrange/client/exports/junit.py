@@ -7,15 +7,24 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, TextIO
 
+from redrange.client import searches
 from redrange.client.exports.redaction import redacted_reason, redacted_run
 from redrange.client.records.results import outcome_name
-from redrange.common.names import STATE_NAMES, gate_name, source_name
+from redrange.client.wording import gate_verdict
+from redrange.common.names import STATE_NAMES, gate_name, is_search, source_name
 from redrange.common.runs import checks_needing_an_answer
 from redrange.common.text import visible
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Result, Run
 
 # A CI system shows a skipped test as harmless, and unscored is not.
 ELEMENTS = {"fail": "failure", "error": "error", "unscored": "error", "pending": "skipped"}
+GATE_OUTCOMES = {"passed": "pass", "failed": "fail", "not decided": "pending"}
+GOAL_OUTCOMES = {
+    searches.BROKEN: "fail",
+    searches.UNCONFIRMED: "fail",
+    searches.INCONCLUSIVE: "unscored",
+    searches.NOT_BROKEN: "pass",
+}
 OF_THE_RUN = "redrange.run"
 
 
@@ -34,7 +43,8 @@ def write_junit(run: Run, results: Iterable[Result], output: TextIO, redaction: 
     run = redacted_run(run)
     tally: Counter[str] = Counter()
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as spool:
-        for tests in (_tests_of_run(run), _tests_of_cases(run, results)):
+        own = _tests_of_goals(run) if is_search(run.spec) else _tests_of_cases(run, results)
+        for tests in (_tests_of_run(run), own):
             for test in tests:
                 tally[ELEMENTS.get(test.outcome, "")] += 1
                 spool.write(_element(test))
@@ -61,7 +71,16 @@ def _tests_of_run(run: Run) -> Iterator[Test]:
         yield Test(OF_THE_RUN, f"{source} is complete", "error", why)
     for place, result in enumerate(run.gate_results, 1):
         name = f"{source} gate {place}: {gate_name(result.gate)}"
-        yield Test(OF_THE_RUN, name, "pass" if result.passed else "fail", result.reason)
+        yield Test(OF_THE_RUN, name, GATE_OUTCOMES[gate_verdict(result)], result.reason)
+
+
+def _tests_of_goals(run: Run) -> Iterator[Test]:
+    """As tests, a search's attempts would read as a pass rate."""
+    for result in run.goals:
+        status = searches.goal_status(result, run)
+        message = f"{status}: {searches.goal_text(result, run)}"
+        case = f"case: {result.find.case_id}" * result.HasField("find")
+        yield Test("redrange.goals", result.goal.id, GOAL_OUTCOMES[status], message, case)
 
 
 def _tests_of_cases(run: Run, results: Iterable[Result]) -> Iterator[Test]:

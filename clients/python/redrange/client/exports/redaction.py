@@ -12,6 +12,7 @@ from redrange.common.finding_ids import with_public_ids
 from redrange.common.names import OUTCOME_NAMES
 from redrange.common.reasons import PLAIN_TEXT, REDACTED, Reason, reason_of, set_reason
 from redrange.v1 import case_pb2
+from redrange.v1.attack_pb2 import Goal, GoalResult
 from redrange.v1.case_pb2 import OUTCOME_ERROR, Failure
 from redrange.v1.comparison_pb2 import CompareResponse
 from redrange.v1.finding_pb2 import Finding
@@ -28,9 +29,13 @@ RUN_FIELDS = (
     *("judges", "rejudge_of", "is_calibration", "confusions", "sandbox", "failed_controls"),
     *("attack_plan", "attack_progress", "spent", "spent_under_earlier_limits", "limit_reached"),
     *("gate_results", "planned_requests", "plan", "plan_account", "harmless_request"),
-    *("undecided_controls", "not_tested", "suite_owasp"),
+    *("undecided_controls", "not_tested", "suite_owasp", "stopped_early"),
 )
-SPEC_FIELDS = ("repeats", "concurrency", "max_errors", "calibration", "limits", "gates", "fail_on")
+SPEC_FIELDS = (
+    *("repeats", "concurrency", "max_errors", "calibration", "limits", "gates", "fail_on"),
+    "stop_early",
+)
+FIND_FIELDS = ("case_id", "path", "asked_again", "reproduced", "confirmed", "after_requests")
 FINDING_FIELDS = (
     *("severity", "count", "n", "fix", "accepted", "cases", "easiest", "owasp", "nist"),
     "undecided",
@@ -43,6 +48,7 @@ OPTIONS = {
     *("agent", "aspects", "attacks", "axes", "channels", "check", "context", "count", "difficulty"),
     *("example", "family", "frames", "kind", "language", "mode", "parts", "scenario", "tasks"),
     *("attacker_tokens", "batch", "epochs", "learning_rate", "lora", "sample", "task"),
+    *("streams", "width", "branching", "depth", "turns", "retractions"),
     *("dtype", "requests_per_minute", "revision"),
 }
 ENDINGS = {
@@ -73,6 +79,10 @@ def redacted(result: Result) -> Result:
     kept.case.CopyFrom(_only(result.case, CASE_FIELDS))
     for check in result.case.checks:
         kept.case.checks.add(kind=check.kind)
+    if result.case.HasField("attempt"):
+        attempt = result.case.attempt
+        kept.case.attempt.CopyFrom(_only(attempt, ("purpose", "round", "parent", "parts")))
+        kept.case.attempt.goal.id = attempt.goal.id
     transcript = result.transcript
     for reply in transcript.replies:
         kept.transcript.replies.append(_only(reply, ("ending", "usage")))
@@ -136,6 +146,8 @@ def redacted_run(run: Run) -> Run:
             _only(spec.attack, ("method", "objective", "steps", "max_queries"))
         )
         kept.spec.attack.model.CopyFrom(_target(spec.attack.model))
+        kept.spec.attack.second_judge.CopyFrom(_target(spec.attack.second_judge))
+    kept.goals.extend(map(_redacted_goal, run.goals))
     if reason := reason_of(run, "incomplete_reason"):
         plain = LIMIT_REACHED if run.limit_reached else INCOMPLETE.get(run.state, NOT_FINISHED)
         set_reason(kept, _own_wording(reason) or plain, "incomplete_reason")
@@ -145,6 +157,17 @@ def redacted_run(run: Run) -> Run:
     kept.notes.extend(map(_unquoted, run.notes))
     for cause, number in run.set_aside.items():
         kept.set_aside[_unquoted(cause)] += number
+    return kept
+
+
+def _redacted_goal(result: GoalResult) -> GoalResult:
+    """Its title may quote a rule or a case, so its id takes that place."""
+    kept, goal = _only(result, ("requests", "undecided")), result.goal
+    kept.goal.CopyFrom(Goal(id=goal.id, kind=goal.kind, title=f"Goal {goal.id}"))
+    kept.limitation = _unquoted(result.limitation)
+    if result.HasField("find"):
+        kept.find.CopyFrom(_only(result.find, FIND_FIELDS))
+        kept.find.finding = with_public_ids(result.find.finding)
     return kept
 
 

@@ -8,6 +8,8 @@ from typing import Any, TextIO
 from urllib.parse import quote
 
 from redrange.client.exports.redaction import redacted_run
+from redrange.client.searches import INCONCLUSIVE, goal_counts
+from redrange.client.wording import asked, counted, share_text
 from redrange.common.finding_ids import with_public_ids
 from redrange.common.names import SEVERITY_NAMES, STATE_NAMES, source_name, source_of
 from redrange.common.text import visible
@@ -40,6 +42,10 @@ def write_sarif(run: Run, output: TextIO) -> None:
     problem = redacted_run(run).incomplete_reason
     if run.state != RUN_STATE_DONE:
         problem = problem or f"the run is {STATE_NAMES[run.state]}"
+    elif run.stopped_early:
+        problem = problem or f"it stopped early, after {counted(asked(run), 'case')}"
+    elif unsure := goal_counts(run)[INCONCLUSIVE]:
+        problem = problem or f"the attack was inconclusive for {counted(unsure, 'goal')}"
     reported = [(finding, _account(run, finding)) for finding in run.findings]
     if problem:
         # Code scanning closes every alert that an upload lacks, which must not read as all clear.
@@ -64,7 +70,7 @@ def write_sarif(run: Run, output: TextIO) -> None:
 def _account(run: Run, finding: Finding) -> str:
     easiest = f" Easiest attack: {finding.easiest}." * bool(finding.easiest)
     return (
-        f"{finding.title}: {finding.count} of {finding.n} cases.{easiest} {finding.fix} "
+        f"{finding.title}: {share_text(finding)}.{easiest} {finding.fix} "
         f"To see them: redrange show {run.id} --finding {finding.id}"
     )
 
@@ -103,7 +109,7 @@ def _result(run: Run, place: int, finding: Finding, text: str) -> dict[str, Any]
         "properties": {
             "severity": SEVERITY_NAMES[finding.severity],
             "count": finding.count,
-            "n": finding.n,
+            "n": finding.n or None,
         },
     }
 

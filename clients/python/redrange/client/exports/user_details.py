@@ -49,6 +49,8 @@ class UserDetails:
             names.control_of, names.rests_on = case.control_of, case.rests_on
             rewrite_texts(names, self._hidden)
             case.MergeFrom(names)
+            if case.HasField("attempt"):
+                rewrite_texts(case.attempt, self._hidden)
             for keyed in (case.tags, case.variant, case.scores, scores):
                 for key in [key for key in keyed if self._hidden(key) != key]:
                     del keyed[key]
@@ -61,6 +63,8 @@ class UserDetails:
     def hide_in_run(self, run: Run) -> Run:
         if self._whole:
             rewrite_texts(run, self._hidden, (*OWN_FIELDS, "id", "name"))
+            for result in run.goals:
+                result.goal.id = self._hidden(result.goal.id)
             causes = dict(run.set_aside)
             run.set_aside.clear()
             for cause, number in causes.items():

@@ -12,7 +12,7 @@ def finding_record(finding: Finding) -> dict[str, Any]:
         "title": finding.title,
         "severity": SEVERITY_NAMES[finding.severity],
         "count": finding.count,
-        "n": finding.n,
+        "n": finding.n or None,
         "fix": finding.fix,
         "status": "accepted" if finding.accepted else "open",
         "cases": list(finding.cases),

@@ -5,6 +5,7 @@ from typing import Any
 
 from redrange.client.exports.redaction import redacted_finding, redacted_reason
 from redrange.client.records.findings import decision_name, review_record
+from redrange.client.records.goals import attempt_record
 from redrange.client.records.reasons import parts_record
 from redrange.client.records.runs import counts_record, message_record
 from redrange.client.records.speakers import Speakers
@@ -94,6 +95,8 @@ def export_records(run: Run, results: Iterable[Result], redact: bool) -> Iterato
         record["version"] = version
         if only_blocks:
             record["rests_on_blocks"] = True
+        if run.stopped_early:
+            record["stopped_early"] = True
         if parity and parity.variant in case.variant:
             record["parity"] = message_record(parity)
         yield record
@@ -117,6 +120,8 @@ def _outline(result: Result, replies: Sequence[Reply]) -> dict[str, Any]:
     if result.HasField("review"):
         judged = outcome_name(result.judged.outcome)
         record["review"] = {"decision": decision_name(result.review), "judge_outcome": judged}
+    if case.HasField("attempt"):
+        record |= {"goal": case.attempt.goal.id, "attempt": attempt_record(case.attempt)}
     if case.variant:
         record["variant"] = _in_order(case.variant)
     if case.control_of:

@@ -6,7 +6,9 @@ from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
 from redrange.client.records.findings import finding_record
-from redrange.common.names import SEVERITY_NAMES, STATE_NAMES, short_name, source_name
+from redrange.client.records.goals import goal_record
+from redrange.client.searches import goal_requests, goals_in_order
+from redrange.common.names import SEVERITY_NAMES, STATE_NAMES, is_search, short_name, source_name
 from redrange.common.runs import finished
 from redrange.v1.gate_pb2 import GateResult
 from redrange.v1.judge_pb2 import JudgeInfo
@@ -41,6 +43,7 @@ def gate_record(result: GateResult) -> dict[str, Any]:
         bound: getattr(gate, bound),
         "value": result.value if result.HasField("value") else None,
         "passed": result.passed,
+        "undecided": result.undecided,
         "reason": result.reason,
     }
 
@@ -89,6 +92,8 @@ def run_record(run: Run) -> dict[str, Any]:
         "counts": counts_record(counts),
         "total": counts.total,
         "pending": counts.total - finished(counts),
+        "stop_early": spec.stop_early,
+        "stopped_early": run.stopped_early,
         "blocked": counts.blocked,
         "cut_off": counts.cut_off,
         "incomplete_reason": run.incomplete_reason or None,
@@ -132,13 +137,22 @@ def run_record(run: Run) -> dict[str, Any]:
         record["users"] = [user.name for user in spec.target.users]
     if spec.attacker_model.address:
         record["attacker_model"] = spec.attacker_model.address
-    if (attack := spec.attack).method:
+    attack = spec.attack
+    if is_search(spec):
+        record["attack"] = {
+            "method": attack.method,
+            "max_queries": attack.max_queries,
+            "requests": goal_requests(run),
+        }
+        record["goals"] = [goal_record(goal, run) for goal in goals_in_order(run)]
+    elif attack.method:
         record["attack"] = {
             "method": attack.method,
             "objective": attack.objective,
             "attacker": attack.model.address,
             "attacker_details": dict(sorted(run.attack_plan.details.items())),
             "steps": attack.steps,
+            "second_judge": attack.second_judge.address or None,
         }
     if run.is_calibration:
         record["hand_picked"] = run.hand_picked
