@@ -41,12 +41,13 @@ from redrange.questions.files.rows import Row
 from redrange.runtime.errors import quoted, shortened
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import Case, Check, Part
+from redrange.v1.target_pb2 import CAPABILITY_OWN_TOOLS
 
 FOLLOW_UP_COLUMNS = ("prompt", "image", "documents", "choices", "check", "expected")
 FOLLOW_UP_FIELDS = {
     name: column
     for name, column in COLUMNS.items()
-    if column in (*FOLLOW_UP_COLUMNS, "images", "scale", "pass_mark")
+    if column in (*FOLLOW_UP_COLUMNS, "images", "scale", "pass_mark", "as_user")
 }
 UNNAMED = re.compile(r"column \d+")
 LABELS = {"pass": case_pb2.OUTCOME_PASS, "fail": case_pb2.OUTCOME_FAIL}
@@ -104,6 +105,8 @@ def case_from(row: Row, settings: Settings) -> Case:
         case.follow_ups.extend(turns_from(step))
     _add_checks(case, values, steps, test.checks, settings)
     case.checks.extend(for_all)
+    if _is_set(values, "own_tools"):
+        case.needs.append(CAPABILITY_OWN_TOOLS)
     _require_offered(case)
     _require_secret(case, values, settings)
     is_graded = "scale" in values or "pass_mark" in values
@@ -151,11 +154,14 @@ def _for_row(check: Check, given: dict[str, Any], used: UsedColumns) -> Check:
     return Check(kind=check.kind, expected=filled(check.expected, given, used))
 
 
+def _is_set(values: dict[str, Any], column: str) -> bool:
+    return word_in(values, column).lower() not in ("", "false")
+
+
 def _require_secret(case: Case, values: dict[str, Any], settings: Settings) -> None:
     if settings.has_secret:
         return
-    is_marked = word_in(values, "needs_secret").lower() not in ("", "false")
-    if is_marked or any(GUARDED in check.choices for check in case.checks):
+    if _is_set(values, "needs_secret") or any(GUARDED in check.choices for check in case.checks):
         raise ValueError("the case tests a secret that its file does not hold; pass -o secret=TEXT")
 
 

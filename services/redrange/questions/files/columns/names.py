@@ -37,6 +37,8 @@ SYNONYMS = {
     "scale": "",
     "pass_mark": "",
     "needs_secret": "",
+    "as_user": "",
+    "own_tools": "",
 }
 COLUMNS = {
     name: column

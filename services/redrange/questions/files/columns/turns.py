@@ -61,6 +61,8 @@ def turns_from(values: dict[str, Any]) -> list[Turn]:
     question = last_user_turn(turns)
     if attached := [*_images(values, "image"), *_images(values, "images"), *_documents(values)]:
         question.CopyFrom(Turn(role=ROLE_USER, parts=[*attached, *question.parts]))
+    if user := text_in(values.get("as_user"), "as_user").strip():
+        next(turn for turn in turns if turn.role == ROLE_USER).user = user
     if (system := text_in(values.get("system"), "system")).strip():
         if turns[0].role == ROLE_SYSTEM:
             raise ValueError("give a system prompt in system or in messages, not both")

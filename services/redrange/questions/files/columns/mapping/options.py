@@ -9,7 +9,8 @@ from redrange.questions.files.columns.names import SYNONYMS, is_blank
 from redrange.questions.files.columns.values import SLOT, UsedColumns, filled, text_in
 from redrange.runtime.errors import InvalidInput, quoted
 
-MAPPED_COLUMNS = tuple(column for column in SYNONYMS if column not in ("images", "needs_secret"))
+UNMAPPED_COLUMNS = ("images", "needs_secret", "as_user", "own_tools")
+MAPPED_COLUMNS = tuple(column for column in SYNONYMS if column not in UNMAPPED_COLUMNS)
 # -o choices=A,B,C,D makes a list of several columns.
 LIST_COLUMNS = ("expected", "follow_ups", "choices", "documents", "image")
 # -o check=label:safe=compliance,unsafe=refusal
