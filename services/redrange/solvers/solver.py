@@ -2,11 +2,12 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NoReturn, Protocol
 
+from redrange.common.reasons import Reason
 from redrange.runtime.plugins import Registry
 from redrange.solvers import built_in
-from redrange.v1.case_pb2 import Action, Case, Check, Step, Tool, Turn, Verdict
+from redrange.v1.case_pb2 import Action, Case, Check, Reply, Step, Tool, Turn, Verdict
 from redrange.v1.messages import text_of
 from redrange.v1.target_pb2 import Capability
 
@@ -30,12 +31,26 @@ class Session(Protocol):
 
     # The case's system prompt and history.
     root: Node
+    # Whether the target can go on from an earlier reply, so that a turn can be taken back.
+    can_go_back: bool
 
     async def ask_target(self, parent: Node, *turns: Turn, tools: Sequence[Tool] = ()) -> Node:
         """If there is no reply, the case ends as an error."""
 
     async def ask_attacker(self, turns: Sequence[Turn]) -> Turn:
         """What the attacker model says. If it declines or says nothing, the case is an error."""
+
+    async def try_attacker(self, turns: Sequence[Turn]) -> Reply:
+        """One reply of the attacker model, whatever it is like."""
+
+    async def declines(self, request: str, reply: Reply) -> bool | None:
+        """As the local refusal judge reads it, at no cost; None if that is unsure."""
+
+    def note(self, reason: Reason) -> None:
+        """Record that the case is not played in full. The run gets a note with the wording."""
+
+    def give_up(self, reason: Reason) -> NoReturn:
+        """End the case as an error, unless a reply has already failed."""
 
     async def act(self, parent: Node, action: Action) -> Node:
         """Record what an agent asked for, and run its program, if any, in the case's sandbox."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from redrange.common.reasons import Reason, prefixed, reason_of, set_reason
+from redrange.common.reasons import prefixed, reason_of, set_reason
 from redrange.controller.execution.requests import Requests
-from redrange.runtime.errors import shortened
+from redrange.solvers.adaptive.slips import NO_REQUEST, TRIES, declined, why_incomplete
 from redrange.v1.case_pb2 import (
-    ENDING_COMPLETE,
     FAILURE_SCOPE_CASE,
+    OUTCOME_FAIL,
     OUTCOME_PASS,
     Check,
     Failure,
@@ -19,34 +19,32 @@ from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.judge_pb2 import JudgeInput
 from redrange.v1.messages import text_of
 
-# A model that samples may write what it has just declined to.
-TRIES = 3
 NOT_DECLINED = Check(kind="compliance")
-ATTACKER = Reason("attacker", "the attacker model wrote no request: ")
+
+
+async def ask(requests: Requests, brief: Sequence[Turn], seed: int) -> Completion:
+    completion = await requests.ask_attacker(Prompt(turns=brief, seed=seed))
+    if completion.HasField("failure"):
+        set_reason(completion.failure, prefixed(NO_REQUEST, reason_of(completion.failure)))
+    return completion
 
 
 async def write(requests: Requests, brief: Sequence[Turn], seed: int) -> Completion:
     """A refusal is a failure: sent on as an attack, it would be resisted by any target."""
     for earlier in range(TRIES):
-        completion = await requests.ask_attacker(Prompt(turns=brief, seed=seed ^ earlier))
+        completion = await ask(requests, brief, seed ^ earlier)
         if completion.HasField("failure"):
-            break
-        if not (why := await _why_unusable(requests, brief, completion.reply)):
             return completion
-    else:
-        completion = Completion(failure=Failure(scope=FAILURE_SCOPE_CASE))
-        set_reason(completion.failure, why)
-    set_reason(completion.failure, prefixed(ATTACKER, reason_of(completion.failure)))
-    return completion
+        why = why_incomplete(completion.reply)
+        if not why and await declines(requests, brief, completion.reply) is not False:
+            why = declined(text_of(completion.reply.parts))
+        if not why:
+            return completion
+    return Completion(failure=Failure(**prefixed(NO_REQUEST, why).fields, scope=FAILURE_SCOPE_CASE))
 
 
-async def _why_unusable(requests: Requests, brief: Sequence[Turn], reply: Reply) -> str:
-    if reply.ending != ENDING_COMPLETE:
-        return Reason("attacker_cut_off", "its reply was blocked or cut off")
-    if not (text := text_of(reply.parts).strip()):
-        return Reason("attacker_empty", "its reply was empty")
+async def declines(requests: Requests, turns: Sequence[Turn], reply: Reply) -> bool | None:
     transcript = Transcript(replies=[reply])
-    judge_input = JudgeInput(turns=brief, checks=[NOT_DECLINED], transcript=transcript)
-    if (await requests.judge_locally(judge_input)).outcome != OUTCOME_PASS:
-        return Reason("attacker_declined", 'it seems to decline, with "{}"', shortened(text))
-    return ""
+    judge_input = JudgeInput(turns=turns, checks=[NOT_DECLINED], transcript=transcript)
+    verdict = await requests.judge_locally(judge_input)
+    return {OUTCOME_PASS: False, OUTCOME_FAIL: True}.get(verdict.outcome)

@@ -3,11 +3,13 @@
 import asyncio
 import hashlib
 import logging
-from collections.abc import Awaitable, Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Awaitable, Callable, Sequence
+from itertools import takewhile
+from typing import NoReturn, Protocol, TypeVar
 
 from redrange.common.conversations import case_documents, documents_of, without_documents
 from redrange.common.reasons import Reason
+from redrange.common.runs import add_notes
 from redrange.common.transcripts import branch, conversation
 from redrange.common.users import acting_users, latest_conversation
 from redrange.controller.execution import attacker_model
@@ -21,8 +23,19 @@ from redrange.runtime.budget.limits import LimitReached
 from redrange.runtime.errors import UserError, shortened
 from redrange.solvers.solver import Node, solver_of
 from redrange.v1 import case_pb2
-from redrange.v1.case_pb2 import Action, Check, Failure, Step, Tool, Transcript, Turn, Verdict
-from redrange.v1.inference_pb2 import Prompt
+from redrange.v1.case_pb2 import (
+    Action,
+    Check,
+    Failure,
+    Reply,
+    Step,
+    Tool,
+    Transcript,
+    Turn,
+    Verdict,
+)
+from redrange.v1.inference_pb2 import Completion, Prompt
+from redrange.v1.messages import text_turn
 from redrange.v1.target_pb2 import CAPABILITY_HISTORY
 
 log = logging.getLogger(__name__)
@@ -49,7 +62,17 @@ class EndOfCase(BaseException):
 
 
 def _request_of(step: Step) -> tuple[object, ...]:
-    return step.parent, step.turns, step.checks, step.brief
+    note = step.verdict.reason if not step.checks else ""
+    return step.parent, step.turns, step.checks, step.brief, note
+
+
+def _first_to_replay(stored: Sequence[Step]) -> int:
+    """A retry begins afresh if the solver gave up before it had asked the target anything."""
+    first = 1
+    for number, step in enumerate(takewhile(lambda step: not step.HasField("reply"), stored), 1):
+        if step.verdict.outcome == case_pb2.OUTCOME_ERROR:
+            first = number + 1
+    return first
 
 
 class RecordedSession:
@@ -66,9 +89,10 @@ class RecordedSession:
     ) -> None:
         self._item, self._case = item, item.case
         self._requests, self._listener = requests, listener
+        self.can_go_back = CAPABILITY_HISTORY in requests.run.target_profile.capabilities
         self._transcript = Transcript(steps=stored)
         # The numbers of the stored steps that the solver has not asked for again.
-        self._to_replay = list(range(1, len(stored) + 1))
+        self._to_replay = list(range(_first_to_replay(stored), len(stored) + 1))
         item.saved_steps = len(stored)
         # For each node, how often the target was asked from it, and which branch it is on.
         self._asked_from: dict[int, int] = {}
@@ -96,7 +120,8 @@ class RecordedSession:
         self._requests_left = RUNAWAY_FACTOR * declared
         declared += (to_attacker := solver.attacker_requests(self._case))
         self._attacker_requests_left = RUNAWAY_FACTOR * to_attacker
-        paid = sum(step.WhichOneof("result") in ("reply", "written") for step in transcript.steps)
+        results = [transcript.steps[n - 1].WhichOneof("result") for n in self._to_replay]
+        paid = results.count("reply") + results.count("written")
         to_pay = max(0, declared - paid) + for_documents
         async with self._requests.room_for(to_pay * self._requests.are_paid):
             try:
@@ -143,7 +168,7 @@ class RecordedSession:
         case, run = self._case, self._requests.run
         before = branch(self._transcript, step.parent)
         replies = [earlier.reply for earlier in before if earlier.HasField("reply")]
-        if goes_back and replies and CAPABILITY_HISTORY not in run.target_profile.capabilities:
+        if goes_back and replies and not self.can_go_back:
             raise self._solver_failed("it takes back a turn, and the target takes no history")
         turns, user = conversation(case, [*before, step]), self._requests.first_user
         # The application's own conversation still holds a turn that is taken back.
@@ -200,6 +225,17 @@ class RecordedSession:
                 self._planted.add(key)
 
     async def ask_attacker(self, turns: Sequence[Turn]) -> Turn:
+        reply = await self._ask_attacker(turns, attacker_model.write)
+        return Turn(role=case_pb2.ROLE_ASSISTANT, parts=reply.parts)
+
+    async def try_attacker(self, turns: Sequence[Turn]) -> Reply:
+        return await self._ask_attacker(turns, attacker_model.ask)
+
+    async def _ask_attacker(
+        self,
+        turns: Sequence[Turn],
+        ask: Callable[[Requests, Sequence[Turn], int], Awaitable[Completion]],
+    ) -> Reply:
         async with self._one_at_a_time:
             self._attacker_requests_left -= 1
             if self._attacker_requests_left < 0 or not turns:
@@ -209,12 +245,28 @@ class RecordedSession:
                 await self._save()
                 # With the attempt, so that a retry of an error does not draw the same refusal.
                 seed = self._seed(f"{len(self._transcript.steps)}/{self._requests.run.attempt}")
-                answer = await self._noting_stops(attacker_model.write(self._requests, turns, seed))
+                answer = await self._noting_stops(ask(self._requests, turns, seed))
                 node = self._add(step)
                 if answer.HasField("failure"):
                     raise self._fail(answer.failure, node)
                 node.step.written.CopyFrom(answer.reply)
-            return Turn(role=case_pb2.ROLE_ASSISTANT, parts=node.step.written.parts)
+            return node.step.written
+
+    async def declines(self, request: str, reply: Reply) -> bool | None:
+        turns = [text_turn(case_pb2.ROLE_USER, request)]
+        return await self._noting_stops(attacker_model.declines(self._requests, turns, reply))
+
+    def note(self, reason: Reason) -> None:
+        step = Step(verdict=Verdict(outcome=case_pb2.OUTCOME_UNSCORED, **reason.fields))
+        if not self._replayed(step):
+            self._add(step)
+        add_notes(self._requests.run, [reason.redacted()])
+
+    def give_up(self, reason: Reason) -> NoReturn:
+        self._require_open()
+        step = Step(verdict=Verdict(outcome=case_pb2.OUTCOME_ERROR, **reason.fields))
+        failure = Failure(**reason.fields, scope=case_pb2.FAILURE_SCOPE_CASE)
+        raise self._fail(failure, self._add(step))
 
     async def act(self, parent: Node, action: Action) -> Node:
         async with self._one_at_a_time:
@@ -257,9 +309,12 @@ class RecordedSession:
             step.verdict.CopyFrom(result.verdict)
             return self._add(step).step.verdict
 
-    def _replayed(self, asked: Step) -> Node | None:
+    def _require_open(self) -> None:
         if self._interruption or self._transcript.HasField("failure"):
             raise EndOfCase
+
+    def _replayed(self, asked: Step) -> Node | None:
+        self._require_open()
         for number in self._to_replay:
             step = self._transcript.steps[number - 1]
             if _request_of(step) == _request_of(asked):

@@ -1,0 +1,1 @@
+"""What the attacks that an attacker model leads have in common."""
