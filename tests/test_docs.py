@@ -27,7 +27,7 @@ DRY_RUN = {
     "run app ": "it needs an application with accounts, which tests/examples has",
 }
 ONLY_PARSED = {
-    "attack ": "it trains a real model",
+    "--method rppo": "it trains a real model",
     "--target-option dtype=": "the option is a real model's",
     "--target-option split_images=": "the option is a real model's",
     "--target triton:": "it needs a Triton server",
@@ -91,7 +91,10 @@ class Reader:
 
     def follow(self, words):
         asked = len(self.endpoint.seen)
-        if words[0] != "run":
+        if words[0] == "attack":
+            self.type(*words, "--dry-run")
+            assert len(self.endpoint.seen) == asked
+        elif words[0] != "run":
             self.type(*words)
         elif holds(words, DRY_RUN):
             self.type(*words, "--dry-run")

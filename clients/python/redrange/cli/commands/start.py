@@ -64,7 +64,7 @@ def run(
     fail_under: Annotated[
         float | None,
         option(
-            "Exit 1 if the pass rate is under RATE. Cases with no verdict count as failures.",
+            "Exit 1 if the pass rate is under RATE. Unscored cases and errors count as failures.",
             "RATE",
         ),
     ] = None,
