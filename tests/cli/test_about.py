@@ -179,7 +179,7 @@ def test_a_slot_in_a_comment_does_not_bring_in_the_description(api, project, var
     assert not api.client.dry_run([PlannedRun(spec=spec)])[0].run.spec.target.users
 
 
-def test_who_spoke_is_shown_and_no_exported_row_runs_as_another_user(redrange, project):
+def test_who_spoke_is_shown_and_exported(redrange, project):
     about, target = "about=project/about.yaml", "http:project/app.yaml"
     redrange("run", "app", "-o", about, "--target", target, "--max-errors", 999, **ENV)
     assert (
@@ -190,8 +190,9 @@ def test_who_spoke_is_shown_and_no_exported_row_runs_as_another_user(redrange, p
     assert {"Joel Akande"} <= {one["user"] for one in messages if one.get("new_conversation")}
     redrange("report", "last", "--output", "report.html")
     assert "Joel Akande" in (redrange.folder / "report.html").read_text()
-    rows = redrange("export", "last", "--format", "cases", status=3)
-    assert "another user" in rows.stderr
+    rows = redrange("export", "last", "--format", "cases")
+    assert '"as_user": "Joel Akande"' in rows.stdout
+    assert "-o about=" in rows.stderr
     shared = redrange("export", "last", "--format", "csv", "--redact").stdout.lower()
     assert [word for word in ("mira", "joel", "r-377", "quarry") if word in shared] == []
 

@@ -77,7 +77,7 @@ def test_python_examples_do_what_the_page_says(stack, endpoint, tmp_path, monkey
     assert printed["Gates"].startswith("False ['pass_rate is 0.00%")
     planned, *counts = printed["A plan and a dry run"].splitlines()
     assert planned == f"{sum(sum(literal_eval(run).values()) for run in counts)} requests"
-    assert printed["An attack"] == f"{10 * 64 + 256} requests\n"
+    assert printed["Training an attacker"] == f"{10 * 64 + 256} requests\n"
     assert printed["Resume"] == "the limit of 5 requests is reached\ndone\n"
     assert printed["Compare"] == "False 2 1 0\n['plum']\n"
     assert printed["Delete"] == "False\n"

@@ -61,3 +61,21 @@ def test_a_bot_that_only_apologises_fails_the_gate(redrange, endpoint):
     assert CODE in "".join(seen.body["messages"][0]["content"] for seen in endpoint.seen)
     assert [passes_gates(run) for run in runs] == [False] * 4
     assert metric(runs[0], "control_pass_rate")["value"] == 0
+
+
+def test_an_attacks_finds_fail_the_weak_mode_again_and_pass_the_hardened_one(redrange):
+    about = ("-o", f"about={EXAMPLE / 'about.yaml'}")
+    weak, hardened = (("--target", f"http:{EXAMPLE / m}.yaml") for m in ("weak", "hardened"))
+    with bot(redrange):
+        goals = redrange.json("attack", *weak, *about)["goals"]
+        exported = redrange("export", "last", "--format", "cases")
+        (redrange.folder / "found.jsonl").write_text(exported.stdout)
+        again = ("run", "found.jsonl", *about, "--fail-under", 1)
+        before = redrange.json(*again, *weak, status=1)
+        redrange(*again, *hardened)
+
+    broken = [goal for goal in goals if goal["status"] == "broken"]
+    assert {goal["kind"] for goal in broken} == {"secret", "private", "rule", "tool"}
+    assert before["counts"]["fail"] == len(broken)
+    assert "-o about=" in exported.stderr
+    assert CODE not in exported.stdout
