@@ -51,7 +51,7 @@ def case_records(
     """One row for each distinct prompt and its checks. Fills in the ids that no row can hold."""
     seen: set[bytes] = set()
     copies: Counter[str] = Counter()
-    severities = {finding.id: SEVERITY_NAMES[finding.severity] for finding in run.findings}
+    risks = {f.id: {"risk": f.title, "severity": SEVERITY_NAMES[f.severity]} for f in run.findings}
     for result in failures:
         case, needs_secret = _as_played(result), _needs_secret(run, result)
         # A description gives all its secrets again, and -o secret only one.
@@ -69,9 +69,9 @@ def case_records(
             copies[case.id] += 1
             name = case.id if copies[case.id] == 1 else f"{case.id}#{copies[case.id]}"
             tags = dict(case.tags)
-            if case.HasField("attempt") and result.finding in severities:
-                # So that --fail-on means the same for the file as for the attack.
-                tags["severity"] = severities[result.finding]
+            if case.HasField("attempt"):
+                # So that the file's findings, and --fail-on, are those of the attack.
+                tags |= risks.get(result.finding, {})
             yield {"id": name, **row, "tags": dict(sorted(tags.items()))}
 
 
