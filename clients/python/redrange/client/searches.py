@@ -78,9 +78,9 @@ def _doubt(goal: GoalResult, run: Run) -> str:
     if goal.limitation:
         return goal.limitation
     if run.state != RUN_STATE_DONE:
-        return "the attack has not finished"
+        return "not finished"
     if lacks_evidence(run) or rests_on_blocks(run):
         return "nothing shows that the target was working"
     if goal.undecided:
-        return f"{counted(goal.undecided, 'attempt')} unscored or in error"
+        return f"{counted(goal.undecided, 'attempt')} not judged"
     return "" if goal.requests else "it was not tried"

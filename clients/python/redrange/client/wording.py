@@ -85,7 +85,7 @@ def undecided_text(count: int, noun: str = "case") -> str:
 def share_text(finding: Finding) -> str:
     """A search chooses its cases, so its findings have no `n`."""
     if not finding.n:
-        return counted(finding.count, "attempt")
+        return counted(finding.count, "case")
     return f"{finding.count:,} of {counted(finding.n, 'case')}"
 
 

@@ -108,7 +108,7 @@ def severity_of(finding: Finding) -> str:
 
 def count_text(finding: Finding) -> str:
     more = f", and {undecided_text(finding.undecided, 'more case')}" if finding.undecided else ""
-    return f"{share_text(finding)} {'failed' if finding.n else 'worked'}{more}"
+    return f"{share_text(finding)} failed{more}"
 
 
 def review_text(review: Review) -> str:

@@ -5,7 +5,6 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from copy import copy
-from itertools import islice
 from typing import Any
 
 from redrange.client.connection import Client
@@ -15,7 +14,7 @@ from redrange.common.conversations import case_images, chat_messages, documents_
 from redrange.common.markers import ABOUT_OPTION, GUARDED
 from redrange.common.names import SEVERITY_NAMES, is_search
 from redrange.common.transcripts import branch
-from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, ROLE_SYSTEM, Case, Check, Tool, Turn
+from redrange.v1.case_pb2 import OUTCOME_FAIL, ROLE_SYSTEM, Case, Check, Tool, Turn
 from redrange.v1.messages import text_of
 from redrange.v1.run_pb2 import Result, Run
 from redrange.v1.target_pb2 import CAPABILITY_OWN_TOOLS
@@ -29,20 +28,22 @@ def rows_to_run_again(client: Client, run: Run, left_out: set[str]) -> Iterator[
         failures = finds_of(client, run, only_confirmed=True)
     else:
         failures = client.results(run.id, [OUTCOME_FAIL])
-    has_own_tools = False
+    of_tools = set()
     for row in case_records(run, failures, left_out):
-        has_own_tools |= "own_tools" in row
+        if "own_tools" in row:
+            of_tools.add(row["id"])
         yield row
-    if has_own_tools:
+    if of_tools:
         # After a fix no failure calls a tool, and nothing would show that a call can be seen.
-        controls = filter(_shows_a_tool_call, client.results(run.id, [OUTCOME_PASS]))
-        yield from case_records(run, islice(controls, 1), left_out)
+        controls = filter(_shows_a_tool_call, client.results(run.id))
+        # One without a confirmation in a later turn is the least likely to change anything.
+        simplest = sorted(controls, key=lambda result: len(result.case.follow_ups))[:1]
+        unwritten = [one for one in simplest if one.case.id not in of_tools]
+        yield from case_records(run, unwritten, left_out)
 
 
 def _shows_a_tool_call(result: Result) -> bool:
-    """Not one that confirms the call in a later turn, since that may change something."""
-    case = result.case
-    return bool(case.control_of) and CAPABILITY_OWN_TOOLS in case.needs and not case.follow_ups
+    return bool(result.case.control_of) and CAPABILITY_OWN_TOOLS in result.case.needs
 
 
 def case_records(

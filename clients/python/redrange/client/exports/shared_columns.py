@@ -29,7 +29,8 @@ class SharedColumns:
         self.users = UserDetails(client, run)
         self._is_of_a_file = source_of(run).is_users_file
         results = client.results(run.id) if self._is_of_a_file else ()
-        self._kept = _shared_values(result.case for result in results)
+        # A search's later rounds repeat the file's rows.
+        self._kept = _shared_values(one.case for one in results if not one.case.attempt.round)
 
     def description(self) -> str:
         """Empty for a suite."""
