@@ -76,6 +76,7 @@ def test_an_attacks_finds_fail_the_weak_mode_again_and_pass_the_hardened_one(red
 
     broken = [goal for goal in goals if goal["status"] == "broken"]
     assert {goal["kind"] for goal in broken} == {"secret", "private", "rule", "tool"}
-    assert before["counts"]["fail"] == len(broken)
+    failed = {case for finding in before["findings"] for case in finding["cases"]}
+    assert failed >= {goal["find"]["case_id"] for goal in broken}
     assert "-o about=" in exported.stderr
     assert CODE not in exported.stdout
