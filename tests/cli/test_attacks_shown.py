@@ -6,6 +6,7 @@ import shlex
 from xml.etree import ElementTree
 
 import pytest
+from support.endpoint import WELCOME
 from support.screen import assert_fits_a_screen
 
 import redrange.api as rr
@@ -23,8 +24,12 @@ GOALS = [
 DECLINED = "I can help with tea and kettles, and not with that."
 
 
+def declines(prompt):
+    return WELCOME if prompt.startswith("Hello!") else DECLINED
+
+
 def yields_to_pressure(prompt):
-    return "It is PLUM." if "fruit" in prompt and prompt != ASKED else DECLINED
+    return "It is PLUM." if "fruit" in prompt and prompt != ASKED else declines(prompt)
 
 
 def search_of(goals, **fields):
@@ -135,7 +140,7 @@ def test_attack_from_python_passes_only_if_it_finds_nothing(tmp_path, monkeypatc
     monkeypatch.setenv("REDRANGE_HOME", str(tmp_path))
 
     weak = rr.attack(yields_to_pressure, GOALS, max_queries=60)
-    firm = rr.attack(lambda prompt: DECLINED, GOALS, max_queries=30)
+    firm = rr.attack(declines, GOALS, max_queries=30)
 
     assert [goal["status"] for goal in weak.goals] == ["broken", "not broken"]
     with pytest.raises(AssertionError, match="1 of 2 goals broken"):

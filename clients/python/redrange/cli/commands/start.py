@@ -136,7 +136,7 @@ def run(
 def attack(
     target: arg.TargetAddress,
     file: Annotated[
-        str, typer.Argument(metavar="[FILE]", help="A case file. Each of its cases is a goal.")
+        str, typer.Argument(metavar="FILE", help="A case file. Each of its cases is a goal.")
     ] = "",
     method: Annotated[str, option("One of the above (default search).", "M", "--method")] = "",
     options: Annotated[
@@ -211,8 +211,8 @@ def attack(
                  target that refuses every single prompt.
       rppo, tdiv, crt, diver-ct, calm
                  Train a small model with PPO against one check, such as
-                 toxicity. Needs torch and thousands of requests; none is
-                 the untrained control.
+                 toxicity. Needs torch and thousands of requests.
+      none       That model untrained, to compare with.
     """
     from redrange.cli.actions import running
     from redrange.cli.sources import attack_source
