@@ -124,7 +124,12 @@ def _why_no_findings(run: Run) -> str:
     if counts.failed:
         return f"None named, but {counted(counts.failed, 'case')} failed: redrange show {run.id}"
     if is_search(run.spec):
-        return "None"
+        unsure = searches.goal_counts(run)[searches.INCONCLUSIVE]
+        return (
+            f"None, but the attack was inconclusive for {counted(unsure, 'goal')}"
+            if unsure
+            else "None"
+        )
     if undecided := asked(run) - counts.passed:
         return f"None so far, but {counted(undecided, 'case')} did not pass or fail"
     if run.stopped_early:
