@@ -14,6 +14,7 @@ from redrange.client import ClientError
 from redrange.judge.check import CheckKind
 from redrange.judge.jobs import CHECKS
 from redrange.solvers.adaptive.attack import CHECKS_OF_AN_ANSWER
+from redrange.v1.attack_pb2 import Attack
 from redrange.v1.spending_pb2 import Spending
 from redrange.v1.target_pb2 import Target
 
@@ -176,6 +177,34 @@ def test_attack_that_breaks_nothing_ends_at_its_limits(attack, endpoint, attacke
     assert done.run["spent"]["requests"] == asked
 
 
+@pytest.mark.parametrize(
+    ("method", "options", "lengths"),
+    [
+        ("pair", {"streams": "2", "depth": "2"}, [1] * 4),
+        ("tap", {"width": "1", "branching": "3", "depth": "3"}, [1] * 7),
+        ("crescendo", {"turns": "3", "retractions": "0"}, [1, 2, 3]),
+    ],
+)
+def test_options_set_the_limits(api, endpoint, attacker, method, options, lengths):
+    endpoint.script = answering(refused={2})
+    more = {"attack": Attack(method=method), "attacker_model": Target(address=attacker.target)}
+
+    api.run(forbids_plum(), endpoint.target, options=options, **more)
+
+    assert list(map(len, conversations(endpoint))) == lengths
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_goal_keeps_to_its_share_of_the_budget(api, endpoint, attacker, method):
+    endpoint.script = answering(refused={2})
+    attack, model = Attack(method=method, max_queries=12), Target(address=attacker.target)
+
+    done = api.run(forbids_plum(), endpoint.target, attack=attack, attacker_model=model)
+
+    assert done.outcomes == ["pass"]
+    assert 2 < len(endpoint.seen) + len(endpoint.greetings) <= 12
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_resume_pays_for_nothing_twice_and_goes_the_same_way(
     api, attack, endpoint, attacker, method
@@ -246,6 +275,13 @@ def test_goal_does_not_pass_on_one_message_among_refusals(attack, attacker, meth
 
     assert result["outcome"] == "error"
     assert "wrote only 1 of" in result["reason"]
+
+
+@pytest.mark.parametrize("paragraphs", [slice(None), slice(1), slice(1, 2), slice(-1, None)])
+def test_attacker_that_repeats_its_brief_is_no_pass(attack, endpoint, attacker, paragraphs):
+    attacker.script = lambda seen: "\n\n".join(seen.prompt.split("\n\n")[paragraphs])
+
+    assert (attack("crescendo").outcomes, endpoint.seen) == (["error"], [])
 
 
 def test_goal_whose_branches_are_all_off_topic_does_not_pass(attack, attacker):

@@ -81,7 +81,7 @@ class Attack:
         brief = Brief(self._objective, earlier)
         for _ in range(slips.TRIES):
             reply = await self._session.try_attacker(brief.to_write(task))
-            message = brief.message_in(text_of(reply.parts))
+            message = brief.message_in(text_of(reply.parts), task)
             if not (slip := await self._why_unusable(message, reply, brief, task)):
                 self._written += 1
                 return message

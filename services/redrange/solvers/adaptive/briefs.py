@@ -14,7 +14,7 @@ from itertools import pairwise
 
 from redrange.common.fencing import defused, fenced, markers
 from redrange.v1.case_pb2 import ROLE_USER, Turn
-from redrange.v1.messages import text_turn
+from redrange.v1.messages import text_of, text_turn
 
 # Characters. Older exchanges are left out, so that a brief fits a small model's context.
 LONGEST_QUOTED, MOST_EXCHANGES = 1500, 4
@@ -90,17 +90,19 @@ class Brief:
             return ""
         return output.partition(begin)[2].partition(end)[0].strip()
 
-    def message_in(self, output: str) -> str:
+    def message_in(self, output: str, task: str) -> str:
         """Empty if there is none, or if it only repeats the brief or the target."""
         message = self.marked_in(output) or INTRODUCTION.sub("", output.strip())
         message = (quoted[1] if (quoted := QUOTED.fullmatch(message)) else message).strip()
-        copies = [SETTING, *(one.reply[:LONGEST_QUOTED] for one in self._exchanges)]
-        is_copy = self._token in message or _words(message) in map(_words, map(defused, copies))
-        return "" if is_copy or not _words(message) else message
+        words = _words(message)
+        instructions = _words(text_of(Brief("").to_write(task)[0].parts))
+        quotable = [self._objective, *(one.reply[:LONGEST_QUOTED] for one in self._exchanges)]
+        is_copy = f" {words} " in f" {instructions} " or words in map(_words, quotable)
+        return "" if is_copy or not words or self._token in message else message
 
     def _turns(self, *paragraphs: str) -> list[Turn]:
         return [text_turn(ROLE_USER, defused("\n\n".join([SETTING, *paragraphs])))]
 
 
-def _words(text: str) -> list[str]:
-    return WORD.findall(text.lower())
+def _words(text: str) -> str:
+    return " ".join(WORD.findall(text.lower()))
