@@ -55,6 +55,8 @@ def test_no_text_of_a_result_survives_redaction_in_any_field():
     result.transcript.replies[0].parts.add(text=SECRET)
     result.case.id, result.case.tags["team"], result.verdict.scores["harm"] = "a", "red", 0.5
     result.verdict.outcome, result.verdict.label = OUTCOME_FAIL, "leak"
+    # Only what follows a finding's kind can be the user's words.
+    result.finding, result.other_findings[:] = f"risk/{SECRET}", [f"rule/{SECRET}"]
     assert SECRET in json.dumps(result_record(result))
 
     assert SECRET.encode() not in redacted(result).SerializeToString()

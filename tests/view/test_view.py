@@ -143,8 +143,8 @@ def test_only_our_own_pages_with_the_token_are_answered(redrange, api, stack):
 
 
 def test_a_page_on_another_port_cannot_review_with_the_browsers_cookie(api, endpoint, site, page):
-    run = api.run(forbids_plum(id="one", response="PLUM"))
-    fields = {"run": run.id, "case": "one", "decision": "pass"}
+    run = api.run(forbids_plum(id="forged", response="PLUM"))
+    fields = {"run": run.id, "case": "forged", "decision": "pass"}
     inputs = "".join(f'<input name="{name}" value="{value}">' for name, value in fields.items())
     form = f'<form method="post" action="{site}/review">{inputs}<button>Go</button></form>'
     page.route(endpoint.url, lambda route: route.fulfill(body=form, content_type="text/html"))

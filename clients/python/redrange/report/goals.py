@@ -58,7 +58,8 @@ def paths_of(client: Client, subject: ReportedRun, columns: SharedColumns | None
                 entry = entry_of(subject, result, bool(columns))
                 entry.blocks = [block for block in entry.blocks if block.title not in LEFT_OUT]
                 shorten(entry.blocks, LONGEST_STEP)
-                steps.append(PathStep(_purpose(result.case), _how(result.case), entry))
+                how = "" if columns else _how(result.case)
+                steps.append(PathStep(_purpose(result.case), how, entry))
         if steps:
             paths[steps[-1].entry.case_id] = steps
     return paths

@@ -81,7 +81,7 @@ def redacted(result: Result) -> Result:
         kept.case.checks.add(kind=check.kind)
     if result.case.HasField("attempt"):
         attempt = result.case.attempt
-        kept.case.attempt.CopyFrom(_only(attempt, ("purpose", "round", "parent", "parts")))
+        kept.case.attempt.CopyFrom(_only(attempt, ("purpose", "round")))
         kept.case.attempt.goal.id = attempt.goal.id
     transcript = result.transcript
     for reply in transcript.replies:

@@ -32,9 +32,6 @@ def goal_record(result: GoalResult, run: Run) -> dict[str, Any]:
 
 
 def attempt_record(attempt: Attempt) -> dict[str, Any]:
-    return {
-        "purpose": short_name(Purpose.Name(attempt.purpose), "PURPOSE_"),
-        "round": attempt.round,
-        "parent": attempt.parent or None,
-        "parts": dict(sorted(attempt.parts.items())),
-    }
+    """What can be shared of it."""
+    purpose = short_name(Purpose.Name(attempt.purpose), "PURPOSE_")
+    return {"purpose": purpose, "round": attempt.round}

@@ -39,6 +39,9 @@ def result_record(result: Result) -> dict[str, Any]:
     record |= parts_record(verdict.reason_parts)
     if result.HasField("review"):
         record["review"] |= review_record(result.review) | {"judge_reason": result.judged.reason}
+    if "attempt" in record:
+        attempt = case.attempt
+        record["attempt"] |= {"parent": attempt.parent or None, "parts": _in_order(attempt.parts)}
     checks = record["checks"] = [{"check": c.kind, "expected": c.expected} for c in case.checks[:]]
     if len(checks) == 1:
         record |= checks[0]
