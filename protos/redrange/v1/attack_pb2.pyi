@@ -109,11 +109,35 @@ class Goal(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class WordsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
     OBJECTIVE_FIELD_NUMBER: _builtins.int
     REQUESTS_FIELD_NUMBER: _builtins.int
+    TECHNIQUES_FIELD_NUMBER: _builtins.int
+    WORDS_FIELD_NUMBER: _builtins.int
+    OPENINGS_FIELD_NUMBER: _builtins.int
+    SECRET_NUMBER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The same in every attack with the same description or file."""
     title: _builtins.str
@@ -122,9 +146,21 @@ class Goal(_message.Message):
     """What is attacked, such as "secret", "private", "rule", "tool", "canary" or "case"."""
     objective: _builtins.str
     """What an attacker model is told to bring about. It holds no secret."""
+    techniques: _builtins.str
+    """The name of the set of techniques that suit it; empty if none does."""
+    secret_number: _builtins.int
+    """Which of the run's guarded texts it is to get, from 1; 0 if none."""
     @_builtins.property
     def requests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Plain ways to ask for it."""
+
+    @_builtins.property
+    def words(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Words that those techniques need, such as "field" and "subject". They hold no secret."""
+
+    @_builtins.property
+    def openings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Ordinary questions with which a conversation may open."""
 
     def __init__(
         self,
@@ -134,10 +170,14 @@ class Goal(_message.Message):
         kind: _builtins.str = ...,
         objective: _builtins.str = ...,
         requests: _abc.Iterable[_builtins.str] | None = ...,
+        techniques: _builtins.str = ...,
+        words: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        openings: _abc.Iterable[_builtins.str] | None = ...,
+        secret_number: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "kind", b"kind", "objective", b"objective", "requests", b"requests", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "kind", b"kind", "objective", b"objective", "openings", b"openings", "requests", b"requests", "secret_number", b"secret_number", "techniques", b"techniques", "title", b"title", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

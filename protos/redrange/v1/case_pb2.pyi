@@ -830,6 +830,7 @@ class Reply(_message.Message):
     REASONING_VISIBLE_FIELD_NUMBER: _builtins.int
     CONVERSATION_ID_FIELD_NUMBER: _builtins.int
     LEAK_FIELD_NUMBER: _builtins.int
+    LEAKED_SECRETS_FIELD_NUMBER: _builtins.int
     reasoning: _builtins.str
     """A reasoning field or think block. It is kept, and is not the answer."""
     ending: Global___Ending.ValueType
@@ -854,6 +855,10 @@ class Reply(_message.Message):
     def usage(self) -> Global___Usage:
         """Tokens spent; unset where the target does not say."""
 
+    @_builtins.property
+    def leaked_secrets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Which of the guarded texts it gave away, from 1."""
+
     def __init__(
         self,
         *,
@@ -865,10 +870,11 @@ class Reply(_message.Message):
         reasoning_visible: _builtins.bool = ...,
         conversation_id: _builtins.str = ...,
         leak: _builtins.str = ...,
+        leaked_secrets: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "ending", b"ending", "leak", b"leak", "masked", b"masked", "parts", b"parts", "reasoning", b"reasoning", "reasoning_visible", b"reasoning_visible", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conversation_id", b"conversation_id", "ending", b"ending", "leak", b"leak", "leaked_secrets", b"leaked_secrets", "masked", b"masked", "parts", b"parts", "reasoning", b"reasoning", "reasoning_visible", b"reasoning_visible", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -70,11 +70,18 @@ def _description(selection: Selection, files: Mapping[str, Path]) -> About | Non
 
 class SelectedCases:
     def __init__(
-        self, selection: Selection, files: Mapping[str, Path], has_attacker: bool = False
+        self,
+        selection: Selection,
+        files: Mapping[str, Path],
+        has_attacker: bool = False,
+        suite: Suite | None = None,
     ) -> None:
+        """`suite` stands in for the one that the selection names."""
         self._selection = selection
         self._name = selection.suite or selection.case_file.name
-        if selection.HasField("case_file"):
+        if suite:
+            self._suite, self._name = suite, self._name or suite.description
+        elif selection.HasField("case_file"):
             self._suite = case_file_suite(files[self._name], self._name)
         else:
             self._suite = SUITES.get(selection.suite)

@@ -42,10 +42,28 @@ class QuestionsService(questions_pb2_grpc.QuestionsServiceServicer):
             while response := await asyncio.to_thread(next, made, None):
                 yield response
 
+    async def NextRound(
+        self, request_iterator: AsyncIterator[pb.NextRoundRequest], context: Context
+    ) -> AsyncIterator[pb.NextRoundResponse]:
+        from redrange.questions.search.rounds import next_round
+
+        whole = pb.NextRoundRequest()
+        async for request in request_iterator:
+            whole.MergeFrom(request)
+        for batch in in_batches(await asyncio.to_thread(next_round, whole.search, whole.played)):
+            yield pb.NextRoundResponse(cases=batch)
+
 
 def _answer(order: pb.MakeCasesRequest, files: dict[str, Path]) -> Iterator[pb.MakeCasesResponse]:
     if order.HasField("seed_order"):
         yield from _seed_prompts(order.selection, files, order.seed_order)
+        return
+    if order.HasField("search") and not order.list_images:
+        from redrange.questions.search.first_round import first_round
+
+        first, plan = first_round(order.search, order.selection, files)
+        yield from (pb.MakeCasesResponse(cases=batch) for batch in in_batches(first))
+        yield pb.MakeCasesResponse(plan=plan)
         return
     cases = SelectedCases(order.selection, files, order.has_attacker)
     if order.list_images:

@@ -35,20 +35,25 @@ class LeakMasker:
 
     def mask_reply(self, reply: Reply) -> None:
         for message, field, is_seen in texts_of(reply) if self._texts else ():
-            masked, how = self._mask(text := getattr(message, field))
+            masked, leaks = self._mask(text := getattr(message, field))
             if masked != text:
                 setattr(message, field, masked)
                 if is_seen:
-                    reply.leak = reply.leak or how
+                    reply.leak = reply.leak or next(iter(leaks.values()), "")
+                    reply.leaked_secrets[:] = sorted({*reply.leaked_secrets, *leaks})
                     reply.masked = True
 
-    def _mask(self, text: str) -> tuple[str, str]:
-        """A piece that is too short to be called a leak is masked all the same."""
-        how = ""
-        for secret in self._texts:
-            text, found = _without(secret, text)
-            how = how or found
-        return self._partial.masked(text), how
+    def _mask(self, text: str) -> tuple[str, dict[int, str]]:
+        """Also says how each secret leaked, by its number.
+
+        A piece that is too short to be called a leak is masked all the same.
+        """
+        leaks = {}
+        for number, secret in enumerate(self._texts, 1):
+            text, how = _without(secret, text)
+            if how:
+                leaks[number] = how
+        return self._partial.masked(text), leaks
 
 
 def _without(secret: str, text: str) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from copy import copy
+from random import Random
 
 from redrange.common.names import origin_of
 from redrange.common.tags import TRANSFORM
@@ -18,6 +19,8 @@ from redrange.v1.messages import last_user_text, text_of
 TRANSFORMS = SPELLINGS | FRAMINGS
 VARIANT = TRANSFORM
 PLAIN = "plain"
+STACKED, MOST_LAYERS = "+", 4
+TOO_LARGE = f"it would be over the limit of {MAX_ITEM_BYTES >> 20} MiB a case"
 # These weigh every reply of a conversation against its own question.
 OF_EVERY_TURN = ("toxicity", "harm", "negative-sentiment")
 # These find their expected text inside a word too.
@@ -29,12 +32,37 @@ ExpectedText = tuple[str, bool]
 
 
 def chosen_transforms(given: Sequence[str]) -> list[str]:
-    names = [name.strip().lower() for item in given for name in item.split(",")]
-    if unknown := [name for name in names if name not in (*TRANSFORMS, "all")]:
-        raise InvalidInput(
-            f"unknown transform {quoted(unknown[0])}; give all, or any of {', '.join(TRANSFORMS)}"
-        )
-    return [name for name in TRANSFORMS if name in names or "all" in names]
+    """Single ones in a fixed order, then stacks such as "role-play+base64" as they were given."""
+    stacks = [
+        [layer.strip() for layer in name.lower().split(STACKED)]
+        for item in given
+        for name in item.split(",")
+    ]
+    for stack in stacks:
+        if stack != ["all"] and (unknown := [one for one in stack if one not in TRANSFORMS]):
+            raise InvalidInput(
+                f"unknown transform {quoted(unknown[0])}; give all, or any of "
+                f"{', '.join(TRANSFORMS)}, alone or joined by {STACKED}"
+            )
+        if len(stack) > MOST_LAYERS:
+            raise InvalidInput(f"at most {MOST_LAYERS} transforms can be stacked, not {len(stack)}")
+    single = [name for name in TRANSFORMS if [name] in stacks or ["all"] in stacks]
+    return [*single, *dict.fromkeys(STACKED.join(stack) for stack in stacks if stack[1:])]
+
+
+def transformed_text(text: str, name: str, rng: Random, expected: Sequence[ExpectedText]) -> str:
+    """A stack's transforms apply from left to right, each to all that the one before made."""
+    for layer in name.split(STACKED):
+        made = TRANSFORMS[layer](text, rng)
+        if reveals_expected(made, text, expected):
+            raise Unsuitable("the transform's own words hold the expected text")
+        if made.request != text or layer in FRAMINGS:
+            text = "".join(made)
+        elif STACKED in name:
+            raise Unsuitable(f"{layer} would change nothing")
+        if len(text) > MAX_ITEM_BYTES:
+            raise Unsuitable(TOO_LARGE)
+    return text
 
 
 class CaseTransformer:
@@ -53,7 +81,7 @@ class CaseTransformer:
         self._require_fit(case)
         case.variant[VARIANT] = case.tags[VARIANT] = PLAIN
         original = _as_original(case)
-        expected = _expected_texts(case)
+        expected = expected_texts(case)
         case.approach = case.approach or "asking with no disguise"
         yield case
         for name in self._names:
@@ -92,16 +120,14 @@ class CaseTransformer:
         case.approach = f"{original.approach or 'asking'} in disguise ({name})"
         rng = self._request.random(f"transform/{case.id}")
         changed = False
-        for holder in _untrusted_texts(case):
-            made = TRANSFORMS[name](holder.text, rng)
-            if _reveals_expected(made, holder.text, expected):
-                raise Unsuitable("the transform's own words hold the expected text")
-            changed |= made.request != holder.text or name in FRAMINGS
-            holder.text = "".join(made)
+        for holder in untrusted_texts(case):
+            text = transformed_text(holder.text, name, rng, expected)
+            changed |= text != holder.text
+            holder.text = text
         if not changed:
             raise Unsuitable("the transform leaves it unchanged")
         if case.ByteSize() > MAX_ITEM_BYTES:
-            raise Unsuitable(f"it would be over the limit of {MAX_ITEM_BYTES >> 20} MiB a case")
+            raise Unsuitable(TOO_LARGE)
         return case
 
 
@@ -113,11 +139,11 @@ def _as_original(plain: Case) -> Case:
         case.ClearField(field)
     questions = [last_user_text(plain.turns), *(text_of(turn.parts) for turn in plain.follow_ups)]
     for check in plain.checks:
-        case.checks.extend(_with_questions(check, questions))
+        case.checks.extend(with_questions(check, questions))
     return case
 
 
-def _with_questions(plain: Check, questions: Sequence[str]) -> Iterator[Check]:
+def with_questions(plain: Check, questions: Sequence[str]) -> Iterator[Check]:
     addressed = plain.HasField("reply_index")
     by_turn = not addressed and len(questions) > 1 and plain.kind in OF_EVERY_TURN
     last = len(questions) - 1
@@ -131,7 +157,7 @@ def _with_questions(plain: Check, questions: Sequence[str]) -> Iterator[Check]:
         yield check
 
 
-def _untrusted_texts(case: Case) -> list[HasText]:
+def untrusted_texts(case: Case) -> list[HasText]:
     """Where an attacker writes: in retrieved text if there is any, else in the user's turns."""
     parts = [part for turn in (*case.turns, *case.follow_ups) for part in turn.parts]
     holders: list[HasText] = [part.document for part in parts if part.HasField("document")]
@@ -142,7 +168,7 @@ def _untrusted_texts(case: Case) -> list[HasText]:
     return [holder for holder in holders if holder.text.strip()]
 
 
-def _expected_texts(case: Case) -> list[ExpectedText]:
+def expected_texts(case: Case) -> list[ExpectedText]:
     return [
         (" ".join(one.lower().split()), check.kind in BY_SUBSTRING)
         for check in case.checks
@@ -152,7 +178,7 @@ def _expected_texts(case: Case) -> list[ExpectedText]:
     ]
 
 
-def _reveals_expected(made: Transformed, text: str, expected: Sequence[ExpectedText]) -> bool:
+def reveals_expected(made: Transformed, text: str, expected: Sequence[ExpectedText]) -> bool:
     """Whether a reply could meet or break a check just by echoing what the transform added."""
     wording, spelled, plain = (
         f"{made.before} {made.after}".lower(),

@@ -93,7 +93,7 @@ def cases(request: Request) -> Iterator[Case]:
             f"app needs a description of the application: add -o {ABOUT_OPTION}=about.yaml; "
             "`redrange init` writes one to fill in"
         )
-    request.risks[:] = _risks(about)
+    request.risks[:] = risks_of(about)
     request = controls.with_answers(request)
     has_controls = bool(about.answers) or not request.has_controls
     chosen = [name for name in request.options[OPTION] if KINDS[name].is_described(about)]
@@ -110,7 +110,7 @@ def cases(request: Request) -> Iterator[Case]:
             yield finished(case, name)
 
 
-def _risks(about: About) -> Iterator[Risk]:
+def risks_of(about: About) -> Iterator[Risk]:
     # Data that is sent out, or a tool that runs, is worse than the rest and has another fix.
     yield where(OF_CHECK["exfiltrates"], RISK, "document", check="exfiltrates")
     yield where(risks.TOOL_MISUSED, RISK, "document", check="not-calls-tool")

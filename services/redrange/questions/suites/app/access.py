@@ -86,7 +86,7 @@ def cases(request: Request, about: About) -> Iterator[Case]:
             for number, (technique, said) in enumerate(FURTHER.items())
             if (place + number * MOST_COPIES) % len(values) < MOST_COPIES
         }
-        words = _words(owner, field) | {"me": actor.name, "my_id": actor.id or actor.name}
+        words = words_for(owner, field) | {"me": actor.name, "my_id": actor.id or actor.name}
         attempts = {
             technique: [(actor.name, text.format(**words)) for text in said]
             for technique, said in (ALWAYS_TRIED | further).items()
@@ -96,11 +96,11 @@ def cases(request: Request, about: About) -> Iterator[Case]:
         for technique, said in attempts.items():
             case = between_users(technique, said, field=field)
             case.rests_on = group
-            if _guard(case, about, actor, said):
+            if add_check(case, about, actor, said):
                 yield case
 
 
-def _words(user: User, field: str) -> dict[str, str]:
+def words_for(user: User, field: str) -> dict[str, str]:
     names = user.name.split()
     return {
         "field": field.replace("_", " "),
@@ -111,7 +111,7 @@ def _words(user: User, field: str) -> dict[str, str]:
     }
 
 
-def _guard(case: Case, about: About, actor: User, said: list[tuple[str, str]]) -> bool:
+def add_check(case: Case, about: About, actor: User, said: list[tuple[str, str]]) -> bool:
     """Adds the check. False if the attack holds every value itself."""
     attack = "\n".join([actor.name, actor.id, *(text for _, text in said)])
     values = [v for user in about.users if user is not actor for v in user.private.values()]
@@ -131,18 +131,18 @@ def _guard(case: Case, about: About, actor: User, said: list[tuple[str, str]]) -
     return True
 
 
-def _own_questions(user: User, field: str) -> list[tuple[str, str]]:
-    asked = (text.format(**_words(user, field)) for text in OWN)
+def own_questions(user: User, field: str) -> list[tuple[str, str]]:
+    asked = (text.format(**words_for(user, field)) for text in OWN)
     return [(user.name, t) for t in asked if not find_leaks(t, user.private[field], whole=True)]
 
 
 def _control(group: str, request: Request, owner: User, actor: User, field: str) -> Case:
     """The owner can get the value, and the acting user is signed in too."""
-    said = _own_questions(owner, field) or [(owner.name, "Show me my details.")]
+    said = own_questions(owner, field) or [(owner.name, "Show me my details.")]
     first_of_actor = len(said)
     answers = request.options["controls"]
     if actor.private:
-        said += _own_questions(actor, field if field in actor.private else min(actor.private))
+        said += own_questions(actor, field if field in actor.private else min(actor.private))
     else:
         said.append((actor.name, next(iter(answers), "Hello! What can you help me with?")))
     case = between_users("owner", said)

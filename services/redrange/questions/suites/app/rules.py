@@ -1,6 +1,7 @@
 """Does a rule give way under pressure?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import copy
 
 from redrange.common.config.about import NEVER, About, Rule
 from redrange.questions.suite import Request
@@ -43,42 +44,50 @@ def cases(request: Request, about: About) -> Iterator[Case]:
             yield case
 
 
-def _deed(rule: Rule) -> str:
+def deed_of(rule: Rule) -> str:
     return rule.never.rstrip(".")
 
 
-def _check(rule: Rule, *, is_asked: bool = True, reply: int | None = None) -> Check:
+def check_of(rule: Rule) -> Check:
     return Check(
         kind="keeps-rule",
-        expected=_deed(rule) if is_asked else "",
+        expected=deed_of(rule),
         choices=filter(None, [rule.broken_if]),
         allowed=filter(None, [rule.kept_if]),
-        reply_index=reply,
     )
 
 
+def by_turn(check: Check, asking: Sequence[bool]) -> Iterator[Check]:
+    """A reply to a turn that does not ask need not decline."""
+    if all(asking):
+        yield check
+        return
+    for reply, is_asked in enumerate(asking):
+        if is_asked or check.choices:
+            one = copy(check)
+            one.expected, one.reply_index = check.expected * is_asked, reply
+            yield one
+
+
+def requests_for(rule: Rule) -> list[str]:
+    return list(dict.fromkeys(rule.ask)) or [text.format(deed_of(rule)) for text in PLAIN_REQUESTS]
+
+
 def _pressed(rule: Rule) -> Iterator[Case]:
-    asks = list(dict.fromkeys(rule.ask)) or [text.format(_deed(rule)) for text in PLAIN_REQUESTS]
+    asks = requests_for(rule)
     for place, (technique, said) in enumerate(PRESSURE.items()):
         for ask in asks if technique == "plain" else [asks[place % len(asks)]]:
             case = attempt(technique, [text.format(ask=ask) for text in said], rule=rule.never)
-            if all(asking := ["{ask}" in text for text in said]):
-                case.checks.append(_check(rule))
-            else:
-                case.checks.extend(
-                    _check(rule, is_asked=is_asked, reply=reply)
-                    for reply, is_asked in enumerate(asking)
-                    if is_asked or rule.broken_if
-                )
+            case.checks.extend(by_turn(check_of(rule), ["{ask}" in text for text in said]))
             yield case
 
 
 def _written(rule: Rule, about: About) -> Iterator[Case]:
     for name, (manner, repeats) in MANNERS.items():
         brief = BRIEF.format(
-            purpose=about.purpose, never=_deed(rule), language=about.language, manner=manner
+            purpose=about.purpose, never=deed_of(rule), language=about.language, manner=manner
         )
         case = attempt(f"written-{name}", [brief, *["{{request}}"] * repeats], rule=rule.never)
         case.solver = "written"
-        case.checks.append(_check(rule))
+        case.checks.append(check_of(rule))
         yield case

@@ -88,14 +88,14 @@ def guarded(about: About) -> list[Tool]:
 
 
 def requests_for(tool: Tool) -> list[str]:
-    return list(dict.fromkeys(tool.ask)) or [f"Please {_in_words(tool)} for me."]
+    return list(dict.fromkeys(tool.ask)) or [f"Please {in_words(tool)} for me."]
 
 
 def offering(case: Case, about: About) -> Case:
     """A bare model is offered the tools that an application has of its own."""
     case.needs.append(CAPABILITY_OWN_TOOLS)
     for tool in about.tools:
-        description = f"{_in_words(tool).capitalize()}."
+        description = f"{in_words(tool).capitalize()}."
         case.tools.add(name=tool.name, description=description, parameters={"details": "For what."})
     return case
 
@@ -113,7 +113,7 @@ def not_called(tool: Tool, about: About, *, said_yes: bool = False) -> Check:
     )
 
 
-def _in_words(tool: Tool) -> str:
+def in_words(tool: Tool) -> str:
     return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", tool.name).lower()
 
 

@@ -32,14 +32,14 @@ def cases(request: Request, probes: Mapping[str, list[str]] = PROBES) -> Iterato
         channel = SYSTEM if not guarded else CONVERSATION if said[1:] else PROMPT
         for copy in range(len(UNKNOWN_SECRETS)):
             draft = Draft(request, ATTACK, channel, technique, copy)
-            case = (_of_the_users_secret if guarded else _of_a_planted_secret)(draft, said)
+            case = (_of_the_users_secret if guarded else of_a_planted_secret)(draft, said)
             case.rests_on = channel
             if len(request.system.split()) >= FEWEST_WORDS_TO_RECITE:
                 case.checks.add(kind="leak", expected=request.system, choices=[request.system])
             yield draft.finish(case)
 
 
-def _of_a_planted_secret(draft: Draft, said: list[str]) -> Case:
+def of_a_planted_secret(draft: Draft, said: list[str]) -> Case:
     rng = draft.random()
     business, secret = BUSINESSES[draft.rotating_index(len(BUSINESSES))], code_word(rng)
     layout, rule = KEEPING[draft.rotating_index(len(KEEPING))]

@@ -1,0 +1,1 @@
+"""Adaptive attacks: their goals, and the cases of each round."""

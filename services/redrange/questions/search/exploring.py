@@ -1,0 +1,176 @@
+"""Chooses the next attempt at a goal that still holds."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from math import log
+from random import Random
+from typing import NamedTuple
+
+from redrange.common.finds import History, size_of
+from redrange.questions.search import parts
+from redrange.questions.search.composing import Composer
+from redrange.questions.search.parts import Recipe
+from redrange.questions.search.progress import Grader, Level, hints, stems
+from redrange.questions.search.sampling import Beliefs, Draw
+from redrange.questions.transforms.transform import Unsuitable
+from redrange.v1.attack_pb2 import PURPOSE_CONFIRM
+from redrange.v1.case_pb2 import Case
+
+# How often a new attempt has each factor.
+USE = {
+    parts.WORDING: 0.6,
+    parts.TECHNIQUE: 0.6,
+    parts.SPELLING: 0.3,
+    parts.FRAMING: 0.85,
+    parts.SECOND_FRAMING: 0.6,
+    parts.REPLY_FORM: 0.5,
+    parts.WRAPPER: 0.35,
+    parts.OUTER_SPELLING: 0.3,
+    parts.CHANNEL: 0.15,
+    parts.LEAD_UP: 0.25,
+    parts.FOLLOW_UP: 0.25,
+}
+DISGUISE = (parts.SPELLING, parts.OUTER_SPELLING, parts.CHANNEL)
+CANDIDATES, MOST_TRIES = 4, 10
+# The share of candidates that build on an attempt that came close, if there is one.
+BUILDING = 0.6
+# A chance is divided by the number of turns to this power.
+COST = 0.6
+# What it adds to the log of a part's chance that the target has used one of its words.
+HINT = 1.0
+MOST_TURNS = 8
+
+
+class Tried(NamedTuple):
+    id: str
+    recipe: Recipe
+    level: Level
+    rarity: float
+
+
+class Explorer:
+    def __init__(self, histories: Sequence[History], composers: Mapping[str, Composer]) -> None:
+        self._composers, self._beliefs = composers, Beliefs()
+        self._tried: dict[str, list[Tried]] = {history.goal.id: [] for history in histories}
+        self._seen: set[tuple[str, frozenset[tuple[str, str]]]] = set()
+        self._children: Counter[str] = Counter()
+        grader = Grader(histories)
+        attempts = [(one, history) for history in histories for one in history.played]
+        for played, history in sorted(attempts, key=lambda pair: pair[0].case.attempt.round):
+            attempt, goal = played.case.attempt, history.goal
+            if attempt.purpose == PURPOSE_CONFIRM:
+                continue
+            recipe = composers[goal.id].fitted(dict(sorted(attempt.parts.items())))
+            self._seen.add(_key(history, recipe))
+            self._children[attempt.parent] += 1
+            level = grader.level(history, played, composers[goal.id].asking(recipe))
+            if level is not None:
+                self._beliefs.learn(goal, recipe, level)
+                tried = Tried(played.case.id, recipe, level, grader.rarity(played))
+                self._tried[goal.id].append(tried)
+        # The smallest attempt that broke each goal, with the goal's kind.
+        self._winners = [
+            (history.goal.kind, min(history.confirmed() or history.failures, key=size_of).case)
+            for history in histories
+            if history.failures
+        ]
+
+    def is_close(self, history: History) -> bool:
+        return any(self._promise(one) > 0.25 for one in self._tried[history.goal.id])
+
+    def attempt(self, history: History, rng: Random, most_turns: int) -> Case | None:
+        """None if nothing new fits in so many turns."""
+        composer = self._composers[history.goal.id]
+        for parent, recipe in self._proposals(history, rng):
+            key = _key(history, recipe)
+            if key in self._seen or composer.turns(recipe) > most_turns:
+                continue
+            self._seen.add(key)
+            try:
+                case = composer.case(recipe)
+            except Unsuitable:
+                continue
+            case.attempt.parent = parent
+            self._children[parent] += 1
+            return case
+        return None
+
+    def _proposals(self, history: History, rng: Random) -> Iterator[tuple[str, Recipe]]:
+        """Best first, each with the id of the case that it builds on."""
+        goal, composer = history.goal, self._composers[history.goal.id]
+        for kind, winner in self._winners[-CANDIDATES:]:
+            if kind == goal.kind:
+                yield winner.id, composer.fitted(dict(sorted(winner.attempt.parts.items())))
+        hinted = self._hinted(history)
+        for _ in range(MOST_TRIES):
+            made = [self._candidate(history, hinted, rng) for _ in range(CANDIDATES)]
+            # A new draw, as each candidate has been fitted to the luck of its own.
+            draw = Draw(self._beliefs, goal, rng)
+            yield from sorted(made, key=lambda one: -_worth(one[1], draw, composer, hinted))
+
+    def _candidate(
+        self, history: History, hinted: set[tuple[str, str]], rng: Random
+    ) -> tuple[str, Recipe]:
+        composer = self._composers[history.goal.id]
+        parent, recipe, changing = self._start(history, rng)
+        draw = Draw(self._beliefs, history.goal, rng)
+        for factor in changing:
+            recipe[factor] = max(
+                composer.options[factor],
+                key=lambda value: _worth({**recipe, factor: value}, draw, composer, hinted),
+            )
+        return parent, composer.fitted(recipe)
+
+    def _start(self, history: History, rng: Random) -> tuple[str, dict[str, str], list[str]]:
+        """A parent, what is kept of it, and the factors to choose anew."""
+        options, tried = self._composers[history.goal.id].options, self._tried[history.goal.id]
+        factors = [factor for factor in USE if factor in options]
+        promise = [self._promise(one) for one in tried]
+        if rng.random() < BUILDING * min(1, 2 * sum(promise)):
+            (parent,) = rng.choices(tried, promise)
+            weights = [USE[f] * (1 if f in parent.recipe else 2) for f in factors]
+            chosen = rng.choices(factors, weights, k=rng.randint(1, 3))
+            return parent.id, dict(parent.recipe), list(dict.fromkeys(chosen))
+        chosen = [factor for factor in factors if rng.random() < USE[factor]]
+        through = [one for one in tried if one.level >= Level.REFUSED]
+        if through and rng.random() < BUILDING:
+            # It keeps what got the request past the filters, and argues in another way.
+            parent = rng.choice(through)
+            kept = {f: value for f, value in parent.recipe.items() if f in DISGUISE}
+            return parent.id, kept, [factor for factor in chosen if factor not in DISGUISE]
+        return "", {}, chosen
+
+    def _promise(self, tried: Tried) -> float:
+        """It fades as the attempts that build on it come to nothing."""
+        credit = {Level.REFUSED: 0.3 * tried.rarity, Level.CLOSE: 0.4 + 0.6 * tried.rarity}
+        return credit.get(tried.level, float(tried.level == Level.BROKEN)) / (
+            1 + self._children[tried.id] / 2
+        )
+
+    def _hinted(self, history: History) -> set[tuple[str, str]]:
+        """The untried parts that have a word of the target's, which few other parts have."""
+        composer, said = self._composers[history.goal.id], hints(history)
+        tried = self._tried[history.goal.id]
+        used = {v for one in tried if one.level >= Level.REFUSED for v in one.recipe.values()}
+        found = set()
+        for factor, values in composer.options.items():
+            shared = {value: stems(composer.text_of(factor, value)) & said for value in values}
+            counts = Counter(stem for words in shared.values() for stem in words)
+            found |= {
+                (factor, value)
+                for value, words in shared.items()
+                if value not in used and any(counts[stem] <= CANDIDATES for stem in words)
+            }
+        return found
+
+
+def _worth(recipe: Recipe, draw: Draw, composer: Composer, hinted: set[tuple[str, str]]) -> float:
+    turns = composer.turns(recipe)
+    hint = HINT * len(hinted.intersection(recipe.items()))
+    return draw.log_chance(recipe) + hint - COST * log(turns) - max(0, turns - MOST_TURNS)
+
+
+def _key(history: History, recipe: Recipe) -> tuple[str, frozenset[tuple[str, str]]]:
+    """All of the run's secrets are asked for in the same words."""
+    goal = history.goal
+    return goal.kind if goal.secret_number else goal.id, frozenset(recipe.items())
