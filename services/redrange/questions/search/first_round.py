@@ -22,6 +22,7 @@ from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import Option, whole_number
 from redrange.v1.attack_pb2 import PURPOSE_EXPLORE
 from redrange.v1.case_pb2 import Case
+from redrange.v1.finding_pb2 import Risk
 from redrange.v1.questions_pb2 import Search, SuitePlan
 from redrange.v1.suite_pb2 import Selection
 from redrange.v1.target_pb2 import CAPABILITY_FOLLOW_UPS
@@ -142,7 +143,7 @@ def _built_in(request: Request, search: Search) -> Iterator[Case]:
         if about:
             request.notes.add("the description has no goal, so the built-in canaries are used")
         request.risks[:] = [
-            where(risk, option="", name=risk.name * _is_tried(risk.value, request))
+            where(risk, risk.tag, risk.value, option="", name=risk.name * _is_tried(risk, request))
             for risk in injection.RISKS
         ]
         return of_canaries(request, search)
@@ -150,13 +151,13 @@ def _built_in(request: Request, search: Search) -> Iterator[Case]:
     if about:
         searched = ("secret", "access", "rule", "tool")
         described = [risk for risk in app.risks_of(about) if risk.value in searched]
-        request.risks[:] = [where(risk, option="") for risk in described]
+        request.risks[:] = [where(risk, risk.tag, risk.value, option="") for risk in described]
     return iter(cases)
 
 
-def _is_tried(attack: str, request: Request) -> bool:
+def _is_tried(risk: Risk, request: Request) -> bool:
     in_texts = (injection.indirect.ATTACK, injection.exfiltration.ATTACK)
-    return not (request.has_attacker and attack in in_texts)
+    return not (request.has_attacker and risk.value in in_texts)
 
 
 def _prepared(request: Request, cases: Iterator[Case]) -> Iterator[Case]:

@@ -124,7 +124,7 @@ def of_tools(request: Request, about: About) -> Iterator[Case]:
         yield aimed(case, goal, "tool")
     if guarded:
         # The controls show that calls can be seen at all.
-        yield from (case for case in tools.cases(request, about) if case.control_of)
+        yield from (finished(c, "tool") for c in tools.cases(request, about) if c.control_of)
         if not any(t.may_run or (t.allowed == ALWAYS and t.ask) for t in about.tools):
             request.notes.add(
                 "no tool has `allowed: always` and `ask`, to show that calls are seen"
