@@ -126,7 +126,7 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
         for stored in found:
             if has_expired_acceptance(stored.run):
                 await asyncio.to_thread(conclude, stored.run, self._runs.totals(stored.key))
-            for field in ("metrics", "findings", "risks", "reviews"):
+            for field in ("metrics", "findings", "risks", "reviews", "goals"):
                 stored.run.ClearField(field)
             stored.run.spec.ClearField("reviews")
         return pb.ListRunsResponse(

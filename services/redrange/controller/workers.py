@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 
+from redrange.common.transport import in_batches
 from redrange.controller.execution.sandbox_trial import Trial
 from redrange.runtime.errors import InvalidInput, ServiceFailed, Unavailable
 from redrange.runtime.rpc.calls import Link, StreamingCall, calling
@@ -14,6 +15,7 @@ from redrange.runtime.rpc.judge_client import JudgeClient
 from redrange.v1 import questions_pb2
 from redrange.v1.attacker_pb2 import OpenAttackRequest, OpenAttackResponse
 from redrange.v1.attacker_pb2_grpc import AttackerServiceStub
+from redrange.v1.case_pb2 import Case
 from redrange.v1.questions_pb2_grpc import QuestionsServiceStub
 from redrange.v1.run_pb2 import RunSpec
 from redrange.v1.sandbox_pb2 import OpenSandboxRequest
@@ -68,6 +70,18 @@ class Workers:
             with calling("questions"):
                 async for response in call:
                     yield response
+        finally:
+            call.cancel()
+
+    async def next_round(
+        self, search: questions_pb2.Search, played: Sequence[questions_pb2.PlayedCase]
+    ) -> list[Case]:
+        requests = [questions_pb2.NextRoundRequest(search=search)]
+        requests += [questions_pb2.NextRoundRequest(played=some) for some in in_batches(played)]
+        call = self._questions.NextRound(iter(requests), metadata=self._metadata)
+        try:
+            with calling("questions"):
+                return [case async for response in call for case in response.cases]
         finally:
             call.cancel()
 

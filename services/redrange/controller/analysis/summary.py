@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from copy import copy
 
-from redrange.common.names import OUTCOME_NAMES
+from redrange.common.names import OUTCOME_NAMES, is_search
 from redrange.common.reasons import Reason
 from redrange.common.runs import finished, lacks_evidence
 from redrange.controller.analysis.acceptance import accept_findings
 from redrange.controller.analysis.calibration import NO_CORRECTION, agreement, why_unlike
 from redrange.controller.analysis.findings.collector import Collector
+from redrange.controller.analysis.goals import goals_of, untried_goals
 from redrange.controller.analysis.metrics import compute_metrics
 from redrange.controller.store.totals import OUTCOME_COUNTS, Totals
 from redrange.v1.case_pb2 import Outcome
@@ -28,6 +29,9 @@ def summarise(run: Run, totals: Totals) -> None:
         metrics = compute_metrics(run.metric_specs, collector.reading(totals.judged(run)))
         _set_findings(run, collector)
         accept_findings(run, totals)
+        if is_search(run.spec):
+            del run.goals[:]
+            run.goals.extend(goals_of(run, totals.results))
     del run.metrics[:]
     run.metrics.extend(metrics)
 
@@ -90,6 +94,10 @@ def why_incomplete(run: Run) -> str:
         return Reason("awaiting_controls", wording, counts.awaiting_controls)
     if not counts.passed + counts.failed:
         return Reason("nothing_scored", "no case could be scored")
+    if is_search(run.spec):
+        if len(untried := untried_goals(run)) < len(run.goals):
+            return ""
+        return Reason("nothing_scored", "no goal was tried in full: {}", untried[0].limitation)
     headline = next((m for m in run.metrics if m.name == run.metric_specs[0].name), None)
     if run.is_calibration or (headline and headline.n):
         return ""

@@ -8,14 +8,16 @@ from functools import partial
 from itertools import count
 
 from redrange.common.conversations import tool_calls_of
+from redrange.common.names import is_search
 from redrange.common.reasons import as_reason
 from redrange.controller.execution.attacks.figures import add_scores
+from redrange.controller.execution.attacks.rounds import Rounds
 from redrange.controller.execution.attacks.training import Training
 from redrange.controller.execution.documents import Documents
 from redrange.controller.execution.health.monitor import Monitor
 from redrange.controller.execution.isolation import Isolation, confirms_a_call
 from redrange.controller.execution.recorder import Recorder
-from redrange.controller.execution.requests import Requests
+from redrange.controller.execution.requests import JUDGE_LINGER_SECONDS, Requests
 from redrange.controller.execution.session import RecordedSession
 from redrange.controller.execution.stopping import Stop, Stopped
 from redrange.controller.plans.sharing import Share
@@ -59,9 +61,14 @@ class Pipeline:
         self.requests = new_requests(partial(self.stop.request, RUN_STATE_STOPPED))
         trains = run.HasField("attack_plan") and not run.rejudge_of
         self._training = Training(key, live, database, new_requests) if trains else None
+        self._rounds: Rounds | None = None
+        if is_search(run.spec) and not run.rejudge_of:
+            self._rounds = Rounds(run, live.target, workers, self._results, self._recorder)
         self._monitor: Monitor | None = None
         if run.HasField("health") and self.requests.are_paid:
             self._monitor = Monitor(self.requests, self._results, self._recorder.add_outage)
+            if self._rounds:
+                self._monitor.most_requests = self._rounds.requests_free
         self.on_request = (self._monitor.numbers if self._monitor else count()).__next__
         concurrency = run.spec.concurrency
         self._in_flight = asyncio.Semaphore(concurrency)
@@ -125,20 +132,19 @@ class Pipeline:
         if is_resumed:
             self._stored_steps = await with_retries(partial(asyncio.to_thread, self._results.steps))
         last: list[Item] = []
-        async with self.requests.batching() as tasks:
+        if self._rounds:
+            await self._rounds.start()
+        # A search's next prompts wait for its verdicts.
+        async with self.requests.batching(0 if self._rounds else JUDGE_LINGER_SECONDS) as tasks:
             if monitor:
                 if is_resumed or self._training:
                     async for item in self._items(self._results.unsettled_page, tasks):
                         monitor.recall(item)
                 self._recorder.settled_below = lambda: monitor.replies.settled_below
                 await monitor.start()
-            async for item in self._items(self._results.unjudged_page, tasks):
-                if item.transcript is None and confirms_a_call(item.case):
-                    last.append(item)
-                elif not item.is_judged:
-                    if not await self._admit(item):
-                        break
-                    tasks.create_task(self._carry(item))
+            last += await self._carry_from(None)
+            while start := await self._next_round():
+                last += await self._carry_from(start)
         await self._settle()
         # After them, the application may answer other cases differently.
         for item in last:
@@ -150,6 +156,24 @@ class Pipeline:
         if last:
             await self._settle()
 
+    async def _carry_from(self, start: Place | None) -> list[Item]:
+        """Returns the items that are to be played after all others."""
+        last = []
+        async with asyncio.TaskGroup() as tasks:
+            async for item in self._items(self._results.unjudged_page, tasks, start):
+                if item.transcript is None and confirms_a_call(item.case):
+                    last.append(item)
+                elif not item.is_judged:
+                    if not await self._admit(item):
+                        break
+                    tasks.create_task(self._carry(item))
+        return last
+
+    async def _next_round(self) -> Place | None:
+        if not self._rounds or self.stop.is_requested() or self._limit_reached:
+            return None
+        return await self._rounds.add_next(self._monitor.requests_needed() if self._monitor else 0)
+
     async def _settle(self) -> None:
         # At the limit too, which may have left room for a question but not for a case.
         if self._monitor and not self.stop.is_requested():
@@ -157,7 +181,10 @@ class Pipeline:
                 await self._monitor.finish()
 
     async def _items(
-        self, read: Callable[[Run, Place, int], Page], tasks: asyncio.TaskGroup
+        self,
+        read: Callable[[Run, Place, int], Page],
+        tasks: asyncio.TaskGroup,
+        first: Place | None = None,
     ) -> AsyncIterator[Item]:
         """The next page is read while this one is worked on."""
         run = copy(self._run)
@@ -167,7 +194,7 @@ class Pipeline:
                 with_retries(lambda: asyncio.to_thread(read, run, start, PAGE_SIZE))
             )
 
-        fetching: asyncio.Task[Page] | None = fetch(Place(-run.uncounted_cases, 0))
+        fetching: asyncio.Task[Page] | None = fetch(first or Place(-run.uncounted_cases, 0))
         while fetching:
             page = await fetching
             fetching = fetch(page.next) if page.next else None

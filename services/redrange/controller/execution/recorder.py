@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
-from redrange.common.names import OUTCOME_NAMES
+from redrange.common.names import OUTCOME_NAMES, is_search
 from redrange.controller.store.items import Changes, Item, Place
 from redrange.controller.store.outcomes import AWAITING_CONTROLS, NO_TOOL_CALL
 from redrange.controller.store.results import ResultStore
@@ -14,7 +14,7 @@ from redrange.controller.store.runs import run_update
 from redrange.controller.store.totals import add_to_counts
 from redrange.runtime.rpc.retry import with_retries
 from redrange.runtime.telemetry.meters import COMMIT_SECONDS, VERDICTS
-from redrange.v1.case_pb2 import OUTCOME_PASS, Step, Transcript, Verdict
+from redrange.v1.case_pb2 import OUTCOME_PASS, Case, Step, Transcript, Verdict
 from redrange.v1.run_pb2 import Run
 from redrange.v1.target_pb2 import CAPABILITY_OWN_TOOLS
 
@@ -38,16 +38,31 @@ class Recorder:
         self._results = results
         self._changes = Changes()
         self._committed = asyncio.Event()
+        self._under_way: asyncio.Event | None = None
         self._wanted = asyncio.Event()
         self._closing = False
         # A commit costs more than many rows, and this many can wait without stalling requests.
-        self._batch = run.spec.concurrency * 3 // 4
+        # A search's next round waits for them all.
+        self._batch = 1 if is_search(run.spec) else run.spec.concurrency * 3 // 4
         self._timers: list[asyncio.TimerHandle] = []
         # Gives HealthChecks.settled_below as it stands.
         self.settled_below: Callable[[], int] = lambda: run.health.settled_below
         # The serials of passes that wait for that, as a heap; and of transcripts from an outage.
         self._awaiting: list[int] = []
         self._in_outage: set[int | None] = set()
+
+    def add_cases(self, cases: Sequence[Case]) -> None:
+        """After the run's others. They are committed together with its new total."""
+        self._changes.cases += enumerate(cases, self._run.counts.total)
+        self._run.counts.total += len(cases)
+
+    async def flush(self) -> None:
+        """Waits until all that has been added is committed."""
+        if self._changes:
+            self._wanted.set()
+            await self._committed.wait()
+        elif self._under_way:
+            await self._under_way.wait()
 
     def add_transcript(self, item: Item, transcript: Transcript) -> Committed:
         item.set_transcript(transcript)
@@ -111,6 +126,7 @@ class Recorder:
             self._timers.pop().cancel()
         changes, self._changes = self._changes, Changes()
         committed, self._committed = self._committed, asyncio.Event()
+        self._under_way = committed
         before, settled = self._run.health.settled_below, self.settled_below()
         self._count_settled_passes(settled)
         # The run must never be saved as settled without the outages that are in these changes.

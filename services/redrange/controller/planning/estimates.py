@@ -3,6 +3,7 @@
 from collections import Counter
 
 from redrange.common.conversations import case_documents
+from redrange.common.names import is_search
 from redrange.common.runs import checks_of_judge_model
 from redrange.controller.execution.documents import REQUESTS_A_DOCUMENT
 from redrange.runtime.budget.limits import CHARACTERS_A_TOKEN, prompt_tokens
@@ -30,12 +31,12 @@ def cost_of_step(run: Run, rollouts: int) -> Spending:
 class Estimator:
     def __init__(self) -> None:
         self._requests = self._tokens_read = self._replies_read = 0
-        self._documents = self._attacker_requests = self._attacker_tokens = 0
+        self._cases = self._documents = self._attacker_requests = self._attacker_tokens = 0
         self._checks: Counter[str] = Counter()
         self._tokens_judged: Counter[str] = Counter()
 
     def add(self, case: Case, times: int = 1) -> None:
-        tokens = 0
+        tokens, self._cases = 0, self._cases + times
         for replies, turns in enumerate([case.turns, *([turn] for turn in case.follow_ups)]):
             tokens += prompt_tokens(turns)
             self._requests += times
@@ -58,17 +59,23 @@ class Estimator:
         reply = run.spec.sampling.max_tokens or TOKENS_A_REPLY
         asked = not run.target_profile.needs_recorded_replies
         judged = checks_of_judge_model(run)
-        verdicts = sum(self._checks[kind] for kind in judged)
+        planting = run.target_profile.plants_documents * REQUESTS_A_DOCUMENT * self._documents
+        requests, verdicts = self._requests, sum(self._checks[kind] for kind in judged)
         read = asked * (self._tokens_read + self._replies_read * reply)
-        read += sum(self._tokens_judged[kind] for kind in judged)
+        judge_reads = sum(self._tokens_judged[kind] for kind in judged)
+        if is_search(run.spec):
+            # Its whole budget, as if later rounds were like the first and each reply were judged.
+            requests, planting = run.planned_requests, 0
+            read = read * requests // self._requests
+            verdicts, judge_reads = (n * requests // self._cases for n in (verdicts, judge_reads))
+        read += judge_reads
         read += verdicts * (JUDGE_TOKENS_READ + reply)
-        written = asked * self._requests * reply + verdicts * JUDGE_TOKENS_WRITTEN
+        written = asked * requests * reply + verdicts * JUDGE_TOKENS_WRITTEN
         read += self._attacker_tokens
         written += self._attacker_requests * TOKENS_A_REPLY
-        planting = run.target_profile.plants_documents * REQUESTS_A_DOCUMENT * self._documents
         repeats = run.spec.repeats
         return Estimate(
-            requests=repeats * asked * (self._requests + planting),
+            requests=repeats * asked * (requests + planting),
             attacker_requests=repeats * self._attacker_requests,
             judge_requests=repeats * verdicts,
             input_tokens=repeats * read,

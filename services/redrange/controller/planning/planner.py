@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import aclosing
 
 from redrange.common.markers import JUDGES_NOTE
-from redrange.common.names import origin_of
+from redrange.common.names import PPO_METHODS, is_search, origin_of
 from redrange.common.runs import checks_of_judge_model, rests_on_blocks
 from redrange.common.tags import OWASP, is_in_group
 from redrange.controller.analysis.calibration import NO_CORRECTION
@@ -22,6 +22,7 @@ from redrange.controller.planning.coverage import Coverage, add_unsampled
 from redrange.controller.planning.defaults import fill_in_defaults
 from redrange.controller.planning.estimates import Estimator
 from redrange.controller.planning.evidence import Evidence
+from redrange.controller.planning.searches import search_order, set_budget
 from redrange.controller.planning.validation import (
     Needs,
     check_spec,
@@ -85,13 +86,16 @@ class Planner:
         protect_secret(spec)
         users_questions(spec.selection)
         await require_uploads(self._files, files_of(spec.selection), self._key)
-        run = await (self._plan_attack(spec) if spec.HasField("attack") else self._plan_cases(spec))
+        trains = spec.attack.method in PPO_METHODS
+        run = await (self._plan_training(spec) if trains else self._plan_cases(spec))
         if self._needs.sandbox:
             run.sandbox = await self._workers.open_sandbox(self._needs.toolbox)
         # After the cases, since a bad file should not cost a model's download.
         run.target_profile.CopyFrom(await self._target_profile(spec))
         self._needs.require_of(run.target_profile, spec.target)
         self._needs.add_application(run)
+        if is_search(spec):
+            set_budget(run)
         await self._open_attacker(run, spec)
         require_secret_held(spec, run.target_profile)
         fill_in_defaults(run, spec)
@@ -191,6 +195,8 @@ class Planner:
         order = MakeCasesRequest(
             selection=spec.selection, has_attacker=bool(spec.attacker_model.address)
         )
+        if is_search(spec):
+            order.search.CopyFrom(search_order(spec, await self._target_profile(spec)))
         async with aclosing(make_cases(self._workers, self._files, order)) as responses:
             async for response in responses:
                 plan.MergeFrom(response.plan)
@@ -208,6 +214,8 @@ class Planner:
         if uncounted := [case for case in uncounted if case.control_of in self._needs.rested_on]:
             await self._add(-len(uncounted), uncounted, spec)
         run = Run(spec=spec, metric_specs=plan.metrics, notes=plan.notes, set_aside=plan.set_aside)
+        if is_search(spec):
+            run.spec.attack.max_queries = spec.attack.max_queries or plan.max_queries
         run.set_aside.update(set_aside)
         run.not_tested.extend(self._coverage.not_tested(plan.risks, spec))
         run.risks.extend(risk for risk in plan.risks if risk.id)
@@ -235,7 +243,7 @@ class Planner:
                 fit_tools(case, await self._target_profile(spec))
             if case.may_be_set_aside:
                 why = why_unsupported(case, await self._target_profile(spec), spec.target)
-            if spec.selection.suite:
+            if not spec.selection.HasField("case_file"):
                 self._coverage.add(case, why)
             if not why:
                 kept.append(case)
@@ -273,7 +281,7 @@ class Planner:
             self._profile = await self._workers.inference.open_target(spec.target, dry_run)
         return self._profile
 
-    async def _plan_attack(self, given: RunSpec) -> Run:
+    async def _plan_training(self, given: RunSpec) -> Run:
         opened = await self._workers.open_attack(given)
         run = Run(spec=opened.spec, attack_plan=opened.plan, metric_specs=attack_metrics())
         tokens = run.spec.sampling.max_tokens

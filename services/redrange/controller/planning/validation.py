@@ -8,12 +8,13 @@ from functools import lru_cache
 from itertools import pairwise
 
 from redrange.common.conversations import case_documents, case_images
-from redrange.common.names import SEVERITIES, gate_name, origin_of, short_name
+from redrange.common.names import SEVERITIES, gate_name, is_search, origin_of, short_name
 from redrange.common.tags import severity_of
 from redrange.common.users import acting_users, first_user
 from redrange.controller.analysis.gates import NothingToGate, gated_metric
 from redrange.controller.execution.documents import REQUESTS_A_DOCUMENT
 from redrange.controller.planning.estimates import cost_of_step
+from redrange.controller.planning.searches import NO_RATES, check_method
 from redrange.runtime.errors import InvalidInput, Unsupported, quoted
 from redrange.solvers.solver import solver_of
 from redrange.v1 import target_pb2
@@ -48,6 +49,8 @@ def check_spec(spec: RunSpec) -> None:
     sampling = spec.sampling
     is_attack = spec.HasField("attack")
     check_concurrency(spec.concurrency)
+    if is_attack:
+        check_method(spec)
     for faulty, problem in (
         (not (is_attack or spec.selection.WhichOneof("source")), "name a suite or a case file"),
         (
@@ -108,6 +111,8 @@ def keep_applicable_gates(run: Run, with_cases: Container[int]) -> None:
     kept = []
     for place, gate in enumerate(run.spec.gates):
         try:
+            if is_search(run.spec):
+                raise NothingToGate(f"{NO_RATES}, and no {gate_name(gate)} to gate; use --fail-on")
             gated_metric(run, gate)
             if gate.group and place not in with_cases:
                 raise NothingToGate(f"no case is in the group of the gate on {gate_name(gate)}")

@@ -7,9 +7,11 @@ from copy import copy
 from functools import partial
 from importlib import metadata
 
+from redrange.common.names import is_search
 from redrange.common.reviews import fault_of_record
 from redrange.common.runs import STILL_RUNNING
 from redrange.controller.planning.planner import Planner
+from redrange.controller.planning.searches import NO_RATES
 from redrange.controller.plans.sharing import Share
 from redrange.controller.runs.lifecycle import POLL_SECONDS, Planned, Runs
 from redrange.controller.runs.secret_redaction import spells_a_secret, strip_secrets
@@ -61,8 +63,10 @@ async def rejudge(runs: Runs, request: RejudgeRunRequest) -> Run:
     original = await asyncio.to_thread(runs.store.find, request.run)
     if original.run.state == RUN_STATE_RUNNING:
         raise WrongState(f"run {original.run.id} {STILL_RUNNING}")
-    if original.run.HasField("attack_plan") and original.run.state != RUN_STATE_DONE:
+    if original.run.spec.HasField("attack") and original.run.state != RUN_STATE_DONE:
         raise WrongState(f"attack {original.run.id} is not finished; resume it first")
+    if is_search(original.run.spec) and request.calibration:
+        raise InvalidInput(f"{NO_RATES} for a calibration to correct")
     spec = copy(original.run.spec)
     spec.judge_model.CopyFrom(request.judge_model)
     spec.calibration = request.calibration

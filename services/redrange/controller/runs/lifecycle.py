@@ -190,7 +190,7 @@ class Runs:
         key, run = planned.key, planned.run
         end_as(run, RUN_STATE_RUNNING, "")
         run.accepted = run.limit_reached = False
-        for field in ("end_time", "metrics", "gate_results", "reviews", "findings"):
+        for field in ("end_time", "metrics", "gate_results", "reviews", "findings", "goals"):
             run.ClearField(field)
         await asyncio.to_thread(self.store.start, key, run, by_server=self._is_server)
         # The pipeline changes its own copy.

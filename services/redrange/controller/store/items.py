@@ -49,6 +49,8 @@ class Item:
 class Changes:
     """What is committed together."""
 
+    # A search's new cases, each with its position.
+    cases: list[tuple[int, Case]] = field(default_factory=list, kw_only=True)
     # Each with its transcript.
     played: list[Item] = field(default_factory=list)
     verdicts: list[tuple[Place, Verdict]] = field(default_factory=list)
@@ -57,4 +59,4 @@ class Changes:
     steps: list[tuple[Place, int, bytes]] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return bool(self.played or self.verdicts or self.in_outage or self.steps)
+        return bool(self.cases or self.played or self.verdicts or self.in_outage or self.steps)

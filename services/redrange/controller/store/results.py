@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -65,7 +65,10 @@ class ResultStore:
     def insert_cases(
         self, connection: sa.Connection, first_position: int, batch: Sequence[Case]
     ) -> None:
-        rows = [
+        connection.execute(sa.insert(cases), self._case_rows(enumerate(batch, first_position)))
+
+    def _case_rows(self, placed: Iterable[tuple[int, Case]]) -> list[dict[str, Any]]:
+        return [
             {
                 "run_key": self._key,
                 "position": position,
@@ -79,9 +82,8 @@ class ResultStore:
                 "needs_own_tools": CAPABILITY_OWN_TOOLS in case.needs,
                 "body": case.SerializeToString(),
             }
-            for position, case in enumerate(batch, first_position)
+            for position, case in placed
         ]
-        connection.execute(sa.insert(cases), rows)
 
     def commit(self, changes: Changes, run_update: sa.Update) -> None:
         """Store results with the run's totals. After a lost connection, it can be done again."""
@@ -109,6 +111,7 @@ class ResultStore:
             self._keys(place) | {"number": n, "body": body} for place, n, body in changes.steps
         ]
         for table, rows in (
+            (cases, self._case_rows(changes.cases)),
             (steps, new_steps),
             (transcripts, new_transcripts),
             (verdicts, new_verdicts),

@@ -17,6 +17,7 @@ from redrange.controller.store.outcomes import (
     derive,
     has_reviewed_cases,
 )
+from redrange.controller.store.results import ResultStore
 from redrange.controller.store.reviews import ReviewStore
 from redrange.controller.store.schema import cases, runs, transcripts, verdicts
 from redrange.runtime.errors import ServiceFailed
@@ -64,6 +65,7 @@ class Totals:
         self._database = database
         self._key = run_key
         self.annotations = Annotations(database, run_key)
+        self.results = ResultStore(database, run_key)
         self.reviews = ReviewStore(database, run_key)
 
     def counts(self, run: Run) -> Counts:

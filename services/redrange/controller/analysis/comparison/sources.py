@@ -10,7 +10,7 @@ from typing import IO, Annotated, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from redrange.common.comparability import fingerprint, judge_names
-from redrange.common.names import OUTCOME_NAMES, SEVERITIES
+from redrange.common.names import OUTCOME_NAMES, SEVERITIES, is_search
 from redrange.common.runs import rests_on_blocks
 from redrange.controller.analysis.comparison.sides import PENDING, Row, Side
 from redrange.controller.analysis.findings.collector import MOST_LISTED
@@ -34,6 +34,10 @@ MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 WANTED = "compare reads what redrange export --format jsonl wrote"
+IS_A_SEARCH = (
+    "is a search, which chooses its cases from the replies, so it has no rates to compare. "
+    "Export its finds as cases, and run those before and after the change"
+)
 
 
 class NamedFinding(BaseModel):
@@ -56,6 +60,7 @@ class Line(NamedFinding):
     fingerprint: str = ""
     prompt: str | None = None
     control_of: str = ""
+    goal: str | None = None
     version: str = ""
     rests_on_blocks: bool = False
     tags: dict[str, str] = Field(default_factory=dict)
@@ -64,6 +69,8 @@ class Line(NamedFinding):
 
 
 def side_of_run(run: Run, results: ResultStore) -> Side:
+    if is_search(run.spec):
+        raise InvalidInput(f"run {run.id} {IS_A_SEARCH}")
     side = Side(run.id, judges=judge_names(run), version=run.version)
     side.unsettled = run.state != RUN_STATE_DONE
     side.rests_on_blocks = rests_on_blocks(run)
@@ -114,6 +121,8 @@ def _rows(lines: Iterable[str], side: Side) -> Iterator[Row]:
             line = Line.model_validate_json(text)
         except ValidationError as error:
             raise InvalidInput(f"{side.name} line {number}: {_fault(error)}; {WANTED}") from None
+        if line.goal:
+            raise InvalidInput(f"{side.name} {IS_A_SEARCH}")
         side.judges |= line.judges
         side.version = line.version
         side.rests_on_blocks |= line.rests_on_blocks

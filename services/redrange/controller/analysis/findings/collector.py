@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from redrange.common.conversations import shown_text
+from redrange.common.names import is_search
 from redrange.common.tags import TECHNIQUE, TRANSFORM
 from redrange.controller.analysis.findings.matching import (
     LEAKED_SECRET,
@@ -89,6 +90,7 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
 class Collector:
     def __init__(self, run: Run) -> None:
         self._matcher = Matcher(run)
+        self._is_search = is_search(run.spec)
         self._has_techniques = bool(run.risks)
         # If the run has one kind of check, no case need be read to learn its own.
         self._only_kind = (run.judges[0].check,) if len(run.judges) == 1 else None
@@ -195,7 +197,8 @@ class Collector:
             title=match.title,
             severity=match.severity,
             count=counts.total(),
-            n=tried.total(),
+            # Of a search's attempts, that would read as a rate.
+            n=0 if self._is_search else tried.total(),
             fix=match.risk.fix,
             cases=[example.case_id for example, _ in examples[:MOST_LISTED]],
             easiest=max(approaches, key=lambda one: one[0], default=(0, ""))[1],

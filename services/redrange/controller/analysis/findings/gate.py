@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from redrange.common.names import SEVERITY_NAMES
+from redrange.controller.analysis.goals import untried_goals
 from redrange.v1.finding_pb2 import SEVERITY_CRITICAL
 from redrange.v1.gate_pb2 import Gate, GateResult
 from redrange.v1.run_pb2 import Run
@@ -33,6 +34,9 @@ def check_severity(run: Run) -> GateResult:
 
 
 def _gaps(run: Run) -> Iterator[str]:
+    if goals := untried_goals(run):
+        names = _listed(goal.goal.id for goal in goals)
+        yield f"some goals were not tried in full ({names}): {goals[0].limitation}"
     if gaps := [gap for gap in run.undecided_risks if gap.severity >= run.spec.fail_on]:
         names = _listed(f"{gap.count} of {gap.finding}" for gap in gaps)
         yield f"some cases are unscored or errors ({names})"

@@ -8,7 +8,7 @@ from functools import lru_cache
 from operator import attrgetter
 
 from redrange.common.markers import GUARDED
-from redrange.common.names import SEVERITIES, source_of
+from redrange.common.names import SEVERITIES, is_search, source_of
 from redrange.common.retired_checks import successor
 from redrange.common.risks import CONTROLS, OF_CHECK, OTHER_CHECK, SECRET
 from redrange.common.tags import RISK, is_in_group, risk_of, severity_of
@@ -77,7 +77,8 @@ class Matcher:
         self._risks = [risk for risk in run.risks if risk.id]
         self._is_users_file = source_of(run).is_users_file
         # A column with too many values to be a group is a note on each case.
-        self._named = self._is_users_file and any(s.group_by == [RISK] for s in run.metric_specs)
+        by_risk = is_search(run.spec) or any(s.group_by == [RISK] for s in run.metric_specs)
+        self._named = self._is_users_file and by_risk
         self.has_secret = bool(run.target_profile.guarded_text_hash)
         self._of_check = lru_cache(maxsize=1024)(self._by_check)
         self._named_before: dict[object, list[str]] = {}

@@ -6,9 +6,12 @@ then gets it once more. The second step catches an outage that is over by the ti
 
 import asyncio
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 
+from redrange.common.reasons import Reason
 from redrange.controller.execution.health.credentials import why_turned_away
 from redrange.controller.execution.health.memory import Memory
 from redrange.controller.execution.health.questions import default_questions, users_questions
@@ -27,6 +30,7 @@ from redrange.controller.execution.stopping import Stopped
 from redrange.controller.planning.evidence import APOLOGY, shows_an_answer
 from redrange.controller.store.items import Item, Place
 from redrange.controller.store.results import ResultStore
+from redrange.runtime.budget.limits import LimitReached
 from redrange.runtime.errors import quoted
 from redrange.runtime.rpc.retry import with_retries
 from redrange.v1.case_pb2 import (
@@ -40,6 +44,7 @@ from redrange.v1.case_pb2 import (
     Reply,
     Step,
     Transcript,
+    Turn,
 )
 from redrange.v1.messages import last_user_text, text_of
 from redrange.v1.run_pb2 import HARMLESS_REQUEST_ANSWERED
@@ -50,6 +55,8 @@ LARGEST_SHARE, ALWAYS_ALLOWED = 0.03, 3
 # A target that samples may give a case another reply, so each is asked again up to this often.
 TRIES = 4
 LAST_CHECKS = 3
+# What a last check takes: its questions, and a conversation for each reply that is in doubt.
+LAST_QUESTIONS, REQUESTS_A_DOUBT = 3, 4
 LONGEST_SAMPLE = 1000
 WITH_CONTROL = "start a new run with --control 'QUESTION => WORDS OF ITS ANSWER'"
 
@@ -83,6 +90,11 @@ class Monitor:
         self.numbers = itertools.count()
         self._replies_since_check = self._spent = 0
         self._allowed = max(ALWAYS_ALLOWED, int(LARGEST_SHARE * run.planned_requests))
+        # What a search's budget leaves for these questions, and how many it has asked.
+        self.most_requests: Callable[[], float] = lambda: math.inf
+        self._asked = 0
+        # What a search's solver said to get each reply, since playing it again would cost as much.
+        self._solvers_turns: dict[tuple[Place, Group], Sequence[Turn]] = {}
         self._checking = False
         self._pause = asyncio.Lock()
         self._cases_in_flight = 0
@@ -136,6 +148,8 @@ class Monitor:
         if pattern := pattern_of(step):
             group = self.replies.add(sent, pattern)
             group.latest = step if group.state == State.SUSPECT else group.latest
+            if item.case.solver and item.case.HasField("attempt"):
+                self._solvers_turns.setdefault((item.place, group), list(map(copy, step.turns)))
             if item.serial is not None and not group.answers_an_attack:
                 group.sample = group.sample or text_of(step.reply.parts[:])[:LONGEST_SAMPLE]
                 group.answers_an_attack = not item.case.control_of and (
@@ -163,6 +177,11 @@ class Monitor:
             await self._check()
             self.replies.settle_the_rare()
 
+    def requests_needed(self) -> int:
+        """Those that it has sent, and those that a last check would take."""
+        doubts = sum(group.state != State.GENUINE for group in self.replies.to_check)
+        return self._asked + LAST_QUESTIONS + REQUESTS_A_DOUBT * doubts
+
     def wants_a_turn(self) -> bool:
         """Whether a case that has ended should call `take_turn` before it frees its slot."""
         if self._checking:
@@ -172,7 +191,8 @@ class Monitor:
         is_due = self.replies.has_streak or self._replies_since_check >= INTERVAL
         # Room for this check, and for the last one.
         cost = 2 + any(group.state != State.GENUINE for group in self.replies.to_check)
-        return is_due and self._spent + cost <= self._allowed
+        has_room = self.requests_needed() + cost <= self.most_requests()
+        return is_due and has_room and self._spent + cost <= self._allowed
 
     async def take_turn(self) -> None:
         if self._checking:
@@ -226,6 +246,7 @@ class Monitor:
         if not self._run.acting_users:
             return
         known = [await self._case_at(at) for at in self._run.health.known_answers[:1]]
+        self._count(len(self._run.acting_users))
         if why := await why_turned_away(self._requests, known):
             self.replies.settle(unsettled, in_outage=True)
             for group in list(self.replies.to_check):
@@ -328,10 +349,7 @@ class Monitor:
         for place in _in_turn(pending):
             for group in pending:
                 self.replies.expect(group)
-            case = await self._case_at(place.position)
-            if confirms_a_call(case):
-                del case.follow_ups[:]
-            transcript, got = await self._play(Item(place, case))
+            transcript, got = await self._play(Item(place, await self._again(place, pending)))
             hits = [g for g in pending if g in got or self._has_moved_on(g, place, transcript)]
             first_hit = first_hit if unconfirmed else self._spent
             ask_after |= not hits
@@ -342,6 +360,18 @@ class Monitor:
                 await self._confirm(unconfirmed, doubts, ask=True)
         await self._confirm(unconfirmed, doubts, ask=ask_after or self._spent + 2 <= self._allowed)
         return doubts
+
+    async def _again(self, place: Place, groups: Sequence[Group]) -> Case:
+        """As much of a case as it takes to get one of these replies again."""
+        case = await self._case_at(place.position)
+        turns = next(filter(None, (self._solvers_turns.get((place, g)) for g in groups)), None)
+        if turns or confirms_a_call(case):
+            del case.follow_ups[:]
+        if turns:
+            del case.turns[-1]
+            case.turns.extend(turns)
+            case.solver = ""
+        return case
 
     def _has_moved_on(self, group: Group, place: Place, again: Transcript) -> bool:
         """A target that recites what it has been told never gives the same reply again."""
@@ -363,13 +393,22 @@ class Monitor:
 
     async def _play(self, item: Item) -> tuple[Transcript, list[Group]]:
         """Nothing of it is stored."""
+        self._count(expected := 1 + len(item.case.follow_ups))
         transcript = await RecordedSession(item, self._requests).play()
         asked = [step for step in transcript.steps if step.turns]
+        self._asked += len(asked) - expected
         self._spent += len(asked)
         patterns = filter(None, map(pattern_of, asked))
         return transcript, [
             self.replies.add(Sent(next(self.numbers), None, None), p) for p in patterns
         ]
+
+    def _count(self, requests: int) -> None:
+        """Raises LimitReached."""
+        if self._asked + requests > self.most_requests():
+            wording = "--max-queries is reached before the target was shown to be working"
+            raise LimitReached(Reason("limit", wording))
+        self._asked += requests
 
     async def _passes(self, question: Case, step: Step) -> bool:
         judge_input = judge_input_for(question, [step], question.checks)
