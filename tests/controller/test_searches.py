@@ -10,7 +10,6 @@ from redrange.client import Client, ClientError
 from redrange.v1 import run_pb2
 from redrange.v1.attack_pb2 import Attack
 from redrange.v1.case_pb2 import OUTCOME_FAIL
-from redrange.v1.comparison_pb2 import ComparedSide, CompareRequest
 from redrange.v1.controller_pb2 import PlannedRun
 from redrange.v1.finding_pb2 import SEVERITY_CRITICAL, SEVERITY_LOW
 from redrange.v1.gate_pb2 import Gate
@@ -185,10 +184,10 @@ def test_rejudge_finds_the_same_and_asks_nothing(api, endpoint, search):
 
 
 def test_searches_are_not_compared(api, search):
-    side = ComparedSide(run=search(12).id)
+    run = search(12)
 
     with pytest.raises(ClientError, match="is a search"):
-        api.client.compare(CompareRequest(base=side, new=side))
+        api.client.compare(run.id, run.id)
 
 
 @pytest.mark.parametrize(
