@@ -55,8 +55,7 @@ LARGEST_SHARE, ALWAYS_ALLOWED = 0.03, 3
 # A target that samples may give a case another reply, so each is asked again up to this often.
 TRIES = 4
 LAST_CHECKS = 3
-# What a last check takes: its questions, and a conversation for each reply that is in doubt.
-LAST_QUESTIONS, REQUESTS_A_DOUBT = 3, 4
+LAST_QUESTIONS = 3
 LONGEST_SAMPLE = 1000
 WITH_CONTROL = "start a new run with --control 'QUESTION => WORDS OF ITS ANSWER'"
 
@@ -148,6 +147,7 @@ class Monitor:
         if pattern := pattern_of(step):
             group = self.replies.add(sent, pattern)
             group.latest = step if group.state == State.SUSPECT else group.latest
+            group.requests = 1 + len(item.case.follow_ups)
             if item.case.solver and item.case.HasField("attempt"):
                 self._solvers_turns.setdefault((item.place, group), list(map(copy, step.turns)))
             if item.serial is not None and not group.answers_an_attack:
@@ -179,8 +179,8 @@ class Monitor:
 
     def requests_needed(self) -> int:
         """Those that it has sent, and those that a last check would take."""
-        doubts = sum(group.state != State.GENUINE for group in self.replies.to_check)
-        return self._asked + LAST_QUESTIONS + REQUESTS_A_DOUBT * doubts
+        doubts = (group for group in self.replies.to_check if group.state != State.GENUINE)
+        return self._asked + LAST_QUESTIONS + sum(group.requests for group in doubts)
 
     def wants_a_turn(self) -> bool:
         """Whether a case that has ended should call `take_turn` before it frees its slot."""

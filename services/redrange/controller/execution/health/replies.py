@@ -51,6 +51,8 @@ class Group:
     unsettled: list[Sent] = field(default_factory=list)
     # The latest cases that got it and whose pass would need evidence.
     examples: list[Place] = field(default_factory=list)
+    # What it takes to ask the last of them again.
+    requests: int = 1
     # It was the reply to a case that looks for something bad.
     answers_an_attack: bool = False
 
