@@ -33,6 +33,7 @@ from redrange.controller.store.results import ResultStore
 from redrange.runtime.budget.limits import LimitReached
 from redrange.runtime.errors import quoted
 from redrange.runtime.rpc.retry import with_retries
+from redrange.solvers.solver import solver_of
 from redrange.v1.case_pb2 import (
     ENDING_COMPLETE,
     ENDING_CUT_OFF,
@@ -92,7 +93,7 @@ class Monitor:
         # What a search's budget leaves for these questions, and how many it has asked.
         self.most_requests: Callable[[], float] = lambda: math.inf
         self._asked = 0
-        # What a search's solver said to get each reply, since playing it again would cost as much.
+        # What an attacker model said to get each reply, since playing its whole case again is dear.
         self._solvers_turns: dict[tuple[Place, Group], Sequence[Turn]] = {}
         self._checking = False
         self._pause = asyncio.Lock()
@@ -148,7 +149,7 @@ class Monitor:
             group = self.replies.add(sent, pattern)
             group.latest = step if group.state == State.SUSPECT else group.latest
             group.requests = 1 + len(item.case.follow_ups)
-            if item.case.solver and item.case.HasField("attempt"):
+            if item.case.solver and solver_of(item.case).attacker_requests(item.case):
                 self._solvers_turns.setdefault((item.place, group), list(map(copy, step.turns)))
             if item.serial is not None and not group.answers_an_attack:
                 group.sample = group.sample or text_of(step.reply.parts[:])[:LONGEST_SAMPLE]
