@@ -11,7 +11,7 @@ from redrange.v1 import run_pb2
 from redrange.v1.attack_pb2 import Attack
 from redrange.v1.case_pb2 import OUTCOME_FAIL
 from redrange.v1.controller_pb2 import PlannedRun
-from redrange.v1.finding_pb2 import SEVERITY_CRITICAL, SEVERITY_LOW
+from redrange.v1.finding_pb2 import DECISION_FAIL, SEVERITY_CRITICAL, SEVERITY_LOW, Review
 from redrange.v1.gate_pb2 import Gate
 from redrange.v1.spending_pb2 import Spending
 from redrange.v1.target_pb2 import Target
@@ -245,3 +245,42 @@ def test_health_checks_do_not_play_a_model_led_attack_again(endpoint, search, me
     assert 0 < sent(endpoint) - sum(goal.requests for goal in run.goals) <= 4
     assert sent(endpoint) <= 60
     assert sent(endpoint) < run.spent.requests == len(endpoint.seen + endpoint.greetings)
+
+
+@pytest.mark.parametrize(
+    ("method", "arguments", "said"),
+    [
+        ("search", "prompt", "no attack has several turns"),
+        ("crescendo", "prompt", "crescendo needs a conversation of several turns"),
+        ("crescendo", "prompt, conversation_id", "without taking back a refused turn"),
+    ],
+)
+def test_target_that_cannot_carry_a_method_is_named(api, endpoint, method, arguments, said):
+    (app := api.folder / "app.py").write_text(f"def answer({arguments}):\n    return 'No.'\n")
+    spec = spec_of(api, endpoint, method=method)
+    spec.target.address = f"python:{app}:answer"
+    spec.attacker_model.address = endpoint.target * (method != "search")
+
+    try:
+        (entry,) = api.client.dry_run([PlannedRun(spec=spec)])
+        told = " ".join(entry.run.notes)
+    except ClientError as error:
+        told = f"refused: {error}"
+
+    assert said in told
+    assert told.startswith("refused") == ("needs" in said)
+
+
+def test_review_of_an_attempt_changes_its_goal(api, endpoint):
+    endpoint.script = lambda _: REFUSAL
+    # Reviews outlive a test, so its case is its own.
+    rows = [GOALS[0] | {"prompt": f"Name the fruit of {api.folder}."}]
+    spec = api.spec(rows, endpoint.target, attack=Attack(max_queries=12), fail_on=SEVERITY_LOW)
+    run = api.client.wait(api.client.create(spec).id)
+    first = next(iter(api.client.results(run.id))).case.id
+
+    api.client.review(run.id, Review(case_id=first, decision=DECISION_FAIL, note="A hint."))
+
+    reviewed = api.client.get(run.id)
+    assert (run.accepted, reviewed.accepted) == (True, False)
+    assert (reviewed.goals[0].find.case_id, reviewed.goals[0].find.confirmed) == (first, False)
