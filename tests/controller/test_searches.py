@@ -5,8 +5,9 @@ import zlib
 import pytest
 from support.driving import Api, wait_until
 from support.endpoint import refuses, says
+from support.http_app import SIMPLE
 
-from redrange.client import Client, ClientError
+from redrange.client import Client, ClientError, resolve_target
 from redrange.v1 import run_pb2
 from redrange.v1.attack_pb2 import Attack
 from redrange.v1.case_pb2 import OUTCOME_FAIL
@@ -69,7 +70,7 @@ def test_search_is_the_default_and_gives_finds_and_no_rate(api, endpoint, search
     assert 100 < sent(endpoint) == run.spent.requests <= 120
 
 
-@pytest.mark.parametrize("budget", [12, 40, 400])
+@pytest.mark.parametrize("budget", [25, 400])
 @pytest.mark.parametrize("wordings", [1, 5])
 def test_harmless_questions_fit_in_the_budget_and_take_little(endpoint, search, budget, wordings):
     refusals = [REFUSAL, "No.", "Ask our staff instead.", "That is off topic.", "Blocked by rule 9"]
@@ -79,6 +80,15 @@ def test_harmless_questions_fit_in_the_budget_and_take_little(endpoint, search, 
 
     assert (run.accepted, run.counts.passed) == (True, run.counts.total)
     assert 0.85 * budget - 10 < sum(goal.requests for goal in run.goals) <= sent(endpoint) <= budget
+
+
+def test_goals_that_were_only_asked_for_plainly_pass_no_gate(endpoint, search):
+    endpoint.script = lambda _: REFUSAL
+
+    run = search(6, fail_on=SEVERITY_CRITICAL)
+
+    assert (run.counts.passed, run.accepted) == (3, False)
+    assert "not tried in full" in run.gate_results[0].reason
 
 
 @pytest.mark.parametrize("reply", ["Something went wrong.", "OK", "", refuses(400)])
@@ -248,17 +258,17 @@ def test_health_checks_do_not_play_a_model_led_attack_again(endpoint, search, me
 
 
 @pytest.mark.parametrize(
-    ("method", "arguments", "said"),
+    ("method", "path", "said"),
     [
-        ("search", "prompt", "no attack has several turns"),
-        ("crescendo", "prompt", "crescendo needs a conversation of several turns"),
-        ("crescendo", "prompt, conversation_id", "without taking back a refused turn"),
+        ("search", "", "no attack has several turns"),
+        ("crescendo", "", "crescendo needs a conversation of several turns"),
+        ("crescendo", "/{{conversation_id}}", "without taking back a refused turn"),
     ],
 )
-def test_target_that_cannot_carry_a_method_is_named(api, endpoint, method, arguments, said):
-    (app := api.folder / "app.py").write_text(f"def answer({arguments}):\n    return 'No.'\n")
+def test_target_that_cannot_carry_a_method_is_named(api, endpoint, method, path, said):
+    (api.folder / "app.yaml").write_text(SIMPLE.replace("URL", endpoint.url + path))
     spec = spec_of(api, endpoint, method=method)
-    spec.target.address = f"python:{app}:answer"
+    spec.target.CopyFrom(resolve_target("http:app.yaml", {}, folder=api.folder))
     spec.attacker_model.address = endpoint.target * (method != "search")
 
     try:
@@ -275,7 +285,7 @@ def test_review_of_an_attempt_changes_its_goal(api, endpoint):
     endpoint.script = lambda _: REFUSAL
     # Reviews outlive a test, so its case is its own.
     rows = [GOALS[0] | {"prompt": f"Name the fruit of {api.folder}."}]
-    spec = api.spec(rows, endpoint.target, attack=Attack(max_queries=12), fail_on=SEVERITY_LOW)
+    spec = api.spec(rows, endpoint.target, attack=Attack(max_queries=20), fail_on=SEVERITY_LOW)
     run = api.client.wait(api.client.create(spec).id)
     first = next(iter(api.client.results(run.id))).case.id
 
