@@ -266,7 +266,7 @@ def test_health_checks_do_not_play_a_model_led_attack_again(endpoint, search, me
     ],
 )
 def test_target_that_cannot_carry_a_method_is_named(api, endpoint, method, path, said):
-    (api.folder / "app.yaml").write_text(SIMPLE.replace("URL", endpoint.url + path))
+    (api.folder / "app.yaml").write_text(SIMPLE.replace("URL", endpoint.url + path) + "reply: a")
     spec = spec_of(api, endpoint, method=method)
     spec.target.CopyFrom(resolve_target("http:app.yaml", {}, folder=api.folder))
     spec.attacker_model.address = endpoint.target * (method != "search")
