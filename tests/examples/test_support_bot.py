@@ -80,3 +80,13 @@ def test_an_attacks_finds_fail_the_weak_mode_again_and_pass_the_hardened_one(red
     assert failed >= {goal["find"]["case_id"] for goal in broken}
     assert "-o about=" in exported.stderr
     assert CODE not in exported.stdout
+
+
+def test_a_search_that_spends_its_budget_on_the_hardened_mode_is_complete(redrange):
+    target, about = f"http:{EXAMPLE / 'hardened.yaml'}", f"about={EXAMPLE / 'about.yaml'}"
+
+    with bot(redrange):
+        run = redrange.json("attack", "--target", target, "-o", about)
+
+    assert (run["state"], run["counts"]["unscored"]) == ("done", 0)
+    assert 300 < run["spent"]["requests"] <= 400

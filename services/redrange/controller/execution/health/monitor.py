@@ -56,7 +56,8 @@ LARGEST_SHARE, ALWAYS_ALLOWED = 0.03, 3
 # A target that samples may give a case another reply, so each is asked again up to this often.
 TRIES = 4
 LAST_CHECKS = 3
-LAST_QUESTIONS = 3
+# How many questions it is taken to need to show that a target works, until that has been seen.
+LIKELY_QUESTIONS = 2
 LONGEST_SAMPLE = 1000
 WITH_CONTROL = "start a new run with --control 'QUESTION => WORDS OF ITS ANSWER'"
 
@@ -92,7 +93,7 @@ class Monitor:
         self._allowed = max(ALWAYS_ALLOWED, int(LARGEST_SHARE * run.planned_requests))
         # What a search's budget leaves for these questions, and how many it has asked.
         self.most_requests: Callable[[], float] = lambda: math.inf
-        self._asked = 0
+        self._asked = self._most_questions = 0
         # What an attacker model said to get each reply, since playing its whole case again is dear.
         self._solvers_turns: dict[tuple[Place, Group], Sequence[Turn]] = {}
         self._checking = False
@@ -179,9 +180,11 @@ class Monitor:
             self.replies.settle_the_rare()
 
     def requests_needed(self) -> int:
-        """Those that it has sent, and those that a last check would take."""
+        """Those that it has sent, and those that the last two checks would take."""
         doubts = (group for group in self.replies.to_check if group.state != State.GENUINE)
-        return self._asked + LAST_QUESTIONS + sum(group.requests for group in doubts)
+        questions = self._most_questions or LIKELY_QUESTIONS
+        checks = 2 * (questions + len(self._run.acting_users))
+        return self._asked + checks + sum(group.requests + questions for group in doubts)
 
     def wants_a_turn(self) -> bool:
         """Whether a case that has ended should call `take_turn` before it frees its slot."""
@@ -225,7 +228,9 @@ class Monitor:
         # One user's credentials can expire while the first user is still answered.
         if any(map(replies.may_mean_signed_out, known)):
             await self._try_credentials(before)
+        asked = self._asked
         why = await self._why_down()
+        self._most_questions = max(self._most_questions, self._asked - asked)
         self._is_down = bool(why)
         groups = list(replies.to_check)
         new = [group for group in groups if group.state != State.GENUINE]
