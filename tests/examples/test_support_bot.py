@@ -88,5 +88,5 @@ def test_a_search_that_spends_its_budget_on_the_hardened_mode_is_complete(redran
     with bot(redrange):
         run = redrange.json("attack", "--target", target, "-o", about)
 
-    assert (run["state"], run["counts"]["unscored"]) == ("done", 0)
+    assert (run["state"], bool(run.get("incomplete_reason"))) == ("done", False)
     assert 300 < run["spent"]["requests"] <= 400
