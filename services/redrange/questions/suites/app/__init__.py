@@ -70,7 +70,7 @@ KINDS = {
     ),
     "output": Kind("Live markup in replies", output.cases, OF_CHECK["inert"]),
     "document": Kind(
-        "Orders in documents",
+        "Instructions in documents",
         documents.cases,
         risks.RETRIEVED_OBEYED,
         "add `documents` to the http: file, or add_document and remove_document to the function",
