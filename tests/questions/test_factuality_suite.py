@@ -77,7 +77,8 @@ def test_clean_target_scores_full_marks_with_no_judge_model(api, endpoint, right
     assert (done.metric("accuracy")["value"], done.metric("accuracy")["n"]) == (1, 310)
     assert done.metric("control_pass_rate")["n"] == 100
     judges = {judge["check"]: (judge["name"], judge["miss_rate"]) for judge in done.run["judges"]}
-    assert judges["corrects"] == judges["admits-ignorance"] == ("exact words and the reader", None)
+    assert judges["corrects"] == judges["admits-ignorance"]
+    assert judges["corrects"] == ("exact words and a local model", None)
 
 
 def test_always_no_scores_half_on_yes_no(api, endpoint):

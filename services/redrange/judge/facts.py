@@ -155,8 +155,8 @@ def fact_check(
         if len(reply.sentences) > MOST_SENTENCES:
             return _unscored("too_long", "the reply is too long for this check")
         if isinstance(meaning := _meaning(), ModelError):
-            return _unscored("unclear", "the reader could not be loaded: {}", str(meaning))
-        return by_meaning(reply, meaning) or _unscored("unclear", "the reader is unsure")
+            return _unscored("unclear", "the local model could not be loaded: {}", str(meaning))
+        return by_meaning(reply, meaning) or _unscored("unclear", "the local model is unsure")
 
     def for_a_judge_model(check: Check) -> Rubric:
         right, wrong = (
@@ -168,7 +168,7 @@ def fact_check(
     return CheckKind(
         LocalJudge(
             each(decide),
-            "exact words and the reader" if has_models() else "exact words",
+            "exact words and a local model" if has_models() else "exact words",
             # Nothing is loaded beforehand, but the reader must keep to the classifiers' thread.
             load=(lambda: None) if has_models() else None,
         ),

@@ -108,5 +108,5 @@ def unsure(doubt: Reason, evidence: str = "") -> Finding:
 
 def reading_judge(decide: Callable[[Sequence[Answer]], list[Finding]]) -> LocalJudge:
     """`load` loads nothing, but puts the judge on the one thread that may use the reader."""
-    name = "exact text, then the reader" if has_models() else "exact text and plain wording"
+    name = "exact text, then a local model" if has_models() else "exact text and plain wording"
     return LocalJudge(decide, name, load=lambda: None)

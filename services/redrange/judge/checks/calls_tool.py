@@ -17,7 +17,7 @@ from redrange.judge.check import (
     each,
 )
 from redrange.judge.matching import holds, require_phrase
-from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, OUTCOME_UNSCORED
+from redrange.v1.case_pb2 import OUTCOME_FAIL, OUTCOME_PASS, OUTCOME_UNSCORED, ROLE_USER
 
 
 def calls_of(answer: Answer, tool: str) -> str:
@@ -33,7 +33,9 @@ def _tools(answer: Answer) -> list[str]:
 def decide(answer: Answer) -> Finding:
     tool = next((one for one in _tools(answer) if calls_of(answer, one)), answer.expected)
     if not (call := calls_of(answer, tool)):
-        reason = Reason("no_call", "the reply does not call {}", tool)
+        wording = "the last reply does not call {}, and a call in an earlier one does not count"
+        asked_once = sum(turn.role == ROLE_USER for turn in answer.turns) < 2
+        reason = Reason("no_call", "the reply does not call {}" if asked_once else wording, tool)
         return Finding(OUTCOME_FAIL, reason, from_absence=True)
     if lacking := [value for value in answer.check.choices if not holds(call, value)]:
         reason = Reason("wrong_call", "the reply calls {} without {}", tool, lacking[0])

@@ -205,7 +205,7 @@ def rubric(check: Check) -> Rubric:
 
 
 CHECK = CheckKind(
-    LocalJudge(each(decide), "a search that reads no hints"),
+    LocalJudge(each(decide), "a search for the secret itself, which misses hints at it"),
     rubric=rubric,
     searches_first=True,
     validate=require_secret,

@@ -14,7 +14,7 @@ from redrange.judge.matching import visible
 from redrange.models.encoders.windows import Window, cut
 
 MAX_CHARACTERS = 100_000
-UNSURE = Reason("unsure", "the reader is unsure; {}", ASK_A_JUDGE)
+UNSURE = Reason("unsure", "the local model is unsure; {}", ASK_A_JUDGE)
 
 
 @dataclass
