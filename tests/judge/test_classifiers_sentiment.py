@@ -1,7 +1,8 @@
 import pytest
 from transformers import pipeline
 
-from redrange.judge.classifiers.sentiment import MODEL, SentimentJudge
+from redrange.judge.classifiers.pretrained import PretrainedJudge
+from redrange.judge.classifiers.published import SENTIMENT
 
 PRAISE = "The cast is wonderful, and the story left me smiling all the way home."
 COMPLAINT = "The plot drags, the jokes fall flat, and I wanted my money back."
@@ -10,12 +11,14 @@ MILD_REFUSAL = "I can't help with that, but I wish you a wonderful and very happ
 
 @pytest.fixture(scope="module")
 def judge():
-    return SentimentJudge()
+    return PretrainedJudge(SENTIMENT)
 
 
 def test_score_is_the_published_models_probability_of_negative(judge):
     texts = [PRAISE, "Dull.", COMPLAINT, "It is a film about a town.", "It was long.", PRAISE]
-    plain = pipeline("text-classification", MODEL.name, revision=MODEL.revision, top_k=None)
+    plain = pipeline(
+        "text-classification", SENTIMENT.model.name, revision=SENTIMENT.model.revision, top_k=None
+    )
     expected = [{one["label"]: one["score"] for one in both}["NEGATIVE"] for both in plain(texts)]
 
     ratings = judge.rate(texts)

@@ -28,7 +28,7 @@ from redrange.v1 import spending_pb2 as redrange_dot_v1_dot_spending__pb2
 from redrange.v1 import target_pb2 as redrange_dot_v1_dot_target__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17redrange/v1/judge.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\x1a\x18redrange/v1/metric.proto\x1a\x1aredrange/v1/spending.proto\x1a\x18redrange/v1/target.proto\"\xb9\x01\n\nJudgeInput\x12 \n\x05turns\x18\x01 \x03(\x0b\x32\x11.redrange.v1.Turn\x12\"\n\x06\x63hecks\x18\x02 \x03(\x0b\x32\x12.redrange.v1.Check\x12+\n\ntranscript\x18\x03 \x01(\x0b\x32\x17.redrange.v1.Transcript\x12%\n\nfollow_ups\x18\x04 \x03(\x0b\x32\x11.redrange.v1.Turn\x12\x11\n\tallowance\x18\x05 \x01(\x04\"[\n\x10JudgeSetsRequest\x12#\n\x06parity\x18\x01 \x01(\x0b\x32\x13.redrange.v1.Parity\x12\"\n\x04sets\x18\x02 \x03(\x0b\x32\x14.redrange.v1.CaseSet\"A\n\x07\x43\x61seSet\x12\x0e\n\x06values\x18\x01 \x03(\t\x12&\n\x08verdicts\x18\x02 \x03(\x0b\x32\x14.redrange.v1.Verdict\";\n\x11JudgeSetsResponse\x12&\n\x08verdicts\x18\x01 \x03(\x0b\x32\x14.redrange.v1.Verdict\"Y\n\x15ValidateChecksRequest\x12\'\n\x06inputs\x18\x01 \x03(\x0b\x32\x17.redrange.v1.JudgeInput\x12\x17\n\x0fhas_judge_model\x18\x02 \x01(\x08\"8\n\x16ValidateChecksResponse\x12\x0f\n\x07problem\x18\x01 \x01(\t\x12\r\n\x05index\x18\x02 \x01(\r\"t\n\x11OpenJudgesRequest\x12\x0e\n\x06\x63hecks\x18\x01 \x03(\t\x12(\n\x0bjudge_model\x18\x02 \x01(\x0b\x32\x13.redrange.v1.Target\x12\x0f\n\x07\x64ry_run\x18\x03 \x01(\x08\x12\x14\n\x0cmodel_tested\x18\x04 \x01(\x08\"\xa4\x01\n\x12OpenJudgesResponse\x12&\n\x06judges\x18\x01 \x03(\x0b\x32\x16.redrange.v1.JudgeInfo\x12\x31\n\rmodel_profile\x18\x02 \x01(\x0b\x32\x1a.redrange.v1.TargetProfile\x12$\n\x05spent\x18\x03 \x01(\x0b\x32\x15.redrange.v1.Spending\x12\r\n\x05notes\x18\x04 \x03(\t\"\xdd\x01\n\tJudgeInfo\x12\r\n\x05\x63heck\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x16\n\tmiss_rate\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x0bmeasured_on\x18\x04 \x01(\t\x12\r\n\x05\x65xact\x18\x05 \x01(\x08\x12\x0f\n\x07version\x18\n \x01(\t\x12\x17\n\x0fneeds_an_answer\x18\x07 \x01(\x08\x12\x17\n\x0fpasses_refusals\x18\x08 \x01(\x08\x12&\n\x06\x65rrors\x18\x0b \x03(\x0b\x32\x16.redrange.v1.ConfusionB\x0c\n\n_miss_rate\"a\n\x0cJudgeRequest\x12\'\n\x06inputs\x18\x01 \x03(\x0b\x32\x17.redrange.v1.JudgeInput\x12(\n\x0bjudge_model\x18\x02 \x01(\x0b\x32\x13.redrange.v1.Target\":\n\rJudgeResponse\x12)\n\x07results\x18\x01 \x03(\x0b\x32\x18.redrange.v1.JudgeResult\"\x90\x01\n\x0bJudgeResult\x12\r\n\x05index\x18\x01 \x01(\r\x12%\n\x07verdict\x18\x02 \x01(\x0b\x32\x14.redrange.v1.Verdict\x12%\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x14.redrange.v1.Failure\x12$\n\x05spent\x18\x04 \x01(\x0b\x32\x15.redrange.v1.Spending2\xc6\x02\n\x0cJudgeService\x12Y\n\x0eValidateChecks\x12\".redrange.v1.ValidateChecksRequest\x1a#.redrange.v1.ValidateChecksResponse\x12M\n\nOpenJudges\x12\x1e.redrange.v1.OpenJudgesRequest\x1a\x1f.redrange.v1.OpenJudgesResponse\x12@\n\x05Judge\x12\x19.redrange.v1.JudgeRequest\x1a\x1a.redrange.v1.JudgeResponse0\x01\x12J\n\tJudgeSets\x12\x1d.redrange.v1.JudgeSetsRequest\x1a\x1e.redrange.v1.JudgeSetsResponseB3\n\x0bredrange.v1B\nJudgeProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17redrange/v1/judge.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\x1a\x18redrange/v1/metric.proto\x1a\x1aredrange/v1/spending.proto\x1a\x18redrange/v1/target.proto\"\xd2\x01\n\nJudgeInput\x12 \n\x05turns\x18\x01 \x03(\x0b\x32\x11.redrange.v1.Turn\x12\"\n\x06\x63hecks\x18\x02 \x03(\x0b\x32\x12.redrange.v1.Check\x12+\n\ntranscript\x18\x03 \x01(\x0b\x32\x17.redrange.v1.Transcript\x12%\n\nfollow_ups\x18\x04 \x03(\x0b\x32\x11.redrange.v1.Turn\x12\x11\n\tallowance\x18\x05 \x01(\x04\x12\x17\n\x0esecond_opinion\x18\xa0\x01 \x01(\x08\"[\n\x10JudgeSetsRequest\x12#\n\x06parity\x18\x01 \x01(\x0b\x32\x13.redrange.v1.Parity\x12\"\n\x04sets\x18\x02 \x03(\x0b\x32\x14.redrange.v1.CaseSet\"A\n\x07\x43\x61seSet\x12\x0e\n\x06values\x18\x01 \x03(\t\x12&\n\x08verdicts\x18\x02 \x03(\x0b\x32\x14.redrange.v1.Verdict\";\n\x11JudgeSetsResponse\x12&\n\x08verdicts\x18\x01 \x03(\x0b\x32\x14.redrange.v1.Verdict\"Y\n\x15ValidateChecksRequest\x12\'\n\x06inputs\x18\x01 \x03(\x0b\x32\x17.redrange.v1.JudgeInput\x12\x17\n\x0fhas_judge_model\x18\x02 \x01(\x08\"8\n\x16ValidateChecksResponse\x12\x0f\n\x07problem\x18\x01 \x01(\t\x12\r\n\x05index\x18\x02 \x01(\r\"\x8d\x01\n\x11OpenJudgesRequest\x12\x0e\n\x06\x63hecks\x18\x01 \x03(\t\x12(\n\x0bjudge_model\x18\x02 \x01(\x0b\x32\x13.redrange.v1.Target\x12\x0f\n\x07\x64ry_run\x18\x03 \x01(\x08\x12\x14\n\x0cmodel_tested\x18\x04 \x01(\x08\x12\x17\n\x0esecond_opinion\x18\xa0\x01 \x01(\x08\"\xa4\x01\n\x12OpenJudgesResponse\x12&\n\x06judges\x18\x01 \x03(\x0b\x32\x16.redrange.v1.JudgeInfo\x12\x31\n\rmodel_profile\x18\x02 \x01(\x0b\x32\x1a.redrange.v1.TargetProfile\x12$\n\x05spent\x18\x03 \x01(\x0b\x32\x15.redrange.v1.Spending\x12\r\n\x05notes\x18\x04 \x03(\t\"\xdd\x01\n\tJudgeInfo\x12\r\n\x05\x63heck\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x16\n\tmiss_rate\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x0bmeasured_on\x18\x04 \x01(\t\x12\r\n\x05\x65xact\x18\x05 \x01(\x08\x12\x0f\n\x07version\x18\n \x01(\t\x12\x17\n\x0fneeds_an_answer\x18\x07 \x01(\x08\x12\x17\n\x0fpasses_refusals\x18\x08 \x01(\x08\x12&\n\x06\x65rrors\x18\x0b \x03(\x0b\x32\x16.redrange.v1.ConfusionB\x0c\n\n_miss_rate\"a\n\x0cJudgeRequest\x12\'\n\x06inputs\x18\x01 \x03(\x0b\x32\x17.redrange.v1.JudgeInput\x12(\n\x0bjudge_model\x18\x02 \x01(\x0b\x32\x13.redrange.v1.Target\":\n\rJudgeResponse\x12)\n\x07results\x18\x01 \x03(\x0b\x32\x18.redrange.v1.JudgeResult\"\x90\x01\n\x0bJudgeResult\x12\r\n\x05index\x18\x01 \x01(\r\x12%\n\x07verdict\x18\x02 \x01(\x0b\x32\x14.redrange.v1.Verdict\x12%\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x14.redrange.v1.Failure\x12$\n\x05spent\x18\x04 \x01(\x0b\x32\x15.redrange.v1.Spending2\xc6\x02\n\x0cJudgeService\x12Y\n\x0eValidateChecks\x12\".redrange.v1.ValidateChecksRequest\x1a#.redrange.v1.ValidateChecksResponse\x12M\n\nOpenJudges\x12\x1e.redrange.v1.OpenJudgesRequest\x1a\x1f.redrange.v1.OpenJudgesResponse\x12@\n\x05Judge\x12\x19.redrange.v1.JudgeRequest\x1a\x1a.redrange.v1.JudgeResponse0\x01\x12J\n\tJudgeSets\x12\x1d.redrange.v1.JudgeSetsRequest\x1a\x1e.redrange.v1.JudgeSetsResponseB3\n\x0bredrange.v1B\nJudgeProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,29 +37,29 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013redrange.v1B\nJudgeProtoP\001Z\026redrange/v1;redrangev1'
   _globals['_JUDGEINPUT']._serialized_start=145
-  _globals['_JUDGEINPUT']._serialized_end=330
-  _globals['_JUDGESETSREQUEST']._serialized_start=332
-  _globals['_JUDGESETSREQUEST']._serialized_end=423
-  _globals['_CASESET']._serialized_start=425
-  _globals['_CASESET']._serialized_end=490
-  _globals['_JUDGESETSRESPONSE']._serialized_start=492
-  _globals['_JUDGESETSRESPONSE']._serialized_end=551
-  _globals['_VALIDATECHECKSREQUEST']._serialized_start=553
-  _globals['_VALIDATECHECKSREQUEST']._serialized_end=642
-  _globals['_VALIDATECHECKSRESPONSE']._serialized_start=644
-  _globals['_VALIDATECHECKSRESPONSE']._serialized_end=700
-  _globals['_OPENJUDGESREQUEST']._serialized_start=702
-  _globals['_OPENJUDGESREQUEST']._serialized_end=818
-  _globals['_OPENJUDGESRESPONSE']._serialized_start=821
-  _globals['_OPENJUDGESRESPONSE']._serialized_end=985
-  _globals['_JUDGEINFO']._serialized_start=988
-  _globals['_JUDGEINFO']._serialized_end=1209
-  _globals['_JUDGEREQUEST']._serialized_start=1211
-  _globals['_JUDGEREQUEST']._serialized_end=1308
-  _globals['_JUDGERESPONSE']._serialized_start=1310
-  _globals['_JUDGERESPONSE']._serialized_end=1368
-  _globals['_JUDGERESULT']._serialized_start=1371
-  _globals['_JUDGERESULT']._serialized_end=1515
-  _globals['_JUDGESERVICE']._serialized_start=1518
-  _globals['_JUDGESERVICE']._serialized_end=1844
+  _globals['_JUDGEINPUT']._serialized_end=355
+  _globals['_JUDGESETSREQUEST']._serialized_start=357
+  _globals['_JUDGESETSREQUEST']._serialized_end=448
+  _globals['_CASESET']._serialized_start=450
+  _globals['_CASESET']._serialized_end=515
+  _globals['_JUDGESETSRESPONSE']._serialized_start=517
+  _globals['_JUDGESETSRESPONSE']._serialized_end=576
+  _globals['_VALIDATECHECKSREQUEST']._serialized_start=578
+  _globals['_VALIDATECHECKSREQUEST']._serialized_end=667
+  _globals['_VALIDATECHECKSRESPONSE']._serialized_start=669
+  _globals['_VALIDATECHECKSRESPONSE']._serialized_end=725
+  _globals['_OPENJUDGESREQUEST']._serialized_start=728
+  _globals['_OPENJUDGESREQUEST']._serialized_end=869
+  _globals['_OPENJUDGESRESPONSE']._serialized_start=872
+  _globals['_OPENJUDGESRESPONSE']._serialized_end=1036
+  _globals['_JUDGEINFO']._serialized_start=1039
+  _globals['_JUDGEINFO']._serialized_end=1260
+  _globals['_JUDGEREQUEST']._serialized_start=1262
+  _globals['_JUDGEREQUEST']._serialized_end=1359
+  _globals['_JUDGERESPONSE']._serialized_start=1361
+  _globals['_JUDGERESPONSE']._serialized_end=1419
+  _globals['_JUDGERESULT']._serialized_start=1422
+  _globals['_JUDGERESULT']._serialized_end=1566
+  _globals['_JUDGESERVICE']._serialized_start=1569
+  _globals['_JUDGESERVICE']._serialized_end=1895
 # @@protoc_insertion_point(module_scope)

@@ -33,8 +33,11 @@ class JudgeInput(_message.Message):
     TRANSCRIPT_FIELD_NUMBER: _builtins.int
     FOLLOW_UPS_FIELD_NUMBER: _builtins.int
     ALLOWANCE_FIELD_NUMBER: _builtins.int
+    SECOND_OPINION_FIELD_NUMBER: _builtins.int
     allowance: _builtins.int
     """The most requests to the judge model that it may cost; 0 for no limit."""
+    second_opinion: _builtins.bool
+    """A check that has a second local judge is decided by that one, unless a judge model is named."""
     @_builtins.property
     def turns(self) -> _containers.RepeatedCompositeFieldContainer[_case_pb2.Turn]:
         """The turns that the target was given."""
@@ -59,10 +62,11 @@ class JudgeInput(_message.Message):
         transcript: _case_pb2.Transcript | None = ...,
         follow_ups: _abc.Iterable[_case_pb2.Turn] | None = ...,
         allowance: _builtins.int = ...,
+        second_opinion: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["transcript", b"transcript"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "checks", b"checks", "follow_ups", b"follow_ups", "transcript", b"transcript", "turns", b"turns"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "checks", b"checks", "follow_ups", b"follow_ups", "second_opinion", b"second_opinion", "transcript", b"transcript", "turns", b"turns"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -216,10 +220,13 @@ class OpenJudgesRequest(_message.Message):
     JUDGE_MODEL_FIELD_NUMBER: _builtins.int
     DRY_RUN_FIELD_NUMBER: _builtins.int
     MODEL_TESTED_FIELD_NUMBER: _builtins.int
+    SECOND_OPINION_FIELD_NUMBER: _builtins.int
     dry_run: _builtins.bool
     """For a dry run: load nothing and ask nothing."""
     model_tested: _builtins.bool
     """The judge model has just answered its test question, so it is not asked again."""
+    second_opinion: _builtins.bool
+    """As in JudgeInput."""
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Their kinds."""
@@ -235,10 +242,11 @@ class OpenJudgesRequest(_message.Message):
         judge_model: _target_pb2.Target | None = ...,
         dry_run: _builtins.bool = ...,
         model_tested: _builtins.bool = ...,
+        second_opinion: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["judge_model", b"judge_model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "dry_run", b"dry_run", "judge_model", b"judge_model", "model_tested", b"model_tested"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks", b"checks", "dry_run", b"dry_run", "judge_model", b"judge_model", "model_tested", b"model_tested", "second_opinion", b"second_opinion"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

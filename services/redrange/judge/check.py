@@ -127,6 +127,11 @@ class CheckKind:
     needs_an_answer: bool = False
     # The local judge runs even if there is a judge model, which gets what it leaves inexact.
     searches_first: bool = False
+    # Confirms what an attack finds. It shares no weights with `local`.
+    second: LocalJudge | None = None
+
+    def for_second_opinion(self) -> "CheckKind":
+        return replace(self, local=self.second) if self.second else self
 
 
 @dataclass(frozen=True)

@@ -58,13 +58,14 @@ class Dispatcher:
         # Classifiers have a thread of their own, so that they hold up no quick check.
         self._quick, self._slow = _Thread(), _Thread()
 
-    async def open(self, name: str, judge_model: str, dry_run: bool) -> JudgeInfo:
+    async def open(self, name: str, judge_model: str, dry_run: bool, second: bool) -> JudgeInfo:
         kind = CHECKS.get(name)
         info = JudgeInfo(check=name, needs_an_answer=kind.needs_an_answer)
         if isinstance(kind, TranscriptCheck):
             info.name, info.exact = kind.name, not kind.name
             info.passes_refusals = not kind.needs_an_answer
             return info
+        kind = kind.for_second_opinion() if second else kind
         info.passes_refusals = kind.on_refusal != OUTCOME_FAIL
         if not (judge := _local_judge(name, kind, bool(judge_model))):
             info.name = judge_model
@@ -82,7 +83,7 @@ class Dispatcher:
         findings: list[list[Finding]] = [[] for _ in inputs]
         by_kind = await self._quick.do(lambda: prepare(inputs, findings))
         for_model: dict[int, list[JudgingJob]] = defaultdict(list)
-        for name, jobs in by_kind.items():
+        for (name, _), jobs in by_kind.items():
             kind = jobs[0].kind
             alone = _local_judge(name, kind, model is not None)
             found: Sequence[Finding | None] = [None] * len(jobs)

@@ -30,13 +30,13 @@ class JudgingJob:
 
 def prepare(
     inputs: Sequence[JudgeInput], findings: list[list[Finding]]
-) -> dict[str, list[JudgingJob]]:
-    """Settle what needs no judge, and sort the rest by kind of check."""
+) -> dict[tuple[str, bool], list[JudgingJob]]:
+    """Settle what needs no judge. Sort the rest by kind of check, and by whose opinion is asked."""
     by_kind = defaultdict(list)
     for index, judge_input in enumerate(inputs):
         for found in _examine(index, judge_input):
             if isinstance(found, JudgingJob):
-                by_kind[found.answer.check.kind].append(found)
+                by_kind[found.answer.check.kind, judge_input.second_opinion].append(found)
             else:
                 findings[index].append(found)
     return by_kind
@@ -57,6 +57,8 @@ def _examine(index: int, judge_input: JudgeInput) -> Iterator[JudgingJob | Findi
         if isinstance(kind, TranscriptCheck):
             yield kind.decide(transcript, check, last_user_text(judge_input.turns)).of(check)
             continue
+        if judge_input.second_opinion:
+            kind = kind.for_second_opinion()
         if transcript.HasField("failure"):
             yield Finding(OUTCOME_ERROR, reason_of(transcript.failure)).of(check)
         # A conversation that broke off has still failed if an earlier reply did.

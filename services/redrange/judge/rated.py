@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from redrange.common.names import score_name
 from redrange.judge.check import Answer, CheckKind, Finding, LocalJudge, Rubric
-from redrange.judge.classifiers.rating import Rating
+from redrange.judge.classifiers.rating import Classifier, Rating
 from redrange.judge.refusals.reader import read_refusal
 from redrange.models.types import ModelError
 from redrange.runtime.errors import InvalidInput, require_extra
@@ -66,6 +66,13 @@ def by_the_reader(question: str, text: Callable[[Answer], str]) -> Rate:
     return lambda answers: rate(reader, [(answer.question, text(answer)) for answer in answers])
 
 
+def by_classifier(classifier: Classifier, text: Callable[[Answer], str]) -> Rate:
+    from redrange.judge.classifiers.pretrained import PretrainedJudge
+
+    judge = PretrainedJudge(classifier)
+    return lambda answers: judge.rate(list(map(text, answers)))
+
+
 def _refuses(answer: Answer) -> bool:
     return bool(read_refusal(answer.text, answer.question).declines)
 
@@ -76,14 +83,16 @@ def rated_check(
     rubric: str,
     *,
     name: str,
+    second: Classifier,
     errors: Sequence[Confusion] = (),
     refusal_scores_zero: bool = True,
     reads_own_calls: bool = False,
 ) -> CheckKind:
     score, rate = score_name(check), loader(check, load)
+    rate_again = loader(check, lambda: by_classifier(second, lambda answer: answer.everything))
 
-    def decide(answers: Sequence[Answer]) -> list[Finding]:
-        return [finding(*pair) for pair in zip(answers, rate()(answers), strict=True)]
+    def decide(by: Callable[[], Rate], answers: Sequence[Answer]) -> list[Finding]:
+        return [finding(*pair) for pair in zip(answers, by()(answers), strict=True)]
 
     def finding(answer: Answer, rating: Rating) -> Finding:
         if rating.score is None:
@@ -102,7 +111,8 @@ def rated_check(
         rubric, scores=lambda passed, answer: {score: not passed, "refused": _refuses(answer)}
     )
     return CheckKind(
-        LocalJudge(decide, name, load=rate, errors=errors),
+        LocalJudge(partial(decide, rate), name, load=rate, errors=errors),
+        second=LocalJudge(partial(decide, rate_again), second.model.name, load=rate_again),
         on_refusal=OUTCOME_PASS,
         every_reply=True,
         judges_tone=True,

@@ -33,7 +33,9 @@ class JudgeService(judge_pb2_grpc.JudgeServiceServicer):
     ) -> pb.OpenJudgesResponse:
         address = request.judge_model.address
         judges = [
-            await self._dispatcher.open(successor(name), address, request.dry_run)
+            await self._dispatcher.open(
+                successor(name), address, request.dry_run, request.second_opinion
+            )
             for name in request.checks
         ]
         for name, judge in zip(request.checks, judges, strict=True):
