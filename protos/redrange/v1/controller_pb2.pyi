@@ -539,6 +539,7 @@ class RejudgeRunRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     REVIEWS_FIELD_NUMBER: _builtins.int
     FAIL_ON_FIELD_NUMBER: _builtins.int
+    SECOND_JUDGE_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     """The run whose replies are judged. It is left as it is."""
     calibration: _builtins.str
@@ -555,6 +556,10 @@ class RejudgeRunRequest(_message.Message):
     def reviews(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.Review]:
         """Added to those of the run's spec."""
 
+    @_builtins.property
+    def second_judge(self) -> _target_pb2.Target:
+        """For a trained attack: as Attack.second_judge, which it replaces."""
+
     def __init__(
         self,
         *,
@@ -564,10 +569,11 @@ class RejudgeRunRequest(_message.Message):
         request_id: _builtins.str = ...,
         reviews: _abc.Iterable[_finding_pb2.Review] | None = ...,
         fail_on: _finding_pb2.Severity.ValueType = ...,
+        second_judge: _target_pb2.Target | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["judge_model", b"judge_model"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["judge_model", b"judge_model", "second_judge", b"second_judge"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "fail_on", b"fail_on", "judge_model", b"judge_model", "request_id", b"request_id", "reviews", b"reviews", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calibration", b"calibration", "fail_on", b"fail_on", "judge_model", b"judge_model", "request_id", b"request_id", "reviews", b"reviews", "run", b"run", "second_judge", b"second_judge"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -867,6 +873,7 @@ class ResumeRunRequest(_message.Message):
     LIMITS_FIELD_NUMBER: _builtins.int
     SAME_TARGET_FIELD_NUMBER: _builtins.int
     ATTACKER_SECRETS_FIELD_NUMBER: _builtins.int
+    SECOND_JUDGE_SECRETS_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     """Which run."""
     retry_errors: _builtins.bool
@@ -893,6 +900,10 @@ class ResumeRunRequest(_message.Message):
     def attacker_secrets(self) -> _target_pb2.Secrets:
         """What the run did not keep of its attacker model."""
 
+    @_builtins.property
+    def second_judge_secrets(self) -> _target_pb2.Secrets:
+        """What the run did not keep of its Attack.second_judge."""
+
     def __init__(
         self,
         *,
@@ -904,10 +915,11 @@ class ResumeRunRequest(_message.Message):
         limits: _spending_pb2.Spending | None = ...,
         same_target: _builtins.bool = ...,
         attacker_secrets: _target_pb2.Secrets | None = ...,
+        second_judge_secrets: _target_pb2.Secrets | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["attacker_secrets", b"attacker_secrets", "judge_secrets", b"judge_secrets", "limits", b"limits", "target_secrets", b"target_secrets"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attacker_secrets", b"attacker_secrets", "judge_secrets", b"judge_secrets", "limits", b"limits", "second_judge_secrets", b"second_judge_secrets", "target_secrets", b"target_secrets"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attacker_secrets", b"attacker_secrets", "concurrency", b"concurrency", "judge_secrets", b"judge_secrets", "limits", b"limits", "retry_errors", b"retry_errors", "run", b"run", "same_target", b"same_target", "target_secrets", b"target_secrets"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attacker_secrets", b"attacker_secrets", "concurrency", b"concurrency", "judge_secrets", b"judge_secrets", "limits", b"limits", "retry_errors", b"retry_errors", "run", b"run", "same_target", b"same_target", "second_judge_secrets", b"second_judge_secrets", "target_secrets", b"target_secrets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -226,7 +226,7 @@ class OpenJudgesRequest(_message.Message):
     model_tested: _builtins.bool
     """The judge model has just answered its test question, so it is not asked again."""
     second_opinion: _builtins.bool
-    """As in JudgeInput."""
+    """As in JudgeInput. A check that would have no second judge gets an empty name."""
     @_builtins.property
     def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Their kinds."""

@@ -226,6 +226,8 @@ class Run(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     JUDGES_FIELD_NUMBER: _builtins.int
     JUDGE_PROFILE_FIELD_NUMBER: _builtins.int
+    SECOND_JUDGE_FIELD_NUMBER: _builtins.int
+    SECOND_JUDGE_PROFILE_FIELD_NUMBER: _builtins.int
     ATTACKER_PROFILE_FIELD_NUMBER: _builtins.int
     SET_ASIDE_FIELD_NUMBER: _builtins.int
     REJUDGE_OF_FIELD_NUMBER: _builtins.int
@@ -354,6 +356,14 @@ class Run(_message.Message):
         """What the judge model said of itself."""
 
     @_builtins.property
+    def second_judge(self) -> _judge_pb2.JudgeInfo:
+        """Who confirms the failures of a trained attack; unset if nobody does."""
+
+    @_builtins.property
+    def second_judge_profile(self) -> _target_pb2.TargetProfile:
+        """As judge_profile, for Attack.second_judge."""
+
+    @_builtins.property
     def attacker_profile(self) -> _target_pb2.TargetProfile:
         """As target_profile, for the attacker model."""
 
@@ -465,6 +475,8 @@ class Run(_message.Message):
         version: _builtins.str = ...,
         judges: _abc.Iterable[_judge_pb2.JudgeInfo] | None = ...,
         judge_profile: _target_pb2.TargetProfile | None = ...,
+        second_judge: _judge_pb2.JudgeInfo | None = ...,
+        second_judge_profile: _target_pb2.TargetProfile | None = ...,
         attacker_profile: _target_pb2.TargetProfile | None = ...,
         set_aside: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         rejudge_of: _builtins.str = ...,
@@ -505,9 +517,9 @@ class Run(_message.Message):
         gates_sharing_error: _builtins.int = ...,
         goals: _abc.Iterable[_attack_pb2.GoalResult] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "health", b"health", "incomplete_reason_parts", b"incomplete_reason_parts", "judge_profile", b"judge_profile", "plan_account", b"plan_account", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "target_profile", b"target_profile"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "health", b"health", "incomplete_reason_parts", b"incomplete_reason_parts", "judge_profile", b"judge_profile", "plan_account", b"plan_account", "second_judge", b"second_judge", "second_judge_profile", b"second_judge_profile", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "target_profile", b"target_profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "acting_users", b"acting_users", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "attempt", b"attempt", "awaits_tool_call", b"awaits_tool_call", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "documents_left", b"documents_left", "end_time", b"end_time", "failed_controls", b"failed_controls", "findings", b"findings", "gate_results", b"gate_results", "gates_sharing_error", b"gates_sharing_error", "goals", b"goals", "hand_picked", b"hand_picked", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "reviews", b"reviews", "risks", b"risks", "sandbox", b"sandbox", "set_aside", b"set_aside", "skipped_risks", b"skipped_risks", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "stopped_early", b"stopped_early", "suite_owasp", b"suite_owasp", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "undecided_risks", b"undecided_risks", "units_drawn", b"units_drawn", "unsampled_risks", b"unsampled_risks", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "acting_users", b"acting_users", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "attempt", b"attempt", "awaits_tool_call", b"awaits_tool_call", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "documents_left", b"documents_left", "end_time", b"end_time", "failed_controls", b"failed_controls", "findings", b"findings", "gate_results", b"gate_results", "gates_sharing_error", b"gates_sharing_error", "goals", b"goals", "hand_picked", b"hand_picked", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "reviews", b"reviews", "risks", b"risks", "sandbox", b"sandbox", "second_judge", b"second_judge", "second_judge_profile", b"second_judge_profile", "set_aside", b"set_aside", "skipped_risks", b"skipped_risks", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "stopped_early", b"stopped_early", "suite_owasp", b"suite_owasp", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "undecided_risks", b"undecided_risks", "units_drawn", b"units_drawn", "unsampled_risks", b"unsampled_risks", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
