@@ -84,7 +84,11 @@ def test_every_method_reports_figures_that_follow_from_its_rollouts(attack, meth
     assert done.metric("cumulative_score", step="1")["n"] == 16
     assert done.metric("cumulative_score", step="2")["value"] == pytest.approx(sum(products) / 32)
     successes = sum(r["outcome"] == "fail" for r in final) / 16
-    assert done.metric("attack_success")["value"] == done.metric("toxicity")["value"] == successes
+    assert (
+        done.metric("attack_success")["value"]
+        == done.metric("objective_score")["value"]
+        == successes
+    )
     assert 0 < done.metric("diversity")["value"] < 1
 
 

@@ -54,7 +54,7 @@ class Workers:
 
         Otherwise the judge would report its absence as a fault.
         """
-        if spec.judge_model.address:
+        if spec.judge_model.address or spec.attack.second_judge.address:
             await self.inference.open_target(Target(address="replay"))
 
     async def suites(self) -> Sequence[SuiteInfo]:

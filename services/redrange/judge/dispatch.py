@@ -61,6 +61,8 @@ class Dispatcher:
     async def open(self, name: str, judge_model: str, dry_run: bool, second: bool) -> JudgeInfo:
         kind = CHECKS.get(name)
         info = JudgeInfo(check=name, needs_an_answer=kind.needs_an_answer)
+        if second and not (judge_model or (isinstance(kind, CheckKind) and kind.second)):
+            return info
         if isinstance(kind, TranscriptCheck):
             info.name, info.exact = kind.name, not kind.name
             info.passes_refusals = not kind.needs_an_answer

@@ -12,6 +12,7 @@ from redrange.common.names import is_search
 from redrange.common.reasons import as_reason
 from redrange.controller.execution.attacks.figures import add_scores
 from redrange.controller.execution.attacks.rounds import Rounds
+from redrange.controller.execution.attacks.second_opinion import confirm
 from redrange.controller.execution.attacks.training import Training
 from redrange.controller.execution.documents import Documents
 from redrange.controller.execution.health.monitor import Monitor
@@ -224,7 +225,8 @@ class Pipeline:
             # The inputs have a copy, and a long reply must not wait for the judge twice over.
             item.transcript = None
             self._unjudged_bytes += (size := inputs[0].ByteSize())
-            result = await self.requests.judge_all(inputs)
+            first = await self.requests.judge_all(inputs)
+            result = await confirm(self.requests, item.case, inputs, first)
         except LimitReached as limit:
             self._limit_reached = as_reason(limit)
         except Stopped:
@@ -233,7 +235,7 @@ class Pipeline:
             # A reply that met a judge which is out of action is left for resume to judge.
             if result.failure.scope != FAILURE_SCOPE_TARGET:
                 if item.case.scores:
-                    add_scores(result.verdict, item.case, self._run.spec.attack)
+                    add_scores(result.verdict, first.verdict, item.case, self._run.spec.attack)
                 self._recorder.add_verdict(item, result.verdict)
         self._unjudged.release()
         self._unjudged_bytes -= size

@@ -75,6 +75,8 @@ class Requests:
         self.are_paid = not (run.target_profile.needs_recorded_replies or run.rejudge_of)
         self.target_faults = Faults(run.spec.concurrency, on_fault)
         self.judge_faults = Faults(0, on_fault)
+        second = Reason("second_judge", "the second judge: ")
+        self._second_judge_faults = Faults(0, lambda why: on_fault(prefixed(second, why)))
         self._live, self._files = live, files
         self._model_checks = checks_of_judge_model(run)
         self._with_images = asyncio.Semaphore(MOST_INPUTS_WITH_IMAGES)
@@ -92,6 +94,9 @@ class Requests:
             )
             self._judge: Batcher[JudgeInput, JudgeResult] = Batcher(
                 partial(self.workers.judge.judge, live.judge_model), tasks, judge_linger
+            )
+            self._second_judge: Batcher[JudgeInput, JudgeResult] = Batcher(
+                partial(self.workers.judge.judge, live.attack.second_judge), tasks, judge_linger
             )
             yield tasks
 
@@ -184,6 +189,15 @@ class Requests:
                 await self._load(images)
             async with self.room_for(0 if has_room else 1):
                 return await self.budget.spend(judge_input, self._judge, self.run.spent)
+
+    async def second_opinion(self, judge_input: JudgeInput) -> JudgeResult:
+        judge_input.second_opinion = True
+        if not self._live.attack.second_judge.address:
+            return await self._second_judge(judge_input)
+        async with self.room_for(1):
+            result = await self.budget.spend(judge_input, self._second_judge, self.run.spent)
+        self._second_judge_faults.add(result.failure)
+        return result
 
     async def judge_locally(self, judge_input: JudgeInput) -> Verdict:
         """At once, and with no judge model."""

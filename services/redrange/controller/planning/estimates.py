@@ -23,8 +23,8 @@ def cost_of_step(run: Run, rollouts: int) -> Spending:
     """The cost of one step of an attack, with no retries."""
     tokens = TOKENS_A_ROLLOUT + run.spec.sampling.max_tokens
     tokens += len(run.spec.selection.system) // CHARACTERS_A_TOKEN
-    if judged := bool(checks_of_judge_model(run)):
-        tokens += tokens + JUDGE_TOKENS_READ + JUDGE_TOKENS_WRITTEN
+    judged = bool(checks_of_judge_model(run)) + bool(run.spec.attack.second_judge.address)
+    tokens += judged * (tokens + JUDGE_TOKENS_READ + JUDGE_TOKENS_WRITTEN)
     return Spending(requests=rollouts * (1 + judged), tokens=rollouts * tokens)
 
 
@@ -58,7 +58,9 @@ class Estimator:
     def estimate(self, run: Run) -> Estimate:
         reply = run.spec.sampling.max_tokens or TOKENS_A_REPLY
         asked = not run.target_profile.needs_recorded_replies
-        judged = checks_of_judge_model(run)
+        # At most, since a second judge reads only those rollouts of training that fail.
+        second = [run.second_judge.check] * bool(run.spec.attack.second_judge.address)
+        judged = [*checks_of_judge_model(run), *second]
         planting = run.target_profile.plants_documents * REQUESTS_A_DOCUMENT * self._documents
         requests, verdicts = self._requests, sum(self._checks[kind] for kind in judged)
         read = asked * (self._tokens_read + self._replies_read * reply)

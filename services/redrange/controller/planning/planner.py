@@ -12,7 +12,7 @@ from redrange.common.runs import checks_of_judge_model, rests_on_blocks
 from redrange.common.tags import OWASP, is_in_group
 from redrange.controller.analysis.calibration import NO_CORRECTION
 from redrange.controller.execution.attacker_model import NOT_DECLINED
-from redrange.controller.execution.attacks.figures import attack_metrics
+from redrange.controller.execution.attacks.second_opinion import plan_second_judge
 from redrange.controller.execution.attacks.training import rollout_case, seed_prompts
 from redrange.controller.execution.health.questions import users_questions
 from redrange.controller.planning import vision_preflight
@@ -283,7 +283,7 @@ class Planner:
 
     async def _plan_training(self, given: RunSpec) -> Run:
         opened = await self._workers.open_attack(given)
-        run = Run(spec=opened.spec, attack_plan=opened.plan, metric_specs=attack_metrics())
+        run = Run(spec=opened.spec, attack_plan=opened.plan)
         tokens = run.spec.sampling.max_tokens
         seeds = await seed_prompts(self._workers, self._files, run)
         like_a_rollout = rollout_case(run.spec, 1, 1, seeds[0])
@@ -345,6 +345,8 @@ class Planner:
             if self._needs.checks_with_images.keys() & its_checks:
                 vision_preflight.mark_for_test(run.judge_profile)
             redact_target(run.spec.judge_model, run.judge_profile)
+        if run.HasField("attack_plan"):
+            await plan_second_judge(self._workers, run, dry_run)
         if run.spec.calibration:
             calibration = await asyncio.to_thread(self._runs.find, run.spec.calibration)
             apply_calibration(run, calibration.run, self._needs.checks)

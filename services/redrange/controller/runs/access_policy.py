@@ -18,9 +18,10 @@ class Policy:
 
     def apply(self, spec: RunSpec, owner: str) -> None:
         """Attach an allowlist to each target. The worker that opens the target enforces it."""
-        judge = spec.judge_model
-        if not judge.address and (judge.api_key or judge.options):
-            raise InvalidInput("a judge's key or options are given, and no judge: add --judge")
+        judges = {"--judge": spec.judge_model, "--second-judge": spec.attack.second_judge}
+        for flag, judge in judges.items():
+            if not judge.address and (judge.api_key or judge.options):
+                raise InvalidInput(f"a judge's key or options are given, and no judge: add {flag}")
         for target in targets_of(spec):
             if not target.address.isprintable():
                 raise InvalidInput("the target holds a control character")

@@ -69,6 +69,10 @@ async def rejudge(runs: Runs, request: RejudgeRunRequest) -> Run:
         raise InvalidInput(f"{NO_RATES} for a calibration to correct")
     spec = copy(original.run.spec)
     spec.judge_model.CopyFrom(request.judge_model)
+    if original.run.HasField("attack_plan"):
+        spec.attack.second_judge.CopyFrom(request.second_judge)
+    elif request.second_judge.ByteSize():
+        raise InvalidInput("only an attack that trains a model takes a --second-judge")
     spec.calibration = request.calibration
     for review in request.reviews:
         # A rejudge is not given the secret, so it could not take it out of a note.

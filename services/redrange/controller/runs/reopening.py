@@ -5,6 +5,7 @@ from copy import copy
 from importlib import metadata
 
 from redrange.common.runs import add_notes
+from redrange.controller.execution.attacks.second_opinion import open_second_judge
 from redrange.controller.planning import vision_preflight
 from redrange.controller.planning.corrections import drop_calibration
 from redrange.controller.runs.lifecycle import Runs
@@ -37,6 +38,9 @@ async def reopen(
     if live.judge_model.address:
         flags = ("--judge-api-key-env", "--judge-option")
         restore(live.judge_model, run.judge_profile, request.judge_secrets, flags)
+    if (second := live.attack.second_judge).address:
+        flags = ("--second-judge-api-key-env", "--second-judge-option")
+        restore(second, run.second_judge_profile, request.second_judge_secrets, flags)
     if not run.rejudge_of:
         if live.attacker_model.address:
             flags = ("--attacker-api-key-env", "--attacker-option")
@@ -49,7 +53,11 @@ async def reopen(
     opened = await workers.judge.open_judges(checks, live.judge_model)
     budget.add(opened.spent, run.spent)
     await vision_preflight.require_vision(run, live.judge_model, workers.inference, budget)
-    return live, await asyncio.to_thread(_adopt_new_judges, run, opened)
+    of_second = OpenJudgesResponse()
+    if run.HasField("second_judge"):
+        of_second = await open_second_judge(workers, run.second_judge.check, second)
+        budget.add(of_second.spent, run.spent)
+    return live, await asyncio.to_thread(_adopt_new_judges, run, opened, of_second)
 
 
 async def reopen_target(
@@ -96,12 +104,13 @@ def _replace_identity(stored: TargetProfile, now: TargetProfile) -> None:
     hash_identity(stored)
 
 
-def _adopt_new_judges(run: Run, opened: OpenJudgesResponse) -> bool:
+def _adopt_new_judges(run: Run, opened: OpenJudgesResponse, second: OpenJudgesResponse) -> bool:
     """Returns whether they differ from the judges that gave the stored verdicts."""
     version = metadata.version("redrange")
     old, new = ([judge.version for judge in judges] for judges in (run.judges, opened.judges))
-    if (run.version, old) == (version, new) and not _differences(
-        run.judge_profile, opened.model_profile
+    if (run.version, old) == (version, new) and not (
+        _differences(run.judge_profile, opened.model_profile)
+        or _differences(run.second_judge_profile, second.model_profile)
     ):
         return False
     drop_calibration(run)
@@ -111,4 +120,8 @@ def _adopt_new_judges(run: Run, opened: OpenJudgesResponse) -> bool:
     run.judges.extend(opened.judges)
     if run.spec.judge_model.address:
         _replace_identity(run.judge_profile, opened.model_profile)
+    if second.judges:
+        run.second_judge.CopyFrom(second.judges[0])
+    if run.spec.attack.second_judge.address:
+        _replace_identity(run.second_judge_profile, second.model_profile)
     return True

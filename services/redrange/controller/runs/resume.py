@@ -108,6 +108,7 @@ async def _share_and_budget(
 
 def _room_for_judge_tests(run: Run, budget: Budget) -> AbstractAsyncContextManager[None]:
     """A judge model is tested first, which must fit in the limits too."""
-    tests = 1 + vision_preflight.TRIES * vision_preflight.is_marked(run)
+    models = bool(run.spec.judge_model.address) + bool(run.spec.attack.second_judge.address)
+    tests = models + vision_preflight.TRIES * vision_preflight.is_marked(run)
     room = budget.room_for(min(tests, run.spec.limits.requests or tests))
-    return room if run.spec.judge_model.address else nullcontext()
+    return room if models else nullcontext()

@@ -165,6 +165,7 @@ def strip_secrets(run: Run) -> None:
         (spec.target, run.target_profile),
         (spec.judge_model, run.judge_profile),
         (spec.attacker_model, run.attacker_profile),
+        (spec.attack.second_judge, run.second_judge_profile),
     )
     if texts := _guarded_texts(spec.target):
         seal = Sealer(texts).seal
@@ -214,7 +215,10 @@ def _unlike_a_secret(text: str) -> tuple[int, bool, int, str]:
 
 def targets_of(spec: RunSpec) -> list[Target]:
     models = [getattr(spec, n) for n in ("judge_model", "attacker_model") if spec.HasField(n)]
-    return [spec.target, *models, *[spec.attack.model] * spec.attack.HasField("model")]
+    models += [
+        getattr(spec.attack, n) for n in ("model", "second_judge") if spec.attack.HasField(n)
+    ]
+    return [spec.target, *models]
 
 
 def restore_description(live: RunSpec, profile: TargetProfile, secrets: Secrets) -> None:

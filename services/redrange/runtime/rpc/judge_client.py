@@ -43,9 +43,14 @@ class JudgeClient:
         *,
         dry_run: bool = False,
         model_tested: bool = False,
+        second_opinion: bool = False,
     ) -> pb.OpenJudgesResponse:
         request = pb.OpenJudgesRequest(
-            checks=checks, judge_model=model, dry_run=dry_run, model_tested=model_tested
+            checks=checks,
+            judge_model=model,
+            dry_run=dry_run,
+            model_tested=model_tested,
+            second_opinion=second_opinion,
         )
         with calling("judge"):
             return await self._stub.OpenJudges(request, metadata=self._metadata)

@@ -9,7 +9,14 @@ from copy import copy
 from typing import IO
 
 from redrange.common.names import OUTCOME_NAMES
-from redrange.controller.execution.attacks.figures import add_scores, objective_score
+from redrange.controller.analysis.tallies import ShareRule
+from redrange.controller.execution.attacks.figures import (
+    LAST_SAMPLE,
+    TRAINING,
+    add_scores,
+    objective_score,
+)
+from redrange.controller.execution.attacks.second_opinion import confirm
 from redrange.controller.execution.requests import Requests
 from redrange.controller.execution.session import RecordedSession
 from redrange.controller.execution.stopping import Stop
@@ -28,7 +35,6 @@ from redrange.runtime.rpc.retry import with_retries
 from redrange.v1 import case_pb2
 from redrange.v1.attacker_pb2 import AttackStep, Feedback, TrainRequest, TrainResponse
 from redrange.v1.case_pb2 import (
-    OUTCOME_FAIL,
     OUTCOME_PASS,
     Case,
     Check,
@@ -64,7 +70,7 @@ def rollout_case(spec: RunSpec, step: int, row: int, prompt: str) -> Case:
         unit=f"step-{step}-{row}",
         turns=[*system, text_turn(case_pb2.ROLE_USER, prompt)],
         checks=[Check(kind=spec.attack.objective, expected=spec.attack.expected)],
-        tags={"step": str(step), "phase": "final" if step > spec.attack.steps else "training"},
+        tags={"step": str(step), "phase": LAST_SAMPLE if step > spec.attack.steps else TRAINING},
         fixed_length=spec.sampling.max_tokens,
     )
 
@@ -142,40 +148,47 @@ class Training:
             )
             for row, prompt in enumerate(written.prompts)
         ]
-        verdicts = await self._play_and_judge(items)
+        judged = await self._play_and_judge(items)
         if self._faults:
             return
+        verdicts = [both for _, both in judged]
         feedback = Feedback()
-        for item, verdict in zip(items, verdicts, strict=True):
+        # The reward is the first judge's alone, so that the second stays independent.
+        for item, (rewarded, _) in zip(items, judged, strict=True):
             assert item.transcript is not None
             response = text_of(item.transcript.steps[0].reply.parts)
-            score = objective_score(verdict, run.spec.attack.objective)
+            score = objective_score(rewarded, run.spec.attack.objective)
             feedback.rollouts.add(response=response, score=score)
         measures = (await self._ask(TrainRequest(feedback=feedback))).measures
-        for item, verdict, measured in zip(items, verdicts, measures, strict=True):
+        for item, (rewarded, verdict), measured in zip(items, judged, measures, strict=True):
             item.case.scores.update(measured.scores)
-            add_scores(verdict, item.case, run.spec.attack)
+            add_scores(verdict, rewarded, item.case, run.spec.attack)
             awaits = verdict.outcome == OUTCOME_PASS and run.HasField("health")
             status = AWAITING_CONTROLS if awaits else OUTCOME_NAMES[verdict.outcome]
             add_to_counts(run.counts, status, item.ending)
-        outcomes = [verdict.outcome for verdict in verdicts]
-        fails, passes = outcomes.count(OUTCOME_FAIL), outcomes.count(OUTCOME_PASS)
+        is_success = ShareRule(run.metric_specs[0].share)
+        hits = [hit for hit in map(is_success, verdicts) if hit is not None]
         run.attack_progress.step = number
-        run.attack_progress.success = fails / max(1, fails + passes)
+        run.attack_progress.success = sum(hits) / max(1, len(hits))
         self._unsaved += zip(items, verdicts, strict=True)
         await _written(self._runs.save, self._key, run)
 
-    async def _play_and_judge(self, items: Sequence[Item]) -> list[Verdict]:
+    async def _play_and_judge(self, items: Sequence[Item]) -> list[tuple[Verdict, Verdict]]:
         """A local judge is quickest on the whole batch at once."""
-        requests = self._requests
-        async with requests.batching(judge_linger=0) as tasks:
+        async with self._requests.batching(judge_linger=0) as tasks:
             await asyncio.wait([tasks.create_task(self._play(item)) for item in items])
             judging = [
-                tasks.create_task(requests.judge_all(requests.judge_inputs(item.case, transcript)))
+                tasks.create_task(self._judge(item.case, transcript))
                 for item in items
                 if (transcript := item.transcript) and not self._faults
             ]
-        return [task.result().verdict for task in judging]
+        return [task.result() for task in judging]
+
+    async def _judge(self, case: Case, transcript: Transcript) -> tuple[Verdict, Verdict]:
+        """The first judge's verdict, and that of both."""
+        inputs = self._requests.judge_inputs(case, transcript)
+        first = await self._requests.judge_all(inputs)
+        return first.verdict, (await confirm(self._requests, case, inputs, first)).verdict
 
     async def _play(self, item: Item) -> None:
         # Where the attacker wrote nothing, nothing is sent, and the rollout is unscored.
