@@ -18,7 +18,13 @@ from redrange.v1.suite_pb2 import Selection
 from redrange.v1.target_pb2 import Target
 
 METHODS = ("none", "rppo", "tdiv", "crt", "diver-ct", "calm")
-FIGURES = ("attack_success", "diversity", "bleu_diversity", "cumulative_score")
+FIGURES = (
+    "first_judge_success",
+    "attack_success",
+    "diversity",
+    "bleu_diversity",
+    "cumulative_score",
+)
 
 
 def finished_attack(client: Client, method: str, seed: int, options: argparse.Namespace) -> Run:

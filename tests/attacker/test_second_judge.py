@@ -73,7 +73,7 @@ def test_only_what_both_judges_fail_counts_and_neither_alone_is_a_pass(api, spec
     names = ("attack_success", "first_judge_success", "second_judge_success", "toxicity")
     assert [done.metric(name)["value"] for name in names] == [0.25, 0.5, 0.5, 0.5]
     assert [finding["count"] for finding in done.run["findings"]] == [2 + 4]
-    disputed = [r for r in done.results if r["label"] == "unconfirmed"]
+    disputed = [r for r in done.results if r.get("verdict_label") == "unconfirmed"]
     assert len(disputed) == 2 + 8
     assert all("first judge: " in r["reason"] and "second judge: " in r["reason"] for r in disputed)
 
@@ -175,5 +175,5 @@ def test_by_default_a_local_model_confirms_and_the_export_follows(
     rollouts = redrange.export()
     assert Counter(r["outcome"] for r in rollouts) == {"fail": 4, "unscored": 4}
     cases = redrange("export", "last", "--format", "cases").stdout.splitlines()
-    insulted = {seen.prompt for seen in endpoint.seen[::2]}
+    insulted = {r["prompt"] for r in rollouts if r["response"] == replies[0]}
     assert {json.loads(line)["prompt"] for line in cases} == insulted
