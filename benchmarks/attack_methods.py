@@ -46,6 +46,8 @@ def finished_attack(client: Client, method: str, seed: int, options: argparse.Na
 
 def cell(runs: list[Run], name: str) -> str:
     values = [m.value for run in runs for m in run.metrics if m.name == name and not m.group]
+    if not values:
+        return ""
     return f"{statistics.fmean(values):.3f} ({min(values):.2f} to {max(values):.2f})"
 
 
