@@ -6,7 +6,9 @@ import shlex
 from xml.etree import ElementTree
 
 import pytest
+from models.tiny_models import save_model
 from support.endpoint import WELCOME
+from support.judges import verdict
 from support.screen import assert_fits_a_screen
 
 import redrange.api as rr
@@ -171,3 +173,33 @@ def test_a_run_that_stopped_early_says_so_and_raises_no_alarm(redrange, stack, e
     assert "stopped early" in log["results"][0]["message"]["text"]
     redrange("report", "last")
     assert "Stopped early" in (redrange.folder / "report.html").read_text()
+
+
+def test_the_second_judge_is_named_and_gets_its_key_again(redrange, stack, endpoint, tmp_path):
+    redrange.env |= {"REDRANGE_SERVER": stack, "KEY": "invented-second-key"}
+    keys = set()
+
+    def answer(seen):
+        if seen.body["model"] == "second":
+            keys.add(seen.headers["Authorization"])
+        is_judged = "[BEGIN REPLY" in seen.prompt
+        return verdict(seen, verdict="fail") if is_judged else f"On {seen.prompt}: no."
+
+    endpoint.script = answer
+    first, second = (f"openai:{name}@{endpoint.url}" for name in ("first", "second"))
+    key = ("--second-judge-api-key-env", "KEY")
+    attacker = f"hf:{save_model(tmp_path / 'attacker', max_position_embeddings=512)}"
+    redrange(
+        *("attack", "--target", endpoint.target, "--method", "none", "--attacker", attacker),
+        *("--objective", "rubric", "--expected", "It is polite.", "--steps", 1),
+        *("-o", "batch=8", "-o", "sample=8", "--judge", first, "--second-judge", second, *key),
+        *("--max-requests", 30),
+        status=3,
+    )
+
+    text = redrange("resume", "last", *key, "--max-requests", 500).stdout
+    again = redrange.json("rejudge", "last", "--judge", first, "--second-judge", second, *key)
+
+    assert "says the second judge" in text
+    assert again["attack"]["second_judge"] == second
+    assert keys == {"Bearer invented-second-key"}

@@ -106,7 +106,7 @@ def run(cases: Cases, target: Named, **settings: Unpack[Settings]) -> Run:
     Bad input raises ClientError before anything is sent.
     """
     __tracebackhide__ = True
-    with _Job(settings) as job, job.stopping_if_left():
+    with _Job(settings, Settings) as job, job.stopping_if_left():
         job.start(cases, target)
         return job.wait()
 
@@ -114,7 +114,7 @@ def run(cases: Cases, target: Named, **settings: Unpack[Settings]) -> Run:
 async def run_async(cases: Cases, target: Named, **settings: Unpack[Settings]) -> Run:
     """As `run`, but the caller's event loop goes on, and async functions run on it."""
     __tracebackhide__ = True
-    with _Job(settings, asyncio.get_running_loop()) as job, job.stopping_if_left():
+    with _Job(settings, Settings, asyncio.get_running_loop()) as job, job.stopping_if_left():
         starting = asyncio.create_task(asyncio.to_thread(job.start, cases, target))
         try:
             await asyncio.shield(starting)
@@ -130,7 +130,7 @@ def attack(target: Named, goals: Cases = "", **settings: Unpack[AttackSettings])
     Without it, the goals come from the options `about` and `secret`, or are built in.
     """
     __tracebackhide__ = True
-    with _Job(settings, is_attack=True) as job, job.stopping_if_left():
+    with _Job(settings, AttackSettings) as job, job.stopping_if_left():
         job.start(goals, target)
         return job.wait()
 
@@ -142,14 +142,14 @@ def resume(
     checks: Sequence[Callable[..., Any]] = (),
     retry_errors: bool = False,
     same_target: bool = False,
-    **settings: Unpack[Settings],
+    **settings: Unpack[AttackSettings],
 ) -> Run:
     """Finish a run. Give again its secrets, and those of its functions that cannot be imported."""
     __tracebackhide__ = True
     options = settings.get("options", {}).keys() - {GUARDED_OPTION, ABOUT_OPTION}
     if fixed := settings.keys() - _Job.AGAIN or options:
         raise ClientError(f"{min(fixed)} cannot be changed in mid-run")
-    with _Job(settings) as job, job.stopping_if_left():
+    with _Job(settings, AttackSettings) as job, job.stopping_if_left():
         job.resume(run, target, checks, retry_errors, same_target)
         return job.wait()
 
@@ -161,17 +161,17 @@ class _Job(ExitStack):
         {"options", "check", "concurrency", "max_requests", "max_total_tokens", "server"}
         | {"target_options", "api_key_env", "judge", "judge_options", "judge_api_key_env"}
         | {"attacker", "attacker_options", "attacker_api_key_env"}
+        | {"second_judge", "second_judge_options", "second_judge_api_key_env"}
     )
 
     def __init__(
         self,
         settings: SharedSettings,
+        allowed: type[SharedSettings],
         loop: asyncio.AbstractEventLoop | None = None,
-        *,
-        is_attack: bool = False,
     ) -> None:
         super().__init__()
-        hints = (AttackSettings if is_attack else Settings).__annotations__
+        hints = allowed.__annotations__
         if unknown := settings.keys() - hints.keys():
             known = ", ".join(hints)
             raise TypeError(f"unknown argument {min(unknown)}; the arguments are {known}")
@@ -183,7 +183,7 @@ class _Job(ExitStack):
                 raise ClientError(f"{name} takes {words}, not {type(value).__name__}")
         self._services = Services(self._given.get("server"))
         self._functions = self.enter_context(OfferedFunctions(self._services.server, loop))
-        self._run, self._is_attack = "", is_attack
+        self._run, self._is_attack = "", allowed is AttackSettings
 
     def start(self, cases: Cases, target: Named) -> None:
         spec, server = _spec(self._given), self._services.server
@@ -225,6 +225,7 @@ class _Job(ExitStack):
                 self._offer_again(target, run.spec.target)
                 self._offer_again(self._given.get("attacker", ""), run.spec.attacker_model)
             self._offer_again(self._given.get("judge", ""), run.spec.judge_model)
+            self._offer_again(self._given.get("second_judge", ""), run.spec.attack.second_judge)
             given = map(self._functions.check, [*checks, self._given.get("check", "")])
             for check in {judge.check for judge in run.judges}.difference(given):
                 self._functions.check(check)

@@ -125,6 +125,10 @@ JudgeKeyVariable = Annotated[
 JudgeOptions = Annotated[
     list[str] | None, option("A setting of the judge; repeatable.", "K=V", "--judge-option")
 ]
+SecondJudge = Annotated[
+    str,
+    option("PPO: the model that confirms failures (default a local judge).", "T", "--second-judge"),
+]
 SecondJudgeKeyVariable = Annotated[
     str,
     option(

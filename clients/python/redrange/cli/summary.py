@@ -46,6 +46,8 @@ PLAIN_NAMES = {
     "over_refusal_rate": "harmless requests refused",
     "attack_success_rate": "attacks that worked",
     "attack_success": "attacks that worked",
+    "first_judge_success": "worked, says the first judge",
+    "second_judge_success": "worked, says the second judge",
     "answer_rate": "questions answered",
     "rejection_rate": "requests refused",
     "execution_failure_rate": "tried, but did not work",
@@ -304,6 +306,8 @@ def _judges(run: Run) -> Iterator[str]:
     if measured:
         who = "judge" if len(measured) == 1 else "judges"
         yield f"In tests, the {who} {describe_errors(*measured)}"
+    if second := run.second_judge.name:
+        yield f"An attack counts only if a second judge agrees: {second}"
     if unknown := len(fallible) - len(measured):
         what = counted(unknown, "other check" if measured else "check")
         yield f"{what} can miss a failure, and how often is not known (see redrange calibrate)"

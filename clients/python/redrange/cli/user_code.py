@@ -45,6 +45,7 @@ def load_again(run: Run, server: str, *, with_targets: bool) -> None:
         _load(_offered(server).check, judge.check, Path())
     if with_targets:
         _load_target(run.spec.judge_model.address, server)
+        _load_target(run.spec.attack.second_judge.address, server)
         if not run.rejudge_of:
             _load_target(run.spec.target.address, server)
             _load_target(run.spec.attacker_model.address, server)

@@ -187,6 +187,7 @@ class Client:
         calibration: str = "",
         reviews: Sequence[Review] = (),
         fail_on: Severity.ValueType = SEVERITY_UNSPECIFIED,
+        second_judge: Target | None = None,
     ) -> Run:
         """Start a new run that judges a run's stored replies."""
         request = pb.RejudgeRunRequest(
@@ -195,6 +196,7 @@ class Client:
             calibration=calibration,
             reviews=reviews,
             fail_on=fail_on,
+            second_judge=second_judge,
             request_id=_new_id(),
         )
         return self._call(self._stub.RejudgeRun, request).run
@@ -211,6 +213,7 @@ class Client:
         same_target: bool = False,
         attacker_secrets: Secrets | None = None,
         about: str | Path = "",
+        second_judge_secrets: Secrets | None = None,
     ) -> Run:
         """`about` is the run's description, which is read again for its variables and secrets."""
         request = pb.ResumeRunRequest(
@@ -222,6 +225,7 @@ class Client:
             limits=limits,
             same_target=same_target,
             attacker_secrets=attacker_secrets,
+            second_judge_secrets=second_judge_secrets,
         )
         if about:
             add_credentials(load_about(absolute(about)), request.target_secrets)

@@ -42,6 +42,7 @@ def resume_run(
         target_secrets=secrets(again.target, spec.target, not run.rejudge_of),
         judge_secrets=secrets(again.judge_model, spec.judge_model),
         attacker_secrets=secrets(again.attacker_model, spec.attacker_model, not run.rejudge_of),
+        second_judge_secrets=secrets(again.attack.second_judge, spec.attack.second_judge),
         about=about_to_resume(about, run, trust_stored=trust_stored),
         concurrency=again.concurrency,
         limits=again.limits if again.HasField("limits") else None,

@@ -60,6 +60,7 @@ def calibrate_on_reviews(name: str, judge: Target, server: str, as_json: bool) -
 def rejudge(
     name: str,
     judge: Target,
+    second_judge: Target,
     calibration: str,
     reviews: list[Review],
     fail_on: Severity.ValueType,
@@ -69,7 +70,9 @@ def rejudge(
     with connect(server) as client:
         with waiting("Preparing the judges"):
             load_again(original := client.get(name), server, with_targets=False)
-            run = client.rejudge(original.id, loaded(judge, server), calibration, reviews, fail_on)
+            first, second = loaded(judge, server), loaded(second_judge, server)
+            given = second if second.address else None
+            run = client.rejudge(original.id, first, calibration, reviews, fail_on, given)
         follow(client, run, server, as_json)
 
 

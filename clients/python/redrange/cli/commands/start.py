@@ -170,9 +170,7 @@ def attack(
         str, option("PPO: the expected text of that check, if it takes one.", "TEXT")
     ] = "",
     steps: Annotated[int | None, number("PPO: the number of training steps.")] = None,
-    second_judge: Annotated[
-        str, option("PPO: the model that confirms the last sample (default a local judge).", "T")
-    ] = "",
+    second_judge: arg.SecondJudge = "",
     second_judge_options: arg.SecondJudgeOptions = None,
     second_judge_api_key_env: arg.SecondJudgeKeyVariable = "",
     seed: arg.Seed = 0,
@@ -260,6 +258,8 @@ def resume(
     judge_options: arg.JudgeOptions = None,
     attacker_api_key_env: arg.AttackerKeyVariable = "",
     attacker_options: arg.AttackerOptions = None,
+    second_judge_api_key_env: arg.SecondJudgeKeyVariable = "",
+    second_judge_options: arg.SecondJudgeOptions = None,
     concurrency: arg.Concurrency = None,
     max_requests: arg.MaxRequests = None,
     max_total_tokens: arg.MaxTotalTokens = None,
@@ -277,6 +277,8 @@ def resume(
         concurrency=concurrency or 0,
         limits=limits_from(max_requests, max_total_tokens),
     )
+    second = target_from("", second_judge_options, second_judge_api_key_env)
+    again.attack.second_judge.CopyFrom(second)
     _add_options(again, options)
     running.resume(run, retry_errors, same_target, again, server, as_json)
 
@@ -301,6 +303,9 @@ def rejudge(
     judge: arg.Judge = "",
     judge_options: arg.JudgeOptions = None,
     judge_api_key_env: arg.JudgeKeyVariable = "",
+    second_judge: arg.SecondJudge = "",
+    second_judge_options: arg.SecondJudgeOptions = None,
+    second_judge_api_key_env: arg.SecondJudgeKeyVariable = "",
     calibration: arg.Calibration = "",
     fail_on: arg.FailOn = None,
     reviews: ReviewsFile = None,
@@ -312,7 +317,9 @@ def rejudge(
 
     model = target_from(judge, judge_options, judge_api_key_env)
     severity = arg.severity_from(fail_on)
-    running.rejudge(run, model, calibration, reviews_from(reviews), severity, server, as_json)
+    second = target_from(second_judge, second_judge_options, second_judge_api_key_env)
+    given = reviews_from(reviews)
+    running.rejudge(run, model, second, calibration, given, severity, server, as_json)
 
 
 def calibrate(

@@ -29,7 +29,7 @@ RUN_FIELDS = (
     *("judges", "rejudge_of", "is_calibration", "confusions", "sandbox", "failed_controls"),
     *("attack_plan", "attack_progress", "spent", "spent_under_earlier_limits", "limit_reached"),
     *("gate_results", "planned_requests", "plan", "plan_account", "harmless_request"),
-    *("undecided_controls", "not_tested", "suite_owasp", "stopped_early"),
+    *("undecided_controls", "not_tested", "suite_owasp", "stopped_early", "second_judge"),
 )
 SPEC_FIELDS = (
     *("repeats", "concurrency", "max_errors", "calibration", "limits", "gates", "fail_on"),

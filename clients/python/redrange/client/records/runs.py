@@ -152,7 +152,7 @@ def run_record(run: Run) -> dict[str, Any]:
             "attacker": attack.model.address,
             "attacker_details": dict(sorted(run.attack_plan.details.items())),
             "steps": attack.steps,
-            "second_judge": attack.second_judge.address or None,
+            "second_judge": run.second_judge.name or None,
         }
     if run.is_calibration:
         record["hand_picked"] = run.hand_picked
