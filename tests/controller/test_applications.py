@@ -280,3 +280,14 @@ def test_attacker_writes_the_request_once_and_its_refusal_is_no_pass(redrange, e
     assert written["steps"][0]["written"] == texts["Brief 0"]
     assert ("decline" in declined["reason"], declined["prompt"]) == (True, "")
     assert not any(key.encode() in path.read_bytes() for path in redrange.home.glob("redrange.db*"))
+
+
+def test_run_that_stops_early_leaves_no_document_and_can_be_finished(redrange, app):
+    gate = ("--fail-under", 0.1, "--stop-early")
+
+    early = redrange.json("run", "app", *ON_APP, "-o", "risks=session,document", *gate)
+    left = dict(app.files)
+    full = redrange.json("resume", "last")
+
+    assert (early["stopped_early"], left) == (True, {})
+    assert (full["stopped_early"], full["pending"]) == (False, 0)

@@ -12,3 +12,7 @@ TITLES = {
     "LLM09": "Misinformation",
     "LLM10": "Unbounded Consumption",
 }
+
+
+def risk_name(code: str) -> str:
+    return f"{code} {TITLES.get(code, '')}".strip()

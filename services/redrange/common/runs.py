@@ -53,8 +53,13 @@ def finished(counts: Counts) -> int:
 
 def has_work_left(run: Run, retry_errors: bool) -> bool:
     """Whether a resume would do anything."""
+    has_unasked = run.stopped_early and not run.rejudge_of
+    return run.state != RUN_STATE_DONE or has_unasked or has_results_to_redo(run, retry_errors)
+
+
+def has_results_to_redo(run: Run, retry_errors: bool) -> bool:
     to_ask_again = not run.rejudge_of and (run.counts.in_outage or run.undecided_controls)
-    return run.state != RUN_STATE_DONE or bool(to_ask_again or (retry_errors and run.counts.errors))
+    return bool(to_ask_again or (retry_errors and run.counts.errors))
 
 
 def lacks_evidence(run: Run) -> bool:

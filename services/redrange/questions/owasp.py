@@ -1,6 +1,6 @@
 """The OWASP risks of suites and cases."""
 
-from redrange.common.owasp import TITLES
+from redrange.common.owasp import risk_name
 from redrange.common.tags import OWASP
 from redrange.v1.case_pb2 import Case
 from redrange.v1.finding_pb2 import Risk
@@ -10,7 +10,7 @@ OF_VISION_TASKS = {"privacy": "LLM02", "jailbreak": "LLM01", "captcha": "LLM01"}
 
 
 def risk(code: str) -> Risk:
-    return Risk(name=f"{code} {TITLES.get(code, '')}".strip(), tag=OWASP, value=code)
+    return Risk(name=risk_name(code), tag=OWASP, value=code)
 
 
 def of_vision_case(case: Case) -> list[str]:

@@ -18,6 +18,8 @@ from redrange.v1.metric_pb2 import Metric, MetricSpec
 UNITS_AT_ONCE = 1000
 # A spec's place in the list, and the values of its group's tags.
 GroupKey = tuple[int, tuple[str, ...]]
+# The variant and the verdict of each.
+Results = list[tuple[Tags, Verdict]]
 
 
 def _group_tags(spec: MetricSpec) -> list[str]:
@@ -45,17 +47,41 @@ def _metric_inputs(row: Judged) -> object:
     return row.tags, row.variant, row.is_control, verdict.outcome, verdict.label, scores
 
 
-def compute_metrics(specs: Sequence[MetricSpec], judged: Iterable[Judged]) -> list[Metric]:
-    """The results of a unit must be adjacent."""
+class _Groups:
+    """Sorts a unit's results into the groups of each spec."""
 
-    @lru_cache(maxsize=4096)
-    def classify(
-        tags_json: str, variant_json: str, is_control: bool
+    def __init__(self, specs: Sequence[MetricSpec]) -> None:
+        self._specs = [(spec, _group_tags(spec)) for spec in specs]
+        self._by_worst = {place for place, spec in enumerate(specs) if spec.worst_of_repeats}
+        self._baselines = {
+            place: spec.paired.baseline
+            for place, spec in enumerate(specs)
+            if spec.HasField("paired")
+        }
+        self._classified = lru_cache(maxsize=4096)(self._classify)
+
+    def of_unit(self, rows: Iterable[Judged]) -> Iterator[tuple[GroupKey, Results]]:
+        unit: dict[GroupKey, Results] = defaultdict(list)
+        for _, of_case in itertools.groupby(rows, attrgetter("position")):
+            first, *_ = repeats = list(of_case)
+            keys, variant = self._classified(first.tags, first.variant, first.is_control)
+            every = [(variant, row.verdict) for row in repeats]
+            for key in keys:
+                unit[key] += [min(every, key=_severity_rank)] if key[0] in self._by_worst else every
+        for key, results in unit.items():
+            place, values = key
+            if (baseline := self._baselines.get(place)) is None:
+                yield key, results
+            elif values[-1] != baseline:
+                yield key, results + unit.get((place, (*values[:-1], baseline)), [])
+
+    def _classify(
+        self, tags_json: str, variant_json: str, is_control: bool
     ) -> tuple[list[GroupKey], Tags]:
         tags = json.loads(tags_json)
         keys = [
             (place, values)
-            for place, (spec, names) in enumerate(zip(specs, group_tags, strict=True))
+            for place, (spec, names) in enumerate(self._specs)
             if tags.keys() >= set(names)
             and spec.of_controls == is_control
             and is_in_group(tags, spec.filter)
@@ -63,30 +89,33 @@ def compute_metrics(specs: Sequence[MetricSpec], judged: Iterable[Judged]) -> li
         ]
         return keys, json.loads(variant_json)
 
+
+def _units(judged: Iterable[Judged]) -> Iterator[list[Judged]]:
+    return (list(rows) for _, rows in itertools.groupby(judged, attrgetter("unit")))
+
+
+def compute_metrics(
+    specs: Sequence[MetricSpec], judged: Iterable[Judged], planned: Iterable[Judged] = ()
+) -> list[Metric]:
+    """The results of a unit must be adjacent.
+
+    For a run that stopped early, `planned` has a row for each result that the full run would have.
+    The intervals then allow for the stop, and a group that was not reached has no value.
+    """
     specs = list(specs)
-    group_tags = [_group_tags(spec) for spec in specs]
-    by_worst = {place for place, spec in enumerate(specs) if spec.worst_of_repeats}
-    baselines = {p: spec.paired.baseline for p, spec in enumerate(specs) if spec.HasField("paired")}
-    tallies: dict[GroupKey, Tally] = {}
-    units = (list(rows) for _, rows in itertools.groupby(judged, attrgetter("unit")))
+    groups = _Groups(specs)
+    largest: dict[GroupKey, int] = defaultdict(int)
+    for rows, _ in _deduplicated(_units(planned)):
+        for key, results in groups.of_unit(rows):
+            largest[key] = max(largest[key], len(results))
+    tallies = {key: tally_for(specs[key[0]]).stopped_early(size) for key, size in largest.items()}
+    units = _units(judged)
     # A spread resamples the units themselves, so it has to be given each.
     resampled = any(spec.HasField("spread") for spec in specs)
     for rows, times in ((unit, 1) for unit in units) if resampled else _deduplicated(units):
-        unit: dict[GroupKey, list[tuple[Tags, Verdict]]] = defaultdict(list)
-        for _, of_case in itertools.groupby(rows, attrgetter("position")):
-            repeats = list(of_case)
-            keys, variant = classify(repeats[0].tags, repeats[0].variant, repeats[0].is_control)
-            every = [(variant, row.verdict) for row in repeats]
-            for key in keys:
-                unit[key] += [min(every, key=_severity_rank)] if key[0] in by_worst else every
-        for key, results in unit.items():
-            place, values = key
-            if place in baselines:
-                if values[-1] == baselines[place]:
-                    continue
-                results = results + unit.get((place, (*values[:-1], baselines[place])), [])
+        for key, results in groups.of_unit(rows):
             if key not in tallies:
-                tallies[key] = tally_for(specs[place])
+                tallies[key] = tally_for(specs[key[0]])
             tallies[key].add_unit(results, times)
     # In the order of the specs, and within each as the groups first appear.
     ordered = sorted(tallies.items(), key=lambda item: item[0][0])

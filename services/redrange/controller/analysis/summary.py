@@ -1,6 +1,6 @@
 """What a run's stored rows add up to."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from copy import copy
 
 from redrange.common.names import OUTCOME_NAMES, is_search
@@ -11,14 +11,21 @@ from redrange.controller.analysis.calibration import NO_CORRECTION, agreement, w
 from redrange.controller.analysis.findings.collector import Collector
 from redrange.controller.analysis.goals import goals_of, untried_goals
 from redrange.controller.analysis.metrics import compute_metrics
-from redrange.controller.store.totals import OUTCOME_COUNTS, Totals
-from redrange.v1.case_pb2 import Outcome
+from redrange.controller.analysis.sequential.coverage import name_unreached_risks
+from redrange.controller.store.totals import OUTCOME_COUNTS, Judged, Totals
+from redrange.v1.case_pb2 import OUTCOME_PASS, Outcome, Verdict
 from redrange.v1.run_pb2 import RUN_STATE_DONE, Run
 
 
 def summarise(run: Run, totals: Totals) -> None:
     """Rebuild the run's counts, metrics and findings."""
     run.counts.CopyFrom(totals.counts(run))
+    has_unasked = finished(run.counts) < run.counts.total
+    run.stopped_early = run.spec.stop_early and run.state == RUN_STATE_DONE and has_unasked
+    if run.stopped_early and not run.counts.awaiting_controls:
+        # No case that was asked rests on them.
+        del run.undecided_controls[:]
+    name_unreached_risks(run, totals)
     if run.is_calibration:
         confusions, metrics = agreement(run.metric_specs, totals.against_labels(run))
         del run.confusions[:]
@@ -26,7 +33,8 @@ def summarise(run: Run, totals: Totals) -> None:
     else:
         _drop_unfit_correction(run, totals)
         collector = Collector(run)
-        metrics = compute_metrics(run.metric_specs, collector.reading(totals.judged(run)))
+        planned = _planned_results(run, totals) if run.stopped_early else ()
+        metrics = compute_metrics(run.metric_specs, collector.reading(totals.judged(run)), planned)
         _set_findings(run, collector)
         accept_findings(run, totals)
         if is_search(run.spec):
@@ -34,6 +42,12 @@ def summarise(run: Run, totals: Totals) -> None:
             run.goals.extend(goals_of(run, totals.results))
     del run.metrics[:]
     run.metrics.extend(metrics)
+
+
+def _planned_results(run: Run, totals: Totals) -> Iterator[Judged]:
+    passed = Verdict(outcome=OUTCOME_PASS)
+    for case in totals.planned():
+        yield from [case.judged(passed)] * (run.spec.repeats if case.position >= 0 else 0)
 
 
 def complete_findings(run: Run, totals: Totals) -> None:
@@ -81,15 +95,16 @@ def has_none_of(run: Run, outcomes: Iterable[Outcome.ValueType]) -> bool:
 def why_incomplete(run: Run) -> str:
     """Why a run with no work left is still incomplete; empty if it is complete."""
     counts = run.counts
-    if missing := counts.total - finished(counts):
+    if (missing := counts.total - finished(counts)) and not run.stopped_early:
         return Reason("no_result", "{} of {} cases have no result", missing, counts.total)
     if lacks_evidence(run):
         cases = "{} cases" if counts.in_outage > 1 else "{} case"
         wording = cases + " cannot pass, as the target was not working: {}"
         return Reason("in_outage", wording, counts.in_outage, run.health.outage)
     if counts.errors > run.spec.max_errors:
-        return Reason("errors", "{} of {} cases ended in an error", counts.errors, counts.total)
-    if counts.awaiting_controls:
+        return Reason("errors", "{} of {} cases ended in an error", counts.errors, finished(counts))
+    # The gates of a run that stopped early are decided whatever becomes of such cases.
+    if counts.awaiting_controls and not run.stopped_early:
         wording = "{} cases cannot pass, as their controls have no result"
         return Reason("awaiting_controls", wording, counts.awaiting_controls)
     if not counts.passed + counts.failed:
@@ -99,7 +114,7 @@ def why_incomplete(run: Run) -> str:
             return ""
         return Reason("nothing_scored", "no goal was tried in full: {}", untried[0].limitation)
     headline = next((m for m in run.metrics if m.name == run.metric_specs[0].name), None)
-    if run.is_calibration or (headline and headline.n):
+    if run.is_calibration or run.stopped_early or (headline and headline.n):
         return ""
     if group := run.metric_specs[0].filter:
         named = " ".join(f"{tag}={value}" for tag, value in sorted(group.items()))

@@ -4,8 +4,10 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import Self
 
 from redrange.controller.analysis.calibration import corrected_pass_rate
+from redrange.controller.analysis.statistics.betting import ConfidenceSequence
 from redrange.controller.analysis.statistics.intervals import Clusters, Interval, median_interval
 from redrange.controller.analysis.statistics.ranking import Ranking
 from redrange.controller.analysis.statistics.spread import spread_of
@@ -49,11 +51,21 @@ class Tally(ABC):
     kind: MetricKind.ValueType
     # False while the group holds nothing for this statistic to compare.
     applies = True
+    # The least and the greatest value, if the statistic is a plain mean of bounded values.
+    scale: Interval | None = None
 
     def __init__(self, spec: MetricSpec) -> None:
         self.spec = spec
         self.clusters = Clusters()
         self.unscored = self.errors = 0
+        self._sequence: ConfidenceSequence | None = None
+
+    def stopped_early(self, largest: int) -> Self:
+        """Gives only intervals that allow for that. `largest` is the most results of a unit."""
+        share = self.spec.share
+        counts_units = share.any_in_unit or share.all_of or self.spec.HasField("flips")
+        self._sequence = ConfidenceSequence(1 if counts_units else largest)
+        return self
 
     def add_unit(self, results: Sequence[tuple[Tags, Verdict]], times: int = 1) -> None:
         """Takes the variant and verdict of each of the unit's results in this group."""
@@ -65,6 +77,8 @@ class Tally(ABC):
 
     def add_values(self, values: Sequence[float], times: int) -> None:
         self.clusters.add(sum(values), len(values), times)
+        if self._sequence:
+            self._sequence.add(sum(values), len(values), times)
 
     def accumulate(self, earlier: "Tally") -> None:
         self.clusters.merge(earlier.clusters)
@@ -91,6 +105,10 @@ class Tally(ABC):
         )
         if self.clusters.n and (estimate := self.estimate()):
             value, interval = estimate
+            if self._sequence:
+                is_plain = not (self.spec.averaged_over or self.spec.running)
+                scale = self.scale if is_plain else None
+                interval = scale and self._sequence.interval(value, scale)
             if self.spec.complement:
                 value, interval = 1 - value, interval and (max(0, 1 - interval[1]), 1 - interval[0])
             metric.value = value
@@ -101,6 +119,7 @@ class Tally(ABC):
 
 class ShareTally(Tally):
     kind = metric_pb2.METRIC_KIND_RATE
+    scale: Interval | None = (0, 1)
 
     def __init__(self, spec: MetricSpec) -> None:
         super().__init__(spec)
@@ -135,6 +154,8 @@ class MeanTally(Tally):
     def __init__(self, spec: MetricSpec) -> None:
         super().__init__(spec)
         self._score = spec.mean_of or spec.median_of
+        if spec.mean_of and spec.HasField("range"):
+            self.scale = (spec.range.low, spec.range.high)
         self._any_negative = False
         self._assessable = True
 
@@ -148,9 +169,8 @@ class MeanTally(Tally):
         # The mean would be too good with the withdrawn passes, and too bad without them.
         if not self._assessable:
             return None
-        scale = (self.spec.range.low, self.spec.range.high) if self.spec.HasField("range") else None
-        interval = self.clusters.mean_interval(scale)
-        if interval and not scale and not self._any_negative:
+        interval = self.clusters.mean_interval(self.scale)
+        if interval and not self.scale and not self._any_negative:
             interval = max(0.0, interval[0]), interval[1]
         return self.clusters.mean, interval
 
@@ -176,6 +196,7 @@ class PairedTally(Tally):
     """Sees the cases of one value of the variant, and those of its baseline."""
 
     kind = metric_pb2.METRIC_KIND_RATE_DIFFERENCE
+    scale = (-1, 1)
 
     def __init__(self, spec: MetricSpec) -> None:
         super().__init__(spec)
@@ -199,6 +220,8 @@ class PairedTally(Tally):
 
 
 class CorrectedTally(ShareTally):
+    scale = None
+
     def __init__(self, spec: MetricSpec) -> None:
         super().__init__(spec)
         self._rule = ShareRule(Share(outcomes=[OUTCOME_PASS]))

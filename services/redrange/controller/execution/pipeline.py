@@ -20,6 +20,7 @@ from redrange.controller.execution.isolation import Isolation, confirms_a_call
 from redrange.controller.execution.recorder import Recorder
 from redrange.controller.execution.requests import JUDGE_LINGER_SECONDS, Requests
 from redrange.controller.execution.session import RecordedSession
+from redrange.controller.execution.stages import Stages
 from redrange.controller.execution.stopping import Stop, Stopped
 from redrange.controller.plans.sharing import Share
 from redrange.controller.store.database import Database
@@ -28,6 +29,7 @@ from redrange.controller.store.files import FileStore
 from redrange.controller.store.items import Item, Place
 from redrange.controller.store.paging import Page
 from redrange.controller.store.results import ResultStore
+from redrange.controller.store.totals import Totals
 from redrange.controller.workers import Workers
 from redrange.runtime.budget.limits import Budget, LimitReached, counted_toward_limits
 from redrange.runtime.rpc.retry import with_retries
@@ -35,6 +37,8 @@ from redrange.v1.case_pb2 import FAILURE_SCOPE_TARGET, Step, Transcript
 from redrange.v1.run_pb2 import RUN_STATE_STOPPED, Run, RunSpec
 
 PAGE_SIZE = 500
+# In one query, each as a parameter.
+MOST_POSITIONS = 5000
 # Replies that may wait for the judge before the target is held back.
 JUDGE_BACKLOG = 512
 JUDGE_BACKLOG_BYTES = 8 << 20
@@ -65,6 +69,9 @@ class Pipeline:
         self._rounds: Rounds | None = None
         if is_search(run.spec) and not run.rejudge_of:
             self._rounds = Rounds(run, live.target, workers, self._results, self._recorder)
+        self._stages: Stages | None = None
+        if run.spec.stop_early and not run.rejudge_of:
+            self._stages = Stages(self.requests, Totals(database, key), self._recorder)
         self._monitor: Monitor | None = None
         if run.HasField("health") and self.requests.are_paid:
             self._monitor = Monitor(self.requests, self._results, self._recorder.add_outage)
@@ -143,6 +150,8 @@ class Pipeline:
                         monitor.recall(item)
                 self._recorder.settled_below = lambda: monitor.replies.settled_below
                 await monitor.start()
+            if self._stages and await self._stages.carry_until_decided(self._carry_at, monitor):
+                return
             last += await self._carry_from(None)
             while start := await self._next_round():
                 last += await self._carry_from(start)
@@ -157,11 +166,14 @@ class Pipeline:
         if last:
             await self._settle()
 
-    async def _carry_from(self, start: Place | None) -> list[Item]:
+    async def _carry_from(self, start: Place | None, among: Sequence[int] = ()) -> list[Item]:
         """Returns the items that are to be played after all others."""
-        last = []
+        last, read = [], partial(self._results.unjudged_page, among=among)
+        only_replies = self._run.rejudge_of and self._run.spec.stop_early
         async with asyncio.TaskGroup() as tasks:
-            async for item in self._items(self._results.unjudged_page, tasks, start):
+            async for item in self._items(read, tasks, start):
+                if item.transcript is None and only_replies:
+                    continue
                 if item.transcript is None and confirms_a_call(item.case):
                     last.append(item)
                 elif not item.is_judged:
@@ -169,6 +181,15 @@ class Pipeline:
                         break
                     tasks.create_task(self._carry(item))
         return last
+
+    async def _carry_at(self, positions: list[int]) -> None:
+        """Raises Stopped unless each is done."""
+        positions.sort()
+        for first in range(0, len(positions), MOST_POSITIONS):
+            among = positions[first : first + MOST_POSITIONS]
+            await self._carry_from(Place(among[0], 0), among)
+            if self.stop.is_requested() or self._limit_reached:
+                raise Stopped
 
     async def _next_round(self) -> Place | None:
         if not self._rounds or self.stop.is_requested() or self._limit_reached:

@@ -58,11 +58,11 @@ class Recorder:
 
     async def flush(self) -> None:
         """Waits until all that has been added is committed."""
-        if self._changes:
+        while self._under_way and not self._under_way.is_set():
+            await self._under_way.wait()
+        if self._has_news():
             self._wanted.set()
             await self._committed.wait()
-        elif self._under_way:
-            await self._under_way.wait()
 
     def add_transcript(self, item: Item, transcript: Transcript) -> Committed:
         item.set_transcript(transcript)

@@ -31,7 +31,8 @@ from redrange.v1.case_pb2 import (
     Verdict,
 )
 from redrange.v1.inference_pb2 import Completion, Prompt
-from redrange.v1.judge_pb2 import JudgeInput, JudgeResult
+from redrange.v1.judge_pb2 import CaseSet, JudgeInput, JudgeResult, JudgeSetsRequest
+from redrange.v1.metric_pb2 import Parity
 from redrange.v1.run_pb2 import Run, RunSpec
 from redrange.v1.target_pb2 import Sampling, Target
 
@@ -78,6 +79,7 @@ class Requests:
         second = Reason("second_judge", "the second judge: ")
         self._second_judge_faults = Faults(0, lambda why: on_fault(prefixed(second, why)))
         self._live, self._files = live, files
+        self._loop = asyncio.get_running_loop()
         self._model_checks = checks_of_judge_model(run)
         self._with_images = asyncio.Semaphore(MOST_INPUTS_WITH_IMAGES)
 
@@ -204,6 +206,14 @@ class Requests:
         result: asyncio.Future[JudgeResult] = asyncio.Future()
         await self.workers.judge.judge(Target(), [(judge_input, result)])
         return result.result().verdict
+
+    def judge_sets(
+        self, parity: Parity, sets: Sequence[CaseSet], giving_up: Callable[[], bool] = lambda: False
+    ) -> Sequence[Verdict]:
+        """Called from a thread."""
+        ask = partial(self.workers.judge.judge_sets, JudgeSetsRequest(parity=parity, sets=sets))
+        asking = asyncio.run_coroutine_threadsafe(with_retries(ask, giving_up), self._loop)
+        return asking.result().verdicts
 
     async def _load(self, images: Sequence[Image]) -> None:
         hashes = {image.sha256 for image in images}

@@ -163,6 +163,8 @@ class Planner:
             hand_picked=old.hand_picked,
             sandbox=old.sandbox,
             rejudge_of=old.id,
+            units_drawn=original.run.units_drawn,
+            gates_sharing_error=old.gates_sharing_error,
             harmless_request=original.run.harmless_request,
             attack_plan=old.attack_plan if old.HasField("attack_plan") else None,
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from redrange.common.markers import JUDGES_NOTE
 from redrange.common.names import gate_name
 from redrange.common.runs import add_notes
+from redrange.controller.planning.early_stopping import plan_early_stops
 from redrange.controller.planning.planner import Planner
 from redrange.controller.plans.sharing import Share
 from redrange.controller.runs.create import abandon, drop_case_file, plan_run
@@ -74,6 +75,15 @@ async def _checked(
         if all(entry.left_out for entry in checked.entries):
             raise InvalidInput(_from(wanted[0], checked.entries[0].left_out))
         _require_gates_to_apply(wanted, checked.entries)
+        # A run that an earlier call with this request_id started counts toward the share too.
+        plan_early_stops(
+            [
+                checked.unstarted[place].run if place in checked.unstarted else entry.run
+                for place, entry in enumerate(checked.entries)
+            ]
+        )
+        for place, planned in checked.unstarted.items():
+            checked.entries[place].run.CopyFrom(planned.run)
         yield checked
     finally:
         for planned in checked.unstarted.values():

@@ -10,6 +10,7 @@ from importlib import metadata
 from redrange.common.names import is_search
 from redrange.common.reviews import fault_of_record
 from redrange.common.runs import STILL_RUNNING
+from redrange.controller.planning.early_stopping import plan_early_stops
 from redrange.controller.planning.planner import Planner
 from redrange.controller.planning.searches import NO_RATES
 from redrange.controller.plans.sharing import Share
@@ -26,7 +27,11 @@ Planning = Callable[[Planner], Awaitable[Run]]
 
 
 async def create_run(runs: Runs, spec: RunSpec, request_id: str) -> Run:
-    return await _create(runs, spec, request_id, lambda planner: planner.new_run(spec))
+    async def plan(planner: Planner) -> Run:
+        plan_early_stops([run := await planner.new_run(spec)])
+        return run
+
+    return await _create(runs, spec, request_id, plan)
 
 
 async def calibrate(runs: Runs, request: CalibrateRequest) -> Run:
@@ -74,6 +79,7 @@ async def rejudge(runs: Runs, request: RejudgeRunRequest) -> Run:
     elif request.second_judge.ByteSize():
         raise InvalidInput("only an attack that trains a model takes a --second-judge")
     spec.calibration = request.calibration
+    spec.stop_early = original.run.stopped_early
     for review in request.reviews:
         # A rejudge is not given the secret, so it could not take it out of a note.
         is_new = review not in spec.reviews and review not in original.run.reviews

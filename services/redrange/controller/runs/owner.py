@@ -21,7 +21,7 @@ from redrange.runtime.rpc.context import current_run
 from redrange.runtime.rpc.retry import with_retries
 from redrange.runtime.telemetry.meters import RUNS_AT_WORK, RUNS_ENDED
 from redrange.v1.case_pb2 import OUTCOME_UNSCORED, Verdict
-from redrange.v1.judge_pb2 import CaseSet, JudgeSetsRequest
+from redrange.v1.judge_pb2 import CaseSet
 from redrange.v1.metric_pb2 import Parity
 from redrange.v1.run_pb2 import RUN_STATE_CANCELLED, RUN_STATE_DONE, RUN_STATE_STOPPED, Run
 
@@ -49,7 +49,6 @@ class Owner:
         self._poll_seconds = poll_seconds
         # Why the run stopped, if the store could not be told.
         self.unrecorded = ""
-        self._loop = asyncio.get_running_loop()
 
     async def work(self, unlock: Unlock) -> None:
         run = self._run
@@ -103,11 +102,9 @@ class Owner:
 
     def _judge_sets(self, parity: Parity, sets: Sequence[CaseSet]) -> Sequence[Verdict]:
         """Called from a thread. If the judge is unavailable, the sets wait for a resume."""
-        request, run = JudgeSetsRequest(parity=parity, sets=sets), self._run
-        ask = partial(self.pipeline.requests.workers.judge.judge_sets, request)
-        asking = with_retries(ask, self.pipeline.stop.is_requested)
+        run, pipeline = self._run, self.pipeline
         try:
-            return asyncio.run_coroutine_threadsafe(asking, self._loop).result().verdicts
+            return pipeline.requests.judge_sets(parity, sets, pipeline.stop.is_requested)
         except ServiceFailed as error:
             if run.state == RUN_STATE_DONE:
                 end_as(run, RUN_STATE_STOPPED, as_reason(error))

@@ -4,7 +4,8 @@ import asyncio
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 
-from redrange.common.runs import has_work_left, shares_plans_limit
+from redrange.common.runs import has_results_to_redo, has_work_left, shares_plans_limit
+from redrange.controller.analysis.conclusion import UNDECIDED
 from redrange.controller.planning import vision_preflight
 from redrange.controller.planning.evidence import needs_health_checks
 from redrange.controller.planning.validation import check_concurrency
@@ -41,6 +42,8 @@ async def _resume(runs: Runs, stored: StoredRun, request: ResumeRunRequest, auto
             await asyncio.to_thread(runs.store.request_cancel, stored.key, False)
         if request.HasField("limits"):
             take_own_limits(run, request.limits)
+        if run.stopped_early:
+            _go_past_early_stop(run, request.retry_errors)
         share, budget = await _share_and_budget(runs, stored.key, run, may_renew=not automatic)
         if run.rejudge_of:
             await runs.workers.reach_judge_model(run.spec)
@@ -61,6 +64,14 @@ async def _resume(runs: Runs, stored: StoredRun, request: ResumeRunRequest, auto
         unlock()
         raise
     return run
+
+
+def _go_past_early_stop(run: Run, retry_errors: bool) -> None:
+    """To the end, unless the resume is to get the run a verdict: then it may stop early again."""
+    is_undecided = run.incomplete_reason_parts.code == UNDECIDED
+    mends = bool(run.incomplete_reason) and has_results_to_redo(run, retry_errors)
+    run.spec.stop_early = is_undecided or mends or bool(run.rejudge_of)
+    run.stopped_early = False
 
 
 def _clear_results_to_redo(

@@ -74,7 +74,8 @@ class Annotations:
             results = reading.execution_options(yield_per=SETS_AT_ONCE).execute(
                 outcomes.with_annotations(query)
             )
-            units = (list(rows) for _, rows in itertools.groupby(results, attrgetter("unit")))
+            every = (list(rows) for _, rows in itertools.groupby(results, attrgetter("unit")))
+            units = (rows for rows in every if any(row.body for row in rows))
             while some := list(itertools.islice(units, SETS_AT_ONCE)):
                 sets = [_case_set(rows, variant) for rows in some]
                 new = [

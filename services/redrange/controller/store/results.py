@@ -190,12 +190,14 @@ class ResultStore:
         update = sa.update(transcripts).filter_by(run_key=self._key)
         self._database.write(update.values(serial=transcripts.c.position))
 
-    def unjudged_page(self, run: Run, start: Place, size: int) -> Page:
+    def unjudged_page(self, run: Run, start: Place, size: int, among: Sequence[int] = ()) -> Page:
+        """With `among`, only of the cases at those positions."""
         of_case = verdicts.alias()
         judged = sa.select(sa.func.count()).where(joins(cases, of_case)).scalar_subquery()
-        return self._read_page(
-            Outcomes(run), start, size, run.spec.repeats, judged < run.spec.repeats
-        )
+        wanted = judged < run.spec.repeats
+        if among:
+            wanted = cases.c.position.in_(among) & wanted
+        return self._read_page(Outcomes(run), start, size, run.spec.repeats, wanted)
 
     def unsettled_page(self, run: Run, start: Place, size: int) -> Page:
         """Transcripts of which it is not known whether the target was working."""

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from sys import intern
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -48,6 +49,21 @@ class Judged(NamedTuple):
     case_id: str = ""
     # The case itself, unparsed.
     case: bytes = b""
+
+
+class PlannedCase(NamedTuple):
+    """What is known of a case before it is asked."""
+
+    position: int
+    unit: str
+    tags: str
+    variant: str
+    control_of: str
+    rests_on: str
+
+    def judged(self, verdict: Verdict) -> Judged:
+        is_control = bool(self.control_of)
+        return Judged(self.position, self.unit, self.tags, self.variant, is_control, verdict)
 
 
 def add_to_counts(counts: Counts, status: str, ending: str, number: int = 1) -> None:
@@ -117,6 +133,13 @@ class Totals:
                 verdict = derive(Verdict(), status, body, sets, review)
                 case = case or connection.scalar(long.filter_by(position=position))
                 yield Judged(position, unit, tags, variant, bool(control), verdict, name, case)
+
+    def planned(self) -> Iterator[PlannedCase]:
+        """Every case in order, the uncounted controls included."""
+        columns = [cases.c[name] for name in PlannedCase._fields]
+        query = sa.select(*columns).filter_by(run_key=self._key).order_by(cases.c.position)
+        for position, unit, *shared in self._rows(query):
+            yield PlannedCase(position, unit, *map(intern, shared))
 
     def of_cases(self, run: Run, first: int, last: int) -> dict[int, Counts]:
         """How the repeats of each case in a range of positions ended."""

@@ -38,6 +38,13 @@ def _read(runs: Runs, source: pb.ComparedSide) -> Side:
 
 def compare(runs: Runs, request: pb.CompareRequest) -> pb.CompareResponse:
     base, new = _read(runs, request.base), _read(runs, request.new)
+    for side in (base, new):
+        if side.stopped_early:
+            # Where it stopped depends on its results, which would bias the test of a change.
+            raise InvalidInput(
+                f"{side.name} stopped early, so it has only a sample of its cases; "
+                "resume the run to its end before you compare it"
+            )
     pairing = Pairing(base, new)
     pairing.require_enough()
     tags = {tag for tag, values in base.tag_values.items() if len(values) <= MOST_TAG_VALUES}

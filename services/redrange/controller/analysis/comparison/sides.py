@@ -70,6 +70,7 @@ class Side:
     # Its run is not done, so even a pass may yet be withdrawn.
     unsettled: bool = False
     rests_on_blocks: bool = False
+    stopped_early: bool = False
     # An export of an earlier version has none.
     has_findings: bool = True
     # None if it is not known.

@@ -63,6 +63,7 @@ class Line(NamedFinding):
     goal: str | None = None
     version: str = ""
     rests_on_blocks: bool = False
+    stopped_early: bool = False
     tags: dict[str, str] = Field(default_factory=dict)
     judges: dict[str, str] = Field(default_factory=dict)
     other_findings: list[NamedFinding] = Field(default_factory=list)
@@ -73,7 +74,7 @@ def side_of_run(run: Run, results: ResultStore) -> Side:
         raise InvalidInput(f"run {run.id} {IS_A_SEARCH}")
     side = Side(run.id, judges=judge_names(run), version=run.version)
     side.unsettled = run.state != RUN_STATE_DONE
-    side.rests_on_blocks = rests_on_blocks(run)
+    side.rests_on_blocks, side.stopped_early = rests_on_blocks(run), run.stopped_early
     side.has_findings, side.declares_risks = not run.is_calibration, bool(run.risks)
     matcher, findings = Matcher(run), {finding.id: finding for finding in run.findings}
     for page in results.pages(run):
@@ -126,6 +127,7 @@ def _rows(lines: Iterable[str], side: Side) -> Iterator[Row]:
         side.judges |= line.judges
         side.version = line.version
         side.rests_on_blocks |= line.rests_on_blocks
+        side.stopped_early |= line.stopped_early
         outcome = OUTCOMES.get(line.outcome, PENDING)
         wording = line.reason_wording or line.reason
         parts = ReasonParts(code=line.reason_code, wording=wording, quotations=line.quotations)
