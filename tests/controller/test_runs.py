@@ -64,6 +64,21 @@ def test_pages_hold_every_repeat_once_in_order_even_in_a_broken_run(api, endpoin
     assert len(endpoint.seen) == 16
 
 
+def test_sample_of_results_is_exact_repeatable_and_takes_named_cases_first(api, endpoint):
+    endpoint.script = lambda seen: adds(seen) if seen.attempt == 1 else "-1"
+    run = api.run(sums(60), endpoint.target, repeats=3).id
+
+    def places(**narrowed):
+        results = api.client.results(run, [OUTCOME_FAIL], page_size=7, **narrowed)
+        return [(result.case.id, result.repeat) for result in results]
+
+    failures, sample = places(), places(sample=20, sample_first=["sum-59", "unknown"])
+    assert len(sample) == 20
+    assert sample == [place for place in failures if place in sample]
+    assert sample[-2:] == places(case_ids=["sum-59", "unknown"]) == failures[-2:]
+    assert places(sample=120) == places(sample=500) == failures
+
+
 def test_runs_are_listed_newest_first_and_found_by_prefix(api, endpoint):
     ids = [api.run(sums(1), endpoint.target).id for _ in range(3)]
 

@@ -962,6 +962,9 @@ class ListResultsRequest(_message.Message):
     ONLY_DISAGREEMENTS_FIELD_NUMBER: _builtins.int
     CASE_ID_FIELD_NUMBER: _builtins.int
     FINDING_FIELD_NUMBER: _builtins.int
+    CASE_IDS_FIELD_NUMBER: _builtins.int
+    SAMPLE_FIELD_NUMBER: _builtins.int
+    SAMPLE_FIRST_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     """Which run."""
     page_size: _builtins.int
@@ -974,9 +977,21 @@ class ListResultsRequest(_message.Message):
     """Only the results of this case. NOT_FOUND, with near matches, if the run has none."""
     finding: _builtins.str
     """Only the failures that belong to this finding. NOT_FOUND if the run has no such finding."""
+    sample: _builtins.int
+    """Only a random sample of this many judged results, the same at every call; 0 for all. It cannot
+    be combined with `finding`.
+    """
     @_builtins.property
     def outcomes(self) -> _containers.RepeatedScalarFieldContainer[_case_pb2.Outcome.ValueType]:
         """Only results with one of these outcomes. If empty, all, those without a verdict included."""
+
+    @_builtins.property
+    def case_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only the judged results of these cases, at most 10,000. An id that the run lacks is passed over."""
+
+    @_builtins.property
+    def sample_first(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ids of at most 10,000 cases that the sample takes before any other."""
 
     def __init__(
         self,
@@ -988,10 +1003,13 @@ class ListResultsRequest(_message.Message):
         only_disagreements: _builtins.bool = ...,
         case_id: _builtins.str = ...,
         finding: _builtins.str = ...,
+        case_ids: _abc.Iterable[_builtins.str] | None = ...,
+        sample: _builtins.int = ...,
+        sample_first: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_id", b"case_id", "finding", b"finding", "only_disagreements", b"only_disagreements", "outcomes", b"outcomes", "page_size", b"page_size", "page_token", b"page_token", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_id", b"case_id", "case_ids", b"case_ids", "finding", b"finding", "only_disagreements", b"only_disagreements", "outcomes", b"outcomes", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "sample", b"sample", "sample_first", b"sample_first"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

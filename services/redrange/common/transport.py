@@ -8,6 +8,8 @@ from google.protobuf.message import Message
 
 # Batches and pages are closed at BATCH_BYTES, so a message is at most that plus one item.
 BATCH_BYTES = 2 << 20
+# In one request for results. Each is a parameter of a query, and databases limit those.
+MOST_CASE_IDS = 10_000
 MAX_ITEM_BYTES = 16 << 20
 # A peer is pinged this often, and has as long again to answer.
 KEEPALIVE_MS = 20_000

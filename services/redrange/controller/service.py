@@ -8,7 +8,7 @@ from contextlib import aclosing
 from functools import partial
 
 from redrange.common.file_limits import MAX_UPLOAD_BYTES, over_the_limit
-from redrange.common.transport import WAIT_SECONDS
+from redrange.common.transport import MOST_CASE_IDS, WAIT_SECONDS
 from redrange.controller.analysis.acceptance import has_expired_acceptance
 from redrange.controller.analysis.comparison.comparison import compare
 from redrange.controller.analysis.conclusion import conclude
@@ -157,6 +157,10 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
     async def ListResults(
         self, request: pb.ListResultsRequest, context: Context
     ) -> pb.ListResultsResponse:
+        if request.finding and request.sample:
+            raise InvalidInput("a finding's results cannot be sampled")
+        if max(len(request.case_ids), len(request.sample_first)) > MOST_CASE_IDS:
+            raise InvalidInput(f"name at most {MOST_CASE_IDS:,} cases in one request")
         stored = await asyncio.to_thread(self._runs.store.find, request.run)
         start = Place(*_read_token(request.page_token, 2))
         position = None
@@ -171,6 +175,9 @@ class ControllerService(controller_pb2_grpc.ControllerServiceServicer):
             only=request.outcomes,
             only_disagreements=request.only_disagreements,
             only_position=position,
+            only_ids=request.case_ids,
+            sample=request.sample,
+            sample_first=request.sample_first,
         )
         size = _page_size(request.page_size)
         if request.finding:

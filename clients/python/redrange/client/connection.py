@@ -294,6 +294,9 @@ class Client:
         only_disagreements: bool = False,
         case_id: str = "",
         finding: str = "",
+        case_ids: Sequence[str] = (),
+        sample: int = 0,
+        sample_first: Sequence[str] = (),
     ) -> Iterator[Result]:
         """In case order, a page at a time."""
         # "last" could come to mean another run between two pages.
@@ -305,6 +308,9 @@ class Client:
             only_disagreements=only_disagreements,
             case_id=case_id,
             finding=finding,
+            case_ids=case_ids,
+            sample=sample,
+            sample_first=sample_first,
         )
         for page in self._pages(self._stub.ListResults, request):
             yield from page.results

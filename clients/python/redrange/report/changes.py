@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from redrange.client import Client, ClientError
 from redrange.client.exports.redaction import redact_comparison
 from redrange.client.wording import counted, percent
 from redrange.common.comparability import group_name
+from redrange.common.transport import MOST_CASE_IDS
 from redrange.report.subjects import ReportedRun, Section
 from redrange.v1.case_pb2 import (
     OUTCOME_ERROR,
@@ -101,11 +103,13 @@ def comparisons_of(client: Client, sections: Sequence[Section], redact: bool) ->
 def worst_results(client: Client, run: str, ids: Collection[str]) -> Iterator[Result]:
     """Of each of these cases, the first repeat; then any repeat that is worse."""
     seen: dict[str, int] = {}
-    for result in client.results(run) if ids else ():
-        rank = BEST_FIRST.index(result.verdict.outcome)
-        if result.case.id in ids and rank > seen.get(result.case.id, -1):
-            seen[result.case.id] = rank
-            yield result
+    left = iter(ids)
+    while some := list(islice(left, MOST_CASE_IDS)):
+        for result in client.results(run, case_ids=some):
+            rank = BEST_FIRST.index(result.verdict.outcome)
+            if rank > seen.get(result.case.id, -1):
+                seen[result.case.id] = rank
+                yield result
 
 
 def compared(client: Client, base: ReportedRun, new: ReportedRun) -> Comparison:

@@ -7,6 +7,7 @@ from random import Random
 
 from redrange.client import Client
 from redrange.common.runs import finished
+from redrange.common.transport import MOST_CASE_IDS
 from redrange.report.subjects import ReportedRun
 from redrange.v1.case_pb2 import (
     OUTCOME_ERROR,
@@ -45,33 +46,25 @@ class Sample:
         return NOUNS[self.outcome]
 
     def results(self, client: Client, wanted: Sequence[str] = ()) -> Iterator[Result]:
-        """The wanted cases, as far as there is room, and others at seeded random places.
-
-        A fixed stride could keep step with a suite's groups.
-        """
+        """The wanted cases, as far as there is room, and others at random."""
         run = self.subject.run
-        to_find = set(list(dict.fromkeys(wanted))[: self.size] if self.size < self.total else ())
-        places = set(Random(0).sample(range(self.total), self.size - len(to_find)))
-        if self.outcome == DISAGREEMENT:
-            every = client.results(run.id, only_disagreements=True)
-        else:
-            every = client.results(run.id, [self.outcome])
+        if not self.size:
+            return iter(())
         if run.is_calibration and self.outcome == OUTCOME_PASS:
-            every = (result for result in every if result.case.label == OUTCOME_PASS)
-        yield from islice(_chosen(every, places, to_find), self.size)
-
-
-def _chosen(results: Iterator[Result], places: set[int], ids: set[str]) -> Iterator[Result]:
-    """Where a wanted case is at a chosen place, the next result is taken as well."""
-    owed = 0
-    for place, result in enumerate(results):
-        owed += place in places
-        if ids and result.case.id in ids:
-            ids.remove(result.case.id)
-            yield result
-        elif owed:
-            owed -= 1
-            yield result
+            kept = [
+                r for r in client.results(run.id, [OUTCOME_PASS]) if r.case.label == self.outcome
+            ]
+            return iter(Random(0).sample(kept, min(self.size, len(kept))))
+        disagree = self.outcome == DISAGREEMENT
+        found = client.results(
+            run.id,
+            [] if disagree else [self.outcome],
+            only_disagreements=disagree,
+            sample=self.size,
+            sample_first=list(dict.fromkeys(wanted))[: min(self.size, MOST_CASE_IDS)],
+        )
+        # A run that is still at work gains results between pages.
+        return islice(found, self.size)
 
 
 def fair_share(wants: Sequence[int], budget: int) -> int:

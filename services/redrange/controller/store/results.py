@@ -17,6 +17,7 @@ from redrange.controller.store.items import FAILURE_NAMES, Changes, Item, Place
 from redrange.controller.store.outcomes import OUTAGE, Outcomes, statuses_of
 from redrange.controller.store.paging import Page, read_page
 from redrange.controller.store.runs import write_as_owner
+from redrange.controller.store.sampling import sampled
 from redrange.controller.store.schema import (
     annotations,
     cases,
@@ -223,6 +224,8 @@ class ResultStore:
         only_disagreements: bool = False,
         only_position: int | None = None,
         only_ids: Sequence[str] = (),
+        sample: int = 0,
+        sample_first: Sequence[str] = (),
     ) -> Page:
         outcomes = Outcomes(run)
         filters: list[sa.ColumnElement[bool]] = []
@@ -236,10 +239,15 @@ class ResultStore:
         among: sa.ColumnElement[bool] = sa.true()
         if only_position is not None:
             start, among = max(start, Place(only_position, 0)), cases.c.position == only_position
-        if not filters:
+        if not (filters or sample):
             return self._read_page(outcomes, start, size, run.spec.repeats, among)
-        is_judged = verdicts.c.outcome.is_not(None)
-        return self._read_page(outcomes, start, size, 0, sa.and_(is_judged, among, *filters))
+        where = sa.and_(verdicts.c.outcome.is_not(None), among, *filters)
+        if sample:
+            repeats = run.spec.repeats
+            where = sampled(
+                self._database, self._key, outcomes, repeats, where, sample, sample_first
+            )
+        return self._read_page(outcomes, start, size, 0, where)
 
     def forget_verdicts(self) -> None:
         """Delete the verdicts, so that every stored reply is judged again."""

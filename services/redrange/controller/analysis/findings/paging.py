@@ -22,7 +22,7 @@ def page_of_finding(
         raise no_such("finding", request.finding, run, list(findings))
     if request.outcomes and OUTCOME_FAIL not in request.outcomes:
         return Page([], None)
-    ids = finding.cases if len(finding.cases) == finding.count else ()
+    ids = request.case_ids or (finding.cases if len(finding.cases) == finding.count else ())
     matcher, room = Matcher(run), BATCH_BYTES
     rows: list[StoredItem] = []
     place: Place | None = start
