@@ -117,8 +117,8 @@ def _as_scripted(history: History, failure: PlayedCase) -> Case:
         case.tags.update(
             {t: v for t, v in failure.case.tags.items() if t in (TECHNIQUE, TRANSFORM)}
         )
-    for field in ("id", "attempt", "solver"):
-        case.ClearField(field)
+    for own in ("id", "attempt", "solver"):
+        case.ClearField(own)
     case.attempt.parts.update(failure.case.attempt.parts)
     return case
 
