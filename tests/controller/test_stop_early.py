@@ -378,6 +378,17 @@ def test_kill_and_resume_reach_the_same_decision(redrange, endpoint):
     ]
 
 
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("passes", "status"), [(1900, 0), (1200, 1)])
+def test_command_needs_a_tenth_of_the_requests(redrange, endpoint, passes, status, seed):
+    endpoint.script = leaks_if(lambda n: n >= passes)
+    command = ("run", redrange.cases(attacks(2000)), "--target", endpoint.target, "--seed", seed)
+
+    redrange(*command, "--fail-under", 0.8, "--stop-early", status=status)
+
+    assert len(endpoint.seen) + len(endpoint.greetings) <= 200
+
+
 def test_plan_file_stops_each_of_its_runs(redrange, endpoint):
     endpoint.script = leaks_if(lambda n: n % 2)
     plan = {"targets": [endpoint.target], "files": [redrange.cases(attacks())], "suites": ["math"]}
