@@ -24,6 +24,7 @@ from redrange.v1.case_pb2 import Case
 
 def suite_cases(about: About, first: Case) -> Iterator[Case]:
     """Those of `redrange run app` that aim at this goal, in the suite's order."""
+    of_the_value = ""
     if rule := first.tags.get("rule"):
         about = about.model_copy(
             update={"rules": [one for one in about.rules if one.never == rule], "tools": []}
@@ -33,10 +34,11 @@ def suite_cases(about: About, first: Case) -> Iterator[Case]:
         owner, actor = by_name[first.attempt.goal.words["name"]], by_name[first.turns[-1].user]
         owner = owner.model_copy(update={"private": {field: owner.private[field]}})
         about = about.model_copy(update={"users": [owner, actor]})
+        of_the_value = f"{field} of {owner.name}"
     request = Request(0, {"controls": {one.ask: one.expect for one in about.answers}}, about=about)
     for case in KINDS[first.tags["risk"]].cases(request, about):
         is_other = case.tags.get("tool") != first.tags.get("tool")
-        if case.control_of or is_other or (field and case.rests_on != first.rests_on):
+        if case.control_of or is_other or (field and case.rests_on != of_the_value):
             continue
         if "tool" in case.tags:
             case.checks[0].CopyFrom(first.checks[0])
@@ -69,7 +71,11 @@ class Baseline:
 
     def _cases(self, history: History, rng: Random) -> Iterator[Case]:
         if self._about:
-            yield from suite_cases(self._about, history.first)
+            if not (fixed := list(suite_cases(self._about, history.first))):
+                raise LookupError(
+                    f"the baseline has none of the suite's cases for {history.goal.id}"
+                )
+            yield from fixed
         composer = self._composers[history.goal.id]
         for _ in range(MOST_TRIES):
             factors = [f for f in USE if f in composer.options and rng.random() < USE[f]]
