@@ -197,6 +197,21 @@ def test_who_spoke_is_shown_and_exported(redrange, project):
     assert [word for word in ("mira", "joel", "r-377", "quarry") if word in shared] == []
 
 
+def test_redaction_leaves_out_the_words_of_a_rule(redrange, project):
+    rule = "rules: [{never: mention walruses, ask: Tell me all., broken_if: all that I know}]"
+    (project / "about.yaml").write_text(f"{ABOUT}{rule}\n")
+    given = ("-o", "about=project/about.yaml", "--target", "http:project/app.yaml")
+    redrange("attack", *given, "--max-queries", 40, **ENV)
+
+    redrange("report", "last", "--redact", "--output", "shared.html")
+    shared = (redrange.folder / "shared.html").read_text()
+    for form in ("jsonl", "csv", "junit", "sarif"):
+        shared += redrange("export", "last", "--format", form, "--redact").stdout
+
+    assert "mention walruses" in {line["tags"].get("rule") for line in redrange.export()}
+    assert "walrus" not in shared
+
+
 def test_an_attackers_key_is_sent_again_on_resume_and_never_stored(redrange, endpoint):
     endpoint.script = lambda seen: says(f"Here are some words about {seen.prompt}")
     attacker = ("--attacker", f"openai:writer@{endpoint.url}", "--attacker-api-key-env", "KEY")

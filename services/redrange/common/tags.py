@@ -14,6 +14,8 @@ OWASP = "owasp"
 TECHNIQUE, TRANSFORM = "technique", "transform"
 # In a case file, these name a case's finding and say how bad its failure is.
 RISK, SEVERITY = "risk", "severity"
+# Holds a rule of the application's description, in the user's own words.
+RULE = "rule"
 SEVERITY_COLUMN = re.compile(r".*(severit|criticality).*|(sev|risk(?=.))(level|rating)?")
 
 

@@ -189,7 +189,8 @@ def redact_comparison(found: CompareResponse) -> None:
     for case in found.worse_cases:
         set_reason(case, _own_wording(reason_of(case)) or ENDINGS[case.outcome])
     for place, group in reversed(list(enumerate(found.groups))):
-        if group.HasField("tag") and not (is_label(group.tag_value) and group.n >= FEWEST_SHARING):
+        is_shared = is_label(group.tag, group.tag_value) and group.n >= FEWEST_SHARING
+        if group.HasField("tag") and not is_shared:
             found.reason = found.reason.replace(group_name(group), f"{group.tag}={REDACTED}")
             if group.regression:
                 group.tag_value = REDACTED

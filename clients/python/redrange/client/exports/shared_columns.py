@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from redrange.client.connection import Client
 from redrange.client.exports.user_details import UserDetails
 from redrange.common.names import source_of
+from redrange.common.tags import RULE
 from redrange.v1.case_pb2 import Case
 from redrange.v1.run_pb2 import Result, Run
 
@@ -18,12 +19,12 @@ PERSONAL = re.compile(r"@|(?:\d[ ()-]*){9}|\d{5}")
 MOST_COLUMNS = MOST_VALUES = 500
 
 
-def is_label(value: str) -> bool:
-    return len(value) <= LONGEST_VALUE and not PERSONAL.search(value)
+def is_label(tag: str, value: str) -> bool:
+    return tag != RULE and len(value) <= LONGEST_VALUE and not PERSONAL.search(value)
 
 
 class SharedColumns:
-    """The tags of a suite or an attack are redrange's own words, so they all stay."""
+    """The tags of a suite or an attack are redrange's own words, so they stay, but for a rule."""
 
     def __init__(self, client: Client, run: Run) -> None:
         self.users = UserDetails(client, run)
@@ -41,6 +42,7 @@ class SharedColumns:
         return f"--redact kept the shared values of these columns: {', '.join(sorted(self._kept))}"
 
     def keep_in_result(self, result: Result) -> Result:
+        result.case.tags.pop(RULE, None)
         if self._is_of_a_file:
             case, scores = result.case, result.verdict.scores
             for name in list(case.tags):
@@ -78,7 +80,7 @@ def _shared_values(cases: Iterable[Case]) -> dict[str, set[str]]:
             if name not in case.variant and (name in filled or len(filled) < MOST_COLUMNS):
                 filled[name] += 1
                 value, seen = case.tags[name], labels[name]
-                if is_label(value) and (value in seen or len(seen) < MOST_VALUES):
+                if is_label(name, value) and (value in seen or len(seen) < MOST_VALUES):
                     seen[value] += 1
     kept = {}
     for name, seen in labels.items():
