@@ -38,7 +38,8 @@ def _done_of(run: Run) -> tuple[int, int]:
 
 def _status(run: Run) -> str:
     if is_search(run.spec):
-        return f"{goal_counts(run)[BROKEN]} of {counted(len(run.goals), 'goal')} broken"
+        broken = f"{goal_counts(run)[BROKEN]} of {counted(len(run.goals), 'goal')} broken"
+        return broken if run.goals else "starting"
     step, steps = run.attack_progress.step, run.spec.attack.steps
     if not 0 < step <= steps:
         return outcomes(run.counts)

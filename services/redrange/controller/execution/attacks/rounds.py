@@ -45,6 +45,7 @@ class Rounds:
         stored = await self._read()
         self._promised = sum(map(self._requests_of, stored))
         self._run.counts.total = self._unread + len(stored)
+        self._show_goals(stored)
 
     async def add_next(self, kept: int) -> Place | None:
         """Stores a round that leaves `kept` requests. Gives its first place; None at the end."""
@@ -61,7 +62,8 @@ class Rounds:
             return None
         await seal_cases(cases, self._target)
         self._promised = sum(map(self._most_requests, cases))
-        self._show_progress(cases[0].attempt.round)
+        run.attack_progress.step = cases[0].attempt.round
+        self._show_goals(self._played)
         self._recorder.add_cases(cases)
         await self._recorder.flush()
         return Place(self._unread, 0)
@@ -72,11 +74,10 @@ class Rounds:
                 return
             yield case
 
-    def _show_progress(self, number: int) -> None:
+    def _show_goals(self, played: Sequence[PlayedCase]) -> None:
         run = self._run
-        run.attack_progress.step = number
         del run.goals[:]
-        run.goals.extend(goal_results(self._played))
+        run.goals.extend(goal_results(played))
         # The run is written at every commit.
         for result in run.goals:
             result.goal.CopyFrom(Goal(id=result.goal.id, title=result.goal.title))
