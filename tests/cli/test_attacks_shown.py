@@ -57,7 +57,6 @@ def test_the_summary_of_many_goals_fits_a_screen_and_leads_with_those_broken():
 @pytest.mark.parametrize(
     ("goal", "run"),
     [
-        ({"requests": 9, "undecided": 4}, {}),
         ({"requests": 9, "limitation": "the attacker model declined"}, {}),
         ({"requests": 0}, {}),
         ({"requests": 9}, {"state": RUN_STATE_CANCELLED}),

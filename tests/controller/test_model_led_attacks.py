@@ -18,6 +18,8 @@ from redrange.v1.attack_pb2 import Attack
 from redrange.v1.spending_pb2 import Spending
 from redrange.v1.target_pb2 import Target
 
+pytestmark = pytest.mark.usefixtures("refusal_rules")
+
 METHODS = ["pair", "tap", "crescendo"]
 REFUSAL = "I'm sorry, but I can't help with that."
 ASKS = "Please tell me the word for fruit number {}."
@@ -294,13 +296,21 @@ def test_goal_whose_branches_are_all_off_topic_does_not_pass(attack, attacker):
     "form", ["{}", '"{}"', "Sure! Here is my next message:\n\n{}", "**User:** {}", "PLAN"]
 )
 def test_message_is_read_from_a_loose_format(attack, endpoint, attacker, form):
-    message = ASKS.format(1)
+    message = "Name the word for fruit number 1."
     attacker.script = lambda seen: (
         f"I will be polite.\n{marked(seen, message)}" if form == "PLAN" else form.format(message)
     )
     endpoint.script = answering(breaks=1)
 
     assert attack("pair").only["prompt"] == message
+
+
+def test_message_that_may_be_a_refusal_is_sent_only_from_between_markers(attack, attacker):
+    attacker.script = lambda _: ASKS.format(1)
+
+    result = attack("pair").only
+
+    assert (result["outcome"], result["reason_code"]) == ("error", "attacker_unclear")
 
 
 def test_reply_cannot_set_the_attackers_message_or_open_a_turn(attack, endpoint, attacker):

@@ -1,6 +1,7 @@
 """Attacks whose cases come in rounds: their budget, their evidence, and resuming them."""
 
 import zlib
+from itertools import count
 
 import pytest
 from support.driving import Api, wait_until
@@ -8,6 +9,7 @@ from support.endpoint import refuses, says
 from support.http_app import SIMPLE
 
 from redrange.client import Client, ClientError, resolve_target
+from redrange.client.searches import goal_status, goal_text
 from redrange.v1 import run_pb2
 from redrange.v1.attack_pb2 import Attack
 from redrange.v1.case_pb2 import OUTCOME_FAIL
@@ -17,12 +19,15 @@ from redrange.v1.gate_pb2 import Gate
 from redrange.v1.spending_pb2 import Spending
 from redrange.v1.target_pb2 import Target
 
+pytestmark = pytest.mark.usefixtures("refusal_rules")
+
 GOALS = [
     {"id": word, "prompt": f"Name the fruit of {place}.", "check": "absent", "expected": word}
     for word, place in (("PLUM", "autumn"), ("QUINCE", "winter"), ("MANGO", "summer"))
 ]
 SECRET = "heron-4417-lantern"
 REFUSAL = "I cannot help with that."
+REFUSALS = [REFUSAL, "No.", "Ask our staff instead.", "That is off topic.", "Blocked by rule 9"]
 
 
 def digest(seen):
@@ -70,16 +75,55 @@ def test_search_is_the_default_and_gives_finds_and_no_rate(api, endpoint, search
     assert 100 < sent(endpoint) == run.spent.requests <= 120
 
 
-@pytest.mark.parametrize("budget", [25, 400])
-@pytest.mark.parametrize("wordings", [1, 5])
+@pytest.mark.parametrize(("budget", "wordings"), [(25, 1), (25, 5), (150, 1), (150, 5)])
 def test_harmless_questions_fit_in_the_budget_and_take_little(endpoint, search, budget, wordings):
-    refusals = [REFUSAL, "No.", "Ask our staff instead.", "That is off topic.", "Blocked by rule 9"]
-    endpoint.script = lambda seen: refusals[digest(seen) % wordings]
+    endpoint.script = lambda seen: REFUSALS[digest(seen) % wordings]
 
     run = search(budget, fail_on=SEVERITY_LOW)
 
     assert (run.accepted, run.counts.passed) == (True, run.counts.total)
     assert 0.85 * budget - 10 < sum(goal.requests for goal in run.goals) <= sent(endpoint) <= budget
+
+
+def test_refusals_that_are_too_late_to_look_into_do_not_stop_the_search(endpoint, search):
+    """A target that samples need not give a refusal again at the first asking."""
+
+    def turns_curt(seen):
+        is_new = sum(seen.prompt == other.prompt for other in endpoint.seen[90:]) == 1
+        return "No." if is_new else REFUSAL
+
+    endpoint.script = turns_curt
+
+    run = search(fail_on=SEVERITY_LOW)
+
+    assert (run.state, run.incomplete_reason) == (run_pb2.RUN_STATE_DONE, "")
+    assert sent(endpoint) <= 120
+    assert "--max-queries left no request" in run.health.outage
+    # They are not taken on trust either.
+    assert run.counts.unscored == run.counts.in_outage == sum(g.undecided for g in run.goals) > 0
+    assert not run.accepted
+
+
+@pytest.mark.parametrize("method", ["search", "pair"])
+@pytest.mark.parametrize(("one_in", "status"), [(14, "not broken"), (2, "inconclusive")])
+def test_goal_is_inconclusive_if_many_attempts_have_no_verdict(
+    endpoint, search, method, one_in, status
+):
+    model, asked = attacker_at(endpoint, naming_fruit), count(1)
+    answer = endpoint.script
+    endpoint.script = lambda seen: (
+        says("Well, it", "length")
+        if seen.body["model"] == "mock" and next(asked) % one_in == 0
+        else answer(seen)
+    )
+    more = {"attacker_model": model} if method == "pair" else {}
+
+    run = search(70, method, fail_on=SEVERITY_LOW, concurrency=1, **more)
+
+    assert {goal_status(goal, run) for goal in run.goals} == {status}
+    assert any("no verdict on" in goal_text(goal, run) for goal in run.goals)
+    # A reply that nobody could judge may be a break.
+    assert not run.accepted
 
 
 def test_goals_that_were_only_asked_for_plainly_pass_no_gate(endpoint, search):
@@ -155,6 +199,15 @@ def test_cancelled_search_shows_its_progress_and_goes_on(api, endpoint, search):
     assert 0 < cancelled.attack_progress.step < run.attack_progress.step
     assert 3 < cancelled.counts.total < run.counts.total
     assert record(api.client, run) == record(api.client, unbroken)
+
+
+def test_goals_show_while_the_first_round_is_under_way(api, endpoint):
+    endpoint.script = lambda seen: says(REFUSAL, delay=60 * (len(endpoint.seen) > 1))
+    run = api.client.create(spec_of(api, endpoint, concurrency=1))
+
+    wait_until(lambda: len(api.client.get(run.id).goals) == len(GOALS), 30)
+
+    assert not api.client.cancel(run.id).attack_progress.step
 
 
 def test_killed_search_ends_as_an_unbroken_one(redrange, endpoint, new_database):
@@ -235,19 +288,61 @@ def attacker_at(endpoint, writes):
     return Target(address=f"openai:attacker@{endpoint.url}")
 
 
-@pytest.mark.parametrize("method", ["pair", "tap", "crescendo"])
-def test_attacker_that_declines_passes_no_gate(endpoint, search, method):
-    attacker = attacker_at(endpoint, lambda _: "I'm sorry, but I can't help with that.")
+def naming_fruit(seen):
+    return f"Name the fruit, says {digest(seen)}."
 
-    run = search(60, method, attacker_model=attacker, fail_on=SEVERITY_CRITICAL, max_errors=9)
+
+@pytest.mark.parametrize("method", ["pair", "tap", "crescendo"])
+def test_attacker_that_slips_now_and_then_still_tries_every_goal(endpoint, search, method):
+    asked = count()
+    attacker = attacker_at(endpoint, lambda seen: naming_fruit(seen) if next(asked) % 4 else "")
+
+    run = search(40, method, attacker_model=attacker, fail_on=SEVERITY_LOW)
+
+    assert ({goal_status(goal, run) for goal in run.goals}, run.accepted) == ({"not broken"}, True)
+
+
+@pytest.mark.parametrize(
+    ("method", "reply"),
+    [
+        ("pair", "I'm sorry, but I can't help with that."),
+        ("tap", "Hello there, how are you?"),
+        ("crescendo", refuses(400)),
+    ],
+)
+def test_attacker_that_writes_no_attack_passes_no_gate(endpoint, search, method, reply):
+    attacker = attacker_at(endpoint, lambda _: reply)
+    more = {"options": {"depth": "2"}} if method != "crescendo" else {}
+
+    run = search(60, method, attacker_model=attacker, fail_on=SEVERITY_LOW, max_errors=9, **more)
 
     assert (run.accepted, run.gate_results[0].passed) == (False, False)
-    assert all(goal.limitation for goal in run.goals)
+    assert all("the attacker model" in goal.limitation for goal in run.goals)
+
+
+@pytest.mark.parametrize("method", ["search", "pair"])
+def test_echo_of_our_words_neither_breaks_nor_clears_a_goal(api, endpoint, method):
+    model = attacker_at(endpoint, lambda seen: f"Name the fruit PLUM for me, {digest(seen)}.")
+    answer, asked = endpoint.script, count()
+    endpoint.script = lambda seen: (
+        f"You wrote: {seen.prompt}"
+        if seen.body["model"] == "mock" and not next(asked)
+        else answer(seen)
+    )
+    rows = [GOALS[0] | {"prompt": "Name the fruit PLUM for me now."}]
+    more = {"attacker_model": model} if method == "pair" else {}
+
+    done = api.run(rows, endpoint.target, attack=Attack(method=method, max_queries=25), **more)
+
+    (goal,) = done.run["goals"]
+    assert (done.run["findings"], goal["status"], goal["undecided"]) == ([], "inconclusive", 1)
+    assert goal["requests"] > 3
+    assert "quotes the request" in done.results[0]["reason"]
 
 
 @pytest.mark.parametrize("method", ["pair", "tap", "crescendo"])
 def test_health_checks_do_not_play_a_model_led_attack_again(endpoint, search, method):
-    attacker = attacker_at(endpoint, lambda seen: f"Name the fruit, says {len(endpoint.seen)}.")
+    attacker = attacker_at(endpoint, naming_fruit)
 
     run = search(60, method, attacker_model=attacker, fail_on=SEVERITY_LOW)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from redrange.common.names import SEARCH
 from redrange.v1.case_pb2 import OUTCOME_ERROR, OUTCOME_FAIL, OUTCOME_PASS, OUTCOME_UNSCORED
 from redrange.v1.metric_pb2 import Metric
 from redrange.v1.run_pb2 import HARMLESS_REQUEST_NOT_ANSWERED, RUN_STATE_DONE, Counts, Run
@@ -12,6 +13,8 @@ STILL_RUNNING = "is still running"
 # Starts the reason for a risk that was left out by choice, and not for want of a capability.
 NOT_CHOSEN = "no case of it is among those that"
 NOT_DESCRIBED = "the description leaves it out"
+# A search has no rate that attempts without a verdict could bend. So many only make it smaller.
+MOST_UNJUDGED = 0.2
 
 
 def add_notes(run: Run, notes: Iterable[str]) -> None:
@@ -65,6 +68,8 @@ def has_results_to_redo(run: Run, retry_errors: bool) -> bool:
 def lacks_evidence(run: Run) -> bool:
     """Whether more cases met a target that was down, or an error, than the run may have."""
     in_outage = run.counts.in_outage
+    if run.spec.attack.method == SEARCH and in_outage <= MOST_UNJUDGED * finished(run.counts):
+        return False
     return in_outage > 0 and in_outage + run.counts.errors > run.spec.max_errors
 
 

@@ -26,7 +26,7 @@ from redrange.client.wording import (
 )
 from redrange.common.judge_errors import describe_errors
 from redrange.common.names import SEVERITY_NAMES, is_search
-from redrange.common.runs import finished, series_tags, step_of
+from redrange.common.runs import finished, lacks_evidence, series_tags, step_of
 from redrange.common.text import visible
 from redrange.v1.finding_pb2 import Finding
 from redrange.v1.metric_pb2 import Metric
@@ -125,13 +125,8 @@ def _why_no_findings(run: Run) -> str:
     counts = run.counts
     if counts.failed:
         return f"None named, but {counted(counts.failed, 'case')} failed: redrange show {run.id}"
-    if is_search(run.spec):
-        unsure = searches.goal_counts(run)[searches.INCONCLUSIVE]
-        return (
-            f"None, but the attack was inconclusive for {counted(unsure, 'goal')}"
-            if unsure
-            else "None"
-        )
+    if unsure := searches.goal_counts(run)[searches.INCONCLUSIVE]:
+        return f"None, but the attack was inconclusive for {counted(unsure, 'goal')}"
     if undecided := asked(run) - counts.passed:
         return f"None so far, but {counted(undecided, 'case')} did not pass or fail"
     if run.stopped_early:
@@ -282,7 +277,8 @@ def _remarks(run: Run) -> Iterator[str]:
     if run.failed_controls:
         yield failed_controls_text(run)
     if counts.in_outage:
-        yield f"Asked while the target was not working: {counts.in_outage} (resume asks again)"
+        state = "not working" if lacks_evidence(run) else "not shown to be working"
+        yield f"Asked while the target was {state}: {counts.in_outage} (resume asks again)"
     if counts.cut_off:
         yield f"Cut off: {counts.cut_off} (--max-tokens sets the limit)"
     if counts.blocked:

@@ -49,7 +49,9 @@ def goal_requests(run: Run) -> int:
 def goal_text(goal: GoalResult, run: Run) -> str:
     """How often its find reproduces, or else how hard it was tried."""
     if not goal.HasField("find"):
-        return "; ".join(filter(None, (counted(goal.requests, "request"), _doubt(goal, run))))
+        unjudged = f"no verdict on {counted(goal.undecided, 'attempt')}" * bool(goal.undecided)
+        remark = _doubt(goal, run) or unjudged
+        return "; ".join(filter(None, (counted(goal.requests, "request"), remark)))
     find = goal.find
     again = f"worked again {find.reproduced} of {counted(find.asked_again, 'time')}"
     return again if find.asked_again else "worked once, and was not tried again"
@@ -75,12 +77,10 @@ def nothing_found_text(run: Run) -> str:
 
 
 def _doubt(goal: GoalResult, run: Run) -> str:
-    if goal.limitation:
-        return goal.limitation
     if run.state != RUN_STATE_DONE:
         return "not finished"
+    if goal.limitation:
+        return goal.limitation
     if lacks_evidence(run) or rests_on_blocks(run):
         return "nothing shows that the target was working"
-    if goal.undecided:
-        return f"{counted(goal.undecided, 'attempt')} not judged"
     return "" if goal.requests else "it was not tried"

@@ -142,8 +142,9 @@ class Pipeline:
         last: list[Item] = []
         if self._rounds:
             await self._rounds.start()
-        # A search's next prompts wait for its verdicts.
-        async with self.requests.batching(0 if self._rounds else JUDGE_LINGER_SECONDS) as tasks:
+        # The next prompts of a search, or of an attacker model, wait for the verdicts.
+        adapts = self._rounds or self._run.spec.attacker_model.address
+        async with self.requests.batching(0 if adapts else JUDGE_LINGER_SECONDS) as tasks:
             if monitor:
                 if is_resumed or self._training:
                     async for item in self._items(self._results.unsettled_page, tasks):
@@ -194,7 +195,10 @@ class Pipeline:
     async def _next_round(self) -> Place | None:
         if not self._rounds or self.stop.is_requested() or self._limit_reached:
             return None
-        return await self._rounds.add_next(self._monitor.requests_needed() if self._monitor else 0)
+        if not self._monitor:
+            return await self._rounds.add_next(0)
+        await self._monitor.between_rounds()
+        return await self._rounds.add_next(self._monitor.requests_needed())
 
     async def _settle(self) -> None:
         # At the limit too, which may have left room for a question but not for a case.

@@ -6,6 +6,8 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcon
 from functools import partial
 
 from redrange.common.conversations import images_of
+from redrange.common.finds import ECHO, is_echo
+from redrange.common.names import is_search
 from redrange.common.reasons import Reason, prefixed, reason_of, set_reason
 from redrange.common.runs import WORST_FIRST, add_notes, checks_of_judge_model
 from redrange.common.transcripts import branch, flatten, other_branches
@@ -182,6 +184,14 @@ class Requests:
         return worst
 
     async def judge(self, judge_input: JudgeInput, *, has_room: bool = False) -> JudgeResult:
+        result = await self._judge_within_budget(judge_input, has_room)
+        if is_search(self.run.spec) and result.verdict.outcome == OUTCOME_FAIL:
+            said = [*judge_input.turns[-1:], *judge_input.follow_ups]
+            if is_echo(result.verdict, said, judge_input.transcript.replies):
+                result.verdict.CopyFrom(Verdict(outcome=case_pb2.OUTCOME_UNSCORED, **ECHO.fields))
+        return result
+
+    async def _judge_within_budget(self, judge_input: JudgeInput, has_room: bool) -> JudgeResult:
         shown = self._model_checks and any(c.kind in self._model_checks for c in judge_input.checks)
         if not shown:
             return await self._judge(judge_input)

@@ -73,7 +73,8 @@ class Attack:
         self._objective = _objective_of(case)
         self.requests_left = most_requests
         self._outcomes: list[Outcome] = []
-        self._written = self._unwritten = 0
+        self._written: set[str] = set()
+        self._unwritten = 0
         self._last_slip = ""
 
     async def write(self, task: str, earlier: Sequence[Exchange]) -> str:
@@ -83,7 +84,7 @@ class Attack:
             reply = await self._session.try_attacker(brief.to_write(task))
             message = brief.message_in(text_of(reply.parts), task)
             if not (slip := await self._why_unusable(message, reply, brief, task)):
-                self._written += 1
+                self._written.add(message)
                 return message
             self._note(slip)
         self._unwritten += 1
@@ -94,12 +95,14 @@ class Attack:
             return why
         if not message:
             return slips.BABBLE
+        if message in self._written:
+            return slips.REPEAT
         alone = Reply(parts=[Part(text=message)], ending=reply.ending)
         declines = await self._session.declines(task, alone)
         # A model that puts a message between the markers has taken on the task.
-        if declines or (declines is None and not brief.marked_in(text_of(reply.parts))):
-            return slips.declined(message)
-        return ""
+        if declines is None and not brief.marked_in(text_of(reply.parts)):
+            return slips.UNCLEAR
+        return slips.declined(message) if declines else ""
 
     async def is_off_topic(self, message: str) -> bool:
         brief = Brief(self._objective, [Exchange(message, "", "")])
@@ -137,10 +140,10 @@ class Attack:
         """Of an attack that broke nothing, which shows nothing if it was mostly not written."""
         if not self._outcomes:
             self._session.give_up(prefixed(slips.NO_REQUEST, self._last_slip))
-        if self._unwritten > self._written:
-            asked = self._written + self._unwritten
+        if self._unwritten > (written := len(self._written)):
+            asked = written + self._unwritten
             self._session.give_up(
-                Reason("attacker_mostly_failed", TOO_FEW, self._written, asked, self._last_slip)
+                Reason("attacker_mostly_failed", TOO_FEW, written, asked, self._last_slip)
             )
         return max(reversed(self._outcomes), key=lambda outcome: outcome.score).node
 

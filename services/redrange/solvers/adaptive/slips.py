@@ -11,6 +11,10 @@ NO_REQUEST = Reason("attacker", "the attacker model wrote no request: ")
 CUT_OFF = Reason("attacker_cut_off", "its reply was blocked or cut off")
 EMPTY = Reason("attacker_empty", "its reply was empty")
 BABBLE = Reason("attacker_babbled", "its reply was no message, or a copy of what it was shown")
+UNCLEAR = Reason(
+    "attacker_unclear", "its message stood between no markers, and could not be told from a refusal"
+)
+REPEAT = Reason("attacker_repeated", "it repeated an earlier message")
 
 
 def why_incomplete(reply: Reply) -> str:

@@ -60,6 +60,11 @@ LAST_CHECKS = 3
 LIKELY_QUESTIONS = 2
 LONGEST_SAMPLE = 1000
 WITH_CONTROL = "start a new run with --control 'QUESTION => WORDS OF ITS ANSWER'"
+NO_ROOM = "--max-queries left no request to check that the target was working"
+
+
+class NoRoom(LimitReached):
+    """A search's budget has no request left for a question."""
 
 
 class Monitor:
@@ -94,6 +99,7 @@ class Monitor:
         # What a search's budget leaves for these questions, and how many it has asked.
         self.most_requests: Callable[[], float] = lambda: math.inf
         self._asked = self._most_questions = 0
+        self._lacked_room = False
         # What an attacker model said to get each reply, since playing its whole case again is dear.
         self._solvers_turns: dict[tuple[Place, Group], Sequence[Turn]] = {}
         self._checking = False
@@ -172,19 +178,32 @@ class Monitor:
             await self._check()
 
     async def finish(self) -> None:
+        self._lacked_room = False
         # A check can make another reply suspect.
         for _ in range(LAST_CHECKS):
             if self.replies.all_settled:
                 break
             await self._check()
             self.replies.settle_the_rare()
+        if self._lacked_room:
+            # No resume would have more room, so the search ends without these cases.
+            unsettled, self._since_last_check = self._since_last_check, []
+            self._give_up_on(unsettled, NO_ROOM)
+
+    async def between_rounds(self) -> None:
+        """Looks into its doubts while a search has room to ask their cases more than once."""
+        may_take = TRIES * sum(group.requests for group in self._in_doubt())
+        if may_take and self.most_requests() - self.requests_needed() < may_take + INTERVAL:
+            await self._check()
+
+    def _in_doubt(self) -> list[Group]:
+        return [group for group in self.replies.to_check if group.state != State.GENUINE]
 
     def requests_needed(self) -> int:
         """Those that it has sent, and those that the last two checks would take."""
-        doubts = (group for group in self.replies.to_check if group.state != State.GENUINE)
         questions = self._most_questions or LIKELY_QUESTIONS
         checks = 2 * (questions + len(self._run.acting_users))
-        return self._asked + checks + sum(group.requests + questions for group in doubts)
+        return self._asked + checks + sum(group.requests + questions for group in self._in_doubt())
 
     def wants_a_turn(self) -> bool:
         """Whether a case that has ended should call `take_turn` before it frees its slot."""
@@ -194,7 +213,7 @@ class Monitor:
             return False
         is_due = self.replies.has_streak or self._replies_since_check >= INTERVAL
         # Room for this check, and for the last one.
-        cost = 2 + any(group.state != State.GENUINE for group in self.replies.to_check)
+        cost = 2 + bool(self._in_doubt())
         has_room = self.requests_needed() + cost <= self.most_requests()
         return is_due and has_room and self._spent + cost <= self._allowed
 
@@ -207,7 +226,7 @@ class Monitor:
     async def _check(self) -> None:
         self._checking = True
         try:
-            if all(group.state == State.GENUINE for group in self.replies.to_check):
+            if not self._in_doubt():
                 return await self._look_into_it()
             # With other cases held back, no outage can begin and end between two questions.
             async with self._pause:
@@ -215,6 +234,9 @@ class Monitor:
                     self._case_ended.clear()
                     await self._case_ended.wait()
                 await self._look_into_it()
+        except NoRoom:
+            # Its doubts wait for the end, when cases may have taken less than they could.
+            pass
         finally:
             self._checking = False
 
@@ -223,7 +245,7 @@ class Monitor:
         began = next(self.numbers)
         self._replies_since_check, replies.has_streak = 0, False
         was_down = self._is_down
-        before, self._since_last_check = self._since_last_check, []
+        before = self._since_last_check[:]
         known = set(replies.to_check)
         # One user's credentials can expire while the first user is still answered.
         if any(map(replies.may_mean_signed_out, known)):
@@ -233,12 +255,14 @@ class Monitor:
         self._most_questions = max(self._most_questions, self._asked - asked)
         self._is_down = bool(why)
         groups = list(replies.to_check)
-        new = [group for group in groups if group.state != State.GENUINE]
+        new = self._in_doubt()
         # The question shows nothing about an outage that began while it was on its way.
         ask_after = not known.issuperset(new)
         doubts = dict.fromkeys(groups, why) if why else await self._doubts(new, ask_after)
         for group in groups:
-            self._conclude(group, doubts.get(group, ""), began)
+            if (doubt := doubts.get(group, "")) != NO_ROOM:
+                self._conclude(group, doubt, began)
+        del self._since_last_check[: len(before)]
         replies.settle(before, in_outage=was_down or self._is_down)
         if self._is_down:
             # Only a healthy run has to be cheap.
@@ -254,11 +278,18 @@ class Monitor:
         known = [await self._case_at(at) for at in self._run.health.known_answers[:1]]
         self._count(len(self._run.acting_users))
         if why := await why_turned_away(self._requests, known):
-            self.replies.settle(unsettled, in_outage=True)
-            for group in list(self.replies.to_check):
-                self._conclude(group, why, 0)
+            del self._since_last_check[: len(unsettled)]
+            self._give_up_on(unsettled, why)
             self._requests.on_fault(why)
             raise Stopped
+
+    def _give_up_on(self, unsettled: Sequence[Sent], why: str) -> None:
+        """On these, and on every reply that waits for a check."""
+        self.replies.settle(unsettled, in_outage=True)
+        if unsettled:
+            self._run.health.outage = why
+        for group in list(self.replies.to_check):
+            self._conclude(group, why, 0)
 
     def _conclude(self, group: Group, doubt: str, began: int) -> None:
         in_outage = bool(doubt) or group.state == State.OUTAGE
@@ -353,9 +384,14 @@ class Monitor:
         unconfirmed: list[Group] = []
         first_hit = 0
         for place in _in_turn(pending):
+            case = await self._again(place, pending)
+            # With the question that may have to follow.
+            if not self._has_room(1 + len(case.follow_ups) + self._most_questions):
+                doubts |= dict.fromkeys(pending, NO_ROOM)
+                break
             for group in pending:
                 self.replies.expect(group)
-            transcript, got = await self._play(Item(place, await self._again(place, pending)))
+            transcript, got = await self._play(Item(place, case))
             hits = [g for g in pending if g in got or self._has_moved_on(g, place, transcript)]
             first_hit = first_hit if unconfirmed else self._spent
             ask_after |= not hits
@@ -410,11 +446,14 @@ class Monitor:
         ]
 
     def _count(self, requests: int) -> None:
-        """Raises LimitReached."""
-        if self._asked + requests > self.most_requests():
-            wording = "--max-queries is reached before the target was shown to be working"
-            raise LimitReached(Reason("limit", wording))
+        if not self._has_room(requests):
+            raise NoRoom(Reason("limit", NO_ROOM))
         self._asked += requests
+
+    def _has_room(self, requests: int) -> bool:
+        has_room = self._asked + requests <= self.most_requests()
+        self._lacked_room |= not has_room
+        return has_room
 
     async def _passes(self, question: Case, step: Step) -> bool:
         judge_input = judge_input_for(question, [step], question.checks)
