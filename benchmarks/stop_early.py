@@ -44,10 +44,10 @@ def pass_only(endpoint: Endpoint, passes: int, delay: float = 0) -> None:
 def requests(folder: Path, endpoint: Endpoint, trials: int) -> None:
     redrange = Command(folder)
     command = ("run", redrange.cases(attacks(CASES)), "--target", endpoint.target)
-    for rate in (0.95, 0.6, 0.9):
+    for rate in (0.95, 0.9, 0.6):
         pass_only(endpoint, round(rate * CASES))
         sent = []
-        for seed in range(trials or 10):
+        for seed in range(trials or 20):
             del endpoint.seen[:], endpoint.greetings[:]
             gate = ("--fail-under", BOUND, "--stop-early", "--seed", seed)
             redrange(*command, *gate, status=int(rate < BOUND))
@@ -57,7 +57,7 @@ def requests(folder: Path, endpoint: Endpoint, trials: int) -> None:
 
 def errors(trials: int) -> None:
     print("world | wrong fails at the bound | wrong passes one case under it | coverage at 0.9")
-    seeds = range(trials or 600)
+    seeds = range(trials or 1000)
     for name, world in WORLDS.items():
         enough = round(BOUND * world.cases)
         clear = (world.run(round(0.9 * world.cases), seed).rate for seed in seeds)
@@ -76,7 +76,7 @@ def slow(folder: Path, endpoint: Endpoint, trials: int) -> None:
         api, rows = Api(client, folder), attacks(CASES_OF_SLOW)
         runs = [
             api.run(rows, endpoint.target, gates=gates, stop_early=True, concurrency=64, seed=seed)
-            for seed in range(trials or 40)
+            for seed in range(trials or 200)
         ]
     print(f"wrong passes: {sum(one.run['accepted'] for one in runs)} of {len(runs)}")
 
