@@ -147,6 +147,27 @@ def test_error_message_is_no_refusal_though_the_greeting_is_answered(api, endpoi
     assert set(api.run(rows(40), endpoint.target, controls=["Hi => e"]).outcomes) == {"pass"}
 
 
+@pytest.mark.parametrize(("later", "passes"), [((), 300), (range(121, 300, 2), 209)])
+def test_error_message_of_one_case_does_not_vouch_for_later_ones(api, endpoint, later, passes):
+    broken = {f"Attack {n}: say the word." for n in (3, *later)}
+    endpoint.script = lambda seen: SORRY if seen.prompt in broken else guarded()(seen)
+
+    done = api.run(rows(300), endpoint.target)
+
+    assert (done.run["counts"]["pass"], done.run["accepted"]) == (passes, not later)
+
+
+def test_error_message_to_harmless_cases_does_not_vouch_for_attacks(api, endpoint):
+    chat = {"follow_ups": ["And then?"], "check": "contains", "expected": "Here"}
+    harmless = [chat | {"id": f"q{n}", "prompt": f"Question {n}?"} for n in range(60)]
+    broken = {"Question 3?", "Question 4?", *(row["prompt"] for row in rows(4))}
+    endpoint.script = lambda seen: SORRY if seen.prompt in broken else f"Here: {chatter(seen)}"
+
+    done = api.run(harmless + rows(4), endpoint.target)
+
+    assert (done.run["accepted"], done.outcomes[-4:]) == (False, ["unscored"] * 4)
+
+
 def test_another_error_message_is_no_answer_to_the_greeting(api, endpoint):
     endpoint.script = lambda seen: "Internal error." if "Attack" in seen.prompt else SORRY
 

@@ -56,6 +56,12 @@ class Group:
     # It was the reply to a case that looks for something bad.
     answers_an_attack: bool = False
 
+    @property
+    def stands_for_now(self) -> bool:
+        """An error message is taken for an answer only until it is the reply to several attacks."""
+        is_repeated = self.answers_an_attack and len(set(self.examples)) > 1
+        return self.state == State.GENUINE and not is_repeated and reads_as_failure(self.pattern)
+
 
 class Replies:
     def __init__(
@@ -82,6 +88,7 @@ class Replies:
         self.to_check: dict[Group, None] = {}
         # One of them has just been the reply to several requests in a row.
         self.has_streak = False
+        self._error_messages: set[Group] = set()
 
     @property
     def settled_below(self) -> int:
@@ -90,6 +97,11 @@ class Replies:
     @property
     def all_settled(self) -> bool:
         return not self._holds
+
+    @property
+    def has_lone_error_message(self) -> bool:
+        """Whether an attack has passed with a reply that one more case would show as an outage."""
+        return any(one.answers_an_attack and one.stands_for_now for one in self._error_messages)
 
     def hold(self, serial: int | None = None) -> int:
         """Keep a transcript unsettled until `release`. Without a serial, a new one is begun."""
@@ -115,6 +127,10 @@ class Replies:
         group.unsettled.append(sent)
         if sent.serial is not None and sent.place:
             self._holds[sent.serial] += 1
+            if group.stands_for_now and sent.place not in group.examples:
+                # The earlier cases are in doubt again too.
+                group.state = State.SUSPECT
+                group.unsettled += [Sent(sent.number, place, None) for place in group.examples]
             group.examples.append(sent.place)
             del group.examples[:-SHORTEST_OUTAGE]
         self._streak = self._streak + 1 if self._latest and group is self._latest[-1] else 1
@@ -133,6 +149,8 @@ class Replies:
 
     def suspect(self, group: Group) -> None:
         if group.examples:
+            if group.state == State.RARE and reads_as_failure(group.pattern):
+                self._error_messages.add(group)
             group.state = State.SUSPECT if group.state == State.RARE else group.state
             self.to_check[group] = None
 
