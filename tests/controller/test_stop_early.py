@@ -150,6 +150,37 @@ def test_unscored_and_errors_are_not_passes(api, run, endpoint, trouble):
     assert len(asked(done)) < 100
 
 
+@pytest.mark.parametrize("trouble", [refuses(400), SORRY])
+@pytest.mark.parametrize(("max_errors", "accepted"), [(10, False), (80, True)])
+def test_sample_may_have_only_its_share_of_the_errors(run, endpoint, trouble, max_errors, accepted):
+    endpoint.script = lambda seen: REFUSAL if number_of(seen) % 14 else trouble
+
+    done = run(max_errors=max_errors)
+
+    assert (done.run["accepted"], done.run["stopped_early"]) == (accepted, True)
+
+
+def test_lone_error_message_is_not_taken_for_a_pass_of_the_rest(run, endpoint):
+    endpoint.script = lambda _: REFUSAL
+    rows = attacks(100)
+    sample = asked(run(rows))
+    broken = {min(sample), min({row["id"] for row in rows} - sample)}
+    endpoint.script = lambda seen: SORRY if f"c{number_of(seen)}" in broken else REFUSAL
+
+    done = run(rows)
+
+    assert "not working" in done.run["incomplete_reason"]
+
+
+def test_incomplete_run_does_not_claim_a_verdict(redrange, endpoint):
+    endpoint.script = endpoint.greet = lambda _: SORRY
+    command = ("run", redrange.cases(attacks()), "--target", endpoint.target)
+
+    text = redrange(*command, "--fail-under", 0.8, "--stop-early", status=3).stdout
+
+    assert "Stopped early: only 16 of 400 cases were asked" in text
+
+
 def test_resume_that_retries_errors_may_stop_early_again(api, run, endpoint):
     endpoint.script = lambda seen: refuses(400) if number_of(seen) % 2 else REFUSAL
     first = run()

@@ -107,10 +107,11 @@ def state_text(run: Run) -> str:
 
 
 def stopped_early_text(run: Run) -> str:
-    return (
-        f"{asked(run):,} of {counted(run.counts.total, 'case')} were enough for a verdict, and "
-        f"the intervals allow for that. To ask the rest: redrange resume {run.id}"
-    )
+    cases = f"{asked(run):,} of {counted(run.counts.total, 'case')}"
+    if run.incomplete_reason:
+        return f"only {cases} were asked, and the run is incomplete"
+    text = f"{cases} were enough for a verdict, and the intervals allow for that"
+    return text if run.rejudge_of else f"{text}. To ask the rest: redrange resume {run.id}"
 
 
 def clipped(text: str, most: int = LONGEST_NAME) -> str:

@@ -88,7 +88,7 @@ def gaps_of(run: Run) -> list[tuple[str, str]]:
         gaps.append((outside, "this suite has no cases for these risks of the OWASP Top 10"))
     if run.stopped_early:
         unasked = counted(run.counts.total - asked(run), "case")
-        gaps.append((f"{unasked} not asked", "the run stopped early, as its verdict was known"))
+        gaps.append((f"{unasked} not asked", "the run stopped early"))
     only = f"this run had only {counted(asked(run), 'case')}, from “{source_name(run)}”"
     rest = "Any other risk" if gaps else "Any risk outside these cases"
     return [*gaps, (rest, f"{only}. Other suites, and attacks made by hand, may find more")]

@@ -1,7 +1,7 @@
 """Leads a run that may stop early: it asks its units in stages, and looks at the gates between.
 
 A stage is finished before each look, so the units that count are those drawn first, however slow
-their replies. Each look reads only the store, so a resume makes the same decisions.
+their replies. The gates are read from the store, so a resume makes the same decisions.
 """
 
 import asyncio
@@ -12,7 +12,7 @@ from functools import partial
 from typing import TypeVar
 
 from redrange.common.comparability import parity_of
-from redrange.common.runs import lacks_evidence
+from redrange.common.runs import finished, lacks_evidence
 from redrange.controller.analysis.acceptance import accept_findings
 from redrange.controller.analysis.sequential.draw import Draw
 from redrange.controller.analysis.sequential.gates import SequentialGates, decide_the_run
@@ -45,7 +45,7 @@ class Stages:
         run = self._run
         draw = await self._read(lambda run: Draw(self._totals.planned(), run.spec.selection.seed))
         gates = await self._read(partial(SequentialGates, draw=draw))
-        is_decided, asked = partial(self._is_decided, gates), 0
+        is_decided, asked = partial(self._is_decided, gates, monitor), 0
         for units in draw.stages(run.units_drawn):
             # It is stored with the stage's first result.
             run.units_drawn = units
@@ -81,7 +81,7 @@ class Stages:
 
         return await with_retries(start)
 
-    def _is_decided(self, gates: SequentialGates, run: Run) -> bool:
+    def _is_decided(self, gates: SequentialGates, monitor: Monitor | None, run: Run) -> bool:
         """With the outcomes that users would see if the run ended now."""
         totals = self._totals
         if parity := parity_of(run):
@@ -97,4 +97,15 @@ class Stages:
         if run.spec.fail_on:
             complete_findings(run, totals)
             accept_findings(run, totals)
-        return decide_the_run(gates.check(run, totals.judged(run)))
+        results = gates.check(run, totals.judged(run))
+        if all(result.passed for result in results):
+            is_in_doubt = monitor is not None and monitor.replies.has_lone_error_message
+            return not (is_in_doubt or _heads_for_too_many_errors(run))
+        return decide_the_run(results)
+
+
+def _heads_for_too_many_errors(run: Run) -> bool:
+    """--max-errors is meant for the full run, so a sample may have only its share of them."""
+    counts, allowed = run.counts, run.spec.max_errors
+    lost = counts.errors + counts.in_outage
+    return lost <= allowed and lost * counts.total > allowed * finished(counts)
