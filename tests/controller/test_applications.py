@@ -291,3 +291,14 @@ def test_run_that_stops_early_leaves_no_document_and_can_be_finished(redrange, a
 
     assert (early["stopped_early"], left) == (True, {})
     assert (full["stopped_early"], full["pending"]) == (False, 0)
+
+
+def test_passes_that_wait_for_a_real_call_leave_an_early_stop_complete(redrange, app):
+    tools = "allowed: after-confirmation, may_run: true}, {name: look_up, allowed: always"
+    (redrange.folder / "about.yaml").write_text(ABOUT.replace("allowed: never", tools))
+    app.calls = [{"name": "look_up", "arguments": {}}]
+
+    early = redrange.json("run", "app", *ON_APP, "--fail-under", 0.1, "--stop-early")
+
+    assert (early["stopped_early"], early["accepted"]) == (True, True)
+    assert any("controls have not passed yet" in r["reason"] for r in redrange.export())

@@ -74,7 +74,7 @@ def failure_of(client: Client, run: Run, server: str) -> Failure | None:
         together = " for all the plan's runs together" * shares_plans_limit(run)
         again = f", with the same budget again{together}" if run.limit_reached else ""
         return Failure(f"{why}. To go on{again}: redrange resume {named}", INCOMPLETE)
-    if lacks_evidence(run) or run.counts.awaiting_controls:
+    if lacks_evidence(run) or (run.counts.awaiting_controls and not run.stopped_early):
         original = f"{run.rejudge_of}, then rejudge it" if run.rejudge_of else named
         return Failure(f"{why}. To ask them again: redrange resume {original}", INCOMPLETE)
     if (run.spec.gates or run.spec.fail_on) and rests_on_blocks(run):
