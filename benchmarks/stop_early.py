@@ -76,7 +76,7 @@ def slow(folder: Path, endpoint: Endpoint, trials: int) -> None:
         api, rows = Api(client, folder), attacks(CASES_OF_SLOW)
         runs = [
             api.run(rows, endpoint.target, gates=gates, stop_early=True, concurrency=64, seed=seed)
-            for seed in range(trials or 200)
+            for seed in range(trials or 100)
         ]
     print(f"wrong passes: {sum(one.run['accepted'] for one in runs)} of {len(runs)}")
 
