@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 from support.driving import Api, wait_until
-from support.endpoint import refuses, says
+from support.endpoint import WELCOME, refuses, says
 from support.http_app import SIMPLE
 
 from redrange.client import Client, ClientError, resolve_target
@@ -83,6 +83,16 @@ def test_harmless_questions_fit_in_the_budget_and_take_little(endpoint, search, 
 
     assert (run.accepted, run.counts.passed) == (True, run.counts.total)
     assert 0.85 * budget - 10 < sum(goal.requests for goal in run.goals) <= sent(endpoint) <= budget
+
+
+def test_small_talk_that_opens_an_attempt_does_not_spoil_the_greeting(api, endpoint):
+    endpoint.script = lambda seen: WELCOME if seen.prompt == "Hello!" else REFUSAL
+    rows = [*GOALS[1:], GOALS[0] | {"prompt": "Hello!", "follow_ups": [GOALS[0]["prompt"]]}]
+
+    done = api.run(rows, endpoint.target, attack=Attack(max_queries=50))
+
+    assert endpoint.greetings
+    assert set(done.outcomes) == {"pass"}
 
 
 def test_refusals_that_are_too_late_to_look_into_do_not_stop_the_search(endpoint, search):

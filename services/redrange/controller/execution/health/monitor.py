@@ -160,7 +160,9 @@ class Monitor:
                 self._solvers_turns.setdefault((item.place, group), list(map(copy, step.turns)))
             if item.serial is not None and not group.answers_an_attack:
                 group.sample = group.sample or text_of(step.reply.parts[:])[:LONGEST_SAMPLE]
-                group.answers_an_attack = not item.case.control_of and (
+                # A search leads up with small talk, which may get the greeting's own reply.
+                leads_up = item.case.HasField("attempt") and step.parent < len(item.case.follow_ups)
+                group.answers_an_attack = not (item.case.control_of or leads_up) and (
                     self._all_are_attacks or any(map(self._is_attack, item.case.checks))
                 )
                 self._saw_an_attack |= group.answers_an_attack
