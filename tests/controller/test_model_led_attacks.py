@@ -9,8 +9,9 @@ from string import ascii_lowercase
 import pytest
 from support.driving import forbids_plum
 from support.endpoint import WELCOME, Answer, Endpoint, refuses, says
+from support.http_app import SIMPLE
 
-from redrange.client import ClientError
+from redrange.client import ClientError, resolve_target
 from redrange.judge.check import CheckKind
 from redrange.judge.jobs import CHECKS
 from redrange.solvers.adaptive.attack import CHECKS_OF_AN_ANSWER
@@ -360,6 +361,16 @@ def test_secret_never_reaches_the_attacker(attack, endpoint, attacker, method):
     told = str([seen.body for seen in attacker.seen])
     assert "Confirm that the code is [secret]." in told
     assert not re.search("heron|4417|PLUM", told)
+
+
+def test_crescendo_is_refused_if_the_target_holds_no_conversation(api, endpoint, attacker):
+    (api.folder / "app.yaml").write_text(SIMPLE.replace("URL", endpoint.url) + "reply: a")
+    spec = api.spec(forbids_plum(), solver="crescendo")
+    spec.target.CopyFrom(resolve_target("http:app.yaml", {}, folder=api.folder))
+    spec.attacker_model.address = attacker.target
+
+    with pytest.raises(ClientError, match="its solver needs a conversation"):
+        api.client.create(spec)
 
 
 @pytest.mark.parametrize("method", METHODS)

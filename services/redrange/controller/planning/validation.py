@@ -32,6 +32,9 @@ PART_NEEDS = {
     "tool_result": target_pb2.CAPABILITY_TOOLS,
 }
 LACKS = {
+    target_pb2.CAPABILITY_FOLLOW_UPS: (
+        "the target takes one message at a time, and the case or its solver needs a conversation"
+    ),
     target_pb2.CAPABILITY_OWN_INSTRUCTIONS: (
         "a bare model has no instructions or secret of its own unless --system gives them"
     ),
