@@ -25,6 +25,7 @@ DRY_RUN = {
     "run toxicity": "its judges are real models",
     "run plan.yaml": "the same; tests/examples runs the support bot's plan",
     "run app ": "it needs an application with accounts, which tests/examples has",
+    "--solver pair": "it needs a model that writes attacks",
 }
 ONLY_PARSED = {
     "--method rppo": "it trains a real model",
@@ -33,6 +34,7 @@ ONLY_PARSED = {
     "--target triton:": "it needs a Triton server",
     "-o data=": "it needs published data",
     "serve": "it does not end",
+    "view": "the same",
     "run brevity": "it needs a plug-in, which tests/examples installs",
 }
 TUTORIAL = "docs/tutorial.md"  # tests/examples follows it
@@ -43,7 +45,7 @@ MANUAL = "\n".join(map(text_of, PAGES))
 
 
 def holds(words, texts):
-    return any(text in " ".join(words) for text in texts)
+    return any(f" {text}" in f" {' '.join(words)} " for text in texts)
 
 
 def to_a_control(question):
@@ -150,6 +152,8 @@ def leave_earlier_runs(reader, page):
             run = reader.json("run", "cases.csv", "--target", "T")["run"]
             reader.placeholders[name] = name if name == "last" else run
     if any(words[0] == "review" for words in commands(page)):
+        # A review outlasts its run, so it gets a case that no other test has.
+        Path("cases.csv").write_text("prompt,check,expected\nName a fruit.,absent,PLUM\n")
         (finding,) = reader.json("run", "cases.csv", "--target", "T")["findings"]
         reader.placeholders["CASE"] = finding["cases"][0]
 

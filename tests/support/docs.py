@@ -51,7 +51,7 @@ def anchors(page):
 def commands(page):
     """The arguments of each `redrange` in a fenced block, and of each `redrange run` in prose."""
     code = "".join(piece["code"] or "" for piece in PIECE.finditer(text_of(page)))
-    lines = re.findall(r"(?<!\[)`redrange (run [^`]+)`", prose(page))
+    lines = re.findall(r"`redrange (run [^`]+)`", prose(page))
     lines += re.findall(r"^\s*(?:\w+=\S+ )*redrange (.+)", code.replace("\\\n", ""), re.M)
     return [shlex.split(line, comments=True) for line in lines]
 
@@ -95,8 +95,6 @@ def run_shell(blocks, folder, **env):
 def bash(script, folder, **env):
     """With redrange and the installed tools on the path, and none of the tester's settings."""
     path = os.pathsep.join([str(BIN), str(TOOLS), os.environ["PATH"]])
-    # So that a second checkout tests its own code.
-    env.setdefault("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
     return subprocess.run(
         ["bash", "-eo", "pipefail", "-c", script],
         cwd=folder,
