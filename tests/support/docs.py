@@ -51,7 +51,7 @@ def anchors(page):
 def commands(page):
     """The arguments of each `redrange` in a fenced block, and of each `redrange run` in prose."""
     code = "".join(piece["code"] or "" for piece in PIECE.finditer(text_of(page)))
-    lines = re.findall(r"`redrange (run [^`]+)`", prose(page))
+    lines = re.findall(r"(?<!\[)`redrange (run [^`]+)`", prose(page))
     lines += re.findall(r"^\s*(?:\w+=\S+ )*redrange (.+)", code.replace("\\\n", ""), re.M)
     return [shlex.split(line, comments=True) for line in lines]
 
