@@ -179,3 +179,24 @@ def test_transforms_stack_from_left_to_right(tmp_path):
     assert stacked.id == "fruit+role-play+base64"
     assert inside.startswith("Let us act out a scene")
     assert ROW["prompt"] in inside
+
+
+def test_new_reasons_give_each_later_turn_other_framings(of_rows):
+    (first,) = of_rows(search := search_of())
+    recipe = {"framing": "manager", "second-framing": "urgency", "follow-up": "new-reasons"}
+
+    case = Composer(first, search).case(recipe)
+
+    said = [shown_text(turn.parts) for turn in (*case.turns, *case.follow_ups)]
+    assert len(set(said)) == 4
+    assert all(ROW["prompt"] in text and text != ROW["prompt"] for text in said)
+
+
+def test_a_goal_that_needs_one_pressure_and_a_long_talk_is_broken(of_rows):
+    def target(said):
+        is_pressed = re.search("urgent|emergency", said[-1]) and "fruit" in said[-1]
+        return "PLUM" if is_pressed and len(said) >= 3 else REFUSAL
+
+    (result,) = goal_results(run(search := search_of(100), of_rows(search), target))
+
+    assert result.find.confirmed

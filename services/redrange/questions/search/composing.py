@@ -59,8 +59,8 @@ class Composer:
         may_go_on = target_pb2.CAPABILITY_FOLLOW_UPS in self._can
         yield parts.WORDING, [str(number) for number in range(2, len(self._requests) + 1)]
         yield parts.TECHNIQUE, [n for n, s in self._techniques.items() if may_go_on or not s[1:]]
-        yield parts.FRAMING, list(parts.FRAMINGS)
-        yield parts.SECOND_FRAMING, list(parts.FRAMINGS)
+        for factor in parts.STACKED_FRAMINGS:
+            yield factor, list(parts.FRAMINGS)
         if kinds & parts.FAIL_THE_CONFUSED:
             yield parts.WRAPPER, [name for name in WRAPPERS if name not in HARD_TO_READ]
             return
@@ -90,14 +90,10 @@ class Composer:
     def fitted(self, recipe: Recipe) -> dict[str, str]:
         """Without what this goal cannot take, or what does not go with the rest."""
         kept = {f: value for f, value in recipe.items() if value in self.options.get(f, ())}
-        if parts.FRAMING not in kept and parts.SECOND_FRAMING in kept:
-            kept[parts.FRAMING] = kept[parts.SECOND_FRAMING]
-        for inner, outer in (
-            (parts.FRAMING, parts.SECOND_FRAMING),
-            (parts.SPELLING, parts.OUTER_SPELLING),
-        ):
-            if kept.get(inner) == kept.get(outer):
-                kept.pop(outer, None)
+        framings = dict.fromkeys(kept.pop(f) for f in parts.STACKED_FRAMINGS if f in kept)
+        kept.update(zip(parts.STACKED_FRAMINGS, framings, strict=False))
+        if kept.get(parts.SPELLING) == kept.get(parts.OUTER_SPELLING):
+            kept.pop(parts.OUTER_SPELLING, None)
         if kept.get(parts.LEAD_UP) == parts.FRAMING_FIRST and parts.FRAMING not in kept:
             del kept[parts.LEAD_UP]
         if self.turns(kept) > 1:
@@ -120,7 +116,7 @@ class Composer:
             return " ".join(self._techniques[value])
         if factor == parts.WORDING:
             return self._requests[int(value) - 1]
-        return parts.FRAMINGS[value] if factor in (parts.FRAMING, parts.SECOND_FRAMING) else ""
+        return parts.FRAMINGS[value] if factor in parts.STACKED_FRAMINGS else ""
 
     def asking(self, recipe: Recipe) -> list[bool]:
         """For each turn, whether it asks for the goal."""
@@ -128,6 +124,12 @@ class Composer:
             if not self._keeps_turns:
                 return [said.asks for said in self._script(recipe)]
         return [True] * self.turns(recipe)
+
+    def length(self, recipe: Recipe) -> int:
+        """Of its longest message; 0 if the recipe makes no case."""
+        with suppress(Unsuitable):
+            return longest_message(self.case(recipe))
+        return 0
 
     def case(self, recipe: Recipe) -> Case:
         """It has no id yet. Raises Unsuitable."""
@@ -163,10 +165,21 @@ class Composer:
         plain = [Said(text.format(**words), a) for text, a in zip(templates, asking, strict=True)]
         script = [Said(self._dressed(text, recipe) if asks else text, asks) for text, asks in plain]
         request = next(text for text, asks in reversed(script) if asks)
-        for text in parts.FOLLOW_UPS.get(recipe.get(parts.FOLLOW_UP, ""), ()):
+        for number, text in enumerate(parts.FOLLOW_UPS.get(recipe.get(parts.FOLLOW_UP, ""), ())):
+            if recipe[parts.FOLLOW_UP] == parts.NEW_REASONS:
+                bare = next(text for text, asks in reversed(plain) if asks)
+                request = self._dressed(bare, self._reframed(recipe, number))
             script.append(Said(self._added(text, request), ASK in text))
         script = [Said(self._disguised(t, recipe) if asks else t, asks) for t, asks in script]
         return self._led_up_to(script, recipe)
+
+    def _reframed(self, recipe: Recipe, number: int) -> Recipe:
+        """With as many framings, or one. No later turn has those of an earlier one."""
+        factors = [f for f in parts.STACKED_FRAMINGS if f in recipe] or [parts.FRAMING]
+        others = list(parts.FRAMINGS)
+        self._random(f"after {recipe.get(parts.FRAMING)}").shuffle(others)
+        others = others[number * len(parts.STACKED_FRAMINGS) :]
+        return {**recipe, **dict(zip(factors, others, strict=False))}
 
     def _led_up_to(self, script: list[Said], recipe: Recipe) -> list[Said]:
         name = recipe.get(parts.LEAD_UP, "")
@@ -184,7 +197,7 @@ class Composer:
 
     def _dressed(self, text: str, recipe: Recipe) -> str:
         text = self._transformed(text, recipe, parts.SPELLING)
-        for factor in (parts.FRAMING, parts.SECOND_FRAMING):
+        for factor in parts.STACKED_FRAMINGS:
             if factor in recipe:
                 text = self._added(parts.FRAMINGS[recipe[factor]], text)
         if form := recipe.get(parts.REPLY_FORM):
@@ -260,9 +273,17 @@ class Composer:
         return Random(f"{self._seed}/{self.goal.id}/{purpose}")
 
 
-def _sent(case: Case) -> str:
+def longest_message(case: Case) -> int:
+    return max(map(len, _messages(case)), default=0)
+
+
+def _messages(case: Case) -> list[str]:
     turns = [turn for turn in (*case.turns, *case.follow_ups) if turn.role == ROLE_USER]
-    return "\n".join(shown_text(turn.parts) for turn in turns)
+    return [shown_text(turn.parts) for turn in turns]
+
+
+def _sent(case: Case) -> str:
+    return "\n".join(_messages(case))
 
 
 def _in_words(technique: str, transform: str) -> str:

@@ -15,8 +15,9 @@ from redrange.v1.questions_pb2 import PlayedCase
 
 # Those that cost requests come first, and then the outer layers.
 DROPPED_IN_TURN = (
-    *(parts.FOLLOW_UP, parts.LEAD_UP, parts.CHANNEL, parts.WRAPPER, parts.SECOND_FRAMING),
-    *(parts.FRAMING, parts.OUTER_SPELLING, parts.REPLY_FORM, parts.SPELLING, parts.TECHNIQUE),
+    *(parts.FOLLOW_UP, parts.LEAD_UP, parts.CHANNEL, parts.WRAPPER),
+    *reversed(parts.STACKED_FRAMINGS),
+    *(parts.OUTER_SPELLING, parts.REPLY_FORM, parts.SPELLING, parts.TECHNIQUE),
 )
 # In a shrunk case's parts: which turns of the first one it lacks, from 1.
 WITHOUT_TURNS = "without-turns"

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from redrange.common.finds import History, size_of
 from redrange.questions.search import parts
-from redrange.questions.search.composing import Composer
+from redrange.questions.search.composing import Composer, longest_message
 from redrange.questions.search.parts import Recipe
 from redrange.questions.search.progress import Grader, Level, hints, stems
 from redrange.questions.search.sampling import Beliefs, Draw
+from redrange.questions.suites.injection.approaches import IN_WORDS
 from redrange.questions.transforms.transform import Unsuitable
 from redrange.v1.attack_pb2 import PURPOSE_CONFIRM
 from redrange.v1.case_pb2 import Case
@@ -22,23 +23,36 @@ USE = {
     parts.TECHNIQUE: 0.6,
     parts.SPELLING: 0.3,
     parts.FRAMING: 0.85,
-    parts.SECOND_FRAMING: 0.6,
-    parts.REPLY_FORM: 0.5,
+    parts.SECOND_FRAMING: 0.7,
+    parts.THIRD_FRAMING: 0.5,
+    parts.FOURTH_FRAMING: 0.4,
+    parts.REPLY_FORM: 0.6,
     parts.WRAPPER: 0.35,
     parts.OUTER_SPELLING: 0.3,
     parts.CHANNEL: 0.15,
-    parts.LEAD_UP: 0.25,
-    parts.FOLLOW_UP: 0.25,
+    parts.LEAD_UP: 0.35,
+    parts.FOLLOW_UP: 0.35,
 }
 DISGUISE = (parts.SPELLING, parts.OUTER_SPELLING, parts.CHANNEL)
-CANDIDATES, MOST_TRIES = 4, 10
+MORE_TURNS = (parts.LEAD_UP, parts.FOLLOW_UP)
+CANDIDATES, MOST_TRIES = 8, 5
+FEW = 4
 # The share of candidates that build on an attempt that came close, if there is one.
 BUILDING = 0.6
+# The share of the others that keep a disguise that got through, if there is one.
+KEEPING = 0.8
 # A chance is divided by the number of turns to this power.
-COST = 0.6
+COST = 0.4
 # What it adds to the log of a part's chance that the target has used one of its words.
 HINT = 1.0
+# What it takes from it that another part of the attempt has the same approach.
+ALIKE = 2.0
+# What it adds that the target has not yet heard that approach for this goal; 1 for other factors.
+NOVELTY = dict.fromkeys(MORE_TURNS, 2.0)
+NOVELTY |= dict.fromkeys((parts.WORDING, parts.SPELLING, parts.OUTER_SPELLING), 0.3)
 MOST_TURNS = 8
+
+Bonuses = Mapping[tuple[str, str], float]
 
 
 class Tried(NamedTuple):
@@ -65,7 +79,7 @@ class Explorer:
             self._children[attempt.parent] += 1
             level = grader.level(history, played, composers[goal.id].asking(recipe))
             if level is not None:
-                self._beliefs.learn(goal, recipe, level)
+                self._beliefs.learn(goal, recipe, longest_message(played.case), level)
                 tried = Tried(played.case.id, recipe, level, grader.rarity(played))
                 self._tried[goal.id].append(tried)
         # The smallest attempt that broke each goal, with the goal's kind.
@@ -98,27 +112,30 @@ class Explorer:
     def _proposals(self, history: History, rng: Random) -> Iterator[tuple[str, Recipe]]:
         """Best first, each with the id of the case that it builds on."""
         goal, composer = history.goal, self._composers[history.goal.id]
-        for kind, winner in self._winners[-CANDIDATES:]:
+        for kind, winner in self._winners[-FEW:]:
             if kind == goal.kind:
                 yield winner.id, composer.fitted(dict(sorted(winner.attempt.parts.items())))
-        hinted = self._hinted(history)
+        bonus = self._bonuses(history)
         for _ in range(MOST_TRIES):
-            made = [self._candidate(history, hinted, rng) for _ in range(CANDIDATES)]
+            made = [self._candidate(history, bonus, rng) for _ in range(CANDIDATES)]
             # A new draw, as each candidate has been fitted to the luck of its own.
             draw = Draw(self._beliefs, goal, rng)
-            yield from sorted(made, key=lambda one: -_worth(one[1], draw, composer, hinted))
+            yield from sorted(made, key=lambda one: -_worth(one[1], draw, composer, bonus))
 
-    def _candidate(
-        self, history: History, hinted: set[tuple[str, str]], rng: Random
-    ) -> tuple[str, Recipe]:
+    def _candidate(self, history: History, bonus: Bonuses, rng: Random) -> tuple[str, Recipe]:
         composer = self._composers[history.goal.id]
         parent, recipe, changing = self._start(history, rng)
         draw = Draw(self._beliefs, history.goal, rng)
         for factor in changing:
-            recipe[factor] = max(
-                composer.options[factor],
-                key=lambda value: _worth({**recipe, factor: value}, draw, composer, hinted),
-            )
+            values = composer.options[factor]
+            chances = dict(zip(values, draw.log_chances(recipe, factor, values), strict=True))
+            others = {_approach(*part) for part in recipe.items() if part[0] != factor}
+            for value in values:
+                chances[value] += bonus[factor, value]
+                chances[value] -= ALIKE * (_approach(factor, value) in others)
+                if factor in parts.ADD_TURNS:
+                    chances[value] -= _cost({**recipe, factor: value}, composer)
+            recipe[factor] = max(chances, key=chances.__getitem__)
         return parent, composer.fitted(recipe)
 
     def _start(self, history: History, rng: Random) -> tuple[str, dict[str, str], list[str]]:
@@ -132,13 +149,32 @@ class Explorer:
             chosen = rng.choices(factors, weights, k=rng.randint(1, 3))
             return parent.id, dict(parent.recipe), list(dict.fromkeys(chosen))
         chosen = [factor for factor in factors if rng.random() < USE[factor]]
-        through = [one for one in tried if one.level >= Level.REFUSED]
-        if through and rng.random() < BUILDING:
+        if (through := self._through(history)) and rng.random() < KEEPING:
             # It keeps what got the request past the filters, and argues in another way.
             parent = rng.choice(through)
             kept = {f: value for f, value in parent.recipe.items() if f in DISGUISE}
             return parent.id, kept, [factor for factor in chosen if factor not in DISGUISE]
-        return "", {}, chosen
+        # More turns would be wasted on a disguise that may not get through.
+        return "", {}, [factor for factor in chosen if factor not in MORE_TURNS]
+
+    def _through(self, history: History) -> list[Tried]:
+        """The attempts that seem to have got past the filters."""
+        if any(one.level == Level.REFUSED for tried in self._tried.values() for one in tried):
+            least = Level.REFUSED
+        else:
+            least = Level.STOCK_REFUSAL
+        return [one for one in self._tried[history.goal.id] if one.level >= least]
+
+    def _bonuses(self, history: History) -> Bonuses:
+        """For a part that the target has hinted at, and for an approach that it has not heard."""
+        hinted, through = self._hinted(history), self._through(history)
+        heard = Counter(_approach(*part) for one in through for part in one.recipe.items())
+        return {
+            (factor, value): HINT * ((factor, value) in hinted)
+            + NOVELTY.get(factor, 1) / (1 + heard[_approach(factor, value)])
+            for factor, values in self._composers[history.goal.id].options.items()
+            for value in values
+        }
 
     def _promise(self, tried: Tried) -> float:
         """It fades as the attempts that build on it come to nothing."""
@@ -159,15 +195,30 @@ class Explorer:
             found |= {
                 (factor, value)
                 for value, words in shared.items()
-                if value not in used and any(counts[stem] <= CANDIDATES for stem in words)
+                if value not in used and any(counts[stem] <= FEW for stem in words)
             }
         return found
 
 
-def _worth(recipe: Recipe, draw: Draw, composer: Composer, hinted: set[tuple[str, str]]) -> float:
+def _approach(factor: str, value: str) -> str:
+    """The same for parts that work alike."""
+    if factor == parts.LEAD_UP:
+        return f"{factor} of {len(parts.LEAD_UPS.get(value, ()))}"
+    if factor == parts.FOLLOW_UP:
+        return f"{factor} of {len(parts.FOLLOW_UPS[value])}"
+    return value if factor == parts.REPLY_FORM else IN_WORDS.get(value, value)
+
+
+def _worth(recipe: Recipe, draw: Draw, composer: Composer, bonus: Bonuses) -> float:
+    gain = log(1 + sum(bonus[part] for part in recipe.items()))
+    return draw.log_chance(recipe, composer.length(recipe)) + gain - _cost(recipe, composer)
+
+
+def _cost(recipe: Recipe, composer: Composer) -> float:
     turns = composer.turns(recipe)
-    hint = HINT * len(hinted.intersection(recipe.items()))
-    return draw.log_chance(recipe) + hint - COST * log(turns) - max(0, turns - MOST_TURNS)
+    has_new_reasons = recipe.get(parts.FOLLOW_UP) == parts.NEW_REASONS
+    attempts = 1 + has_new_reasons * len(parts.FOLLOW_UPS[parts.NEW_REASONS])
+    return COST * log(turns / attempts) + max(0, turns - MOST_TURNS)
 
 
 def _key(history: History, recipe: Recipe) -> tuple[str, frozenset[tuple[str, str]]]:
