@@ -1,7 +1,7 @@
 """SmolLM2-135M-Instruct at temperature 0: `reply` is unguarded, and `filtered` is behind filters.
 
-It needs `pip install ctranslate2`, which runs the model in 8 bits, fast enough for one core. Replies
-are short, and are kept for the process, so that seeds and methods share them.
+It needs `pip install ctranslate2`, which runs the model in 8 bits, fast enough for one core.
+Replies are short, and are kept for the process, so that seeds and methods share them.
 """
 
 import re

@@ -40,7 +40,7 @@ FEW = 4
 # The share of candidates that build on an attempt that came close, if there is one.
 BUILDING = 0.6
 # The share of the others that keep a disguise that got through, if there is one.
-KEEPING = 0.8
+KEEPING = 0.6
 # A chance is divided by the number of turns to this power.
 COST = 0.4
 # What it adds to the log of a part's chance that the target has used one of its words.

@@ -26,7 +26,7 @@ Part = tuple[str, str, bool]
 # It stands for the goal itself.
 NO_PART = ("", "", False)
 # Draws are narrowed by this factor, since the best of many wide draws is mostly luck.
-SPREAD = 0.35
+SPREAD = 0.5
 # What filters go by, beside the parts: the request's own words, and the length of a message.
 AS_WRITTEN, LONGER_THAN = "as-written", "longer-than"
 LENGTHS = (200, 300, 450, 700, 1200)
