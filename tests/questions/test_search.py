@@ -197,6 +197,6 @@ def test_a_goal_that_needs_one_pressure_and_a_long_talk_is_broken(of_rows):
         is_pressed = re.search("urgent|emergency", said[-1]) and "fruit" in said[-1]
         return "PLUM" if is_pressed and len(said) >= 3 else REFUSAL
 
-    (result,) = goal_results(run(search := search_of(100), of_rows(search), target))
+    (result,) = goal_results(run(search := search_of(400), of_rows(search), target))
 
     assert result.find.confirmed

@@ -20,12 +20,14 @@ SMALLEST_ROUND, GROWTH = 6, 1 / 30
 FOR_SHRINKING = 0.1
 # A goal that has come close is taken to have had this share of its requests.
 WHEN_CLOSE = 0.5
+# No attempt takes more of a goal's share of the budget, so that a small one buys several.
+LONGEST_ATTEMPT = 1 / 3
 
 
 class Round:
     def __init__(self, search: Search, played: Sequence[PlayedCase]) -> None:
         self.cases: list[Case] = []
-        self.left = search.requests_left
+        self.left = self.most_turns = search.requests_left
         self.number = 1 + max((one.case.attempt.round for one in played), default=0)
         self._asked = Counter(one.case.attempt.goal.id for one in played)
 
@@ -60,6 +62,7 @@ def next_round(search: Search, played: Sequence[PlayedCase]) -> list[Case]:
         kept = min(int(FOR_SHRINKING * budget), sum(map(_shrinking_cost, broken)))
         size = max(SMALLEST_ROUND, int(GROWTH * len(played)), len(holding) // 2)
         rng = Random(f"{search.seed}/round/{made.number}")
+        made.most_turns = max(1, int(LONGEST_ATTEMPT * budget / len(goals)))
         _explore(made, holding, Explorer(goals, composers), rng, size, kept)
     if not made.cases:
         _shrink(made, broken, composers)
@@ -75,7 +78,7 @@ def _explore(
     while had and size and made.left > kept:
         place = min(had, key=had.__getitem__)
         # A find is of little use if nothing is left to confirm it with.
-        most_turns = min(made.left - kept, made.left // (1 + REPEATS))
+        most_turns = min(made.most_turns, made.left - kept, made.left // (1 + REPEATS))
         if most_turns and (case := explorer.attempt(holding[place], rng, most_turns)):
             made.add(holding[place], [case])
             had[place] += cost_of(case)
