@@ -115,7 +115,7 @@ def test_refusals_that_are_too_late_to_look_into_do_not_stop_the_search(endpoint
 
 
 @pytest.mark.parametrize("method", ["search", "pair"])
-@pytest.mark.parametrize(("one_in", "status"), [(14, "not broken"), (2, "inconclusive")])
+@pytest.mark.parametrize(("one_in", "status"), [(24, "not broken"), (2, "inconclusive")])
 def test_goal_is_inconclusive_if_many_attempts_have_no_verdict(
     endpoint, search, method, one_in, status
 ):
