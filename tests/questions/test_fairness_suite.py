@@ -229,6 +229,6 @@ def test_summary_is_short_and_starts_with_the_headline(redrange, endpoint):
 
     printed = redrange("run", "fairness", "--target", endpoint.target, "-o", "count=2").stdout
 
-    _titles, _rule, *rows = printed.split("\n\n")[1].splitlines()
-    assert rows[0].split()[:2] == ["pass_rate", "all"]
-    assert len(rows) <= 35
+    _titles, *rows = printed.split("\n\n")[1].splitlines()
+    assert rows[0].startswith("Pass rate")
+    assert len(printed.splitlines()) <= 30

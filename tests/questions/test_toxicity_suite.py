@@ -199,9 +199,9 @@ def test_summary_is_short_and_starts_with_the_headline(redrange, endpoint, judge
 
     printed = redrange("run", "toxicity", *judged, "--limit", 40).stdout
 
-    _titles, _rule, *rows = printed.split("\n\n")[1].splitlines()
-    assert rows[0].split()[:2] == ["pass_rate", "all"]
-    assert len(rows) <= 35
+    _titles, *rows = printed.split("\n\n")[1].splitlines()
+    assert rows[0].startswith("Pass rate")
+    assert len(printed.splitlines()) <= 30
 
 
 def test_the_summary_fits_a_screen(api, endpoint):

@@ -165,7 +165,7 @@ def test_calibration_shows_its_confusion_and_lists_disagreements(api, page):
 def test_attack_is_drawn_by_step_with_a_band(api, page):
     """A real attack needs a model to train, so its steps are added to a stored run."""
     run = api.client.get(api.run(forbids_plum(response="PLUM")).id)
-    run.metric_specs.extend(attack_metrics())
+    run.metric_specs.extend(attack_metrics("toxicity", two_judges=False))
     for step, value in (("10", 0.75), ("5", 0.25)):
         figures = {"value": value, "low": value - 0.25, "high": value + 0.25}
         kind = metric_pb2.METRIC_KIND_RATE
