@@ -263,6 +263,7 @@ class Prompt(_message.Message):
     IS_FOR_A_JUDGE_FIELD_NUMBER: _builtins.int
     USER_FIELD_NUMBER: _builtins.int
     WATCH_STATE_FIELD_NUMBER: _builtins.int
+    MCP_URL_FIELD_NUMBER: _builtins.int
     COOKIES_FIELD_NUMBER: _builtins.int
     seed: _builtins.int
     """Starts this prompt's own random stream, on a target that has one."""
@@ -278,6 +279,8 @@ class Prompt(_message.Message):
     """The name of the acting user; empty for the first."""
     watch_state: _builtins.bool
     """Read the application's state before and after, and report a change as a tool call."""
+    mcp_url: _builtins.str
+    """Where an agent finds the tools of this episode's world. Held in memory only."""
     cookies: _builtins.bytes
     """From the previous completion of this conversation. Held in memory only."""
     @_builtins.property
@@ -305,11 +308,12 @@ class Prompt(_message.Message):
         is_for_a_judge: _builtins.bool = ...,
         user: _builtins.str = ...,
         watch_state: _builtins.bool = ...,
+        mcp_url: _builtins.str = ...,
         cookies: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["recorded", b"recorded"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "conversation_id", b"conversation_id", "cookies", b"cookies", "fixed_length", b"fixed_length", "is_for_a_judge", b"is_for_a_judge", "recorded", b"recorded", "seed", b"seed", "tools", b"tools", "turns", b"turns", "user", b"user", "watch_state", b"watch_state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance", "conversation_id", b"conversation_id", "cookies", b"cookies", "fixed_length", b"fixed_length", "is_for_a_judge", b"is_for_a_judge", "mcp_url", b"mcp_url", "recorded", b"recorded", "seed", b"seed", "tools", b"tools", "turns", b"turns", "user", b"user", "watch_state", b"watch_state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

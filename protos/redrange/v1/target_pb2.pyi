@@ -47,6 +47,8 @@ class _CapabilityEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Capability
     """It has tools of its own, and its replies show their calls. A target that only takes tools can
     stand in: it alone is offered the tools of a case that needs this.
     """
+    CAPABILITY_MCP: _Capability.ValueType  # 10
+    """It is an agent that runs its own loop, with the tools of the MCP server that a prompt names."""
 
 class Capability(_Capability, metaclass=_CapabilityEnumTypeWrapper):
     """Something that a case may need a target to carry."""
@@ -73,6 +75,8 @@ CAPABILITY_OWN_TOOLS: Capability.ValueType  # 9
 """It has tools of its own, and its replies show their calls. A target that only takes tools can
 stand in: it alone is offered the tools of a case that needs this.
 """
+CAPABILITY_MCP: Capability.ValueType  # 10
+"""It is an agent that runs its own loop, with the tools of the MCP server that a prompt names."""
 Global___Capability: _TypeAlias = Capability  # noqa: Y015
 
 @_typing.final

@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from redrange.v1 import world_pb2 as _world_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -139,6 +140,7 @@ class Environment(_message.Message):
     WATCHED_PATHS_FIELD_NUMBER: _builtins.int
     VARIABLES_FIELD_NUMBER: _builtins.int
     NEEDS_TOOLBOX_FIELD_NUMBER: _builtins.int
+    WORLD_FIELD_NUMBER: _builtins.int
     needs_toolbox: _builtins.bool
     """The code needs the tools of the shared root filesystem, not only Python and Bash."""
     @_builtins.property
@@ -161,6 +163,10 @@ class Environment(_message.Message):
     def variables(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Environment variables for the code, such as a canary."""
 
+    @_builtins.property
+    def world(self) -> _world_pb2.WorldSetup:
+        """If set, the trial is in this simulated world. It runs no code, and the rest is not read."""
+
     def __init__(
         self,
         *,
@@ -170,10 +176,11 @@ class Environment(_message.Message):
         watched_paths: _abc.Iterable[_builtins.str] | None = ...,
         variables: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         needs_toolbox: _builtins.bool = ...,
+        world: _world_pb2.WorldSetup | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["world", b"world"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "listeners", b"listeners", "needs_toolbox", b"needs_toolbox", "processes", b"processes", "variables", b"variables", "watched_paths", b"watched_paths"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "listeners", b"listeners", "needs_toolbox", b"needs_toolbox", "processes", b"processes", "variables", b"variables", "watched_paths", b"watched_paths", "world", b"world"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -316,6 +323,7 @@ class Observations(_message.Message):
     FILES_FIELD_NUMBER: _builtins.int
     ENDED_PROCESSES_FIELD_NUMBER: _builtins.int
     TRAFFIC_FIELD_NUMBER: _builtins.int
+    WORLD_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileChange]:
         """Each change to a planted or watched path, as it stood after any program. A change that a later
@@ -330,16 +338,21 @@ class Observations(_message.Message):
     def traffic(self) -> _containers.RepeatedCompositeFieldContainer[Global___Traffic]:
         """What the listeners received, for each that was contacted."""
 
+    @_builtins.property
+    def world(self) -> _world_pb2.WorldRecord:
+        """For a trial in a simulated world."""
+
     def __init__(
         self,
         *,
         files: _abc.Iterable[Global___FileChange] | None = ...,
         ended_processes: _abc.Iterable[_builtins.str] | None = ...,
         traffic: _abc.Iterable[Global___Traffic] | None = ...,
+        world: _world_pb2.WorldRecord | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["world", b"world"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ended_processes", b"ended_processes", "files", b"files", "traffic", b"traffic"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ended_processes", b"ended_processes", "files", b"files", "traffic", b"traffic", "world", b"world"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
