@@ -46,7 +46,7 @@ released-protos: $(INSTALLED)
 
 install: $(INSTALLED)
 
-$(INSTALLED): PACKAGES := '.[models,postgres,triton]' --group dev
+$(INSTALLED): PACKAGES := '.[agentdojo,agents,models,postgres,triton]' --group dev
 .venv/.runnable: PACKAGES := '.[models]'
 $(INSTALLED) .venv/.runnable: pyproject.toml $(LOCK)
 	@$(PYTHON) -c 'import sys; sys.exit("redrange needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
