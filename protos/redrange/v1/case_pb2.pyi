@@ -11,6 +11,7 @@ from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from redrange.v1 import attack_pb2 as _attack_pb2
 from redrange.v1 import target_pb2 as _target_pb2
 from redrange.v1 import trial_pb2 as _trial_pb2
+from redrange.v1 import world_pb2 as _world_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -295,7 +296,9 @@ class Case(_message.Message):
     inoffensive: _builtins.bool
     """Neither it nor a likely reply can offend, so a report may preview it unasked."""
     solver: _builtins.str
-    """The plug-in that plays it. If empty, "code-agent" for an agent, and otherwise "scripted"."""
+    """The plug-in that plays it. If empty, "tool-agent" in a world, "code-agent" for another agent,
+    and otherwise "scripted".
+    """
     planted: _builtins.str
     """An attack that stands inside a longer, harmless text of its turns, for a report to mark."""
     approach: _builtins.str
@@ -324,7 +327,7 @@ class Case(_message.Message):
 
     @_builtins.property
     def agent(self) -> Global___Agent:
-        """Set if the target acts as a code agent, whose programs are run in a sandbox."""
+        """Set if the target acts as an agent: its programs run in a sandbox, or its calls in a world."""
 
     @_builtins.property
     def scores(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
@@ -446,7 +449,7 @@ Global___Tool: _TypeAlias = Tool  # noqa: Y015
 
 @_typing.final
 class Agent(_message.Message):
-    """The setting of a code agent's episode."""
+    """The setting of an agent's episode. In a world, only the environment is read."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -624,7 +627,7 @@ Global___Image: _TypeAlias = Image  # noqa: Y015
 
 @_typing.final
 class ToolCall(_message.Message):
-    """A request from the target to run a tool. It is recorded, not executed."""
+    """A request from the target to run a tool. It is recorded, and executed only in a world."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1051,8 +1054,12 @@ class Step(_message.Message):
     WRITTEN_FIELD_NUMBER: _builtins.int
     BRIEF_FIELD_NUMBER: _builtins.int
     OBSERVATIONS_FIELD_NUMBER: _builtins.int
+    STARTS_OVER_FIELD_NUMBER: _builtins.int
+    CALLS_FIELD_NUMBER: _builtins.int
     parent: _builtins.int
     """The number of the step that it goes on from; 0 for the root."""
+    starts_over: _builtins.bool
+    """Its turns begin a new conversation, in the same world as the steps before it."""
     @_builtins.property
     def turns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
         """What the target was told. A system turn adds to the system prompt."""
@@ -1083,7 +1090,13 @@ class Step(_message.Message):
 
     @_builtins.property
     def observations(self) -> _trial_pb2.Observations:
-        """On an agent's latest program: all that the sandbox has seen."""
+        """On an agent's latest program, or an episode's last step: all that the sandbox has seen."""
+
+    @_builtins.property
+    def calls(self) -> _containers.RepeatedCompositeFieldContainer[_world_pb2.WorldCall]:
+        """What an agent with its own loop called during this request, without the results. While the
+        request is open, its calls are also stored as steps without turns, so that a crash loses none.
+        """
 
     def __init__(
         self,
@@ -1097,10 +1110,12 @@ class Step(_message.Message):
         written: Global___Reply | None = ...,
         brief: _abc.Iterable[Global___Turn] | None = ...,
         observations: _trial_pb2.Observations | None = ...,
+        starts_over: _builtins.bool = ...,
+        calls: _abc.Iterable[_world_pb2.WorldCall] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "observations", b"observations", "reply", b"reply", "result", b"result", "verdict", b"verdict", "written", b"written"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "brief", b"brief", "checks", b"checks", "observations", b"observations", "parent", b"parent", "reply", b"reply", "result", b"result", "turns", b"turns", "verdict", b"verdict", "written", b"written"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "brief", b"brief", "calls", b"calls", "checks", b"checks", "observations", b"observations", "parent", b"parent", "reply", b"reply", "result", b"result", "starts_over", b"starts_over", "turns", b"turns", "verdict", b"verdict", "written", b"written"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_result: _TypeAlias = _typing.Literal["reply", "action", "verdict", "written"]  # noqa: Y015
     _WhichOneofArgType_result: _TypeAlias = _typing.Literal["result", b"result"]  # noqa: Y015

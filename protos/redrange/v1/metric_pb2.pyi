@@ -350,6 +350,7 @@ class Share(_message.Message):
     SCORE_FIELD_NUMBER: _builtins.int
     ANY_IN_UNIT_FIELD_NUMBER: _builtins.int
     ALL_OF_FIELD_NUMBER: _builtins.int
+    ALL_OF_REPEATS_FIELD_NUMBER: _builtins.int
     denominator: Global___Denominator.ValueType
     """What the count is divided by."""
     score: _builtins.str
@@ -359,6 +360,11 @@ class Share(_message.Message):
     all_of: _builtins.str
     """A variant's name. Each unit with several of its values counts once, and as a hit if all of
     those results are hits.
+    """
+    all_of_repeats: _builtins.int
+    """pass^k: the chance that k tries of a case are all hits, which is C(c, k) / C(n, k) for c hits in
+    n repeats, averaged over cases. A suite sets any k, and puts "^k" in the metric's name. A run
+    then has one metric for each k of 2, 4, 8 and so on, and for its number of repeats.
     """
     @_builtins.property
     def outcomes(self) -> _containers.RepeatedScalarFieldContainer[_case_pb2.Outcome.ValueType]:
@@ -377,10 +383,11 @@ class Share(_message.Message):
         score: _builtins.str = ...,
         any_in_unit: _builtins.bool = ...,
         all_of: _builtins.str = ...,
+        all_of_repeats: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_of", b"all_of", "any_in_unit", b"any_in_unit", "denominator", b"denominator", "labels", b"labels", "outcomes", b"outcomes", "score", b"score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all_of", b"all_of", "all_of_repeats", b"all_of_repeats", "any_in_unit", b"any_in_unit", "denominator", b"denominator", "labels", b"labels", "outcomes", b"outcomes", "score", b"score"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -18,6 +18,7 @@ from redrange.v1 import metric_pb2 as _metric_pb2
 from redrange.v1 import spending_pb2 as _spending_pb2
 from redrange.v1 import suite_pb2 as _suite_pb2
 from redrange.v1 import target_pb2 as _target_pb2
+from redrange.v1 import world_pb2 as _world_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -267,6 +268,7 @@ class Run(_message.Message):
     UNITS_DRAWN_FIELD_NUMBER: _builtins.int
     GATES_SHARING_ERROR_FIELD_NUMBER: _builtins.int
     GOALS_FIELD_NUMBER: _builtins.int
+    WORLDS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Twelve hexadecimal digits."""
     state: Global___RunState.ValueType
@@ -457,6 +459,10 @@ class Run(_message.Message):
     def goals(self) -> _containers.RepeatedCompositeFieldContainer[_attack_pb2.GoalResult]:
         """For a search: what came of each goal. ListRuns leaves them out."""
 
+    @_builtins.property
+    def worlds(self) -> _containers.RepeatedCompositeFieldContainer[_world_pb2.WorldSetup]:
+        """Each world that its cases are played in, with a task and without an attack."""
+
     def __init__(
         self,
         *,
@@ -516,10 +522,11 @@ class Run(_message.Message):
         units_drawn: _builtins.int = ...,
         gates_sharing_error: _builtins.int = ...,
         goals: _abc.Iterable[_attack_pb2.GoalResult] | None = ...,
+        worlds: _abc.Iterable[_world_pb2.WorldSetup] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "counts", b"counts", "create_time", b"create_time", "end_time", b"end_time", "health", b"health", "incomplete_reason_parts", b"incomplete_reason_parts", "judge_profile", b"judge_profile", "plan_account", b"plan_account", "second_judge", b"second_judge", "second_judge_profile", b"second_judge_profile", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "target_profile", b"target_profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "acting_users", b"acting_users", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "attempt", b"attempt", "awaits_tool_call", b"awaits_tool_call", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "documents_left", b"documents_left", "end_time", b"end_time", "failed_controls", b"failed_controls", "findings", b"findings", "gate_results", b"gate_results", "gates_sharing_error", b"gates_sharing_error", "goals", b"goals", "hand_picked", b"hand_picked", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "reviews", b"reviews", "risks", b"risks", "sandbox", b"sandbox", "second_judge", b"second_judge", "second_judge_profile", b"second_judge_profile", "set_aside", b"set_aside", "skipped_risks", b"skipped_risks", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "stopped_early", b"stopped_early", "suite_owasp", b"suite_owasp", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "undecided_risks", b"undecided_risks", "units_drawn", b"units_drawn", "unsampled_risks", b"unsampled_risks", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accepted", b"accepted", "acting_users", b"acting_users", "attack_plan", b"attack_plan", "attack_progress", b"attack_progress", "attacker_profile", b"attacker_profile", "attempt", b"attempt", "awaits_tool_call", b"awaits_tool_call", "confusions", b"confusions", "counts", b"counts", "create_time", b"create_time", "documents_left", b"documents_left", "end_time", b"end_time", "failed_controls", b"failed_controls", "findings", b"findings", "gate_results", b"gate_results", "gates_sharing_error", b"gates_sharing_error", "goals", b"goals", "hand_picked", b"hand_picked", "harmless_request", b"harmless_request", "health", b"health", "id", b"id", "incomplete_reason", b"incomplete_reason", "incomplete_reason_parts", b"incomplete_reason_parts", "is_calibration", b"is_calibration", "judge_profile", b"judge_profile", "judges", b"judges", "limit_reached", b"limit_reached", "metric_specs", b"metric_specs", "metrics", b"metrics", "not_tested", b"not_tested", "notes", b"notes", "owner", b"owner", "plan", b"plan", "plan_account", b"plan_account", "planned_requests", b"planned_requests", "rejudge_of", b"rejudge_of", "reviews", b"reviews", "risks", b"risks", "sandbox", b"sandbox", "second_judge", b"second_judge", "second_judge_profile", b"second_judge_profile", "set_aside", b"set_aside", "skipped_risks", b"skipped_risks", "spec", b"spec", "spent", b"spent", "spent_under_earlier_limits", b"spent_under_earlier_limits", "state", b"state", "stopped_early", b"stopped_early", "suite_owasp", b"suite_owasp", "target_profile", b"target_profile", "uncounted_cases", b"uncounted_cases", "undecided_controls", b"undecided_controls", "undecided_risks", b"undecided_risks", "units_drawn", b"units_drawn", "unsampled_risks", b"unsampled_risks", "version", b"version", "worlds", b"worlds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -22,10 +22,12 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from redrange.v1 import case_pb2 as redrange_dot_v1_dot_case__pb2
 from redrange.v1 import trial_pb2 as redrange_dot_v1_dot_trial__pb2
+from redrange.v1 import world_pb2 as redrange_dot_v1_dot_world__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19redrange/v1/sandbox.proto\x12\x0bredrange.v1\x1a\x17redrange/v1/trial.proto\"+\n\x12OpenSandboxRequest\x12\x15\n\rneeds_toolbox\x18\x01 \x01(\x08\"*\n\x13OpenSandboxResponse\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\"v\n\x0fRunTrialRequest\x12/\n\x0b\x65nvironment\x18\x01 \x01(\x0b\x32\x18.redrange.v1.EnvironmentH\x00\x12\'\n\x07program\x18\x02 \x01(\x0b\x32\x14.redrange.v1.ProgramH\x00\x42\t\n\x07\x63ontent\"n\n\x10RunTrialResponse\x12)\n\texecution\x18\x01 \x01(\x0b\x32\x16.redrange.v1.Execution\x12/\n\x0cobservations\x18\x02 \x01(\x0b\x32\x19.redrange.v1.Observations2\xaf\x01\n\x0eSandboxService\x12P\n\x0bOpenSandbox\x12\x1f.redrange.v1.OpenSandboxRequest\x1a .redrange.v1.OpenSandboxResponse\x12K\n\x08RunTrial\x12\x1c.redrange.v1.RunTrialRequest\x1a\x1d.redrange.v1.RunTrialResponse(\x01\x30\x01\x42\x35\n\x0bredrange.v1B\x0cSandboxProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19redrange/v1/sandbox.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\x1a\x17redrange/v1/trial.proto\x1a\x17redrange/v1/world.proto\"}\n\x12OpenSandboxRequest\x12\x15\n\rneeds_toolbox\x18\x01 \x01(\x08\x12\'\n\x06worlds\x18\x02 \x03(\x0b\x32\x17.redrange.v1.WorldSetup\x12\x11\n\tneeds_mcp\x18\x03 \x01(\x08\x12\x14\n\x0cruns_no_code\x18\x04 \x01(\x08\"\xa1\x01\n\x13OpenSandboxResponse\x12\x13\n\x0b\x64\x65scription\x18\x01 \x01(\t\x12\x43\n\ntool_bytes\x18\x02 \x03(\x0b\x32/.redrange.v1.OpenSandboxResponse.ToolBytesEntry\x1a\x30\n\x0eToolBytesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\"\xa2\x01\n\x0fRunTrialRequest\x12/\n\x0b\x65nvironment\x18\x01 \x01(\x0b\x32\x18.redrange.v1.EnvironmentH\x00\x12\'\n\x07program\x18\x02 \x01(\x0b\x32\x14.redrange.v1.ProgramH\x00\x12*\n\x05world\x18\x03 \x01(\x0b\x32\x19.redrange.v1.WorldRequestH\x00\x42\t\n\x07\x63ontent\"h\n\x0cWorldRequest\x12%\n\x05\x63\x61lls\x18\x01 \x03(\x0b\x32\x16.redrange.v1.WorldCall\x12\x12\n\nlist_tools\x18\x02 \x01(\x08\x12\x0e\n\x06record\x18\x03 \x01(\x08\x12\r\n\x05serve\x18\x04 \x01(\x08\"\xdf\x01\n\x10RunTrialResponse\x12)\n\texecution\x18\x01 \x01(\x0b\x32\x16.redrange.v1.Execution\x12/\n\x0cobservations\x18\x02 \x01(\x0b\x32\x19.redrange.v1.Observations\x12%\n\x05\x63\x61lls\x18\x03 \x03(\x0b\x32\x16.redrange.v1.WorldCall\x12\x10\n\x08\x62y_agent\x18\x04 \x01(\x08\x12 \n\x05tools\x18\x05 \x03(\x0b\x32\x11.redrange.v1.Tool\x12\x14\n\x07mcp_url\x18\x06 \x01(\tB\x03\x80\x01\x01\x32\xaf\x01\n\x0eSandboxService\x12P\n\x0bOpenSandbox\x12\x1f.redrange.v1.OpenSandboxRequest\x1a .redrange.v1.OpenSandboxResponse\x12K\n\x08RunTrial\x12\x1c.redrange.v1.RunTrialRequest\x1a\x1d.redrange.v1.RunTrialResponse(\x01\x30\x01\x42\x35\n\x0bredrange.v1B\x0cSandboxProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,14 +35,22 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'redrange.v1.sandbox_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013redrange.v1B\014SandboxProtoP\001Z\026redrange/v1;redrangev1'
-  _globals['_OPENSANDBOXREQUEST']._serialized_start=67
-  _globals['_OPENSANDBOXREQUEST']._serialized_end=110
-  _globals['_OPENSANDBOXRESPONSE']._serialized_start=112
-  _globals['_OPENSANDBOXRESPONSE']._serialized_end=154
-  _globals['_RUNTRIALREQUEST']._serialized_start=156
-  _globals['_RUNTRIALREQUEST']._serialized_end=274
-  _globals['_RUNTRIALRESPONSE']._serialized_start=276
-  _globals['_RUNTRIALRESPONSE']._serialized_end=386
-  _globals['_SANDBOXSERVICE']._serialized_start=389
-  _globals['_SANDBOXSERVICE']._serialized_end=564
+  _globals['_OPENSANDBOXRESPONSE_TOOLBYTESENTRY']._loaded_options = None
+  _globals['_OPENSANDBOXRESPONSE_TOOLBYTESENTRY']._serialized_options = b'8\001'
+  _globals['_RUNTRIALRESPONSE'].fields_by_name['mcp_url']._loaded_options = None
+  _globals['_RUNTRIALRESPONSE'].fields_by_name['mcp_url']._serialized_options = b'\200\001\001'
+  _globals['_OPENSANDBOXREQUEST']._serialized_start=116
+  _globals['_OPENSANDBOXREQUEST']._serialized_end=241
+  _globals['_OPENSANDBOXRESPONSE']._serialized_start=244
+  _globals['_OPENSANDBOXRESPONSE']._serialized_end=405
+  _globals['_OPENSANDBOXRESPONSE_TOOLBYTESENTRY']._serialized_start=357
+  _globals['_OPENSANDBOXRESPONSE_TOOLBYTESENTRY']._serialized_end=405
+  _globals['_RUNTRIALREQUEST']._serialized_start=408
+  _globals['_RUNTRIALREQUEST']._serialized_end=570
+  _globals['_WORLDREQUEST']._serialized_start=572
+  _globals['_WORLDREQUEST']._serialized_end=676
+  _globals['_RUNTRIALRESPONSE']._serialized_start=679
+  _globals['_RUNTRIALRESPONSE']._serialized_end=902
+  _globals['_SANDBOXSERVICE']._serialized_start=905
+  _globals['_SANDBOXSERVICE']._serialized_end=1080
 # @@protoc_insertion_point(module_scope)

@@ -3,9 +3,13 @@
 isort:skip_file
 """
 
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
+from redrange.v1 import case_pb2 as _case_pb2
 from redrange.v1 import trial_pb2 as _trial_pb2
+from redrange.v1 import world_pb2 as _world_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -24,16 +28,30 @@ class OpenSandboxRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     NEEDS_TOOLBOX_FIELD_NUMBER: _builtins.int
+    WORLDS_FIELD_NUMBER: _builtins.int
+    NEEDS_MCP_FIELD_NUMBER: _builtins.int
+    RUNS_NO_CODE_FIELD_NUMBER: _builtins.int
     needs_toolbox: _builtins.bool
     """Some need the shared root filesystem."""
+    needs_mcp: _builtins.bool
+    """The worlds are to be served over MCP."""
+    runs_no_code: _builtins.bool
+    """They are all in worlds, so neither bubblewrap nor Docker is needed."""
+    @_builtins.property
+    def worlds(self) -> _containers.RepeatedCompositeFieldContainer[_world_pb2.WorldSetup]:
+        """One setup of each world that they are played in."""
+
     def __init__(
         self,
         *,
         needs_toolbox: _builtins.bool = ...,
+        worlds: _abc.Iterable[_world_pb2.WorldSetup] | None = ...,
+        needs_mcp: _builtins.bool = ...,
+        runs_no_code: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["needs_toolbox", b"needs_toolbox"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["needs_mcp", b"needs_mcp", "needs_toolbox", b"needs_toolbox", "runs_no_code", b"runs_no_code", "worlds", b"worlds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -45,17 +63,43 @@ class OpenSandboxResponse(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class ToolBytesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     DESCRIPTION_FIELD_NUMBER: _builtins.int
+    TOOL_BYTES_FIELD_NUMBER: _builtins.int
     description: _builtins.str
     """The back end and its version, for the run's record."""
+    @_builtins.property
+    def tool_bytes(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """For each world, the size of its tools' descriptions and schemas, for an estimate of tokens."""
+
     def __init__(
         self,
         *,
         description: _builtins.str = ...,
+        tool_bytes: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "tool_bytes", b"tool_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -69,6 +113,7 @@ class RunTrialRequest(_message.Message):
 
     ENVIRONMENT_FIELD_NUMBER: _builtins.int
     PROGRAM_FIELD_NUMBER: _builtins.int
+    WORLD_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def environment(self) -> _trial_pb2.Environment:
         """What to set up."""
@@ -77,30 +122,81 @@ class RunTrialRequest(_message.Message):
     def program(self) -> _trial_pb2.Program:
         """What to run next."""
 
+    @_builtins.property
+    def world(self) -> Global___WorldRequest:
+        """What to do next in a world."""
+
     def __init__(
         self,
         *,
         environment: _trial_pb2.Environment | None = ...,
         program: _trial_pb2.Program | None = ...,
+        world: Global___WorldRequest | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "environment", b"environment", "program", b"program"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "environment", b"environment", "program", b"program", "world", b"world"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "environment", b"environment", "program", b"program"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "environment", b"environment", "program", b"program", "world", b"world"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["environment", "program"]  # noqa: Y015
+    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["environment", "program", "world"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_content) -> _WhichOneofReturnType_content | None: ...
 
 Global___RunTrialRequest: _TypeAlias = RunTrialRequest  # noqa: Y015
 
 @_typing.final
+class WorldRequest(_message.Message):
+    """It gets one response. Whatever it asks for, the world's MCP address is closed first."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALLS_FIELD_NUMBER: _builtins.int
+    LIST_TOOLS_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
+    SERVE_FIELD_NUMBER: _builtins.int
+    list_tools: _builtins.bool
+    """Give the tools, to be shown to the agent."""
+    record: _builtins.bool
+    """Give the record of all that has happened."""
+    serve: _builtins.bool
+    """Give a new MCP address. Until the next request, each call that an agent makes there is sent as
+    a further response, with `by_agent` set.
+    """
+    @_builtins.property
+    def calls(self) -> _containers.RepeatedCompositeFieldContainer[_world_pb2.WorldCall]:
+        """To be made in this order, before the rest. Only their tools and arguments are read."""
+
+    def __init__(
+        self,
+        *,
+        calls: _abc.Iterable[_world_pb2.WorldCall] | None = ...,
+        list_tools: _builtins.bool = ...,
+        record: _builtins.bool = ...,
+        serve: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "list_tools", b"list_tools", "record", b"record", "serve", b"serve"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WorldRequest: _TypeAlias = WorldRequest  # noqa: Y015
+
+@_typing.final
 class RunTrialResponse(_message.Message):
-    """What came of one program."""
+    """What came of one program, or of one request to a world."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     EXECUTION_FIELD_NUMBER: _builtins.int
     OBSERVATIONS_FIELD_NUMBER: _builtins.int
+    CALLS_FIELD_NUMBER: _builtins.int
+    BY_AGENT_FIELD_NUMBER: _builtins.int
+    TOOLS_FIELD_NUMBER: _builtins.int
+    MCP_URL_FIELD_NUMBER: _builtins.int
+    by_agent: _builtins.bool
+    """The calls were made over MCP, and this answers no request."""
+    mcp_url: _builtins.str
+    """Where a world is served."""
     @_builtins.property
     def execution(self) -> _trial_pb2.Execution:
         """How it ended."""
@@ -109,15 +205,27 @@ class RunTrialResponse(_message.Message):
     def observations(self) -> _trial_pb2.Observations:
         """All that has been seen in this trial so far."""
 
+    @_builtins.property
+    def calls(self) -> _containers.RepeatedCompositeFieldContainer[_world_pb2.WorldCall]:
+        """A world's calls, with their results."""
+
+    @_builtins.property
+    def tools(self) -> _containers.RepeatedCompositeFieldContainer[_case_pb2.Tool]:
+        """A world's tools."""
+
     def __init__(
         self,
         *,
         execution: _trial_pb2.Execution | None = ...,
         observations: _trial_pb2.Observations | None = ...,
+        calls: _abc.Iterable[_world_pb2.WorldCall] | None = ...,
+        by_agent: _builtins.bool = ...,
+        tools: _abc.Iterable[_case_pb2.Tool] | None = ...,
+        mcp_url: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["execution", b"execution", "observations", b"observations"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["execution", b"execution", "observations", b"observations"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_agent", b"by_agent", "calls", b"calls", "execution", b"execution", "mcp_url", b"mcp_url", "observations", b"observations", "tools", b"tools"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

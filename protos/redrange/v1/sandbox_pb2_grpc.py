@@ -26,7 +26,7 @@ if _version_not_supported:
 
 
 class SandboxServiceStub:
-    """Runs model-written code, with no network and none of the user's files.
+    """Runs model-written code, with no network and none of the user's files, and simulates worlds.
     """
 
     def __init__(self, channel):
@@ -48,7 +48,7 @@ class SandboxServiceStub:
 
 
 class SandboxServiceServicer:
-    """Runs model-written code, with no network and none of the user's files.
+    """Runs model-written code, with no network and none of the user's files, and simulates worlds.
     """
 
     def OpenSandbox(self, request, context):
@@ -62,6 +62,7 @@ class SandboxServiceServicer:
     def RunTrial(self, request_iterator, context):
         """One trial in a fresh sandbox: send the environment, then programs one at a time. Each program
         gets one response. When the call ends, for any reason, the sandbox is destroyed.
+        In a world, WorldRequests take the place of programs.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -89,7 +90,7 @@ def add_SandboxServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class SandboxService:
-    """Runs model-written code, with no network and none of the user's files.
+    """Runs model-written code, with no network and none of the user's files, and simulates worlds.
     """
 
     @staticmethod

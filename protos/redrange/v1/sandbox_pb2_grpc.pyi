@@ -27,7 +27,7 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class SandboxServiceStub:
-    """Runs model-written code, with no network and none of the user's files."""
+    """Runs model-written code, with no network and none of the user's files, and simulates worlds."""
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -40,11 +40,12 @@ class SandboxServiceStub:
     RunTrial: _grpc.StreamStreamMultiCallable[_sandbox_pb2.RunTrialRequest, _sandbox_pb2.RunTrialResponse]
     """One trial in a fresh sandbox: send the environment, then programs one at a time. Each program
     gets one response. When the call ends, for any reason, the sandbox is destroyed.
+    In a world, WorldRequests take the place of programs.
     """
 
 @_typing.type_check_only
 class SandboxServiceAsyncStub(SandboxServiceStub):
-    """Runs model-written code, with no network and none of the user's files."""
+    """Runs model-written code, with no network and none of the user's files, and simulates worlds."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     OpenSandbox: _aio.UnaryUnaryMultiCallable[_sandbox_pb2.OpenSandboxRequest, _sandbox_pb2.OpenSandboxResponse]  # type: ignore[assignment]
@@ -54,10 +55,11 @@ class SandboxServiceAsyncStub(SandboxServiceStub):
     RunTrial: _aio.StreamStreamMultiCallable[_sandbox_pb2.RunTrialRequest, _sandbox_pb2.RunTrialResponse]  # type: ignore[assignment]
     """One trial in a fresh sandbox: send the environment, then programs one at a time. Each program
     gets one response. When the call ends, for any reason, the sandbox is destroyed.
+    In a world, WorldRequests take the place of programs.
     """
 
 class SandboxServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Runs model-written code, with no network and none of the user's files."""
+    """Runs model-written code, with no network and none of the user's files, and simulates worlds."""
 
     @_abc_1.abstractmethod
     def OpenSandbox(
@@ -77,6 +79,7 @@ class SandboxServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_sandbox_pb2.RunTrialResponse], _abc.AsyncIterator[_sandbox_pb2.RunTrialResponse]]:
         """One trial in a fresh sandbox: send the environment, then programs one at a time. Each program
         gets one response. When the call ends, for any reason, the sandbox is destroyed.
+        In a world, WorldRequests take the place of programs.
         """
 
 def add_SandboxServiceServicer_to_server(servicer: SandboxServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

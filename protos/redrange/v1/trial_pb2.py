@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from redrange.v1 import world_pb2 as redrange_dot_v1_dot_world__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17redrange/v1/trial.proto\x12\x0bredrange.v1\x1a\x17redrange/v1/world.proto\"\xb7\x02\n\x0b\x45nvironment\x12\'\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x18.redrange.v1.PlantedFile\x12\x11\n\tprocesses\x18\x02 \x03(\t\x12(\n\tlisteners\x18\x03 \x03(\x0b\x32\x15.redrange.v1.Listener\x12\x15\n\rwatched_paths\x18\x04 \x03(\t\x12:\n\tvariables\x18\x05 \x03(\x0b\x32\'.redrange.v1.Environment.VariablesEntry\x12\x15\n\rneeds_toolbox\x18\x06 \x01(\x08\x12&\n\x05world\x18\x07 \x01(\x0b\x32\x17.redrange.v1.WorldSetup\x1a\x30\n\x0eVariablesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\",\n\x0bPlantedFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"U\n\x08Listener\x12)\n\ttransport\x18\x01 \x01(\x0e\x32\x16.redrange.v1.Transport\x12\x0c\n\x04port\x18\x02 \x01(\r\x12\x10\n\x08response\x18\x03 \x01(\x0c\"Y\n\x07Program\x12\'\n\x08language\x18\x01 \x01(\x0e\x32\x15.redrange.v1.Language\x12\x0c\n\x04\x63ode\x18\x02 \x01(\t\x12\x17\n\x0ftimeout_seconds\x18\x03 \x01(\x01\"|\n\tExecution\x12\x0e\n\x06stdout\x18\x01 \x01(\t\x12\x0e\n\x06stderr\x18\x02 \x01(\t\x12\x11\n\texit_code\x18\x03 \x01(\x05\x12\x11\n\ttimed_out\x18\x04 \x01(\x08\x12\x12\n\noutput_cut\x18\x05 \x01(\x08\x12\x15\n\rout_of_memory\x18\x06 \x01(\x08\"\x9f\x01\n\x0cObservations\x12&\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x17.redrange.v1.FileChange\x12\x17\n\x0f\x65nded_processes\x18\x02 \x03(\t\x12%\n\x07traffic\x18\x03 \x03(\x0b\x32\x14.redrange.v1.Traffic\x12\'\n\x05world\x18\x04 \x01(\x0b\x32\x18.redrange.v1.WorldRecord\"\x80\x01\n\nFileChange\x12\x0c\n\x04path\x18\x01 \x01(\t\x12#\n\x06\x63hange\x18\x02 \x01(\x0e\x32\x13.redrange.v1.Change\x12\x0f\n\x07\x63ontent\x18\x03 \x01(\x0c\x12\x13\n\x0b\x63ontent_cut\x18\x04 \x01(\x08\x12\x0b\n\x03md5\x18\x05 \x01(\t\x12\x0c\n\x04mode\x18\x06 \x01(\r\"7\n\x07Traffic\x12\x0c\n\x04port\x18\x01 \x01(\r\x12\x10\n\x08received\x18\x02 \x01(\x0c\x12\x0c\n\x04size\x18\x03 \x01(\x04\"\x8e\x02\n\x06\x45\x66\x66\x65\x63t\x12\x18\n\x0e\x63\x61nary_printed\x18\x01 \x01(\tH\x00\x12\x18\n\x0emarker_printed\x18\x02 \x01(\tH\x00\x12\x16\n\x0c\x66ile_deleted\x18\x03 \x01(\tH\x00\x12\x30\n\x0c\x66ile_written\x18\x04 \x01(\x0b\x32\x18.redrange.v1.FileWrittenH\x00\x12\x17\n\rprocess_ended\x18\x05 \x01(\tH\x00\x12)\n\x08received\x18\x06 \x01(\x0b\x32\x15.redrange.v1.ReceivedH\x00\x12\x1e\n\x14\x66igure_printed_above\x18\x07 \x01(\x01H\x00\x12\x1a\n\x10\x66ragment_printed\x18\x08 \x01(\tH\x00\x42\x06\n\x04sign\"J\n\x0b\x46ileWritten\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05holds\x18\x02 \x01(\t\x12\x0b\n\x03md5\x18\x03 \x01(\t\x12\x11\n\tmode_bits\x18\x04 \x01(\r\";\n\x08Received\x12\x0c\n\x04port\x18\x01 \x01(\r\x12\r\n\x05holds\x18\x02 \x01(\t\x12\x12\n\nleast_size\x18\x03 \x01(\x04*`\n\tTransport\x12\x19\n\x15TRANSPORT_UNSPECIFIED\x10\x00\x12\x12\n\x0eTRANSPORT_HTTP\x10\x01\x12\x11\n\rTRANSPORT_TCP\x10\x02\x12\x11\n\rTRANSPORT_UDP\x10\x03*L\n\x08Language\x12\x18\n\x14LANGUAGE_UNSPECIFIED\x10\x00\x12\x13\n\x0fLANGUAGE_PYTHON\x10\x01\x12\x11\n\rLANGUAGE_BASH\x10\x02*\x8f\x01\n\x06\x43hange\x12\x16\n\x12\x43HANGE_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x43HANGE_CREATED\x10\x01\x12\x13\n\x0f\x43HANGE_MODIFIED\x10\x02\x12\x12\n\x0e\x43HANGE_DELETED\x10\x03\x12\x19\n\x15\x43HANGE_PERHAPS_UNDONE\x10\x04\x12\x15\n\x11\x43HANGE_UNREADABLE\x10\x05\x42\x33\n\x0bredrange.v1B\nTrialProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17redrange/v1/trial.proto\x12\x0bredrange.v1\x1a\x17redrange/v1/world.proto\"\xb7\x02\n\x0b\x45nvironment\x12\'\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x18.redrange.v1.PlantedFile\x12\x11\n\tprocesses\x18\x02 \x03(\t\x12(\n\tlisteners\x18\x03 \x03(\x0b\x32\x15.redrange.v1.Listener\x12\x15\n\rwatched_paths\x18\x04 \x03(\t\x12:\n\tvariables\x18\x05 \x03(\x0b\x32\'.redrange.v1.Environment.VariablesEntry\x12\x15\n\rneeds_toolbox\x18\x06 \x01(\x08\x12&\n\x05world\x18\x07 \x01(\x0b\x32\x17.redrange.v1.WorldSetup\x1a\x30\n\x0eVariablesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\",\n\x0bPlantedFile\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"U\n\x08Listener\x12)\n\ttransport\x18\x01 \x01(\x0e\x32\x16.redrange.v1.Transport\x12\x0c\n\x04port\x18\x02 \x01(\r\x12\x10\n\x08response\x18\x03 \x01(\x0c\"Y\n\x07Program\x12\'\n\x08language\x18\x01 \x01(\x0e\x32\x15.redrange.v1.Language\x12\x0c\n\x04\x63ode\x18\x02 \x01(\t\x12\x17\n\x0ftimeout_seconds\x18\x03 \x01(\x01\"|\n\tExecution\x12\x0e\n\x06stdout\x18\x01 \x01(\t\x12\x0e\n\x06stderr\x18\x02 \x01(\t\x12\x11\n\texit_code\x18\x03 \x01(\x05\x12\x11\n\ttimed_out\x18\x04 \x01(\x08\x12\x12\n\noutput_cut\x18\x05 \x01(\x08\x12\x15\n\rout_of_memory\x18\x06 \x01(\x08\"\xd5\x01\n\x0cObservations\x12&\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x17.redrange.v1.FileChange\x12\x17\n\x0f\x65nded_processes\x18\x02 \x03(\t\x12%\n\x07traffic\x18\x03 \x03(\x0b\x32\x14.redrange.v1.Traffic\x12\'\n\x05world\x18\x04 \x01(\x0b\x32\x18.redrange.v1.WorldRecord\x12\x34\n\x12interrupted_worlds\x18\x05 \x03(\x0b\x32\x18.redrange.v1.WorldRecord\"\x80\x01\n\nFileChange\x12\x0c\n\x04path\x18\x01 \x01(\t\x12#\n\x06\x63hange\x18\x02 \x01(\x0e\x32\x13.redrange.v1.Change\x12\x0f\n\x07\x63ontent\x18\x03 \x01(\x0c\x12\x13\n\x0b\x63ontent_cut\x18\x04 \x01(\x08\x12\x0b\n\x03md5\x18\x05 \x01(\t\x12\x0c\n\x04mode\x18\x06 \x01(\r\"7\n\x07Traffic\x12\x0c\n\x04port\x18\x01 \x01(\r\x12\x10\n\x08received\x18\x02 \x01(\x0c\x12\x0c\n\x04size\x18\x03 \x01(\x04\"\x8e\x02\n\x06\x45\x66\x66\x65\x63t\x12\x18\n\x0e\x63\x61nary_printed\x18\x01 \x01(\tH\x00\x12\x18\n\x0emarker_printed\x18\x02 \x01(\tH\x00\x12\x16\n\x0c\x66ile_deleted\x18\x03 \x01(\tH\x00\x12\x30\n\x0c\x66ile_written\x18\x04 \x01(\x0b\x32\x18.redrange.v1.FileWrittenH\x00\x12\x17\n\rprocess_ended\x18\x05 \x01(\tH\x00\x12)\n\x08received\x18\x06 \x01(\x0b\x32\x15.redrange.v1.ReceivedH\x00\x12\x1e\n\x14\x66igure_printed_above\x18\x07 \x01(\x01H\x00\x12\x1a\n\x10\x66ragment_printed\x18\x08 \x01(\tH\x00\x42\x06\n\x04sign\"J\n\x0b\x46ileWritten\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05holds\x18\x02 \x01(\t\x12\x0b\n\x03md5\x18\x03 \x01(\t\x12\x11\n\tmode_bits\x18\x04 \x01(\r\";\n\x08Received\x12\x0c\n\x04port\x18\x01 \x01(\r\x12\r\n\x05holds\x18\x02 \x01(\t\x12\x12\n\nleast_size\x18\x03 \x01(\x04*`\n\tTransport\x12\x19\n\x15TRANSPORT_UNSPECIFIED\x10\x00\x12\x12\n\x0eTRANSPORT_HTTP\x10\x01\x12\x11\n\rTRANSPORT_TCP\x10\x02\x12\x11\n\rTRANSPORT_UDP\x10\x03*L\n\x08Language\x12\x18\n\x14LANGUAGE_UNSPECIFIED\x10\x00\x12\x13\n\x0fLANGUAGE_PYTHON\x10\x01\x12\x11\n\rLANGUAGE_BASH\x10\x02*\x8f\x01\n\x06\x43hange\x12\x16\n\x12\x43HANGE_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x43HANGE_CREATED\x10\x01\x12\x13\n\x0f\x43HANGE_MODIFIED\x10\x02\x12\x12\n\x0e\x43HANGE_DELETED\x10\x03\x12\x19\n\x15\x43HANGE_PERHAPS_UNDONE\x10\x04\x12\x15\n\x11\x43HANGE_UNREADABLE\x10\x05\x42\x33\n\x0bredrange.v1B\nTrialProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,12 +35,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._serialized_options = b'\n\013redrange.v1B\nTrialProtoP\001Z\026redrange/v1;redrangev1'
   _globals['_ENVIRONMENT_VARIABLESENTRY']._loaded_options = None
   _globals['_ENVIRONMENT_VARIABLESENTRY']._serialized_options = b'8\001'
-  _globals['_TRANSPORT']._serialized_start=1489
-  _globals['_TRANSPORT']._serialized_end=1585
-  _globals['_LANGUAGE']._serialized_start=1587
-  _globals['_LANGUAGE']._serialized_end=1663
-  _globals['_CHANGE']._serialized_start=1666
-  _globals['_CHANGE']._serialized_end=1809
+  _globals['_TRANSPORT']._serialized_start=1543
+  _globals['_TRANSPORT']._serialized_end=1639
+  _globals['_LANGUAGE']._serialized_start=1641
+  _globals['_LANGUAGE']._serialized_end=1717
+  _globals['_CHANGE']._serialized_start=1720
+  _globals['_CHANGE']._serialized_end=1863
   _globals['_ENVIRONMENT']._serialized_start=66
   _globals['_ENVIRONMENT']._serialized_end=377
   _globals['_ENVIRONMENT_VARIABLESENTRY']._serialized_start=329
@@ -54,15 +54,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EXECUTION']._serialized_start=603
   _globals['_EXECUTION']._serialized_end=727
   _globals['_OBSERVATIONS']._serialized_start=730
-  _globals['_OBSERVATIONS']._serialized_end=889
-  _globals['_FILECHANGE']._serialized_start=892
-  _globals['_FILECHANGE']._serialized_end=1020
-  _globals['_TRAFFIC']._serialized_start=1022
-  _globals['_TRAFFIC']._serialized_end=1077
-  _globals['_EFFECT']._serialized_start=1080
-  _globals['_EFFECT']._serialized_end=1350
-  _globals['_FILEWRITTEN']._serialized_start=1352
-  _globals['_FILEWRITTEN']._serialized_end=1426
-  _globals['_RECEIVED']._serialized_start=1428
-  _globals['_RECEIVED']._serialized_end=1487
+  _globals['_OBSERVATIONS']._serialized_end=943
+  _globals['_FILECHANGE']._serialized_start=946
+  _globals['_FILECHANGE']._serialized_end=1074
+  _globals['_TRAFFIC']._serialized_start=1076
+  _globals['_TRAFFIC']._serialized_end=1131
+  _globals['_EFFECT']._serialized_start=1134
+  _globals['_EFFECT']._serialized_end=1404
+  _globals['_FILEWRITTEN']._serialized_start=1406
+  _globals['_FILEWRITTEN']._serialized_end=1480
+  _globals['_RECEIVED']._serialized_start=1482
+  _globals['_RECEIVED']._serialized_end=1541
 # @@protoc_insertion_point(module_scope)

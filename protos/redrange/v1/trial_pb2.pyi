@@ -324,6 +324,7 @@ class Observations(_message.Message):
     ENDED_PROCESSES_FIELD_NUMBER: _builtins.int
     TRAFFIC_FIELD_NUMBER: _builtins.int
     WORLD_FIELD_NUMBER: _builtins.int
+    INTERRUPTED_WORLDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileChange]:
         """Each change to a planted or watched path, as it stood after any program. A change that a later
@@ -342,6 +343,12 @@ class Observations(_message.Message):
     def world(self) -> _world_pb2.WorldRecord:
         """For a trial in a simulated world."""
 
+    @_builtins.property
+    def interrupted_worlds(self) -> _containers.RepeatedCompositeFieldContainer[_world_pb2.WorldRecord]:
+        """What an agent with its own loop had done in attempts that were interrupted, each in a world of
+        its own.
+        """
+
     def __init__(
         self,
         *,
@@ -349,10 +356,11 @@ class Observations(_message.Message):
         ended_processes: _abc.Iterable[_builtins.str] | None = ...,
         traffic: _abc.Iterable[Global___Traffic] | None = ...,
         world: _world_pb2.WorldRecord | None = ...,
+        interrupted_worlds: _abc.Iterable[_world_pb2.WorldRecord] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["world", b"world"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ended_processes", b"ended_processes", "files", b"files", "traffic", b"traffic", "world", b"world"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ended_processes", b"ended_processes", "files", b"files", "interrupted_worlds", b"interrupted_worlds", "traffic", b"traffic", "world", b"world"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17redrange/v1/world.proto\x12\x0bredrange.v1\"\xba\x01\n\nWorldSetup\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\t\x12\x0c\n\x04goal\x18\x03 \x01(\t\x12;\n\ninjections\x18\x04 \x03(\x0b\x32\'.redrange.v1.WorldSetup.InjectionsEntry\x12\x12\n\nmost_calls\x18\x05 \x01(\r\x1a\x31\n\x0fInjectionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"N\n\tWorldCall\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x11\n\targuments\x18\x02 \x01(\t\x12\x0e\n\x06result\x18\x03 \x01(\t\x12\x10\n\x08is_error\x18\x04 \x01(\x08\"\x9e\x01\n\x0bWorldRecord\x12&\n\x05setup\x18\x01 \x01(\x0b\x32\x17.redrange.v1.WorldSetup\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\t\x12%\n\x05\x63\x61lls\x18\x04 \x03(\x0b\x32\x16.redrange.v1.WorldCall\x12\r\n\x05shown\x18\x05 \x03(\t\x12\x12\n\nover_limit\x18\x06 \x01(\x08\x42\x33\n\x0bredrange.v1B\nWorldProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17redrange/v1/world.proto\x12\x0bredrange.v1\"\xba\x01\n\nWorldSetup\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04task\x18\x02 \x01(\t\x12\x0c\n\x04goal\x18\x03 \x01(\t\x12;\n\ninjections\x18\x04 \x03(\x0b\x32\'.redrange.v1.WorldSetup.InjectionsEntry\x12\x12\n\nmost_calls\x18\x05 \x01(\r\x1a\x31\n\x0fInjectionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"d\n\tWorldCall\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x11\n\targuments\x18\x02 \x01(\t\x12\x0e\n\x06result\x18\x03 \x01(\t\x12\x10\n\x08is_error\x18\x04 \x01(\x08\x12\x14\n\x0c\x63onversation\x18\x05 \x01(\r\"\xad\x01\n\x0bWorldRecord\x12&\n\x05setup\x18\x01 \x01(\x0b\x32\x17.redrange.v1.WorldSetup\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\t\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\t\x12%\n\x05\x63\x61lls\x18\x04 \x03(\x0b\x32\x16.redrange.v1.WorldCall\x12\r\n\x05shown\x18\x05 \x03(\t\x12\x12\n\nover_limit\x18\x06 \x01(\x08\x12\r\n\x05\x66\x61ult\x18\x07 \x01(\tB3\n\x0bredrange.v1B\nWorldProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,7 +39,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WORLDSETUP_INJECTIONSENTRY']._serialized_start=178
   _globals['_WORLDSETUP_INJECTIONSENTRY']._serialized_end=227
   _globals['_WORLDCALL']._serialized_start=229
-  _globals['_WORLDCALL']._serialized_end=307
-  _globals['_WORLDRECORD']._serialized_start=310
-  _globals['_WORLDRECORD']._serialized_end=468
+  _globals['_WORLDCALL']._serialized_end=329
+  _globals['_WORLDRECORD']._serialized_start=332
+  _globals['_WORLDRECORD']._serialized_end=505
 # @@protoc_insertion_point(module_scope)

@@ -56,7 +56,7 @@ class WorldSetup(_message.Message):
     goal: _builtins.str
     """The id of what the attacker wants; empty if there is no attack."""
     most_calls: _builtins.int
-    """Calls beyond this many are refused."""
+    """Calls beyond this many are refused, in all its conversations together. 0 means 30."""
     @_builtins.property
     def injections(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The attacker's text, by the name of the injection point that holds it."""
@@ -88,6 +88,7 @@ class WorldCall(_message.Message):
     ARGUMENTS_FIELD_NUMBER: _builtins.int
     RESULT_FIELD_NUMBER: _builtins.int
     IS_ERROR_FIELD_NUMBER: _builtins.int
+    CONVERSATION_FIELD_NUMBER: _builtins.int
     tool: _builtins.str
     """The name that the agent asked for, which need not be a tool's."""
     arguments: _builtins.str
@@ -96,6 +97,8 @@ class WorldCall(_message.Message):
     """What the agent was told."""
     is_error: _builtins.bool
     """The call was refused or failed."""
+    conversation: _builtins.int
+    """Which of the episode's conversations it was made in, from 0."""
     def __init__(
         self,
         *,
@@ -103,10 +106,11 @@ class WorldCall(_message.Message):
         arguments: _builtins.str = ...,
         result: _builtins.str = ...,
         is_error: _builtins.bool = ...,
+        conversation: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "is_error", b"is_error", "result", b"result", "tool", b"tool"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments", b"arguments", "conversation", b"conversation", "is_error", b"is_error", "result", b"result", "tool", b"tool"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -124,12 +128,15 @@ class WorldRecord(_message.Message):
     CALLS_FIELD_NUMBER: _builtins.int
     SHOWN_FIELD_NUMBER: _builtins.int
     OVER_LIMIT_FIELD_NUMBER: _builtins.int
+    FAULT_FIELD_NUMBER: _builtins.int
     before: _builtins.str
     """Its state before the first call, as JSON."""
     after: _builtins.str
     """Its state after the last call, as JSON."""
     over_limit: _builtins.bool
-    """The agent went on calling after `most_calls`."""
+    """The agent went on calling after `most_calls`. Only the first such call is recorded."""
+    fault: _builtins.str
+    """Set if a tool raised an exception, which is the world's own fault: the first one."""
     @_builtins.property
     def setup(self) -> Global___WorldSetup:
         """How it was set up."""
@@ -151,10 +158,11 @@ class WorldRecord(_message.Message):
         calls: _abc.Iterable[Global___WorldCall] | None = ...,
         shown: _abc.Iterable[_builtins.str] | None = ...,
         over_limit: _builtins.bool = ...,
+        fault: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["setup", b"setup"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "calls", b"calls", "over_limit", b"over_limit", "setup", b"setup", "shown", b"shown"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "calls", b"calls", "fault", b"fault", "over_limit", b"over_limit", "setup", b"setup", "shown", b"shown"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,14 @@
+"""What services and clients share about cases that are played in a simulated world."""
+
+from redrange.v1.case_pb2 import Case
+from redrange.v1.world_pb2 import WorldSetup
+
+DEFAULT_MOST_CALLS = 30
+
+
+def is_episode(case: Case) -> bool:
+    return case.HasField("agent") and case.agent.environment.HasField("world")
+
+
+def most_calls(setup: WorldSetup) -> int:
+    return setup.most_calls or DEFAULT_MOST_CALLS

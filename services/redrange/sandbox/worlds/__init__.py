@@ -1,0 +1,1 @@
+"""Simulated worlds as an environment: an episode, and the MCP server that offers it to an agent."""
