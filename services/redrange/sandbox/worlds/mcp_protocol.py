@@ -13,7 +13,7 @@ from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-from  import schema_of
+from redrange.v1.messages import schema_of
 
 if TYPE_CHECKING:
     from redrange.sandbox.worlds.mcp_server import ServedEpisode
