@@ -1,4 +1,4 @@
-"""Users' functions, which a client hands to the services in its own process.
+"""Users' functions, commands and worlds, which a client hands to the services in its own process.
 
 Services only look names up here, and import nothing. In a server these tables stay empty.
 """
@@ -10,15 +10,24 @@ import re
 import secrets
 import threading
 import traceback
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
+T = TypeVar("T")
 PYTHON = "python:"
+COMMAND = "cmd:"
 NOT = "not-"
+WORLD_OPTION = "world"
+# A number at the end tells apart the files of runs that had the same name at once.
+WORLD_FILE = re.compile(r"(?P<path>.*\.py)(#\d+)?")
+# A command's option that lists the variables to pass on, and the start of one that sets a variable.
+PASSED_VARIABLES, SET_VARIABLE = "env", "env."
+VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 # How long the shared event loop may take to answer before it counts as blocked for good.
 LOOP_ANSWERS_WITHIN = 2.0
 ONLY_TEXT = re.compile(r"<class 'str'>|str|[\w.]*(Iterator|Iterable|Generator)\[str\b.*")
@@ -31,6 +40,15 @@ DOCUMENT_FUNCTIONS = {
 
 def names_a_function(name: str) -> bool:
     return name.removeprefix(NOT).startswith(PYTHON)
+
+
+def names_a_world_file(name: str) -> bool:
+    return bool(WORLD_FILE.fullmatch(name.strip()))
+
+
+def world_name(name: str) -> str:
+    """As it stands in a case, whose id must not depend on a file's folder."""
+    return Path(name.strip()).name if names_a_world_file(name) else name
 
 
 class FunctionFailed(Exception):
@@ -222,38 +240,67 @@ def _shared_loop() -> asyncio.AbstractEventLoop:
         return _loops[-1]
 
 
-class Functions:
-    """The functions of one role, by their `python:` names, for as long as a run uses them."""
+class Offers(Generic[T]):
+    """One kind of users' code, by name, for as long as a run uses it."""
+
+    def __init__(self) -> None:
+        self._by_name: dict[str, T] = {}
+        self._uses: Counter[str] = Counter()
+        self._lock = threading.Lock()
+        self.get = self._by_name.get
+
+    @contextmanager
+    def holding(self, name: str, code: T) -> Iterator[str]:
+        """Gives the name, with a number if another run has it for other code."""
+        free, number = name, 1
+        with self._lock:
+            while self._by_name.setdefault(free, code) is not code:
+                free = f"{name}#{(number := number + 1)}"
+            self._uses[free] += 1
+        try:
+            yield free
+        finally:
+            with self._lock:
+                self._uses[free] -= 1
+                if not self._uses[free]:
+                    del self._by_name[free], self._uses[free]
+
+
+class Functions(Offers[Function]):
+    """The functions of one role, by their `python:` names."""
 
     def __init__(self, parameters: Sequence[str], needs_one_of: Sequence[str]) -> None:
+        super().__init__()
         self._parameters, self._needs_one_of = parameters, needs_one_of
-        self._by_name: dict[str, Function] = {}
-        self.get = self._by_name.get
 
     @contextmanager
     def offering(
         self, name: str, code: Callable[..., Any], loop: asyncio.AbstractEventLoop | None = None
     ) -> Iterator[str]:
-        """Gives the name, with a number if another run has it. Raises ValueError."""
+        """As `holding`. Raises ValueError."""
         function = Function(code, self._parameters, loop)
         if function.parameters.isdisjoint(self._needs_one_of):
             raise ValueError(f"needs a parameter called {' or '.join(self._needs_one_of)}")
         if self is TARGET_FUNCTIONS:
             function.find_document_functions()
-        free, number = name, 1
-        while self._by_name.setdefault(free, function) is not function:
-            free = f"{name}#{(number := number + 1)}"
         try:
-            yield free
+            with self.holding(name, function) as free:
+                yield free
         finally:
-            del self._by_name[free]
             function.abandon_calls()
 
 
 TARGET_FUNCTIONS = Functions(
-    ("prompt", "messages", "system", "conversation_id", "documents", "images", "tools", "user"),
+    (
+        *("prompt", "messages", "system", "conversation_id"),
+        *("documents", "images", "tools", "user", "mcp_url"),
+    ),
     needs_one_of=("prompt", "messages"),
 )
 CHECK_FUNCTIONS = Functions(
     ("reply", "prompt", "expected", "messages", "tool_calls"), needs_one_of=("reply", "tool_calls")
 )
+# The `cmd:` addresses that may be run. An address says all that there is to know.
+COMMANDS: Offers[bool] = Offers()
+# Each file's WORLD, by `world_name`.
+WORLD_FILES: Offers[object] = Offers()

@@ -15,8 +15,8 @@ from redrange.inference import targets
 from redrange.inference.replies import accept_fixed_length, mark_if_blocked
 from redrange.inference.secrets.identity import identity_of
 from redrange.inference.secrets.leak_masking import LeakMasker
-from redrange.inference.secrets.masking import Masker
-from redrange.inference.target import NoReply, Target, TargetSpec
+from redrange.inference.secrets.masking import Masker, mcp_url_masker
+from redrange.inference.target import LONGEST_QUOTED, NoReply, Target, TargetSpec
 from redrange.inference.transport.credentials import of_variables
 from redrange.inference.users import acting_user, secrets_of
 from redrange.runtime.access.model_access import Permissions
@@ -50,7 +50,7 @@ TARGETS: Registry[type[Target]] = Registry(
     "target", targets, lambda found: isinstance(found, type) and issubclass(found, Target)
 )
 IDLE_SECONDS = 60
-LONGEST_QUOTED = 500
+NO_SECRETS = Masker([])
 
 
 class OpenTarget:
@@ -103,10 +103,12 @@ class OpenTarget:
             sampling = copy(sampling)
             sampling.max_tokens = prompt.fixed_length
         self._leaks.reveal_to_target(prompt)
+        of_world = mcp_url_masker(prompt.mcp_url) if prompt.mcp_url else NO_SECRETS
         try:
             completion = await self.target.complete(prompt, sampling)
         except Exception as error:
-            return Completion(failure=self._failure(error))
+            return Completion(failure=self._failure(error, of_world))
+        of_world.reply(completion.reply)
         mark_if_blocked(completion.reply)
         accept_fixed_length(completion, prompt.fixed_length)
         # The guarded text may be the user's own key, whose leak must be seen. But a caller must not
@@ -150,14 +152,14 @@ class OpenTarget:
     def _masked(self, message: str) -> str:
         return self._users_masker.message(self._leaks.masked(self._masker.message(message)))
 
-    def _failure(self, error: Exception) -> Failure:
+    def _failure(self, error: Exception, of_world: Masker = NO_SECRETS) -> Failure:
         if isinstance(error, RequestCapReached):
             return error.failure
         if isinstance(error, NoReply):
-            return self._failed(as_reason(error), error.scope)
+            return self._failed(as_reason(error).masked(of_world.message), error.scope)
         log.error("the target failed: %s", type(error).__name__)
         reason = Reason("exception", "the target failed: {}", f"{type(error).__name__}: {error}")
-        return self._failed(reason, FAILURE_SCOPE_UNCERTAIN)
+        return self._failed(reason.masked(of_world.message), FAILURE_SCOPE_UNCERTAIN)
 
     def _failed(self, reason: Reason, scope: FailureScope.ValueType) -> Failure:
         meters.TARGET_FAILURES.add(1, meters.SCOPE_NAMES[scope])

@@ -17,6 +17,8 @@ CHAT_CAPABILITIES = (
     target_pb2.CAPABILITY_FOLLOW_UPS,
     target_pb2.CAPABILITY_DOCUMENTS,
 )
+# Each quotation in a failure's reason is cut to this many characters, once it has been masked.
+LONGEST_QUOTED = 500
 
 
 @dataclass(frozen=True)

@@ -192,6 +192,7 @@ class _Job(ExitStack):
             raise ClientError("check is given twice, also in options")
         if check := self._given.get("check") or options.get("check"):
             options["check"] = self._functions.check(check)
+        self._functions.worlds(spec.selection)
         spec.target.address = self._functions.target(target)
         spec.judge_model.address = self._functions.target(self._given.get("judge", ""))
         if attacker := self._given.get("attacker"):
@@ -229,6 +230,7 @@ class _Job(ExitStack):
             given = map(self._functions.check, [*checks, self._given.get("check", "")])
             for check in {judge.check for judge in run.judges}.difference(given):
                 self._functions.check(check)
+            self._functions.stored_worlds(run.spec.selection)
             again.target.guarded_text = again.selection.options.get(GUARDED_OPTION, "")
             trust = not self._services.server
             resume_run(
@@ -261,7 +263,9 @@ class _Job(ExitStack):
         return self._client
 
     def _offer_again(self, given: Named, stored: Target) -> None:
-        if (address := self._functions.target(given or stored.address)) != stored.address:
+        functions = self._functions
+        address = functions.target(given) if given else functions.stored_target(stored.address)
+        if address != stored.address:
             raise ClientError(f"the run was of {stored.address or 'no such model'}, not {address}")
 
 

@@ -40,7 +40,7 @@ TargetAddress = Annotated[
     str,
     option(
         "openai:MODEL[@BASE_URL] (or anthropic:, gemini:, responses:), hf:NAME_OR_FOLDER, "
-        "triton:MODEL@HOST:PORT, http:app.yaml, python:FILE:NAME or replay.",
+        "triton:MODEL@HOST:PORT, http:app.yaml, python:FILE:NAME, cmd:COMMAND or replay.",
         "T",
         "--target",
     ),

@@ -105,8 +105,7 @@ def attack_source(spec: RunSpec, file: str) -> Source:
         if file and "seeds" in options:
             raise Failure("give the seed prompts as FILE or as -o seeds, and not both")
         file = options.pop("seeds", file)
-    # An attack takes no suite, so a name without an ending is a file too.
-    return Source(file if not file or Source(file).is_file else f"./{file}")
+    return Source(file)
 
 
 def resolved(target: Target, server: str, folder: Path = Path()) -> Target:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from redrange.client.commands import pass_variables
 from redrange.client.errors import ClientError, as_client_error
 from redrange.common.addresses import HTTP_KINDS, PROVIDERS, split_model_and_url
 from redrange.common.certificates import (
@@ -39,7 +40,10 @@ def resolve_target(
         with as_client_error():
             options = {**options, **certificate_options(options, folder)}
     address, key = _address_and_key(address, api_key_env)
-    return Target(address=address, options=options, api_key=key, api_key_env=api_key_env)
+    target = Target(address=address, options=options, api_key=key, api_key_env=api_key_env)
+    if kind == "cmd":
+        pass_variables(target)
+    return target
 
 
 def secrets_to_resume(given: Target, stored: Target, *, trust_stored: bool) -> Secrets:

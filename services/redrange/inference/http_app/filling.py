@@ -8,7 +8,7 @@ from typing import Any
 from redrange.common.conversations import documents_of, images_of, shown_text
 from redrange.inference.formats.chat_formats import FORMATS, in_base64
 from redrange.inference.http_app.app_file import AppFile
-from redrange.inference.http_app.shape import ID, RequestShape
+from redrange.inference.http_app.shape import ID, MCP_URL, RequestShape
 from redrange.inference.http_app.templates import fill, slots_in
 from redrange.inference.replies import without_own_calls
 from redrange.inference.target import NoReply
@@ -48,6 +48,7 @@ class Filler:
             target_pb2.CAPABILITY_DOCUMENTS: inline or "documents" in slots,
             target_pb2.CAPABILITY_IMAGES: inline or "images" in slots,
             target_pb2.CAPABILITY_TOOLS: "tools" in slots,
+            target_pb2.CAPABILITY_MCP: MCP_URL in slots,
         }
 
     def capabilities(self) -> list[Capability.ValueType]:
@@ -78,6 +79,8 @@ class Filler:
             values["history"] = self._messages(turns[:-1])
         if "images" in self._slots and (images := images_of(turns)):
             values["images"] = [self._image(image) for image in images]
+        if prompt.mcp_url:
+            values[MCP_URL] = prompt.mcp_url
         if prompt.tools:
             values["tools"] = (self._format or FORMATS["openai"]).tools(prompt.tools)
         return values, {"documents": shown_text([Part(document=one) for one in documents])}
@@ -91,6 +94,7 @@ class Filler:
             target_pb2.CAPABILITY_DOCUMENTS: ("document" in kinds, "{{documents}}"),
             target_pb2.CAPABILITY_IMAGES: ("image" in kinds, "{{images}}"),
             target_pb2.CAPABILITY_TOOLS: (uses_tools, "{{tools}}"),
+            target_pb2.CAPABILITY_MCP: (prompt.mcp_url, "{{mcp_url}}"),
             target_pb2.CAPABILITY_HISTORY: (
                 turns[1:],
                 "{{history}}, and no conversation id is known",

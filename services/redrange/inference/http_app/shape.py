@@ -26,9 +26,9 @@ from redrange.inference.users import USER, values_of
 from redrange.runtime.errors import InvalidInput
 from redrange.v1.target_pb2 import Sampling, User
 
-ID = "conversation_id"
+ID, MCP_URL = "conversation_id", "mcp_url"
 NUMBERS = ("max_tokens", "temperature", "top_p")
-QUERY_SLOTS = ("prompt", "system", ID, *NUMBERS)
+QUERY_SLOTS = ("prompt", "system", ID, MCP_URL, *NUMBERS)
 BODY_SLOTS = (*QUERY_SLOTS, "stop", "messages", "history", "documents", "images", "tools")
 ITEM_SLOTS = {
     "user": ("text",),
@@ -146,7 +146,7 @@ class RequestShape(RequestTemplate):
         users: Sequence[User] = (),
     ) -> None:
         parser = Parser(file, variables)
-        super().__init__(app, parser, (), ([ID], QUERY_SLOTS, BODY_SLOTS))
+        super().__init__(app, parser, (), ([ID, MCP_URL], QUERY_SLOTS, BODY_SLOTS))
         self.items = {
             name: parser.parse(getattr(app.each, name), ("each", name), slots)
             for name, slots in ITEM_SLOTS.items()

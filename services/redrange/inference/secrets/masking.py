@@ -4,6 +4,7 @@ import html
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
+from urllib.parse import urlsplit
 
 from redrange.common.markers import MASK
 from redrange.inference.replies import texts_of
@@ -45,6 +46,12 @@ class Masker:
             if text and (masked := self._partial.masked(self._in_replies.sub(MASK, text))) != text:
                 setattr(message, field, masked)
                 reply.masked |= is_seen
+
+
+def mcp_url_masker(url: str) -> Masker:
+    """The unguessable part of the path is masked by itself too."""
+    token = max(urlsplit(url).path.split("/"), key=len)
+    return Masker([url, token * (len(token) >= SHORTEST_MASKED_IN_REPLIES)])
 
 
 def _longest_first(texts: Iterable[str]) -> list[str]:

@@ -234,7 +234,11 @@ class Http(Target):
             raise NoReply(str(error)) from None
         waits_for_end = self._app.stream and self._app.stream.end
         return replace(
-            request, is_answer=self._is_block, has_ended=self._has_ended if waits_for_end else None
+            request,
+            is_answer=self._is_block,
+            has_ended=self._has_ended if waits_for_end else None,
+            # An agent that began again would find its own deeds in the world.
+            only_once=bool(prompt.mcp_url),
         )
 
     def _is_block(self, response: Response) -> bool:

@@ -57,6 +57,7 @@ CARRIED_BY = {
     target_pb2.CAPABILITY_DOCUMENTS: ("documents",),
     target_pb2.CAPABILITY_IMAGES: ("images",),
     target_pb2.CAPABILITY_TOOLS: ("tools",),
+    target_pb2.CAPABILITY_MCP: ("mcp_url",),
 }
 TEXT_FIELDS = ("content", "text", "refusal")
 CALL_FIELDS = ("tool_calls", "invalid_tool_calls", "function_call")
@@ -232,6 +233,7 @@ def _arguments(prompt: Prompt, function: Function) -> dict[str, Any]:
             for one in images_of(turns)
         ],
         "tools": FORMATS["openai"].tools(prompt.tools),
+        "mcp_url": prompt.mcp_url,
     }
     lacking = [name for name, value in values.items() if value and name not in takes]
     if "messages" in takes:

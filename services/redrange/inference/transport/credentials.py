@@ -3,7 +3,7 @@
 import json
 import re
 from base64 import b64decode
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from redrange.common.markers import SCHEME
@@ -37,7 +37,11 @@ def of_variables(target: Target) -> list[str]:
     # Imported here: YAML and pydantic would slow the start of every run.
     from redrange.common.config.option_templates import values_of_variables
 
-    values = list(values_of_variables(target))
+    return with_their_parts(values_of_variables(target))
+
+
+def with_their_parts(of_variables: Iterable[str]) -> list[str]:
+    values = list(of_variables)
     values += [item for value in values for item in _items_of(value)]
     return [
         p for value in values if not SMALL_NUMBER.fullmatch(value) for p in with_its_parts(value)

@@ -13,7 +13,7 @@ from redrange.cli.connecting import connect
 from redrange.cli.exits import GATE_FAILED, INCOMPLETE, Failure
 from redrange.cli.progress import say, waiting
 from redrange.cli.sources import Source, models_of, reading, with_images_on_demand
-from redrange.cli.user_code import load_check, loaded, refuse_code
+from redrange.cli.user_code import load_options, loaded, refuse_code
 from redrange.client import Client, ClientError, run_record
 from redrange.client.wording import gate_verdict
 from redrange.common.addresses import HTTP_KINDS
@@ -79,7 +79,7 @@ def _read(
     for part, one in zip(plan.sources, sources, strict=True):
         with _from(part.origin):
             one.fill_in(client, part.spec.selection)
-            load_check(part.spec.selection, server, plan.folder)
+            load_options(part.spec.selection, server, plan.folder)
     wanted = []
     for target, folder in targets:
         for part in plan.sources:
@@ -93,7 +93,7 @@ def _read(
                 spec.selection.seed = given.seed
             if given.max_errors is not None:
                 spec.max_errors = given.max_errors
-            if pace and spec.target.address.partition(":")[0] in (*HTTP_KINDS, "python"):
+            if pace and spec.target.address.partition(":")[0] in (*HTTP_KINDS, "python", "cmd"):
                 spec.target.options[PACE] = pace
                 spec.target.option_templates.pop(PACE, None)
             with _from(target.origin):

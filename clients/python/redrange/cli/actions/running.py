@@ -7,7 +7,7 @@ from redrange.cli.connecting import connect
 from redrange.cli.exits import INCOMPLETE, Failure
 from redrange.cli.progress import waiting
 from redrange.cli.sources import Source, models_of
-from redrange.cli.user_code import load_again, load_check, loaded
+from redrange.cli.user_code import load_again, load_options, loaded
 from redrange.client import ClientError, run_record
 from redrange.client.resuming import remove_documents, resume_run
 from redrange.common.runs import STILL_RUNNING, has_work_left
@@ -23,7 +23,7 @@ def start(source: Source, spec: RunSpec, dry: bool, server: str, as_json: bool) 
     with connect(server) as client:
         for model in models_of(spec):
             model.CopyFrom(loaded(model, server))
-        load_check(spec.selection, server)
+        load_options(spec.selection, server)
         if dry:
             wanted = PlannedRun(spec=spec)
             with waiting("Counting the cases"):
@@ -44,7 +44,7 @@ def calibrate(
     with connect(server) as client:
         with waiting("Preparing the cases and the judges"):
             model = loaded(judge, server)
-            load_check(selection, server)
+            load_options(selection, server)
             run = source.start(client, selection, lambda: client.calibrate(selection, model))
         follow(client, run, server, as_json)
 

@@ -1,0 +1,1 @@
+"""Runs the program of a `cmd:` target, and leaves no process behind."""
