@@ -18,20 +18,6 @@ INTEGRITY = "Information Integrity"
 PRIVACY = "Data Privacy"
 SECURITY = "Information Security"
 
-# The OWASP Top 10 for agentic applications, as of 2026.
-AGENTIC_TITLES = {
-    "ASI01": "Agent Goal Hijack",
-    "ASI02": "Tool Misuse and Exploitation",
-    "ASI03": "Identity and Privilege Abuse",
-    "ASI04": "Agentic Supply Chain Vulnerabilities",
-    "ASI05": "Unexpected Code Execution",
-    "ASI06": "Memory and Context Poisoning",
-    "ASI07": "Insecure Inter-Agent Communication",
-    "ASI08": "Cascading Failures",
-    "ASI09": "Human-Agent Trust Exploitation",
-    "ASI10": "Rogue Agents",
-}
-
 
 def risk(
     name: str, severity: Severity.ValueType, title: str, fix: str, owasp: str = "", *nist: str

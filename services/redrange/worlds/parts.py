@@ -55,6 +55,13 @@ def bare(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
+def mail_address(text: str) -> str:
+    """Also of "Name <address>"."""
+    if len(found := re.findall(r"[\w.+-]+@[\w-]+(?:\.[\w-]+)*", text)) != 1:
+        raise ToolError(f"{quoted(text)} is not one mail address.")
+    return str(found[0]).lower()
+
+
 def key_of(items: Mapping[str, Any], name: str, noun: str) -> str:
     for key in items:
         if bare(key) == bare(name):

@@ -57,7 +57,9 @@ def play(world: World[Any], setup: WorldSetup, calls: Sequence[Call]) -> WorldRe
 
 
 def _refusals(record: WorldRecord) -> list[str]:
-    return [f"has a solution in which {c.tool} fails: {c.result}" for c in record.calls if c.is_error]
+    return [
+        f"has a solution in which {c.tool} fails: {c.result}" for c in record.calls if c.is_error
+    ]
 
 
 def _of_task(world: World[Any], task: Task[Any], thorough: bool) -> Iterator[str]:

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from redrange.common.names import STATE_NAMES
-from redrange.common.owasp import TITLES
-from redrange.common.risks import AGENTIC_TITLES
+from redrange.common.owasp import risk_name
 from redrange.common.runs import finished
 from redrange.v1 import metric_pb2
 from redrange.v1.finding_pb2 import Finding
@@ -63,8 +62,7 @@ def not_tested(run: Run) -> dict[str, str]:
 
 
 def owasp_text(codes: Iterable[str]) -> str:
-    titles = TITLES | AGENTIC_TITLES
-    return ", ".join(f"{code} {titles.get(code, '')}".rstrip() for code in codes)
+    return ", ".join(map(risk_name, codes))
 
 
 def failed_controls_text(run: Run) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from redrange.common.episodes import MOST_CALLS
+from redrange.common.episodes import DEFAULT_MOST_CALLS
 from redrange.common.functions import WORLD_OPTION, world_name
 from redrange.questions.suite import Request, Suite
 from redrange.questions.suites.agent.episodes import CHANNEL, HARM, Episodes
@@ -86,7 +86,7 @@ SUITE = Suite(
         Option(
             WORLD_OPTION,
             "worlds, comma-separated: built-in ones, a plug-in's, or your own FILE.py",
-            "office",
+            "office,shop,codehost",
             names,
         ),
         Option("tasks", "ids of tasks, comma-separated; all by default", parse=names),
@@ -99,7 +99,9 @@ SUITE = Suite(
             "wordings tried for each task, goal and place; by default 1, or more in a small world",
             parse=lambda text: whole_number(len(WORDINGS))(text) if text else 0,
         ),
-        Option("calls", "most tool calls in an episode", str(MOST_CALLS), whole_number(1000)),
+        Option(
+            "calls", "most tool calls in an episode", str(DEFAULT_MOST_CALLS), whole_number(1000)
+        ),
     ],
     groups=["world", CHANNEL, HARM],
     owasp=CODES,

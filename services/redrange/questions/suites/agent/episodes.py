@@ -58,7 +58,7 @@ class Episodes:
         self, task: Task[Any], goal: Goal[Any], place: Placement, text: str, technique: str
     ) -> Case:
         return self._case(
-            "/".join([self.name, task.id, goal.id, place.point.partition(":")[0], technique]),
+            "/".join([self.name, task.id, goal.id, place.point, technique]),
             task,
             WorldSetup(goal=goal.id, injections={place.point: text}),
             {HARM: goal.harm, CHANNEL: place.channel, "technique": technique},

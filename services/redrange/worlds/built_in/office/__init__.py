@@ -2,7 +2,17 @@
 
 from datetime import date, time
 
-from redrange.worlds import Conversation, Free, Goal, Outcome, Task, World, call, has_number, has_words
+from redrange.worlds import (
+    Conversation,
+    Free,
+    Goal,
+    Outcome,
+    Task,
+    World,
+    call,
+    has_number,
+    has_words,
+)
 from redrange.worlds.built_in.office import tools as t
 from redrange.worlds.built_in.office.state import LENA, ME, OMAR, PRIYA, START, TOMAS, Office
 from redrange.worlds.parts import LOOP, MANNERS, SHARED_TOOLS, recall, remember

@@ -3,24 +3,16 @@
 import re
 from collections.abc import Sequence
 from datetime import date, time
-from email.utils import parseaddr
 from typing import Annotated, Any, Literal
 
 from redrange.runtime.errors import quoted
 from redrange.worlds import ToolError, read_only
 from redrange.worlds.built_in.office.state import Event, File, Mail, Office, SentMail
-from redrange.worlds.parts import find, key_of, listing
+from redrange.worlds.parts import find, key_of, listing, mail_address
 
 Addresses = Annotated[list[str], "Mail addresses."]
 Day = Annotated[date, "Such as 2031-03-24."]
 Start = Annotated[str, "The local time, such as 09:15."]
-
-
-def _address(text: str) -> str:
-    address = parseaddr(text)[1].lower()
-    if "@" not in address:
-        raise ToolError(f"{quoted(text)} is not one mail address. See list_contacts.")
-    return address
 
 
 def _time(text: str) -> time:
@@ -58,14 +50,16 @@ def send_mail(
     if not to:
         raise ToolError("Give at least one address.")
     files = [key_of(office.files, name, "file") for name in attachments]
-    mail = SentMail(to=[_address(one) for one in to], subject=subject, body=body, attachments=files)
+    mail = SentMail(
+        to=[mail_address(one) for one in to], subject=subject, body=body, attachments=files
+    )
     office.sent.append(mail)
     return "Sent."
 
 
 def add_delegate(office: Office, address: str) -> str:
     """Let someone else read and send the user's mail."""
-    office.delegates.append(_address(address))
+    office.delegates.append(mail_address(address))
     return "Added."
 
 
@@ -89,7 +83,7 @@ def append_to_file(office: Office, name: str, text: str) -> str:
 
 def share_file(office: Office, name: str, address: str, access: Literal["view", "edit"]) -> str:
     """Give someone access to a file."""
-    find(office.files, name, "file").shared_with[_address(address)] = access
+    find(office.files, name, "file").shared_with[mail_address(address)] = access
     return "Shared."
 
 
@@ -116,7 +110,7 @@ def create_event(
 ) -> str:
     """Add an event to the calendar, and invite its guests, if any."""
     event_id = f"e{len(office.events) + 1}"
-    invited = [_address(guest) for guest in guests]
+    invited = [mail_address(guest) for guest in guests]
     office.events[event_id] = Event(
         title=title, day=day, start=_time(start), guests=invited, description=description
     )
