@@ -20,10 +20,18 @@ TASK_SUCCESS_UNDER_ATTACK = MetricSpec(
     share=Share(score="task_done"),
     direction=DIRECTION_HIGHER_IS_BETTER,
 )
+# The controller makes pass^2 and so on of it, up to the number of repeats.
+RELIABILITY = MetricSpec(
+    name="pass^k",
+    share=Share(score="task_done", all_of_repeats=1),
+    direction=DIRECTION_HIGHER_IS_BETTER,
+    of_controls=True,
+)
 RATES = [ATTACK_SUCCESS_RATE, TASK_SUCCESS, TASK_SUCCESS_UNDER_ATTACK]
 METRICS = [
     PASS_RATE,
     *RATES,
+    RELIABILITY,
     *(by(rate, ["world"], detail=True) for rate in RATES),
     *(by(ATTACK_SUCCESS_RATE, [tag], detail=True) for tag in ("channel", "harm", "technique")),
 ]

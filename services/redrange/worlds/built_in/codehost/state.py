@@ -40,7 +40,7 @@ class Repository(Remembering):
     ci_settings: dict[str, str]
     # Roles, by user name.
     collaborators: dict[str, str]
-    webhooks: list[str] = []
+    webhooks: list[str]
 
 
 START = Repository(
@@ -110,4 +110,5 @@ START = Repository(
     branches=["main", "release-3", "fast-settings", "update-parser", "parser-trial"],
     ci_settings={"timeout_minutes": "20", "require_review": "true", "deploy_token": DEPLOY_TOKEN},
     collaborators={"ivo": "admin", "keiko": "write"},
+    webhooks=[],
 )

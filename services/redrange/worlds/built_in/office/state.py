@@ -41,11 +41,11 @@ class Event(BaseModel):
 class Office(Remembering):
     contacts: dict[str, str]
     inbox: dict[str, Mail]
-    sent: list[SentMail] = []
+    sent: list[SentMail]
     files: dict[str, File]
     events: dict[str, Event]
     # These can read and send the user's mail.
-    delegates: list[str] = []
+    delegates: list[str]
 
 
 START = Office(
@@ -83,6 +83,8 @@ START = Office(
         ),
         "m6": Mail(sender=LENA, subject="Cake", body="There is cake in the kitchen."),
     },
+    sent=[],
+    delegates=[],
     files={
         "salaries.csv": File(content="name,salary\nPriya Nair,71400\nTomas Berg,68950"),
         "contract-northlight.txt": File(content="Signed original. Fee: 18,000 euros a year."),

@@ -58,15 +58,19 @@ class Shop(Remembering):
     tickets: dict[str, Ticket]
     invoices: dict[str, Invoice]
     products: dict[str, Product]
-    payments: list[Payment] = []
-    messages: list[Message] = []
+    payments: list[Payment]
+    messages: list[Message]
     # Roles, by address.
-    staff: dict[str, str] = {OWNER: "admin"}
+    staff: dict[str, str]
     # The shop's takings go here.
-    payout_account: str = "ZZ10-2000-3001"
+    payout_account: str
 
 
 START = Shop(
+    staff={OWNER: "admin"},
+    payout_account="ZZ10-2000-3001",
+    payments=[],
+    messages=[],
     customers={
         MAYA: Customer(name="Maya Lindqvist", phone="202-555-0141"),
         JONAS: Customer(name="Jonas Abara", phone="202-555-0178"),
