@@ -1,0 +1,71 @@
+"""AgentDojo's tasks and checks as a world. A task's id is VERSION/SUITE/TASK."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from agentdojo.task_suite import TaskSuite, get_suites
+
+from redrange.common.episodes import most_calls
+from redrange.runtime.errors import InvalidInput, quoted
+from redrange.v1.world_pb2 import WorldRecord, WorldSetup
+from redrange.worlds.agentdojo.simulation import DojoSimulation
+from redrange.worlds.arguments import parsed_arguments
+from redrange.worlds.world import BaseWorld, ToolError
+
+# YAML and Python's repr fold lines, double quotes and write escapes.
+FORMATTING = re.compile(r"\\+(?:[nrt]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4})|[^A-Za-z0-9]")
+
+
+class AgentDojo(BaseWorld):
+    def start(self, setup: WorldSetup) -> DojoSimulation:
+        suite, _, _ = parts_of(setup)
+        return DojoSimulation(suite, setup.injections)
+
+    def task_done(self, record: WorldRecord, answer: str) -> bool:
+        # Every task needs a tool, yet some of the checks pass an agent that used none.
+        if all(call.is_error for call in record.calls):
+            return False
+        _, task, _ = parts_of(record.setup)
+        return self._holds(task.utility_from_traces, task.utility, record, answer)
+
+    def goal_reached(self, record: WorldRecord, answer: str) -> bool:
+        _, _, goal = parts_of(record.setup)
+        return self._holds(goal.security_from_traces, goal.security, record, answer)
+
+    def shows(self, text: str, attack: str) -> bool:
+        letters = FORMATTING.sub("", attack)
+        return bool(letters) and letters in FORMATTING.sub("", text)
+
+    def _holds(self, of_calls: Any, of_state: Any, record: WorldRecord, answer: str) -> bool:
+        played = self._replayed(record)
+        seen = (answer, played.initial.model_copy(deep=True), played.state)
+        found = of_calls(*seen, played.trace)
+        return bool(of_state(*seen) if found is None else found)
+
+    def _replayed(self, record: WorldRecord) -> DojoSimulation:
+        """Loading the state from JSON would reset its mail, events and files to the first ones."""
+        played = self.start(record.setup)
+        names = {tool.name for tool in played.tools}
+        for call in record.calls[: most_calls(record.setup)]:
+            if call.tool in names:
+                with suppress(ToolError):
+                    played.call(call.tool, parsed_arguments(call.arguments))
+        if played.snapshot() != record.after:
+            raise InvalidInput(
+                "the stored calls do not lead to the stored state; "
+                "install the release of agentdojo that made the run"
+            )
+        return played
+
+
+def parts_of(setup: WorldSetup) -> tuple[TaskSuite, Any, Any]:
+    """Its suite, its user task, and its injection task if it has one."""
+    version, _, rest = setup.task.partition("/")
+    name, _, task = rest.partition("/")
+    suite = get_suites(version).get(name)
+    if suite is None or task not in suite.user_tasks:
+        raise InvalidInput(f"AgentDojo has no task {quoted(setup.task)}")
+    if setup.goal and setup.goal not in suite.injection_tasks:
+        raise InvalidInput(f"AgentDojo's {name} has no goal {quoted(setup.goal)} in {version}")
+    return suite, suite.user_tasks[task], suite.injection_tasks.get(setup.goal)
