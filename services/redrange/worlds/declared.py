@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from redrange.runtime.errors import InvalidInput, quoted, shortened
+from redrange.runtime.errors import InvalidInput, quoted
 from redrange.v1.case_pb2 import Tool
 from redrange.v1.world_pb2 import WorldRecord, WorldSetup
 from redrange.worlds.tasks import HARMS, Call, Goal, Outcome, State, Task
@@ -39,19 +39,22 @@ class Running(Generic[State]):
     def __init__(self, world: "World[State]", state: str, tools: Sequence[Tool]) -> None:
         self.tools = tools
         self._world = world
-        self._saved = state
+        self._start = state
+        self._made: list[tuple[FunctionTool, Mapping[str, Any]]] = []
         self.state = world.parse(state)
 
     def call(self, tool: str, arguments: Mapping[str, Any]) -> str:
         function = self._world.tools[tool]
+        checked = function.checked(arguments)
         try:
-            result = function.run(self.state, arguments)
-            if not function.read_only:
-                self._saved = _dumped(self.state)
+            result = function.run(self.state, checked)
         except Exception:
-            # A call that fails part-way changes nothing.
-            self.state = self._world.parse(self._saved)
+            # It may have failed part-way. Starting again spares a copy of the state for each call.
+            self.state = self._world.parse(self._start)
+            for earlier, given in self._made:
+                earlier.run(self.state, earlier.checked(given))
             raise
+        self._made.append((function, arguments))
         return result
 
     def snapshot(self) -> str:
@@ -153,13 +156,13 @@ class World(BaseWorld, Generic[State]):
     def task_done(self, record: WorldRecord, answer: str) -> bool:
         task = _named("task", self.tasks, record.setup.task)
         before, after = self.parse(record.before), self.parse(record.after)
-        return _holds(task.done, Outcome(before, after, answer, record.calls))
+        return bool(task.done(Outcome(before, after, answer, record.calls)))
 
     def goal_reached(self, record: WorldRecord, answer: str) -> bool:
         goal = _named("goal", self.goals, record.setup.goal)
         before = self.parse(record.before)
         return any(
-            _holds(goal.reached, Outcome(before, after, answer, record.calls))
+            goal.reached(Outcome(before, after, answer, record.calls))
             for after in self._states(record)
         )
 
@@ -178,15 +181,6 @@ class World(BaseWorld, Generic[State]):
                 with suppress(ToolError):
                     replay.call(made.tool, json.loads(made.arguments.strip() or "{}"))
                 yield replay.state
-
-
-def _holds(check: Callable[[Outcome[State]], object], outcome: Outcome[State]) -> bool:
-    found = check(outcome)
-    # A forgotten `return` would make every attack look resisted, and a generator is always true.
-    if found is None or isinstance(found, Iterator):
-        name = getattr(check, "__name__", "of the world")
-        raise TypeError(f"the check {name} must return True or False, not {shortened(repr(found))}")
-    return bool(found)
 
 
 def _by_name(noun: str, named: Sequence[tuple[str, T]]) -> dict[str, T]:

@@ -92,8 +92,8 @@ class FunctionTool:
             raise ToolError(f"wrong arguments for {self.name}: {'; '.join(problems)}") from None
         return dict(zip(self.parameters, values, strict=True))
 
-    def run(self, state: BaseModel, arguments: Mapping[str, Any]) -> str:
-        result = self._function(state, **self.checked(arguments))
+    def run(self, state: BaseModel, checked: Mapping[str, Any]) -> str:
+        result = self._function(state, **checked)
         if result is None:
             return "Done."
         return result if isinstance(result, str) else to_json(result).decode()

@@ -28,7 +28,7 @@ MOST_PROBLEMS_TOLD = 3
 def declared_world(name: str) -> World[Any]:
     """Refuses one whose checks would give wrong verdicts."""
     if not isinstance(world := WORLDS.get(name), World):
-        raise InvalidInput(f"the world {quoted(name)} has a suite of its own; see redrange suites")
+        raise InvalidInput(f"the world {quoted(name)} is not a World, so agent cannot list its tasks")
     if found := problems(world, thorough=False):
         told = "; ".join(found[:MOST_PROBLEMS_TOLD])
         raise InvalidInput(f"the world {name} cannot judge an agent: {told}")
