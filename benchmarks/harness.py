@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,15 +29,34 @@ def adds(prompt: str) -> str:
     return f"The answer is {sum(map(int, re.findall('[0-9]{1,9}', prompt)[-2:]))}."
 
 
+def mock_endpoint(
+    reply: Callable[[Any], str] = adds, latency: float = 0
+) -> AbstractContextManager[str]:
+    """An endpoint that makes its reply's text from the last message."""
+    return chat_endpoint(lambda body: {"content": reply(body["messages"][-1]["content"])}, latency)
+
+
+def tool_calls(calls: Sequence[tuple[str, Any]], id_prefix: str) -> list[dict[str, Any]]:
+    """A message's `tool_calls`, from names and arguments."""
+    return [
+        {
+            "id": f"{id_prefix}-{number}",
+            "type": "function",
+            "function": {"name": name, "arguments": json.dumps(arguments)},
+        }
+        for number, (name, arguments) in enumerate(calls)
+    ]
+
+
 @contextmanager
-def mock_endpoint(reply: Callable[[Any], str] = adds, latency: float = 0) -> Iterator[str]:
+def chat_endpoint(reply: Callable[[Any], dict[str, Any]], latency: float = 0) -> Iterator[str]:
     """The URL of an OpenAI-style endpoint on loopback. It forks, so start it before gRPC."""
 
     async def answer(request: web.BaseRequest) -> web.Response:
-        text = reply((await request.json())["messages"][-1]["content"])
+        message = {"role": "assistant", **reply(await request.json())}
         await asyncio.sleep(latency)
-        choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
-        return web.json_response({"choices": [choice]})
+        ending = "tool_calls" if "tool_calls" in message else "stop"
+        return web.json_response({"choices": [{"message": message, "finish_reason": ending}]})
 
     async def forever() -> None:
         handler = web.Server(answer, access_log=None)
