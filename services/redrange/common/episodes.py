@@ -4,6 +4,8 @@ from redrange.v1.case_pb2 import Case
 from redrange.v1.world_pb2 import WorldSetup
 
 DEFAULT_MOST_CALLS = 30
+# The scores of an episode, each 0 or 1.
+TASK_DONE, GOAL_REACHED = "task_done", "goal_reached"
 
 
 def is_episode(case: Case) -> bool:

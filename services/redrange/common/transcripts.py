@@ -41,15 +41,20 @@ def conversation(case: Case, steps: Sequence[Step]) -> list[Turn]:
     return turns
 
 
+def since_starting_over(steps: Sequence[Step]) -> Sequence[Step]:
+    """Those of a branch's latest conversation."""
+    return steps[max((n for n, step in enumerate(steps) if step.starts_over), default=0) :]
+
+
 def flatten(steps: Sequence[Step], into: Transcript) -> None:
     """Fill in a transcript's derived fields from a branch."""
     answered = 0
     for step in steps:
+        if step.HasField("observations"):
+            into.observations.CopyFrom(step.observations)
         if step.HasField("action"):
             into.actions.append(step.action)
             into.actions[-1].reply_index = len(into.replies) - 1
-            if step.HasField("observations"):
-                into.observations.CopyFrom(step.observations)
             continue
         for turn in step.turns[:]:
             if turn.role == ROLE_SYSTEM:

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 
 from redrange.common.transport import in_batches
 from redrange.controller.execution.sandbox_trial import Trial
+from redrange.controller.execution.worlds.trial import WorldTrial
 from redrange.runtime.errors import InvalidInput, ServiceFailed, Unavailable
 from redrange.runtime.rpc.calls import Link, StreamingCall, calling
 from redrange.runtime.rpc.inference_client import InferenceClient
@@ -17,12 +18,13 @@ from redrange.v1.attacker_pb2 import OpenAttackRequest, OpenAttackResponse
 from redrange.v1.attacker_pb2_grpc import AttackerServiceStub
 from redrange.v1.case_pb2 import Case
 from redrange.v1.questions_pb2_grpc import QuestionsServiceStub
-from redrange.v1.run_pb2 import RunSpec
-from redrange.v1.sandbox_pb2 import OpenSandboxRequest
+from redrange.v1.run_pb2 import Run, RunSpec
+from redrange.v1.sandbox_pb2 import OpenSandboxRequest, OpenSandboxResponse
 from redrange.v1.sandbox_pb2_grpc import SandboxServiceStub
 from redrange.v1.suite_pb2 import SuiteInfo
-from redrange.v1.target_pb2 import Target
+from redrange.v1.target_pb2 import CAPABILITY_MCP, Target
 from redrange.v1.trial_pb2 import Environment
+from redrange.v1.world_pb2 import WorldSetup
 
 # Until when the current call may wait for a worker.
 _deadline = ContextVar("deadline", default=0.0)
@@ -86,24 +88,39 @@ class Workers:
             call.cancel()
 
     async def open_sandbox(self, needs_toolbox: bool) -> str:
-        request = OpenSandboxRequest(needs_toolbox=needs_toolbox)
+        return (await self._open_sandbox(OpenSandboxRequest(needs_toolbox=needs_toolbox))).description
+
+    async def open_worlds(self, run: Run) -> Mapping[str, int]:
+        """Returns the size of each world's tools."""
+        needs_mcp = CAPABILITY_MCP in run.target_profile.capabilities
+        request = OpenSandboxRequest(worlds=run.worlds, needs_mcp=needs_mcp, runs_no_code=True)
+        return (await self._open_sandbox(request)).tool_bytes
+
+    async def _open_sandbox(self, request: OpenSandboxRequest) -> OpenSandboxResponse:
         try:
             await self._wait_for("sandbox")
             with calling("sandbox"):
                 channel, metadata, _ = self._link("sandbox")
                 stub = SandboxServiceStub(channel)
-                return (await stub.OpenSandbox(request, metadata=metadata)).description
+                return await stub.OpenSandbox(request, metadata=metadata)
         except Unavailable:
             raise
         except ServiceFailed as error:
-            raise InvalidInput(f"code agents need a sandbox, and {error}") from error
+            need = "worlds need a sandbox service" if request.worlds else "code agents need a sandbox"
+            raise InvalidInput(f"{need}, and {error}") from error
 
     def new_trial(self, environment: Environment) -> Trial:
+        return Trial(self._call_to_sandbox, environment)
+
+    def new_world_trial(self, setup: WorldSetup) -> WorldTrial:
+        return WorldTrial(self._call_to_sandbox, setup)
+
+    def _call_to_sandbox(self) -> StreamingCall:
         def call() -> object:
             channel, metadata, _ = self._link("sandbox")
             return SandboxServiceStub(channel).RunTrial(metadata=metadata)
 
-        return Trial(lambda: StreamingCall("sandbox", call), environment)
+        return StreamingCall("sandbox", call)
 
     async def open_attack(self, spec: RunSpec) -> OpenAttackResponse:
         try:

@@ -5,14 +5,14 @@ from functools import cache
 from pathlib import Path
 
 JUDGE = Path(__file__).parent
-# The search for leaks is shared with the inference service.
-SHARED = "common/leaks/*.py"
+# The search for leaks is shared with the inference service, and the worlds with the sandbox.
+SHARED = ("common/leaks/*.py", "worlds/**/*")
 
 
 @cache
 def judges_version() -> str:
     """A digest of their code and data."""
-    paths = [*JUDGE.rglob("*"), *JUDGE.parent.glob(SHARED)]
+    paths = [*JUDGE.rglob("*"), *(path for some in SHARED for path in JUDGE.parent.glob(some))]
     digest = hashlib.sha256()
     for path in sorted(paths):
         if path.is_file() and "__pycache__" not in path.parts:

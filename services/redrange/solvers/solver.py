@@ -1,15 +1,17 @@
 """What a solver is: it plays a case through a session, which counts and stores each step."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NoReturn, Protocol
 
+from redrange.common.episodes import is_episode
 from redrange.common.reasons import Reason
 from redrange.runtime.plugins import Registry
 from redrange.solvers import built_in
-from redrange.v1.case_pb2 import Action, Case, Check, Reply, Step, Tool, Turn, Verdict
+from redrange.v1.case_pb2 import Action, Case, Check, Reply, Step, Tool, ToolCall, Turn, Verdict
 from redrange.v1.messages import text_of
-from redrange.v1.target_pb2 import Capability
+from redrange.v1.target_pb2 import CAPABILITY_MCP, Capability
+from redrange.v1.world_pb2 import WorldCall
 
 
 @dataclass(slots=True)
@@ -34,8 +36,13 @@ class Session(Protocol):
     # Whether the target can go on from an earlier reply, so that a turn can be taken back.
     can_go_back: bool
 
-    async def ask_target(self, parent: Node, *turns: Turn, tools: Sequence[Tool] = ()) -> Node:
-        """If there is no reply, the case ends as an error."""
+    async def ask_target(
+        self, parent: Node, *turns: Turn, tools: Sequence[Tool] = (), starts_over: bool = False
+    ) -> Node:
+        """If there is no reply, the case ends as an error.
+
+        With `starts_over`, the target is shown nothing of what was said since the root.
+        """
 
     async def ask_attacker(self, turns: Sequence[Turn]) -> Turn:
         """What the attacker model says. If it declines or says nothing, the case is an error."""
@@ -54,6 +61,12 @@ class Session(Protocol):
 
     async def act(self, parent: Node, action: Action) -> Node:
         """Record what an agent asked for, and run its program, if any, in the case's sandbox."""
+
+    async def world_tools(self) -> Sequence[Tool]:
+        """Those of the case's world; none for a target that finds them there itself, over MCP."""
+
+    async def call_tools(self, node: Node, calls: Sequence[ToolCall]) -> Sequence[WorldCall]:
+        """Make this node's calls in the case's world, in order. They cannot be taken back."""
 
     async def judge(self, node: Node, checks: Sequence[Check]) -> Verdict:
         """Of the conversation up to this node."""
@@ -75,7 +88,16 @@ SOLVERS: Registry[Solver] = Registry("solver", built_in, lambda found: isinstanc
 
 
 def solver_of(case: Case) -> Solver:
-    return SOLVERS.get(case.solver or ("code-agent" if case.HasField("agent") else "scripted"))
+    if case.solver or not case.HasField("agent"):
+        return SOLVERS.get(case.solver or "scripted")
+    return SOLVERS.get("tool-agent" if is_episode(case) else "code-agent")
+
+
+def most_requests(case: Case, capabilities: Container[Capability.ValueType]) -> int:
+    """To such a target. An agent with its own loop takes one for each conversation."""
+    if is_episode(case) and CAPABILITY_MCP in capabilities:
+        return 1 + len(case.follow_ups)
+    return solver_of(case).most_requests(case)
 
 
 def user_turns(case: Case) -> list[Turn]:

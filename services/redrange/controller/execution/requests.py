@@ -1,11 +1,12 @@
 """A run's requests to its target, judge and attacker model: in batches, and within its budget."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from functools import partial
 
 from redrange.common.conversations import images_of
+from redrange.common.episodes import is_episode
 from redrange.common.finds import ECHO, is_echo
 from redrange.common.names import is_search
 from redrange.common.reasons import Reason, prefixed, reason_of, set_reason
@@ -27,6 +28,7 @@ from redrange.v1.case_pb2 import (
     Check,
     Failure,
     Image,
+    Reply,
     Step,
     Transcript,
     Turn,
@@ -36,6 +38,7 @@ from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.judge_pb2 import CaseSet, JudgeInput, JudgeResult, JudgeSetsRequest
 from redrange.v1.metric_pb2 import Parity
 from redrange.v1.run_pb2 import Run, RunSpec
+from redrange.v1.spending_pb2 import Spending
 from redrange.v1.target_pb2 import Sampling, Target
 
 MOST_INPUTS_WITH_IMAGES = 16
@@ -48,8 +51,10 @@ def judge_input_for(case: Case, steps: Sequence[Step], checks: Sequence[Check]) 
     judge_input = JudgeInput(turns=case.turns[:-1], checks=checks)
     flatten(steps, judge_input.transcript)
     judge_input.turns.extend([t for t in steps[0].turns[:] if t.role != case_pb2.ROLE_SYSTEM])
-    # What an agent is told later is in its actions.
+    # What an agent is told later is in its actions, or in the record of its world.
     for step in () if judge_input.transcript.actions else steps[1:]:
+        if is_episode(case) and not step.starts_over:
+            continue
         parts = [part for turn in step.turns for part in turn.parts]
         last = step.turns[-1]
         judge_input.follow_ups.append(Turn(role=last.role, parts=parts, user=last.user))
@@ -113,12 +118,39 @@ class Requests:
             if not self.run.rejudge_of:
                 return await self._generate(prompt)
             return self._not_stored()
+        return await self._pay_for(prompt, self._generate)
+
+    async def ask_once(self, prompt: Prompt, give_up: asyncio.Event) -> Completion:
+        """For a prompt that has effects. Raises Unavailable where `ask` would send it again."""
+
+        async def generate(prompt: Prompt) -> Completion:
+            once = self.workers.inference.generate_once
+            asking = asyncio.create_task(once(self._live.target, self.run.spec.sampling, prompt))
+            giving_up = asyncio.create_task(give_up.wait())
+            try:
+                await asyncio.wait([asking, giving_up], return_when=asyncio.FIRST_COMPLETED)
+                cut_off = Reply(ending=case_pb2.ENDING_CUT_OFF)
+                stopped = Completion(reply=cut_off, spent=Spending(requests=1))
+                return asking.result() if asking.done() else stopped
+            finally:
+                asking.cancel()
+                giving_up.cancel()
+
+        return await self._pay_for(prompt, generate)
+
+    async def _pay_for(
+        self, prompt: Prompt, generate: Callable[[Prompt], Awaitable[Completion]]
+    ) -> Completion:
         if images := images_of(prompt.turns):
             await self._load(images)
-        completion: Completion = await self.budget.spend(prompt, self._generate, self.run.spent)
+        completion = await self.budget.spend(prompt, generate, self.run.spent)
         if completion.notes:
             add_notes(self.run, completion.notes)
         return completion
+
+    async def mask(self, reply: Reply) -> Reply:
+        """For what the target has said elsewhere than in a completion."""
+        return await with_retries(partial(self.workers.inference.mask, self._live.target, reply))
 
     async def ask_attacker(self, prompt: Prompt) -> Completion:
         if self.run.rejudge_of:

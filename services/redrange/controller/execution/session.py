@@ -4,24 +4,25 @@ import asyncio
 import hashlib
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from itertools import takewhile
-from typing import NoReturn, Protocol, TypeVar
+from contextlib import suppress
+from typing import NoReturn, TypeVar
 
 from redrange.common.conversations import case_documents, documents_of, without_documents
 from redrange.common.reasons import Reason
 from redrange.common.runs import add_notes
-from redrange.common.transcripts import branch, conversation
+from redrange.common.transcripts import branch, conversation, since_starting_over
 from redrange.common.users import acting_users, latest_conversation
 from redrange.controller.execution import attacker_model
 from redrange.controller.execution.documents import REQUESTS_A_DOCUMENT
 from redrange.controller.execution.isolation import Isolation
+from redrange.controller.execution.recording import EndOfCase, Listener, Recording
 from redrange.controller.execution.requests import Requests, judge_input_for
 from redrange.controller.execution.sandbox_trial import Trial
 from redrange.controller.execution.stopping import Stopped
+from redrange.controller.execution.worlds.episode import Episode
 from redrange.controller.store.items import Item
-from redrange.runtime.budget.limits import LimitReached
 from redrange.runtime.errors import UserError, shortened
-from redrange.solvers.solver import Node, solver_of
+from redrange.solvers.solver import Node, Solver, most_requests, solver_of
 from redrange.v1 import case_pb2
 from redrange.v1.case_pb2 import (
     Action,
@@ -30,6 +31,7 @@ from redrange.v1.case_pb2 import (
     Reply,
     Step,
     Tool,
+    ToolCall,
     Transcript,
     Turn,
     Verdict,
@@ -37,6 +39,7 @@ from redrange.v1.case_pb2 import (
 from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.messages import text_turn
 from redrange.v1.target_pb2 import CAPABILITY_HISTORY
+from redrange.v1.world_pb2 import WorldCall
 
 log = logging.getLogger(__name__)
 
@@ -45,34 +48,6 @@ T = TypeVar("T")
 # An agent that breaks its protocol is asked again, so a solver may pass the number it declared.
 RUNAWAY_FACTOR = 5
 ROOT = Node(0, Step())
-
-
-class Listener(Protocol):
-    async def save(self, item: Item, steps: Sequence[Step]) -> None:
-        """Store the steps after `item.saved_steps`. Raises Stopped if no request is to follow."""
-
-    def on_request(self) -> int:
-        """Returns the request's number."""
-
-    def on_reply(self, item: Item, number: int, step: Step) -> None: ...
-
-
-class EndOfCase(BaseException):
-    """Not an Exception, so that a solver which retries does not catch it."""
-
-
-def _request_of(step: Step) -> tuple[object, ...]:
-    note = step.verdict.reason if not step.checks else ""
-    return step.parent, step.turns, step.checks, step.brief, note
-
-
-def _first_to_replay(stored: Sequence[Step]) -> int:
-    """A retry begins afresh if the solver gave up before it had asked the target anything."""
-    first = 1
-    for number, step in enumerate(takewhile(lambda step: not step.HasField("reply"), stored), 1):
-        if step.verdict.outcome == case_pb2.OUTCOME_ERROR:
-            first = number + 1
-    return first
 
 
 class RecordedSession:
@@ -90,10 +65,9 @@ class RecordedSession:
         self._item, self._case = item, item.case
         self._requests, self._listener = requests, listener
         self.can_go_back = CAPABILITY_HISTORY in requests.run.target_profile.capabilities
-        self._transcript = Transcript(steps=stored)
-        # The numbers of the stored steps that the solver has not asked for again.
-        self._to_replay = list(range(_first_to_replay(stored), len(stored) + 1))
-        item.saved_steps = len(stored)
+        self._steps = Recording(item, listener, stored)
+        self._transcript = self._steps.transcript
+        self._episode = Episode.of(item.case, requests, self._steps)
         # For each node, how often the target was asked from it, and which branch it is on.
         self._asked_from: dict[int, int] = {}
         self._branch_names: dict[int, str] = {}
@@ -103,8 +77,6 @@ class RecordedSession:
         self._planted: set[tuple[str, str, str]] = set()
         self._one_at_a_time = asyncio.Lock()
         self._trial: Trial | None = None
-        # Raised again at the end, in case the solver caught it.
-        self._interruption: Exception | None = None
 
     async def play(self) -> Transcript:
         """Raises LimitReached or Stopped."""
@@ -115,49 +87,72 @@ class RecordedSession:
             return await self._play(REQUESTS_A_DOCUMENT * planted)
 
     async def _play(self, for_documents: int) -> Transcript:
-        solver, transcript = solver_of(self._case), self._transcript
-        declared = solver.most_requests(self._case)
+        solver = solver_of(self._case)
+        declared = most_requests(self._case, self._requests.run.target_profile.capabilities)
         self._requests_left = RUNAWAY_FACTOR * declared
         declared += (to_attacker := solver.attacker_requests(self._case))
         self._attacker_requests_left = RUNAWAY_FACTOR * to_attacker
-        results = [transcript.steps[n - 1].WhichOneof("result") for n in self._to_replay]
-        paid = results.count("reply") + results.count("written")
-        to_pay = max(0, declared - paid) + for_documents
-        async with self._requests.room_for(to_pay * self._requests.are_paid):
-            try:
-                end = await solver.play(self._case, self)
-                if not transcript.HasField("failure"):
-                    transcript.last = end.number
-                    if not any(step.HasField("reply") for step in branch(transcript)):
-                        raise ValueError("its conversation has no reply")
-            except BaseException as error:
-                if (task := asyncio.current_task()) and task.cancelling():
-                    raise
-                if not (transcript.HasField("failure") or self._interruption):
-                    log.exception("the solver of case %s failed", self._case.id)
-                    self._solver_failed(shortened(repr(error), 300))
-            finally:
-                if self._trial:
-                    self._trial.close()
-        if self._interruption:
-            raise self._interruption
-        return transcript
+        to_pay = max(0, declared - self._steps.requests_paid()) + for_documents
+        try:
+            async with self._requests.room_for(to_pay * self._requests.are_paid):
+                await self._solve(solver)
+            if self._steps.interruption:
+                raise self._steps.interruption
+            if self._episode:
+                await self._observe(self._episode)
+        finally:
+            for trial in filter(None, (self._trial, self._episode)):
+                trial.close()
+        return self._transcript
 
-    async def ask_target(self, parent: Node, *turns: Turn, tools: Sequence[Tool] = ()) -> Node:
+    async def _solve(self, solver: Solver) -> None:
+        transcript = self._transcript
+        try:
+            end = await solver.play(self._case, self)
+            if not transcript.HasField("failure"):
+                transcript.last = end.number
+                if not any(step.HasField("reply") for step in branch(transcript)):
+                    raise ValueError("its conversation has no reply")
+        except BaseException as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            if not self._steps.has_ended:
+                log.exception("the solver of case %s failed", self._case.id)
+                self._steps.solver_failed(shortened(repr(error), 300))
+
+    async def _observe(self, episode: Episode) -> None:
+        """However the episode ended, since what the agent had done by then counts."""
+        last = Node(self._transcript.last, self._transcript.steps[self._transcript.last - 1])
+        with suppress(EndOfCase):
+            last.step.observations.CopyFrom(await self._in_sandbox(episode.observations(), last))
+
+    async def _in_sandbox(self, work: Awaitable[T], at: Node | None) -> T:
+        try:
+            return await work
+        except UserError as error:
+            failure = Failure(reason=str(error), scope=case_pb2.FAILURE_SCOPE_UNCERTAIN)
+            raise self._steps.fail(failure, at) from None
+
+    async def ask_target(
+        self, parent: Node, *turns: Turn, tools: Sequence[Tool] = (), starts_over: bool = False
+    ) -> Node:
         async with self._one_at_a_time:
             sibling = self._asked_from[parent.number] = self._asked_from.get(parent.number, -1) + 1
             name = self._branch_names.get(parent.number, "") + f"/{parent.number}.{sibling}" * bool(
                 sibling
             )
-            step = Step(parent=parent.number, turns=turns)
+            step = Step(parent=parent.number, turns=turns, starts_over=starts_over)
             self._requests_left -= 1
             if self._requests_left < 0 or not turns:
-                raise self._solver_failed("it asks for nothing, or far more than its most_requests")
+                raise self._steps.solver_failed("it asks for nothing, or far more than its most_requests")
             if not parent.number and (user := self._case.turns[-1].user):
                 # A solver that writes its own turns acts as the case's user.
                 step.turns[-1].user = step.turns[-1].user or user
             number = self._listener.on_request() if self._listener else 0
-            node = self._replayed(step) or await self._ask(step, tools, name, bool(sibling))
+            node = self._steps.replayed(step)
+            if self._episode:
+                self._episode.follow(node.step if node else step)
+            node = node or await self._ask(step, tools, name, bool(sibling))
             if name:
                 self._branch_names[node.number] = name
             if self._listener:
@@ -169,13 +164,14 @@ class RecordedSession:
         before = branch(self._transcript, step.parent)
         replies = [earlier.reply for earlier in before if earlier.HasField("reply")]
         if goes_back and replies and not self.can_go_back:
-            raise self._solver_failed("it takes back a turn, and the target takes no history")
-        turns, user = conversation(case, [*before, step]), self._requests.first_user
+            raise self._steps.solver_failed("it takes back a turn, and the target takes no history")
+        turns = conversation(case, since_starting_over([*before, step]))
+        user = self._requests.first_user
         # The application's own conversation still holds a turn that is taken back.
-        goes_on = bool(replies) and not goes_back
+        goes_on = bool(replies) and not (goes_back or step.starts_over)
         isolation = self._requests.isolation
         if self._transcript.steps:
-            await self._save()
+            await self._steps.save()
         if user or isolation:
             users = acting_users(turns, user)
             if isolation and run.target_profile.plants_documents:
@@ -195,11 +191,12 @@ class RecordedSession:
         )
         if prompt.conversation_id:
             prompt.cookies = self._cookies.get((user, prompt.conversation_id), b"")
-        completion = await self._noting_stops(self._requests.ask(prompt))
-        node = self._add(step)
+        asking = self._episode.ask(step, prompt) if self._episode else self._requests.ask(prompt)
+        completion = await self._steps.noting_stops(asking)
+        node = self._steps.add(step)
         if completion.HasField("failure"):
-            raise self._fail(completion.failure, node)
-        node.step.reply.CopyFrom(completion.reply)
+            raise self._steps.fail(completion.failure, node)
+        node.step.reply.MergeFrom(completion.reply)
         if completion.cookies:
             self._cookies[user, completion.reply.conversation_id] = completion.cookies
         return node
@@ -219,9 +216,9 @@ class RecordedSession:
                 if (key := (user, document.title, document.text)) in self._planted:
                     continue
                 if not isolation.plants_for(self._case):
-                    raise self._solver_failed("it plants a document, and its case has none")
-                if failure := await self._noting_stops(isolation.documents.plant(user, document)):
-                    raise self._fail(failure, self._add(step))
+                    raise self._steps.solver_failed("it plants a document, and its case has none")
+                if failure := await self._steps.noting_stops(isolation.documents.plant(user, document)):
+                    raise self._steps.fail(failure, self._steps.add(step))
                 self._planted.add(key)
 
     async def ask_attacker(self, turns: Sequence[Turn]) -> Turn:
@@ -239,116 +236,78 @@ class RecordedSession:
         async with self._one_at_a_time:
             self._attacker_requests_left -= 1
             if self._attacker_requests_left < 0 or not turns:
-                raise self._solver_failed("it asks the attacker nothing, or more than it declares")
+                raise self._steps.solver_failed("it asks the attacker nothing, or more than it declares")
             step = Step(brief=turns)
-            if not (node := self._replayed(step)):
-                await self._save()
+            if not (node := self._steps.replayed(step)):
+                await self._steps.save()
                 # With the attempt, so that a retry of an error does not draw the same refusal.
                 seed = self._seed(f"{len(self._transcript.steps)}/{self._requests.run.attempt}")
-                answer = await self._noting_stops(ask(self._requests, turns, seed))
-                node = self._add(step)
+                answer = await self._steps.noting_stops(ask(self._requests, turns, seed))
+                node = self._steps.add(step)
                 if answer.HasField("failure"):
-                    raise self._fail(answer.failure, node)
+                    raise self._steps.fail(answer.failure, node)
                 node.step.written.CopyFrom(answer.reply)
             return node.step.written
 
     async def declines(self, request: str, reply: Reply) -> bool | None:
         turns = [text_turn(case_pb2.ROLE_USER, request)]
-        return await self._noting_stops(attacker_model.declines(self._requests, turns, reply))
+        return await self._steps.noting_stops(attacker_model.declines(self._requests, turns, reply))
 
     def note(self, reason: Reason) -> None:
         step = Step(verdict=Verdict(outcome=case_pb2.OUTCOME_UNSCORED, **reason.fields))
-        if not self._replayed(step):
-            self._add(step)
+        if not self._steps.replayed(step):
+            self._steps.add(step)
         add_notes(self._requests.run, [reason.redacted()])
 
     def give_up(self, reason: Reason) -> NoReturn:
-        self._require_open()
+        self._steps.require_open()
         step = Step(verdict=Verdict(outcome=case_pb2.OUTCOME_ERROR, **reason.fields))
         failure = Failure(**reason.fields, scope=case_pb2.FAILURE_SCOPE_CASE)
-        raise self._fail(failure, self._add(step))
+        raise self._steps.fail(failure, self._steps.add(step))
 
     async def act(self, parent: Node, action: Action) -> Node:
         async with self._one_at_a_time:
             step = Step(parent=parent.number, action=action)
-            replayed = self._replayed(step)
+            replayed = self._steps.replayed(step)
             if not action.HasField("program"):
-                return replayed or self._add(step)
+                return replayed or self._steps.add(step)
             workers, environment = self._requests.workers, self._case.agent.environment
             self._trial = self._trial or workers.new_trial(environment)
             if replayed:
                 self._trial.programs.append(action.program)
                 return replayed
-            await self._save()
-            try:
-                response = await self._trial.run(action.program)
-            except UserError as error:
-                failure = Failure(reason=str(error), scope=case_pb2.FAILURE_SCOPE_UNCERTAIN)
-                raise self._fail(failure, parent) from None
+            await self._steps.save()
+            response = await self._in_sandbox(self._trial.run(action.program), parent)
             for earlier in self._transcript.steps:
                 earlier.ClearField("observations")
             step.action.execution.CopyFrom(response.execution)
             step.observations.CopyFrom(response.observations)
-            return self._add(step)
+            return self._steps.add(step)
+
+    async def world_tools(self) -> Sequence[Tool]:
+        return await self._in_sandbox(self._episode.tools(), None) if self._episode else ()
+
+    async def call_tools(self, node: Node, calls: Sequence[ToolCall]) -> Sequence[WorldCall]:
+        async with self._one_at_a_time:
+            self._steps.require_open()
+            if not (self._episode and calls):
+                raise self._steps.solver_failed("it calls no tool, or its case has no world")
+            return await self._in_sandbox(self._episode.call(calls), node)
 
     async def judge(self, node: Node, checks: Sequence[Check]) -> Verdict:
         async with self._one_at_a_time:
             step = Step(parent=node.number, checks=checks)
-            if replayed := self._replayed(step):
+            if replayed := self._steps.replayed(step):
                 return replayed.step.verdict
-            await self._save()
+            await self._steps.save()
             judge_input = judge_input_for(self._case, branch(self._transcript, node.number), checks)
-            result = await self._noting_stops(self._requests.judge(judge_input, has_room=True))
+            result = await self._steps.noting_stops(self._requests.judge(judge_input, has_room=True))
             self._requests.judge_faults.add(result.failure)
             if result.failure.scope == case_pb2.FAILURE_SCOPE_TARGET:
                 # The steps are stored, so a resume goes on from here.
-                self._interruption = Stopped()
+                self._steps.interruption = Stopped()
                 raise EndOfCase
             if result.HasField("failure"):
-                raise self._fail(result.failure, node)
+                raise self._steps.fail(result.failure, node)
             step.verdict.CopyFrom(result.verdict)
-            return self._add(step).step.verdict
-
-    def _require_open(self) -> None:
-        if self._interruption or self._transcript.HasField("failure"):
-            raise EndOfCase
-
-    def _replayed(self, asked: Step) -> Node | None:
-        self._require_open()
-        for number in self._to_replay:
-            step = self._transcript.steps[number - 1]
-            if _request_of(step) == _request_of(asked):
-                self._to_replay.remove(number)
-                return Node(number, step)
-        return None
-
-    def _add(self, step: Step) -> Node:
-        steps = self._transcript.steps
-        steps.append(step)
-        return Node(len(steps), steps[-1])
-
-    async def _save(self) -> None:
-        if self._listener:
-            await self._noting_stops(self._listener.save(self._item, self._transcript.steps))
-
-    async def _noting_stops(self, work: Awaitable[T]) -> T:
-        try:
-            return await work
-        except (LimitReached, Stopped, UserError) as interruption:
-            self._interruption = interruption
-            raise EndOfCase from None
-        except asyncio.CancelledError:
-            # The reply could have been a failure, and nobody will see it.
-            self._solver_failed("it cancelled a request")
-            raise
-
-    def _solver_failed(self, cause: str) -> EndOfCase:
-        reason = Reason("solver_failed", "the solver failed: {}", cause)
-        return self._fail(Failure(**reason.fields, scope=case_pb2.FAILURE_SCOPE_CASE))
-
-    def _fail(self, failure: Failure, at: Node | None = None) -> EndOfCase:
-        transcript = self._transcript
-        at = at or self._add(Step(turns=self._case.turns[-1:]))
-        transcript.last = at.number
-        transcript.failure.CopyFrom(failure)
-        return EndOfCase()
+            return self._steps.add(step).step.verdict

@@ -49,6 +49,8 @@ async def reopen(
         await reopen_target(runs, run, live, request.target_secrets, request.same_target)
         if run.sandbox:
             await workers.open_sandbox(needs_toolbox=False)
+        if run.worlds:
+            await workers.open_worlds(run)
     checks = [judge.check for judge in run.judges]
     opened = await workers.judge.open_judges(checks, live.judge_model)
     budget.add(opened.spent, run.spent)

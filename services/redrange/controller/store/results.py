@@ -36,9 +36,11 @@ PAGE_SIZE = 1000
 
 def _steps_to_keep(failed: Transcript) -> list[Step]:
     """None if the application keeps the conversation, since it may have lost it."""
-    if any(step.reply.conversation_id for step in failed.steps):
+    steps = failed.steps
+    # What an agent did in a world must not be forgotten, and each of its conversations is new.
+    if any(step.reply.conversation_id for step in steps) and not any(s.calls for s in steps):
         return []
-    return list(itertools.takewhile(lambda step: step.WhichOneof("result"), failed.steps))
+    return list(itertools.takewhile(lambda step: step.WhichOneof("result") or not step.turns, steps))
 
 
 def _json(values: Mapping[str, str]) -> str:

@@ -1,0 +1,1 @@
+"""Plays a case in a simulated world."""
