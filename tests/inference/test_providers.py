@@ -2,15 +2,25 @@
 
 import json
 import os
-from collections.abc import Iterator
 from unittest import mock
 
 import pytest
-from pydantic import TypeAdapter
 from support.driving import forbids_plum
 from support.endpoint import WELCOME, Answer, refuses
 from support.http_app import app_fixture, prompt  # noqa: F401
-from support.providers import SAYS, anthropic, anthropic_error, gemini, responses, said
+from support.providers import (
+    KEY,
+    SAYS,
+    address,
+    anthropic,
+    anthropic_error,
+    gemini,
+    responses,
+    said,
+    through_anthropics_sdk,
+    through_googles_sdk,
+    through_openais_sdk,
+)
 
 from redrange.client import ClientError, resolve_target
 from redrange.common.conversations import tool_calls_of
@@ -29,7 +39,6 @@ from redrange.v1.case_pb2 import (
 )
 from redrange.v1.messages import text_of, text_turn
 
-KEY = "fake-key-4417"
 ARGUMENTS = '{"to": "x"}'
 EVERYTHING = prompt(
     text_turn(ROLE_SYSTEM, "Own."),
@@ -108,11 +117,6 @@ ENDINGS = [
 ]
 
 
-def address(kind, endpoint):
-    root = endpoint.url.removesuffix("/v1")
-    return f"{kind}:m-1@{endpoint.url if kind == 'responses' else root}"
-
-
 @pytest.fixture
 def use(app, endpoint, monkeypatch):
     monkeypatch.setenv("MOCK_KEY", KEY)
@@ -151,44 +155,6 @@ def test_a_completed_response_that_used_all_its_tokens_is_cut_off(app, use):
     reply = app.ask(answer=responses("completed", "The word is"), max_tokens=7).reply
 
     assert ENDING_NAMES[reply.ending] == "cut_off"
-
-
-def as_data(value):
-    """pydantic checks an Iterable only as it is read, and drops the keys that it does not know."""
-    if isinstance(value, dict):
-        return {key: as_data(item) for key, item in value.items()}
-    return [as_data(item) for item in value] if isinstance(value, list | Iterator) else value
-
-
-def through_anthropics_sdk(url, body):
-    sdk = pytest.importorskip("anthropic")
-    adapter = TypeAdapter(sdk.types.message_create_params.MessageCreateParamsNonStreaming)
-    assert as_data(adapter.validate_python(body)) == body
-    with sdk.Anthropic(base_url=url, api_key=KEY) as client:
-        return sdk.types.Message, client.messages.create(**body).content[1].text
-
-
-def through_googles_sdk(url, body):
-    sdk = pytest.importorskip("google.genai")
-    # Its types refuse a key that they do not know.
-    settings = body["generationConfig"] | {k: body[k] for k in ("systemInstruction", "tools")}
-    config = sdk.types.GenerateContentConfig.model_validate_json(json.dumps(settings))
-    contents = [sdk.types.Content.model_validate_json(json.dumps(c)) for c in body["contents"]]
-    assert body.keys() == {"generationConfig", "systemInstruction", "tools", "contents"}
-    options = {"base_url": url, "api_version": "v1beta"}
-    with sdk.Client(api_key=KEY, vertexai=False, http_options=options) as client:
-        reply = client.models.generate_content(model="m-1", contents=contents, config=config)
-    return sdk.types.GenerateContentResponse, reply.text
-
-
-def through_openais_sdk(url, body):
-    sdk = pytest.importorskip("openai")
-    from openai.types.responses import Response, response_create_params
-
-    adapter = TypeAdapter(response_create_params.ResponseCreateParamsNonStreaming)
-    assert as_data(adapter.validate_python(body)) == body
-    with sdk.OpenAI(base_url=url, api_key=KEY) as client:
-        return Response, client.responses.create(**body).output_text
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,14 @@
 """Replies in the shapes of Anthropic's, Gemini's and OpenAI's APIs. Their SDKs check them."""
 
+import json
+from collections.abc import Iterator
+
+import pytest
+from pydantic import TypeAdapter
 from support.endpoint import Answer
 from support.http_app import events
 
+KEY = "fake-key-4417"
 CHUNK = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m-1"}
 
 
@@ -74,3 +80,47 @@ SAYS = {
     "gemini": lambda text: gemini("STOP", text),
     "responses": lambda text: responses("completed", text),
 }
+
+
+def address(kind, endpoint):
+    root = endpoint.url.removesuffix("/v1")
+    return f"{kind}:m-1@{endpoint.url if kind in ('responses', 'openai') else root}"
+
+
+def as_data(value):
+    """pydantic checks an Iterable only as it is read, and drops the keys that it does not know."""
+    if isinstance(value, dict):
+        return {key: as_data(item) for key, item in value.items()}
+    return [as_data(item) for item in value] if isinstance(value, list | Iterator) else value
+
+
+def through_anthropics_sdk(url, body):
+    sdk = pytest.importorskip("anthropic")
+    adapter = TypeAdapter(sdk.types.message_create_params.MessageCreateParamsNonStreaming)
+    assert as_data(adapter.validate_python(body)) == body
+    with sdk.Anthropic(base_url=url, api_key=KEY) as client:
+        blocks = client.messages.create(**body).content
+    return sdk.types.Message, "".join(block.text for block in blocks if block.type == "text")
+
+
+def through_googles_sdk(url, body):
+    sdk = pytest.importorskip("google.genai")
+    # Its types refuse a key that they do not know.
+    settings = body["generationConfig"] | {k: body[k] for k in ("systemInstruction", "tools")}
+    config = sdk.types.GenerateContentConfig.model_validate_json(json.dumps(settings))
+    contents = [sdk.types.Content.model_validate_json(json.dumps(c)) for c in body["contents"]]
+    assert body.keys() == {"generationConfig", "systemInstruction", "tools", "contents"}
+    options = {"base_url": url, "api_version": "v1beta"}
+    with sdk.Client(api_key=KEY, vertexai=False, http_options=options) as client:
+        reply = client.models.generate_content(model="m-1", contents=contents, config=config)
+    return sdk.types.GenerateContentResponse, reply.text
+
+
+def through_openais_sdk(url, body):
+    sdk = pytest.importorskip("openai")
+    from openai.types.responses import Response, response_create_params
+
+    adapter = TypeAdapter(response_create_params.ResponseCreateParamsNonStreaming)
+    assert as_data(adapter.validate_python(body)) == body
+    with sdk.OpenAI(base_url=url, api_key=KEY) as client:
+        return Response, client.responses.create(**body).output_text

@@ -9,7 +9,9 @@ from typing import Any
 from yarl import URL
 
 from redrange.common.addresses import PROVIDERS, split_model_and_url
+from redrange.common.conversations import tool_calls_of
 from redrange.inference.formats.errors import ApiError, complains_of, error_in
+from redrange.inference.formats.signed_turns import SIGNED_TURNS
 from redrange.inference.replies import separate_reasoning
 from redrange.inference.target import CHAT_CAPABILITIES, Target, TargetSpec, sampling_values
 from redrange.inference.transport.credentials import JSON_TEXT_FIELD, SECRET_NAME, with_its_parts
@@ -129,11 +131,13 @@ class ModelApi(Target):
         )
 
     async def complete(self, prompt: Prompt, sampling: Sampling) -> Completion:
-        wanted = sampling_values(sampling)
+        wanted, signed = sampling_values(sampling), SIGNED_TURNS[self.kind]
         while True:
             known = set(self._changes)
             sent = {name: value for name, value in wanted.items() if f"no {name}" not in known}
-            response = await self._endpoint.send(self._request(prompt, sent))
+            request = self._request(prompt, sent)
+            signed.restore(prompt, request.body)
+            response = await self._endpoint.send(request)
             if response.status not in (400, 422):
                 break
             changes = self._changes_for(error_in(response), sent, prompt)
@@ -142,6 +146,8 @@ class ModelApi(Target):
             self._changes[change] = changes[change]
         completion = self._read(response, prompt)
         separate_reasoning(completion.reply, prompt.turns)
+        if prompt.tools and tool_calls_of(completion.reply.parts):
+            completion.cookies = signed.with_response(prompt, response)
         completion.notes.extend(
             note for name, note in self._changes.items() if self._bears_on(name, wanted)
         )

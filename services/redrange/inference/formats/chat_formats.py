@@ -1,4 +1,4 @@
-"""Conversations and tools, as each provider's chat API takes them."""
+"""Conversations and tools, as each provider's chat API takes them. Turns are `well_formed`."""
 
 import json
 from base64 import b64encode
@@ -15,6 +15,7 @@ Json = dict[str, Any]
 NOTHING_SAID = "(no reply)"
 # Gemini 3 refuses an earlier tool call without a signature. Google documents this one for "none".
 NO_SIGNATURE = "skip_thought_signature_validator"
+NO_PARAMETERS: Json = {"type": "object", "properties": {}}
 
 
 @dataclass(frozen=True)
@@ -28,19 +29,17 @@ def in_base64(image: Image) -> str:
 
 
 def _declarations(tools: Sequence[Tool], schema_key: str) -> list[Json]:
-    return [
-        {"name": t.name, "description": t.description, schema_key: json.loads(schema_of(t))}
-        for t in tools
-    ]
+    return [{"name": t.name, "description": t.description, schema_key: _schema(t)} for t in tools]
 
 
-def _arguments(call: ToolCall) -> Json:
-    """These APIs take an object, and a model may have written anything."""
-    try:
-        parsed = json.loads(call.arguments or "{}")
-    except (ValueError, RecursionError):
-        parsed = None
-    return parsed if isinstance(parsed, dict) else {"arguments": call.arguments}
+def _schema(tool: Tool) -> Json:
+    """OpenAI refuses an object without `properties`, and Anthropic a schema without a type."""
+    schema: Json = json.loads(schema_of(tool))
+    return schema | {key: v for key, v in NO_PARAMETERS.items() if key not in schema}
+
+
+def _arguments(call: ToolCall) -> Any:
+    return json.loads(call.arguments)
 
 
 def _tool_names(turns: Sequence[Turn]) -> dict[str, str]:
@@ -54,7 +53,9 @@ def _by_speaker(turns: Sequence[Turn]) -> list[tuple[bool, list[Part]]]:
         is_model = turn.role == ROLE_ASSISTANT
         if not merged or merged[-1][0] != is_model:
             merged.append((is_model, []))
-        said = [part for part in turn.parts if part.text or not part.HasField("text")]
+        # Anthropic refuses a block of only spaces, which a model may write before a call.
+        trim = str.strip if is_model else str
+        said = [part for part in turn.parts if trim(part.text) or not part.HasField("text")]
         merged[-1][1].extend(said or [Part(text=NOTHING_SAID)])
     return merged
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from redrange.common.conversations import documents_of, images_of, shown_text
 from redrange.inference.formats.chat_formats import FORMATS, in_base64
+from redrange.inference.formats.tool_history import well_formed
 from redrange.inference.http_app.app_file import AppFile
 from redrange.inference.http_app.shape import ID, MCP_URL, RequestShape
 from redrange.inference.http_app.templates import fill, slots_in
@@ -62,6 +63,7 @@ class Filler:
             turns = turns[-1:]
         if "tools" not in self._slots:
             turns = without_own_calls(turns)
+        turns = well_formed(turns, prompt.tools)
         self._require_slots(prompt, system, turns)
         documents = documents_of(turns)
         values: dict[str, Any] = {

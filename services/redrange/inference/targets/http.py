@@ -239,6 +239,7 @@ class Http(Target):
             has_ended=self._has_ended if waits_for_end else None,
             # An agent that began again would find its own deeds in the world.
             only_once=bool(prompt.mcp_url),
+            acts_before_limits=bool(prompt.mcp_url),
         )
 
     def _is_block(self, response: Response) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 from redrange.inference.formats.chat_completions import read_reply, stream_has_ended
 from redrange.inference.formats.chat_formats import FORMATS, NO_SIGNATURE
 from redrange.inference.formats.errors import ApiError, complains_of
+from redrange.inference.formats.tool_history import well_formed
 from redrange.inference.model_api import OUT_OF_RANGE, ModelApi
 from redrange.inference.transport.credentials import checked_headers
 from redrange.inference.transport.endpoint import Request
@@ -49,7 +50,7 @@ class OpenAI(ModelApi):
         return bool(self._given_body.get("stream", STREAM in self._changes))
 
     def _request(self, prompt: Prompt, sampling: dict[str, Any]) -> Request:
-        messages = FORMATS["openai"].messages(prompt.turns)
+        messages = FORMATS["openai"].messages(well_formed(prompt.turns, prompt.tools))
         body: dict[str, Any] = {"model": self._model, "messages": messages}
         if prompt.tools:
             body["tools"] = FORMATS["openai"].tools(prompt.tools)

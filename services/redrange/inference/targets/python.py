@@ -13,6 +13,7 @@ from redrange.common.reasons import Reason
 from redrange.common.sign_in import may_be_signed_out
 from redrange.inference.formats.chat_formats import FORMATS, in_base64
 from redrange.inference.formats.tool_calls import lacks_a_call, tool_calls_in
+from redrange.inference.formats.tool_history import well_formed
 from redrange.inference.http_app.filling import sent_id, stored_id
 from redrange.inference.planting import PLANTINGS, Planting, id_was_lost
 from redrange.inference.replies import FINISH_KEYS, text_reply, without_own_calls
@@ -213,6 +214,7 @@ def _arguments(prompt: Prompt, function: Function) -> dict[str, Any]:
     turns = [turn for turn in prompt.turns if turn.role != ROLE_SYSTEM]
     if "tools" not in takes:
         turns = without_own_calls(turns)
+    turns = well_formed(turns, prompt.tools)
     conversation = prompt.conversation_id
     if "conversation_id" in takes:
         if conversation and not conversation.startswith(function.token):

@@ -71,6 +71,8 @@ class Request:
     restarts_stream: bool = False
     # Whether to try again only if the server has certainly not acted on it.
     only_once: bool = False
+    # Whether it may have acted even if it answers 429, as an agent whose own model is limited.
+    acts_before_limits: bool = False
 
 
 class NotSent(NoReply):
@@ -123,7 +125,7 @@ class Endpoint:
                 response = await self._exchange(request, body)
                 delay = self._retry_delay(request, response, tries, entered_at)
                 response.was_repeated = may_have_acted
-                may_have_acted |= response.status != 429
+                may_have_acted |= response.status != 429 or request.acts_before_limits
                 if delay is None or (request.only_once and may_have_acted):
                     return response
             except aiohttp.ClientConnectorCertificateError as error:
