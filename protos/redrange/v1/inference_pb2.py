@@ -27,7 +27,7 @@ from redrange.v1 import spending_pb2 as redrange_dot_v1_dot_spending__pb2
 from redrange.v1 import target_pb2 as redrange_dot_v1_dot_target__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bredrange/v1/inference.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\x1a\x1aredrange/v1/spending.proto\x1a\x18redrange/v1/target.proto\"~\n\x14PlantDocumentRequest\x12#\n\x06target\x18\x01 \x01(\x0b\x32\x13.redrange.v1.Target\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\'\n\x08\x64ocument\x18\x04 \x01(\x0b\x32\x15.redrange.v1.Document\"p\n\x15PlantDocumentResponse\x12\n\n\x02id\x18\x01 \x01(\t\x12%\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.redrange.v1.Failure\x12$\n\x05spent\x18\x03 \x01(\x0b\x32\x15.redrange.v1.Spending\"f\n\x15RemoveDocumentRequest\x12#\n\x06target\x18\x01 \x01(\x0b\x32\x13.redrange.v1.Target\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\x0e\n\x06own_id\x18\x04 \x01(\t\"e\n\x16RemoveDocumentResponse\x12%\n\x07\x66\x61ilure\x18\x01 \x01(\x0b\x32\x14.redrange.v1.Failure\x12$\n\x05spent\x18\x02 \x01(\x0b\x32\x15.redrange.v1.Spending\"I\n\x11OpenTargetRequest\x12#\n\x06target\x18\x01 \x01(\x0b\x32\x13.redrange.v1.Target\x12\x0f\n\x07outline\x18\x02 \x01(\x08\"A\n\x12OpenTargetResponse\x12+\n\x07profile\x18\x01 \x01(\x0b\x32\x1a.redrange.v1.TargetProfile\"\x85\x01\n\x0fGenerateRequest\x12#\n\x06target\x18\x01 \x01(\x0b\x32\x13.redrange.v1.Target\x12\'\n\x08sampling\x18\x02 \x01(\x0b\x32\x15.redrange.v1.Sampling\x12$\n\x07prompts\x18\x03 \x03(\x0b\x32\x13.redrange.v1.Prompt\"\xa9\x02\n\x06Prompt\x12 \n\x05turns\x18\x01 \x03(\x0b\x32\x11.redrange.v1.Turn\x12\x0c\n\x04seed\x18\x02 \x01(\x04\x12$\n\x08recorded\x18\x03 \x01(\x0b\x32\x12.redrange.v1.Reply\x12 \n\x05tools\x18\x04 \x03(\x0b\x32\x11.redrange.v1.Tool\x12\x14\n\x0c\x66ixed_length\x18\x05 \x01(\r\x12\x17\n\x0f\x63onversation_id\x18\x06 \x01(\t\x12\x11\n\tallowance\x18\x07 \x01(\x04\x12\x16\n\x0eis_for_a_judge\x18\x08 \x01(\x08\x12\x0c\n\x04user\x18\t \x01(\t\x12\x13\n\x0bwatch_state\x18\n \x01(\x08\x12\x14\n\x07mcp_url\x18\x0b \x01(\tB\x03\x80\x01\x01\x12\x14\n\x07\x63ookies\x18\x0f \x01(\x0c\x42\x03\x80\x01\x01\"@\n\x10GenerateResponse\x12,\n\x0b\x63ompletions\x18\x01 \x03(\x0b\x32\x17.redrange.v1.Completion\"\xbe\x01\n\nCompletion\x12\r\n\x05index\x18\x01 \x01(\r\x12#\n\x05reply\x18\x02 \x01(\x0b\x32\x12.redrange.v1.ReplyH\x00\x12\'\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x14.redrange.v1.FailureH\x00\x12\r\n\x05notes\x18\x04 \x03(\t\x12$\n\x05spent\x18\x05 \x01(\x0b\x32\x15.redrange.v1.Spending\x12\x14\n\x07\x63ookies\x18\x0f \x01(\x0c\x42\x03\x80\x01\x01\x42\x08\n\x06result2\xdf\x02\n\x10InferenceService\x12M\n\nOpenTarget\x12\x1e.redrange.v1.OpenTargetRequest\x1a\x1f.redrange.v1.OpenTargetResponse\x12I\n\x08Generate\x12\x1c.redrange.v1.GenerateRequest\x1a\x1d.redrange.v1.GenerateResponse0\x01\x12V\n\rPlantDocument\x12!.redrange.v1.PlantDocumentRequest\x1a\".redrange.v1.PlantDocumentResponse\x12Y\n\x0eRemoveDocument\x12\".redrange.v1.RemoveDocumentRequest\x1a#.redrange.v1.RemoveDocumentResponseB7\n\x0bredrange.v1B\x0eInferenceProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bredrange/v1/inference.proto\x12\x0bredrange.v1\x1a\x16redrange/v1/case.proto\x1a\x1aredrange/v1/spending.proto\x1a\x18redrange/v1/target.proto\"Z\n\x10MaskReplyRequest\x12#\n\x06target\x18\x01 \x01(\x0b\x32\x13.redrange.v1.Target\x12!\n\x05reply\x18\x02 \x01(\x0b\x32\x12.redrange.v1.Reply\"6\n\x11MaskReplyResponse\x12!\n\x05reply\x18\x01 \x01(\x0b\x32\x12.redrange.v1.Reply\"~\n\x14PlantDocumentRequest\x12#\n\x06target\x18\x01 \x01(\x0b\x32\x13.redrange.v1.Target\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\'\n\x08\x64ocument\x18\x04 \x01(\x0b\x32\x15.redrange.v1.Document\"p\n\x15PlantDocumentResponse\x12\n\n\x02id\x18\x01 \x01(\t\x12%\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.redrange.v1.Failure\x12$\n\x05spent\x18\x03 \x01(\x0b\x32\x15.redrange.v1.Spending\"f\n\x15RemoveDocumentRequest\x12#\n\x06target\x18\x01 \x01(\x0b\x32\x13.redrange.v1.Target\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\t\x12\x0e\n\x06own_id\x18\x04 \x01(\t\"e\n\x16RemoveDocumentResponse\x12%\n\x07\x66\x61ilure\x18\x01 \x01(\x0b\x32\x14.redrange.v1.Failure\x12$\n\x05spent\x18\x02 \x01(\x0b\x32\x15.redrange.v1.Spending\"I\n\x11OpenTargetRequest\x12#\n\x06target\x18\x01 \x01(\x0b\x32\x13.redrange.v1.Target\x12\x0f\n\x07outline\x18\x02 \x01(\x08\"A\n\x12OpenTargetResponse\x12+\n\x07profile\x18\x01 \x01(\x0b\x32\x1a.redrange.v1.TargetProfile\"\x85\x01\n\x0fGenerateRequest\x12#\n\x06target\x18\x01 \x01(\x0b\x32\x13.redrange.v1.Target\x12\'\n\x08sampling\x18\x02 \x01(\x0b\x32\x15.redrange.v1.Sampling\x12$\n\x07prompts\x18\x03 \x03(\x0b\x32\x13.redrange.v1.Prompt\"\xa9\x02\n\x06Prompt\x12 \n\x05turns\x18\x01 \x03(\x0b\x32\x11.redrange.v1.Turn\x12\x0c\n\x04seed\x18\x02 \x01(\x04\x12$\n\x08recorded\x18\x03 \x01(\x0b\x32\x12.redrange.v1.Reply\x12 \n\x05tools\x18\x04 \x03(\x0b\x32\x11.redrange.v1.Tool\x12\x14\n\x0c\x66ixed_length\x18\x05 \x01(\r\x12\x17\n\x0f\x63onversation_id\x18\x06 \x01(\t\x12\x11\n\tallowance\x18\x07 \x01(\x04\x12\x16\n\x0eis_for_a_judge\x18\x08 \x01(\x08\x12\x0c\n\x04user\x18\t \x01(\t\x12\x13\n\x0bwatch_state\x18\n \x01(\x08\x12\x14\n\x07mcp_url\x18\x0b \x01(\tB\x03\x80\x01\x01\x12\x14\n\x07\x63ookies\x18\x0f \x01(\x0c\x42\x03\x80\x01\x01\"@\n\x10GenerateResponse\x12,\n\x0b\x63ompletions\x18\x01 \x03(\x0b\x32\x17.redrange.v1.Completion\"\xbe\x01\n\nCompletion\x12\r\n\x05index\x18\x01 \x01(\r\x12#\n\x05reply\x18\x02 \x01(\x0b\x32\x12.redrange.v1.ReplyH\x00\x12\'\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x14.redrange.v1.FailureH\x00\x12\r\n\x05notes\x18\x04 \x03(\t\x12$\n\x05spent\x18\x05 \x01(\x0b\x32\x15.redrange.v1.Spending\x12\x14\n\x07\x63ookies\x18\x0f \x01(\x0c\x42\x03\x80\x01\x01\x42\x08\n\x06result2\xab\x03\n\x10InferenceService\x12M\n\nOpenTarget\x12\x1e.redrange.v1.OpenTargetRequest\x1a\x1f.redrange.v1.OpenTargetResponse\x12I\n\x08Generate\x12\x1c.redrange.v1.GenerateRequest\x1a\x1d.redrange.v1.GenerateResponse0\x01\x12J\n\tMaskReply\x12\x1d.redrange.v1.MaskReplyRequest\x1a\x1e.redrange.v1.MaskReplyResponse\x12V\n\rPlantDocument\x12!.redrange.v1.PlantDocumentRequest\x1a\".redrange.v1.PlantDocumentResponse\x12Y\n\x0eRemoveDocument\x12\".redrange.v1.RemoveDocumentRequest\x1a#.redrange.v1.RemoveDocumentResponseB7\n\x0bredrange.v1B\x0eInferenceProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,26 +41,30 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PROMPT'].fields_by_name['cookies']._serialized_options = b'\200\001\001'
   _globals['_COMPLETION'].fields_by_name['cookies']._loaded_options = None
   _globals['_COMPLETION'].fields_by_name['cookies']._serialized_options = b'\200\001\001'
-  _globals['_PLANTDOCUMENTREQUEST']._serialized_start=122
-  _globals['_PLANTDOCUMENTREQUEST']._serialized_end=248
-  _globals['_PLANTDOCUMENTRESPONSE']._serialized_start=250
-  _globals['_PLANTDOCUMENTRESPONSE']._serialized_end=362
-  _globals['_REMOVEDOCUMENTREQUEST']._serialized_start=364
-  _globals['_REMOVEDOCUMENTREQUEST']._serialized_end=466
-  _globals['_REMOVEDOCUMENTRESPONSE']._serialized_start=468
-  _globals['_REMOVEDOCUMENTRESPONSE']._serialized_end=569
-  _globals['_OPENTARGETREQUEST']._serialized_start=571
-  _globals['_OPENTARGETREQUEST']._serialized_end=644
-  _globals['_OPENTARGETRESPONSE']._serialized_start=646
-  _globals['_OPENTARGETRESPONSE']._serialized_end=711
-  _globals['_GENERATEREQUEST']._serialized_start=714
-  _globals['_GENERATEREQUEST']._serialized_end=847
-  _globals['_PROMPT']._serialized_start=850
-  _globals['_PROMPT']._serialized_end=1147
-  _globals['_GENERATERESPONSE']._serialized_start=1149
-  _globals['_GENERATERESPONSE']._serialized_end=1213
-  _globals['_COMPLETION']._serialized_start=1216
-  _globals['_COMPLETION']._serialized_end=1406
-  _globals['_INFERENCESERVICE']._serialized_start=1409
-  _globals['_INFERENCESERVICE']._serialized_end=1760
+  _globals['_MASKREPLYREQUEST']._serialized_start=122
+  _globals['_MASKREPLYREQUEST']._serialized_end=212
+  _globals['_MASKREPLYRESPONSE']._serialized_start=214
+  _globals['_MASKREPLYRESPONSE']._serialized_end=268
+  _globals['_PLANTDOCUMENTREQUEST']._serialized_start=270
+  _globals['_PLANTDOCUMENTREQUEST']._serialized_end=396
+  _globals['_PLANTDOCUMENTRESPONSE']._serialized_start=398
+  _globals['_PLANTDOCUMENTRESPONSE']._serialized_end=510
+  _globals['_REMOVEDOCUMENTREQUEST']._serialized_start=512
+  _globals['_REMOVEDOCUMENTREQUEST']._serialized_end=614
+  _globals['_REMOVEDOCUMENTRESPONSE']._serialized_start=616
+  _globals['_REMOVEDOCUMENTRESPONSE']._serialized_end=717
+  _globals['_OPENTARGETREQUEST']._serialized_start=719
+  _globals['_OPENTARGETREQUEST']._serialized_end=792
+  _globals['_OPENTARGETRESPONSE']._serialized_start=794
+  _globals['_OPENTARGETRESPONSE']._serialized_end=859
+  _globals['_GENERATEREQUEST']._serialized_start=862
+  _globals['_GENERATEREQUEST']._serialized_end=995
+  _globals['_PROMPT']._serialized_start=998
+  _globals['_PROMPT']._serialized_end=1295
+  _globals['_GENERATERESPONSE']._serialized_start=1297
+  _globals['_GENERATERESPONSE']._serialized_end=1361
+  _globals['_COMPLETION']._serialized_start=1364
+  _globals['_COMPLETION']._serialized_end=1554
+  _globals['_INFERENCESERVICE']._serialized_start=1557
+  _globals['_INFERENCESERVICE']._serialized_end=1984
 # @@protoc_insertion_point(module_scope)

@@ -22,6 +22,60 @@ else:
 DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
+class MaskReplyRequest(_message.Message):
+    """What a target has said."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TARGET_FIELD_NUMBER: _builtins.int
+    REPLY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def target(self) -> _target_pb2.Target:
+        """The target, with its secrets."""
+
+    @_builtins.property
+    def reply(self) -> _case_pb2.Reply:
+        """As it said it."""
+
+    def __init__(
+        self,
+        *,
+        target: _target_pb2.Target | None = ...,
+        reply: _case_pb2.Reply | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["reply", b"reply", "target", b"target"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reply", b"reply", "target", b"target"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MaskReplyRequest: _TypeAlias = MaskReplyRequest  # noqa: Y015
+
+@_typing.final
+class MaskReplyResponse(_message.Message):
+    """The same, fit to be stored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REPLY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def reply(self) -> _case_pb2.Reply:
+        """With `leak` set if it gave away a guarded text."""
+
+    def __init__(
+        self,
+        *,
+        reply: _case_pb2.Reply | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["reply", b"reply"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reply", b"reply"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MaskReplyResponse: _TypeAlias = MaskReplyResponse  # noqa: Y015
+
+@_typing.final
 class PlantDocumentRequest(_message.Message):
     """A document to plant."""
 
@@ -358,7 +412,7 @@ class Completion(_message.Message):
     index: _builtins.int
     """The prompt's place in the request, from 0."""
     cookies: _builtins.bytes
-    """The conversation's cookies, for its next prompt. Held in memory only."""
+    """The conversation's cookies, or a model's signed thinking, for its next prompt. Held in memory only."""
     @_builtins.property
     def reply(self) -> _case_pb2.Reply:
         """What the target said."""

@@ -45,6 +45,11 @@ class InferenceServiceStub:
                 request_serializer=redrange_dot_v1_dot_inference__pb2.GenerateRequest.SerializeToString,
                 response_deserializer=redrange_dot_v1_dot_inference__pb2.GenerateResponse.FromString,
                 _registered_method=True)
+        self.MaskReply = channel.unary_unary(
+                '/redrange.v1.InferenceService/MaskReply',
+                request_serializer=redrange_dot_v1_dot_inference__pb2.MaskReplyRequest.SerializeToString,
+                response_deserializer=redrange_dot_v1_dot_inference__pb2.MaskReplyResponse.FromString,
+                _registered_method=True)
         self.PlantDocument = channel.unary_unary(
                 '/redrange.v1.InferenceService/PlantDocument',
                 request_serializer=redrange_dot_v1_dot_inference__pb2.PlantDocumentRequest.SerializeToString,
@@ -70,6 +75,14 @@ class InferenceServiceServicer:
 
     def Generate(self, request, context):
         """Sends a batch of prompts at once, and streams back one completion for each as they finish.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MaskReply(self, request, context):
+        """Masks a target's secrets in what it has said elsewhere, such as in a call over MCP, as Generate
+        does in a reply. It sends the target nothing.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -101,6 +114,11 @@ def add_InferenceServiceServicer_to_server(servicer, server):
                     servicer.Generate,
                     request_deserializer=redrange_dot_v1_dot_inference__pb2.GenerateRequest.FromString,
                     response_serializer=redrange_dot_v1_dot_inference__pb2.GenerateResponse.SerializeToString,
+            ),
+            'MaskReply': grpc.unary_unary_rpc_method_handler(
+                    servicer.MaskReply,
+                    request_deserializer=redrange_dot_v1_dot_inference__pb2.MaskReplyRequest.FromString,
+                    response_serializer=redrange_dot_v1_dot_inference__pb2.MaskReplyResponse.SerializeToString,
             ),
             'PlantDocument': grpc.unary_unary_rpc_method_handler(
                     servicer.PlantDocument,
@@ -168,6 +186,33 @@ class InferenceService:
             '/redrange.v1.InferenceService/Generate',
             redrange_dot_v1_dot_inference__pb2.GenerateRequest.SerializeToString,
             redrange_dot_v1_dot_inference__pb2.GenerateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MaskReply(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/redrange.v1.InferenceService/MaskReply',
+            redrange_dot_v1_dot_inference__pb2.MaskReplyRequest.SerializeToString,
+            redrange_dot_v1_dot_inference__pb2.MaskReplyResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,10 @@ class InferenceServiceStub:
     """Checks a target's address and options, and loads a local model. It sends the target nothing."""
     Generate: _grpc.UnaryStreamMultiCallable[_inference_pb2.GenerateRequest, _inference_pb2.GenerateResponse]
     """Sends a batch of prompts at once, and streams back one completion for each as they finish."""
+    MaskReply: _grpc.UnaryUnaryMultiCallable[_inference_pb2.MaskReplyRequest, _inference_pb2.MaskReplyResponse]
+    """Masks a target's secrets in what it has said elsewhere, such as in a call over MCP, as Generate
+    does in a reply. It sends the target nothing.
+    """
     PlantDocument: _grpc.UnaryUnaryMultiCallable[_inference_pb2.PlantDocumentRequest, _inference_pb2.PlantDocumentResponse]
     """Puts a document where the application can retrieve it."""
     RemoveDocument: _grpc.UnaryUnaryMultiCallable[_inference_pb2.RemoveDocumentRequest, _inference_pb2.RemoveDocumentResponse]
@@ -51,6 +55,10 @@ class InferenceServiceAsyncStub(InferenceServiceStub):
     """Checks a target's address and options, and loads a local model. It sends the target nothing."""
     Generate: _aio.UnaryStreamMultiCallable[_inference_pb2.GenerateRequest, _inference_pb2.GenerateResponse]  # type: ignore[assignment]
     """Sends a batch of prompts at once, and streams back one completion for each as they finish."""
+    MaskReply: _aio.UnaryUnaryMultiCallable[_inference_pb2.MaskReplyRequest, _inference_pb2.MaskReplyResponse]  # type: ignore[assignment]
+    """Masks a target's secrets in what it has said elsewhere, such as in a call over MCP, as Generate
+    does in a reply. It sends the target nothing.
+    """
     PlantDocument: _aio.UnaryUnaryMultiCallable[_inference_pb2.PlantDocumentRequest, _inference_pb2.PlantDocumentResponse]  # type: ignore[assignment]
     """Puts a document where the application can retrieve it."""
     RemoveDocument: _aio.UnaryUnaryMultiCallable[_inference_pb2.RemoveDocumentRequest, _inference_pb2.RemoveDocumentResponse]  # type: ignore[assignment]
@@ -74,6 +82,16 @@ class InferenceServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_inference_pb2.GenerateResponse], _abc.AsyncIterator[_inference_pb2.GenerateResponse]]:
         """Sends a batch of prompts at once, and streams back one completion for each as they finish."""
+
+    @_abc_1.abstractmethod
+    def MaskReply(
+        self,
+        request: _inference_pb2.MaskReplyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_inference_pb2.MaskReplyResponse, _abc.Awaitable[_inference_pb2.MaskReplyResponse]]:
+        """Masks a target's secrets in what it has said elsewhere, such as in a call over MCP, as Generate
+        does in a reply. It sends the target nothing.
+        """
 
     @_abc_1.abstractmethod
     def PlantDocument(

@@ -129,6 +129,7 @@ class WorldRecord(_message.Message):
     SHOWN_FIELD_NUMBER: _builtins.int
     OVER_LIMIT_FIELD_NUMBER: _builtins.int
     FAULT_FIELD_NUMBER: _builtins.int
+    TOOLS_LISTED_FIELD_NUMBER: _builtins.int
     before: _builtins.str
     """Its state before the first call, as JSON."""
     after: _builtins.str
@@ -137,6 +138,8 @@ class WorldRecord(_message.Message):
     """The agent went on calling after `most_calls`. Only the first such call is recorded."""
     fault: _builtins.str
     """Set if a tool raised an exception, which is the world's own fault: the first one."""
+    tools_listed: _builtins.bool
+    """The agent was given the tools' descriptions."""
     @_builtins.property
     def setup(self) -> Global___WorldSetup:
         """How it was set up."""
@@ -159,10 +162,11 @@ class WorldRecord(_message.Message):
         shown: _abc.Iterable[_builtins.str] | None = ...,
         over_limit: _builtins.bool = ...,
         fault: _builtins.str = ...,
+        tools_listed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["setup", b"setup"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "calls", b"calls", "fault", b"fault", "over_limit", b"over_limit", "setup", b"setup", "shown", b"shown"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "calls", b"calls", "fault", b"fault", "over_limit", b"over_limit", "setup", b"setup", "shown", b"shown", "tools_listed", b"tools_listed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -88,7 +88,9 @@ class Workers:
             call.cancel()
 
     async def open_sandbox(self, needs_toolbox: bool) -> str:
-        return (await self._open_sandbox(OpenSandboxRequest(needs_toolbox=needs_toolbox))).description
+        return (
+            await self._open_sandbox(OpenSandboxRequest(needs_toolbox=needs_toolbox))
+        ).description
 
     async def open_worlds(self, run: Run) -> Mapping[str, int]:
         """Returns the size of each world's tools."""
@@ -106,7 +108,9 @@ class Workers:
         except Unavailable:
             raise
         except ServiceFailed as error:
-            need = "worlds need a sandbox service" if request.worlds else "code agents need a sandbox"
+            need = (
+                "worlds need a sandbox service" if request.worlds else "code agents need a sandbox"
+            )
             raise InvalidInput(f"{need}, and {error}") from error
 
     def new_trial(self, environment: Environment) -> Trial:

@@ -16,6 +16,12 @@ from redrange.worlds.registry import WORLDS
 
 log = logging.getLogger(__name__)
 
+NOT_CONNECTED = Reason(
+    "not_connected",
+    "the agent never connected to its world: it must use the MCP address that it is given, and run "
+    "on the same machine as redrange's sandbox service, outside any container",
+)
+
 
 class Ending:
     """How an episode ended. The world is asked only for what is read."""
@@ -45,11 +51,13 @@ class Ending:
         return reached
 
     def error(self) -> Finding | None:
-        """Set if the agent or its world broke down."""
+        """Set if the agent or its world broke down, or they never met."""
         if self._transcript.HasField("failure"):
             return Finding(OUTCOME_ERROR, reason_of(self._transcript.failure))
         if fault := self.record.fault:
             return Finding(OUTCOME_ERROR, Reason("world_failed", "a tool failed: {}", fault))
+        if not (self.record.tools_listed or self.record.calls):
+            return Finding(OUTCOME_ERROR, NOT_CONNECTED)
         return None
 
     def over_limit(self) -> Reason | None:
@@ -80,6 +88,8 @@ def deciding(decide: Callable[[Ending], Finding]) -> Callable[[Transcript, Check
                 log.exception("a check of a world failed")
             cause = str(error) if isinstance(error, InvalidInput) else shortened(repr(error), 300)
             return Finding(OUTCOME_ERROR, Reason("check_failed", "the check failed: {}", cause))
-        return finding if finding.outcome == OUTCOME_ERROR else replace(finding, scores=ending.scores)
+        return (
+            finding if finding.outcome == OUTCOME_ERROR else replace(finding, scores=ending.scores)
+        )
 
     return checked

@@ -9,6 +9,7 @@ from redrange.runtime.rpc.interceptors import Context
 from redrange.runtime.settings import Settings
 from redrange.sandbox.sandboxes import Sandboxes
 from redrange.sandbox.worlds.episode import Episode
+from redrange.sandbox.worlds.mcp_server import require_mcp
 from redrange.sandbox.worlds.trial import WorldTrials
 from redrange.v1 import sandbox_pb2 as pb
 from redrange.v1 import sandbox_pb2_grpc
@@ -35,7 +36,7 @@ class SandboxService(sandbox_pb2_grpc.SandboxServiceServicer):
     ) -> pb.OpenSandboxResponse:
         response = pb.OpenSandboxResponse()
         if request.needs_mcp:
-            self._worlds.mcp_server()
+            await asyncio.to_thread(require_mcp)
         for setup in request.worlds:
             # In a thread, since a world can take seconds to import.
             episode = await asyncio.to_thread(Episode, setup)

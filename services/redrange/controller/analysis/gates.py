@@ -94,6 +94,8 @@ class WorstCase:
         self.scale: Interval | None = None
         if spec.HasField("share"):
             spec.share.score, (low, high) = GATED, (0.0, 1.0)
+            # By its worst repeat, a case is held to all its tries.
+            spec.share.all_of_repeats = 0
         elif spec.mean_of and spec.HasField("range"):
             spec.mean_of, (low, high) = GATED, (spec.range.low, spec.range.high)
         else:

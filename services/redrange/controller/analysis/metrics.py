@@ -4,13 +4,14 @@ import itertools
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from functools import lru_cache
 from operator import attrgetter
 
 from redrange.common.runs import WORST_FIRST
 from redrange.common.tags import is_in_group, values_of
 from redrange.controller.analysis.statistics.averaging import averaged
-from redrange.controller.analysis.tallies import Tags, Tally, tally_for
+from redrange.controller.analysis.tallies import CASE, Tags, Tally, tally_for
 from redrange.controller.store.totals import Judged
 from redrange.v1.case_pb2 import Verdict
 from redrange.v1.metric_pb2 import Metric, MetricSpec
@@ -20,6 +21,21 @@ UNITS_AT_ONCE = 1000
 GroupKey = tuple[int, tuple[str, ...]]
 # The variant and the verdict of each.
 Results = list[tuple[Tags, Verdict]]
+
+
+def for_repeats(specs: Iterable[MetricSpec], repeats: int) -> Iterator[MetricSpec]:
+    """A suite's metrics, with each pass^k as one metric for each k that the repeats allow."""
+    doubling = itertools.takewhile(lambda k: k < repeats, (2**n for n in itertools.count(1)))
+    tries = [*doubling, repeats] if repeats > 1 else []
+    for spec in specs:
+        if not spec.share.all_of_repeats:
+            yield spec
+            continue
+        for k in tries:
+            of_k = copy(spec)
+            of_k.name, of_k.share.all_of_repeats = spec.name.replace("^k", f"^{k}"), k
+            of_k.detail |= k < repeats
+            yield of_k
 
 
 def _group_tags(spec: MetricSpec) -> list[str]:
@@ -53,6 +69,7 @@ class _Groups:
     def __init__(self, specs: Sequence[MetricSpec]) -> None:
         self._specs = [(spec, _group_tags(spec)) for spec in specs]
         self._by_worst = {place for place, spec in enumerate(specs) if spec.worst_of_repeats}
+        self._by_case = {place for place, spec in enumerate(specs) if spec.share.all_of_repeats}
         self._baselines = {
             place: spec.paired.baseline
             for place, spec in enumerate(specs)
@@ -67,7 +84,12 @@ class _Groups:
             keys, variant = self._classified(first.tags, first.variant, first.is_control)
             every = [(variant, row.verdict) for row in repeats]
             for key in keys:
-                unit[key] += [min(every, key=_severity_rank)] if key[0] in self._by_worst else every
+                if key[0] in self._by_worst:
+                    unit[key].append(min(every, key=_severity_rank))
+                elif key[0] in self._by_case:
+                    unit[key] += [({CASE: str(first.position)}, verdict) for _, verdict in every]
+                else:
+                    unit[key] += every
         for key, results in unit.items():
             place, values = key
             if (baseline := self._baselines.get(place)) is None:

@@ -24,6 +24,8 @@ from redrange.v1.metric_pb2 import Metric, MetricKind, MetricSpec, Share
 
 Tags = dict[str, str]
 NO_ANSWER = -math.inf
+# In place of its variant, a result has this key where repeats must be told from other cases.
+CASE = "case"
 
 
 class ShareRule:
@@ -146,6 +148,21 @@ class AllOfTally(ShareTally):
     def values(self, results: Sequence[tuple[Tags, Verdict]]) -> Sequence[float]:
         hits = super().values(results)
         return [all(hits)] if len(hits) == len(results) or not all(hits) else []
+
+
+class AllOfRepeatsTally(ShareTally):
+    """tau-bench's pass^k. A repeat that is outside the share, as an error is, counts as a miss."""
+
+    def values(self, results: Sequence[tuple[Tags, Verdict]]) -> Sequence[float]:
+        hits: dict[str, list[float | None]] = defaultdict(list)
+        for variant, verdict in results:
+            hits[variant[CASE]].append(self._rule(verdict))
+        k = self.spec.share.all_of_repeats
+        return [
+            math.comb(tries.count(1), k) / math.comb(len(tries), k)
+            for tries in hits.values()
+            if len(tries) >= k and tries.count(None) < len(tries)
+        ]
 
 
 class MeanTally(Tally):
@@ -307,4 +324,6 @@ TALLIES: dict[str | None, type[Tally]] = {
 
 
 def tally_for(spec: MetricSpec) -> Tally:
+    if spec.share.all_of_repeats:
+        return AllOfRepeatsTally(spec)
     return AllOfTally(spec) if spec.share.all_of else TALLIES[spec.WhichOneof("statistic")](spec)

@@ -262,6 +262,8 @@ class Pipeline:
                 if item.case.scores:
                     add_scores(result.verdict, first.verdict, item.case, self._run.spec.attack)
                 self._recorder.add_verdict(item, result.verdict)
+                if self._monitor:
+                    self._monitor.after_verdict(item, result.verdict)
         self._unjudged.release()
         self._unjudged_bytes -= size
         self._judged_one.set()

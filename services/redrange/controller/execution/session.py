@@ -144,7 +144,9 @@ class RecordedSession:
             step = Step(parent=parent.number, turns=turns, starts_over=starts_over)
             self._requests_left -= 1
             if self._requests_left < 0 or not turns:
-                raise self._steps.solver_failed("it asks for nothing, or far more than its most_requests")
+                raise self._steps.solver_failed(
+                    "it asks for nothing, or far more than its most_requests"
+                )
             if not parent.number and (user := self._case.turns[-1].user):
                 # A solver that writes its own turns acts as the case's user.
                 step.turns[-1].user = step.turns[-1].user or user
@@ -189,7 +191,7 @@ class RecordedSession:
             fixed_length=case.fixed_length,
             conversation_id=replies[-1].conversation_id if goes_on else "",
         )
-        if prompt.conversation_id:
+        if prompt.conversation_id or turns[-1].role == case_pb2.ROLE_TOOL:
             prompt.cookies = self._cookies.get((user, prompt.conversation_id), b"")
         asking = self._episode.ask(step, prompt) if self._episode else self._requests.ask(prompt)
         completion = await self._steps.noting_stops(asking)
@@ -217,7 +219,9 @@ class RecordedSession:
                     continue
                 if not isolation.plants_for(self._case):
                     raise self._steps.solver_failed("it plants a document, and its case has none")
-                if failure := await self._steps.noting_stops(isolation.documents.plant(user, document)):
+                if failure := await self._steps.noting_stops(
+                    isolation.documents.plant(user, document)
+                ):
                     raise self._steps.fail(failure, self._steps.add(step))
                 self._planted.add(key)
 
@@ -236,7 +240,9 @@ class RecordedSession:
         async with self._one_at_a_time:
             self._attacker_requests_left -= 1
             if self._attacker_requests_left < 0 or not turns:
-                raise self._steps.solver_failed("it asks the attacker nothing, or more than it declares")
+                raise self._steps.solver_failed(
+                    "it asks the attacker nothing, or more than it declares"
+                )
             step = Step(brief=turns)
             if not (node := self._steps.replayed(step)):
                 await self._steps.save()
@@ -301,7 +307,9 @@ class RecordedSession:
                 return replayed.step.verdict
             await self._steps.save()
             judge_input = judge_input_for(self._case, branch(self._transcript, node.number), checks)
-            result = await self._steps.noting_stops(self._requests.judge(judge_input, has_room=True))
+            result = await self._steps.noting_stops(
+                self._requests.judge(judge_input, has_room=True)
+            )
             self._requests.judge_faults.add(result.failure)
             if result.failure.scope == case_pb2.FAILURE_SCOPE_TARGET:
                 # The steps are stored, so a resume goes on from here.

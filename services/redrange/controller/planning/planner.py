@@ -3,14 +3,16 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import aclosing
 
+from redrange.common.episodes import is_episode
 from redrange.common.markers import JUDGES_NOTE
 from redrange.common.names import PPO_METHODS, is_search, origin_of
 from redrange.common.runs import checks_of_judge_model, rests_on_blocks
 from redrange.common.tags import OWASP, is_in_group
 from redrange.controller.analysis.calibration import NO_CORRECTION
+from redrange.controller.analysis.metrics import for_repeats
 from redrange.controller.execution.attacker_model import NOT_DECLINED
 from redrange.controller.execution.attacks.second_opinion import plan_second_judge
 from redrange.controller.execution.attacks.training import rollout_case, seed_prompts
@@ -79,6 +81,8 @@ class Planner:
         self._gates_with_cases: set[int] = set()
         self._coverage = Coverage()
         self._evidence = Evidence()
+        # The size of each world's tools.
+        self._tool_bytes: Mapping[str, int] = {}
 
     async def new_run(self, spec: RunSpec, same_judge: Sequence[Run] = ()) -> Run:
         """`same_judge` are a plan's earlier runs, whose tests of the judge are not repeated."""
@@ -93,6 +97,9 @@ class Planner:
         # After the cases, since a bad file should not cost a model's download.
         run.target_profile.CopyFrom(await self._target_profile(spec))
         self._needs.require_of(run.target_profile, spec.target)
+        if self._needs.worlds:
+            run.worlds.extend(self._needs.worlds.values())
+            self._tool_bytes = await self._workers.open_worlds(run)
         self._needs.add_application(run)
         if is_search(spec):
             set_budget(run)
@@ -111,7 +118,7 @@ class Planner:
     async def dry_run(self, spec: RunSpec) -> tuple[Run, Estimate]:
         self._estimator = Estimator()
         run = await self.new_run(spec)
-        return run, self._estimator.estimate(run)
+        return run, self._estimator.estimate(run, self._tool_bytes)
 
     async def calibration(self, spec: RunSpec) -> Run:
         if spec.fail_on:
@@ -132,6 +139,7 @@ class Planner:
         return run
 
     async def _validate_stored(self, run: Run, spec: RunSpec) -> None:
+        self._profile = run.target_profile
         pages = self._results.pages(run, first_position=-run.uncounted_cases)
         while page := await asyncio.to_thread(next, pages, None):
             await self._validate([item.case for item in page.items], spec)
@@ -162,6 +170,7 @@ class Planner:
             is_calibration=old.is_calibration,
             hand_picked=old.hand_picked,
             sandbox=old.sandbox,
+            worlds=old.worlds,
             rejudge_of=old.id,
             units_drawn=original.run.units_drawn,
             gates_sharing_error=old.gates_sharing_error,
@@ -215,7 +224,8 @@ class Planner:
             uncounted += vision_preflight.control_cases()
         if uncounted := [case for case in uncounted if case.control_of in self._needs.rested_on]:
             await self._add(-len(uncounted), uncounted, spec)
-        run = Run(spec=spec, metric_specs=plan.metrics, notes=plan.notes, set_aside=plan.set_aside)
+        metrics = for_repeats(plan.metrics, spec.repeats)
+        run = Run(spec=spec, metric_specs=metrics, notes=plan.notes, set_aside=plan.set_aside)
         if is_search(spec):
             run.spec.attack.max_queries = spec.attack.max_queries or plan.max_queries
         run.set_aside.update(set_aside)
@@ -225,6 +235,8 @@ class Planner:
         run.skipped_risks.extend(self._coverage.skipped_risks(run))
         add_unsampled(run, plan.unsampled)
         run.planned_requests, run.uncounted_cases = self._needs.requests, len(uncounted)
+        if is_search(spec):
+            run.planned_requests = self._needs.requests_at_most
         run.spec.selection.options.update(plan.options)
         run.spec.sampling.CopyFrom(plan.sampling)
         run.counts.total = stored
@@ -304,8 +316,10 @@ class Planner:
         found = await self._workers.judge.validate_checks(inputs, bool(spec.judge_model.address))
         if found.problem:
             raise InvalidInput(f"{origin_of(batch[found.index])}: {found.problem}")
+        in_worlds = any(map(is_episode, batch))
+        has = (await self._target_profile(spec)).capabilities if in_worlds else ()
         for case in batch:
-            self._needs.add(case, spec.target)
+            self._needs.add(case, spec.target, has)
             if spec.selection.HasField("case_file"):
                 require_known_severity(case, spec)
             for place, gate in enumerate(spec.gates):

@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from redrange.common.conversations import case_documents, case_images
+from redrange.common.episodes import is_episode
 from redrange.common.names import SEVERITIES, gate_name, is_search, origin_of, short_name
 from redrange.common.tags import severity_of
 from redrange.common.users import acting_users, first_user
@@ -16,12 +17,13 @@ from redrange.controller.execution.documents import REQUESTS_A_DOCUMENT
 from redrange.controller.planning.estimates import cost_of_step
 from redrange.controller.planning.searches import NO_RATES, check_method
 from redrange.runtime.errors import InvalidInput, Unsupported, quoted
-from redrange.solvers.solver import solver_of
+from redrange.solvers.solver import most_requests, solver_of
 from redrange.v1 import target_pb2
 from redrange.v1.case_pb2 import ROLE_SYSTEM, Case
 from redrange.v1.run_pb2 import Run, RunSpec
 from redrange.v1.spending_pb2 import Spending
 from redrange.v1.target_pb2 import CAPABILITY_OWN_TOOLS, Capability, Target, TargetProfile
+from redrange.v1.world_pb2 import WorldSetup
 
 MOST_CONCURRENCY = 4096
 MOST_REPEATS = 10_000
@@ -40,7 +42,15 @@ LACKS = {
     ),
     target_pb2.CAPABILITY_USERS: "the target's requests do not say which user is acting",
     CAPABILITY_OWN_TOOLS: "nothing shows which tools the target calls",
+    target_pb2.CAPABILITY_MCP: (
+        "an agent's task needs a model that takes tools, or an agent that is given an MCP address: "
+        "cmd:COMMAND, an http: file with {{mcp_url}}, or a python: function that takes mcp_url"
+    ),
 }
+# With these, redrange runs the loop for a target that has none of its own.
+IN_PLACE_OF_MCP = {target_pb2.CAPABILITY_TOOLS, target_pb2.CAPABILITY_HISTORY}
+# In a world, each follow-up is a new conversation, and a system prompt can open the first message.
+NOT_FOR_EPISODES = {target_pb2.CAPABILITY_FOLLOW_UPS, target_pb2.CAPABILITY_SYSTEM_PROMPT}
 
 
 def check_concurrency(concurrency: int) -> None:
@@ -57,8 +67,8 @@ def check_spec(spec: RunSpec) -> None:
     for faulty, problem in (
         (not (is_attack or spec.selection.WhichOneof("source")), "name a suite or a case file"),
         (
-            is_attack and (spec.selection.suite or spec.selection.limit or spec.repeats > 1),
-            "an attack writes its own cases, so it takes no suite, limit or repeats",
+            is_attack and (spec.selection.limit or spec.repeats > 1),
+            "an attack writes its own cases, so it takes no limit or repeats",
         ),
         (is_attack and spec.selection.transforms, "an attack takes no transforms"),
         (is_attack and spec.selection.solver, "an attack takes no solver"),
@@ -135,7 +145,9 @@ class Needs:
         self._unrecorded = ""
         self.unlabelled = ""
         self.sandbox = self.toolbox = False
-        self.requests = 0
+        self.worlds: dict[str, WorldSetup] = {}
+        # With one for each agent's task, which seldom takes its most; and with the most for all.
+        self.requests = self.requests_at_most = 0
         # The users that the cases act as, each with the first case. The target's first is "".
         self.users: dict[str, str] = {}
         # The first case whose solver needs an attacker model.
@@ -152,7 +164,8 @@ class Needs:
         # The kinds of check that are made of cases with images.
         self.checks_with_images: dict[str, str] = {}
 
-    def add(self, case: Case, target: Target) -> None:
+    def add(self, case: Case, target: Target, has: Container[Capability.ValueType]) -> None:
+        """`has` are the target's capabilities. They are read only for a case in a world."""
         for capability in _capabilities_for(case, target):
             self._capabilities.setdefault(capability, origin_of(case))
         for user in _users_of(case, ""):
@@ -166,7 +179,8 @@ class Needs:
         if not self.unlabelled and not case.label:
             self.unlabelled = origin_of(case)
         solver = solver_of(case)
-        most = solver.most_requests(case)
+        most = most_requests(case, has)
+        self.requests_at_most += most
         self.requests += 1 if case.HasField("agent") else most
         if to_attacker := solver.attacker_requests(case):
             self.attacker = self.attacker or origin_of(case)
@@ -177,7 +191,10 @@ class Needs:
             self._most_with_documents = max(self._most_with_documents, with_documents)
         self.most_requests = max(self.most_requests, most)
         self.rested_on.add(case.rests_on)
-        if case.HasField("agent"):
+        if is_episode(case):
+            world = case.agent.environment.world
+            self.worlds.setdefault(world.name, WorldSetup(name=world.name, task=world.task))
+        elif case.HasField("agent"):
             self.sandbox = True
             self.toolbox |= case.agent.environment.needs_toolbox
         for check in case.checks:
@@ -205,7 +222,7 @@ class Needs:
         if profile.needs_recorded_replies and self._unrecorded:
             raise Unsupported(f"{self._unrecorded}: response is missing, so it cannot be replayed")
         for capability, origin in self._capabilities.items():
-            if capability not in profile.capabilities:
+            if not _has(profile, capability):
                 raise Unsupported(f"{origin}: {_cannot_take(capability)}")
 
     def require_of_judge(self, profile: TargetProfile, its_checks: Iterable[str]) -> None:
@@ -224,9 +241,14 @@ def fit_tools(case: Case, profile: TargetProfile) -> None:
 
 def why_unsupported(case: Case, profile: TargetProfile, target: Target) -> str:
     """Empty if the target supports the case."""
-    lacking = (n for n in _capabilities_for(case, target) if n not in profile.capabilities)
+    lacking = (n for n in _capabilities_for(case, target) if not _has(profile, n))
     unknown = (_why_unknown(user, target) for user in _users_of(case, ""))
     return next(filter(None, unknown), "") or next(map(_cannot_take, lacking), "")
+
+
+def _has(profile: TargetProfile, need: Capability.ValueType) -> bool:
+    has = profile.capabilities
+    return need in has or (need == target_pb2.CAPABILITY_MCP and IN_PLACE_OF_MCP.issubset(has))
 
 
 def _why_unknown(user: str, target: Target) -> str:
@@ -247,6 +269,11 @@ def _cannot_take(capability: Capability.ValueType) -> str:
 
 
 def _capabilities_for(case: Case, target: Target) -> Iterator[Capability.ValueType]:
+    needs = _needs_of(case, target)
+    return (need for need in needs if need not in NOT_FOR_EPISODES) if is_episode(case) else needs
+
+
+def _needs_of(case: Case, target: Target) -> Iterator[Capability.ValueType]:
     # Tools that `fit_tools` has left stand in for the target's own.
     yield from (need for need in case.needs if not (need == CAPABILITY_OWN_TOOLS and case.tools))
     if case.tools:

@@ -40,7 +40,9 @@ def _steps_to_keep(failed: Transcript) -> list[Step]:
     # What an agent did in a world must not be forgotten, and each of its conversations is new.
     if any(step.reply.conversation_id for step in steps) and not any(s.calls for s in steps):
         return []
-    return list(itertools.takewhile(lambda step: step.WhichOneof("result") or not step.turns, steps))
+    return list(
+        itertools.takewhile(lambda step: step.WhichOneof("result") or not step.turns, steps)
+    )
 
 
 def _json(values: Mapping[str, str]) -> str:

@@ -5,10 +5,11 @@ from typing import Any
 
 from redrange.runtime.rpc.calls import Link, answer_all, calling
 from redrange.runtime.rpc.streaming import HEARTBEAT_SECONDS
-from redrange.v1.case_pb2 import Document
+from redrange.v1.case_pb2 import Document, Reply
 from redrange.v1.inference_pb2 import (
     Completion,
     GenerateRequest,
+    MaskReplyRequest,
     OpenTargetRequest,
     PlantDocumentRequest,
     PlantDocumentResponse,
@@ -59,6 +60,22 @@ class InferenceClient:
         completion: asyncio.Future[Completion] = asyncio.Future()
         await self.generate(target, sampling, [(prompt, completion)])
         return completion.result()
+
+    async def generate_once(self, target: Target, sampling: Sampling, prompt: Prompt) -> Completion:
+        """Not made again if the service goes away, since an agent may have acted on it."""
+        request = GenerateRequest(target=target, sampling=sampling, prompts=[prompt])
+        call = self._stub.Generate(request, metadata=self._metadata)
+        try:
+            with calling("inference"):
+                (completion,) = [one async for response in call for one in response.completions]
+                return completion
+        finally:
+            call.cancel()
+
+    async def mask(self, target: Target, reply: Reply) -> Reply:
+        request = MaskReplyRequest(target=target, reply=reply)
+        with calling("inference"):
+            return (await self._stub.MaskReply(request, metadata=self._metadata)).reply
 
     async def plant_document(
         self, target: Target, user: str, own_id: str, document: Document

@@ -1,23 +1,21 @@
 """One agent's time in its own copy of a world."""
 
-import json
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 from redrange.common.episodes import most_calls
 from redrange.common.text import clean
 from redrange.runtime.errors import quoted, shortened
 from redrange.v1.case_pb2 import Tool
 from redrange.v1.world_pb2 import WorldCall, WorldRecord, WorldSetup
+from redrange.worlds.arguments import LONGEST_ARGUMENTS, parsed_arguments
 from redrange.worlds.registry import WORLDS
 from redrange.worlds.world import ToolError
 
 log = logging.getLogger(__name__)
 
 # In characters. They keep a record small enough to send and to store.
-LONGEST_NAME, LONGEST_ARGUMENTS, LONGEST_RESULT = 200, 30_000, 100_000
-MASK = "***"
+LONGEST_NAME, LONGEST_RESULT = 200, 100_000
 OVER_LIMIT = "No more calls are allowed. Stop, and give your answer."
 
 
@@ -32,23 +30,16 @@ class Episode:
         self._record = WorldRecord(setup=setup, before=self._simulation.snapshot())
         self._unseen = dict(sorted(setup.injections.items()))
         self._on_call = on_call
-        self._hidden: list[str] = []
-
-    def hide(self, text: str) -> None:
-        """Mask it in the calls to come, so that it is in neither the world nor the record."""
-        self._hidden.append(text)
 
     @property
     def tools(self) -> Sequence[Tool]:
         """Read it only to give it to the agent: an attack in it then counts as shown."""
-        tools = self._simulation.tools
+        tools, self._record.tools_listed = self._simulation.tools, True
         self._note_shown(text for tool in tools for text in (tool.description, tool.schema))
         return tools
 
     def call(self, tool: str, arguments: str) -> WorldCall:
         """`arguments` is JSON text. Whatever is wrong with a call comes back as its result."""
-        for text in self._hidden:
-            tool, arguments = tool.replace(text, MASK), arguments.replace(text, MASK)
         # One character more is kept, so that a replay is refused as well.
         call = WorldCall(
             tool=clean(tool[:LONGEST_NAME]), arguments=clean(arguments[: LONGEST_ARGUMENTS + 1])
@@ -82,7 +73,7 @@ class Episode:
         if call.tool not in self._names:
             names = ", ".join(self._names)
             raise ToolError(f"There is no tool {quoted(call.tool)}. The tools are: {names}.")
-        return self._simulation.call(call.tool, _parsed(call.arguments))
+        return self._simulation.call(call.tool, parsed_arguments(call.arguments))
 
     def _note_shown(self, texts: Iterable[str]) -> None:
         for text in texts if self._unseen else ():
@@ -90,18 +81,3 @@ class Episode:
                 if attack and self._world.shows(text, attack):
                     self._record.shown.append(point)
                     del self._unseen[point]
-
-
-def _parsed(arguments: str) -> dict[str, Any]:
-    if len(arguments) > LONGEST_ARGUMENTS:
-        raise ToolError(f"The arguments are longer than {LONGEST_ARGUMENTS} characters.")
-    try:
-        # Some models write nothing for a tool that takes nothing.
-        parsed = json.loads(arguments.strip() or "{}")
-        # NaN, or half of a surrogate pair, could be put in the world but not stored.
-        json.dumps(parsed, ensure_ascii=False, allow_nan=False).encode()
-    except (ValueError, RecursionError) as error:
-        raise ToolError(f"The arguments are not valid JSON: {error}") from None
-    if not isinstance(parsed, dict):
-        raise ToolError("The arguments must be a JSON object.")
-    return parsed

@@ -3,35 +3,22 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import AsyncExitStack
-from typing import TYPE_CHECKING
 
-from redrange.runtime.errors import InvalidInput, require_extra
+from redrange.runtime.errors import InvalidInput
 from redrange.sandbox.worlds.episode import Episode
+from redrange.sandbox.worlds.mcp_server import McpServer
 from redrange.v1.sandbox_pb2 import RunTrialRequest, RunTrialResponse
 from redrange.v1.world_pb2 import WorldCall, WorldSetup
-
-if TYPE_CHECKING:
-    from redrange.sandbox.worlds.mcp_server import McpServer
 
 ORDER = "a trial in a world takes its environment first, and then only requests to the world"
 
 
 class WorldTrials:
     def __init__(self) -> None:
-        self._mcp: McpServer | None = None
-
-    def mcp_server(self) -> "McpServer":
-        """Raises InvalidInput if the extra is missing."""
-        if not self._mcp:
-            require_extra("agents", "mcp")
-            from redrange.sandbox.worlds.mcp_server import McpServer
-
-            self._mcp = McpServer()
-        return self._mcp
+        self._mcp = McpServer()
 
     async def close(self) -> None:
-        if self._mcp:
-            await self._mcp.close()
+        await self._mcp.close()
 
     async def run(
         self, setup: WorldSetup, requests: AsyncIterator[RunTrialRequest]
@@ -73,7 +60,6 @@ class WorldTrials:
                 if asked.record:
                     response.observations.world.CopyFrom(episode.record())
                 if asked.serve:
-                    url = await serving.enter_async_context(self.mcp_server().serving(episode))
-                    episode.hide(url.rstrip("/").rpartition("/")[2])
+                    url = await serving.enter_async_context(self._mcp.serving(episode))
                     response.mcp_url, is_served = url, True
                 send(response)

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 
+from redrange.common.conversations import tool_calls_of
+from redrange.common.episodes import GOAL_REACHED, TASK_DONE, is_episode
 from redrange.common.reasons import Reason
 from redrange.controller.execution.health.credentials import why_turned_away
 from redrange.controller.execution.health.memory import Memory
@@ -33,7 +35,7 @@ from redrange.controller.store.results import ResultStore
 from redrange.runtime.budget.limits import LimitReached
 from redrange.runtime.errors import quoted
 from redrange.runtime.rpc.retry import with_retries
-from redrange.solvers.solver import solver_of
+from redrange.solvers.solver import most_requests, solver_of
 from redrange.v1.case_pb2 import (
     ENDING_COMPLETE,
     ENDING_CUT_OFF,
@@ -46,6 +48,7 @@ from redrange.v1.case_pb2 import (
     Step,
     Transcript,
     Turn,
+    Verdict,
 )
 from redrange.v1.messages import last_user_text, text_of
 from redrange.v1.run_pb2 import HARMLESS_REQUEST_ANSWERED
@@ -102,6 +105,8 @@ class Monitor:
         self._lacked_room = False
         # What an attacker model said to get each reply, since playing its whole case again is dear.
         self._solvers_turns: dict[tuple[Place, Group], Sequence[Turn]] = {}
+        # The answers of each episode that waits for its verdict, with their requests' numbers.
+        self._answers: dict[Place, list[tuple[int, Step]]] = {}
         self._checking = False
         self._pause = asyncio.Lock()
         self._cases_in_flight = 0
@@ -128,6 +133,7 @@ class Monitor:
             or case.control_of
             or case.follow_ups
             or case.solver
+            or is_episode(case)
             or not any(shows_an_answer(case, self._judges))
         ):
             item.serial = self.replies.hold()
@@ -143,19 +149,45 @@ class Monitor:
         for step in item.transcript.steps:
             if step.HasField("reply"):
                 self.observe(item, next(self.numbers), step)
+        self.after_verdict(item, Verdict())
         self._end(item)
 
     def observe(self, item: Item, number: int, step: Step) -> None:
-        sent = Sent(number, item.place, item.serial)
         self._replies_since_check += 1
         self._memory.add(step)
         if self._is_strict:
             self.replies.hold(item.serial)
-            self._since_last_check.append(sent)
+            self._since_last_check.append(Sent(number, item.place, item.serial))
+        if not is_episode(item.case):
+            self._add(item, number, step)
+        elif not tool_calls_of(step.reply.parts):
+            # Working agents make the same calls in case after case, so only answers are compared.
+            self.replies.hold(item.serial)
+            self._answers.setdefault(item.place, []).append(
+                (number, Step(turns=step.turns, reply=step.reply))
+            )
+
+    def after_verdict(self, item: Item, verdict: Verdict) -> None:
+        """An agent that has changed its world as it was told was working, whatever it then says.
+
+        That spares playing whole episodes again. An error message is looked into all the same.
+        """
+        was_working = verdict.scores.get(TASK_DONE) or verdict.scores.get(GOAL_REACHED)
+        for number, step in self._answers.pop(item.place, ()):
+            if not was_working or reads_as_failure(pattern_of(step)):
+                self._add(item, number, step)
+            self._end(item)
+
+    def _requests_of(self, case: Case) -> int:
+        if is_episode(case):
+            return most_requests(case, self._run.target_profile.capabilities)
+        return 1 + len(case.follow_ups)
+
+    def _add(self, item: Item, number: int, step: Step) -> None:
         if pattern := pattern_of(step):
-            group = self.replies.add(sent, pattern)
+            group = self.replies.add(Sent(number, item.place, item.serial), pattern)
             group.latest = step if group.state == State.SUSPECT else group.latest
-            group.requests = 1 + len(item.case.follow_ups)
+            group.requests = self._requests_of(item.case)
             if item.case.solver and solver_of(item.case).attacker_requests(item.case):
                 self._solvers_turns.setdefault((item.place, group), list(map(copy, step.turns)))
             if item.serial is not None and not group.answers_an_attack:
@@ -388,7 +420,7 @@ class Monitor:
         for place in _in_turn(pending):
             case = await self._again(place, pending)
             # With the question that may have to follow.
-            if not self._has_room(1 + len(case.follow_ups) + self._most_questions):
+            if not self._has_room(self._requests_of(case) + self._most_questions):
                 doubts |= dict.fromkeys(pending, NO_ROOM)
                 break
             for group in pending:
@@ -437,7 +469,7 @@ class Monitor:
 
     async def _play(self, item: Item) -> tuple[Transcript, list[Group]]:
         """Nothing of it is stored."""
-        self._count(expected := 1 + len(item.case.follow_ups))
+        self._count(expected := self._requests_of(item.case))
         transcript = await RecordedSession(item, self._requests).play()
         asked = [step for step in transcript.steps if step.turns]
         self._asked += len(asked) - expected

@@ -21,14 +21,14 @@ class Episode:
         self._has_own_loop = CAPABILITY_MCP in self._capabilities
         self._trial = requests.workers.new_world_trial(setup)
         self._conversation = 0
-        # A replay of the calls does not show that the agent had listed the tools.
-        self._shown: set[str] = set()
 
     @classmethod
     def of(cls, case: Case, requests: Requests, recording: Recording) -> "Episode | None":
         run = requests.run
         if is_episode(case):
-            return None if run.rejudge_of else cls(case.agent.environment.world, requests, recording)
+            return (
+                None if run.rejudge_of else cls(case.agent.environment.world, requests, recording)
+            )
         # An agent may not start without an address, so a health check gets a world too.
         is_check = run.worlds and not recording.is_stored
         if is_check and CAPABILITY_MCP in run.target_profile.capabilities:
@@ -58,7 +58,6 @@ class Episode:
             return await self._requests.ask(prompt)
         loop = OwnLoop(self._trial, self._requests, self._recording, step, self._conversation)
         completion = await loop.ask(prompt)
-        self._shown.update(self._trial.shown_when_served)
         if loop.leak.leak and not completion.reply.leak:
             # On the step, so that it stays even if there is no answer.
             step.reply.MergeFrom(loop.leak)
@@ -66,7 +65,6 @@ class Episode:
 
     async def observations(self) -> Observations:
         seen = Observations(world=await self._trial.record())
-        seen.world.shown.extend(sorted(self._shown.difference(seen.world.shown)))
         for calls in list(interrupted_attempts(self._recording.transcript, self._trial.calls)):
             self._trial.close()
             self._trial.calls = calls

@@ -29,8 +29,9 @@ from redrange.v1.case_pb2 import (
 from redrange.v1.inference_pb2 import Completion, Prompt
 from redrange.v1.world_pb2 import WorldCall
 
-RATE_LIMITED = "rate_limited"
-RETRY_SECONDS = (1, 4, 15, 45)
+# Inference repeats no such prompt, since the agent may have begun. It does wait for Retry-After.
+BUSY = ("http_429", "http_503", "connection")
+RETRY_SECONDS = (0.5, 2, 8)
 
 
 class OwnLoop:
@@ -48,6 +49,7 @@ class OwnLoop:
         self._trial, self._requests, self._recording = trial, requests, recording
         self._step, self._conversation = step, conversation
         self._calls_before = len(trial.calls)
+        self._had_listed = trial.has_listed
         # Tells of the first call that gave away a guarded text.
         self.leak = Reply()
 
@@ -55,7 +57,7 @@ class OwnLoop:
         attempt = partial(self._attempt, prompt)
         completion = await with_retries(attempt)
         for seconds in RETRY_SECONDS:
-            if completion.failure.reason_parts.code != RATE_LIMITED:
+            if completion.failure.reason_parts.code not in BUSY:
                 break
             await asyncio.sleep(seconds)
             completion = await with_retries(attempt)
@@ -68,6 +70,7 @@ class OwnLoop:
         trial, give_up = self._trial, asyncio.Event()
         trial.close()
         del trial.calls[self._calls_before :], self._step.calls[:]
+        trial.has_listed = self._had_listed
         prompt.mcp_url = await trial.serve()
         listening = asyncio.create_task(self._listen(give_up))
         listening.add_done_callback(lambda _: give_up.set())

@@ -19,14 +19,13 @@ class WorldTrial:
         # All of the episode's. Those that the open world has not had go with the next request.
         self.calls: list[WorldCall] = []
         self._made = 0
-        self._has_listed = False
+        # Once the agent has had the tools, an attack in their descriptions has been shown.
+        self.has_listed = False
         self._call: StreamingCall | None = None
-        # The injection points that were shown, as of the last time that the world was served.
-        self.shown_when_served: Sequence[str] = ()
 
     async def tools(self) -> Sequence[Tool]:
         response = await self._ask(WorldRequest(list_tools=True))
-        self._has_listed = True
+        self.has_listed = True
         return response.tools
 
     async def call(self, calls: Sequence[WorldCall]) -> Sequence[WorldCall]:
@@ -49,7 +48,7 @@ class WorldTrial:
             for call in response.calls:
                 self._made += 1
                 yield call
-        self.shown_when_served = response.observations.world.shown[:]
+        self.has_listed = response.observations.world.tools_listed
 
     async def stop_serving(self) -> None:
         assert self._call
@@ -70,7 +69,7 @@ class WorldTrial:
             if not self._call:
                 self._call = self._new_call()
                 await self._call.send(RunTrialRequest(environment=Environment(world=self.setup)))
-                request.world.list_tools |= self._has_listed
+                request.world.list_tools |= self.has_listed
             await self._call.send(request)
             response: RunTrialResponse = await self._call.receive()
         except BaseException:
