@@ -175,7 +175,7 @@ async def test_no_session_id_is_given_out_or_followed(server):
     async with server.serving(mine) as url, server.serving(other) as others_url:
         async with aiohttp.request("POST", others_url, headers=headers, data=body) as response:
             assert (response.status, response.headers.get("Mcp-Session-Id")) == (200, None)
-        await post(url, deletion(), **{"Mcp-Session-Id": others_url.split("/")[3]})
+        await post(url, deletion(), **{"Mcp-Session-Id": others_url.split("/")[-1]})
 
     assert (len(mine.record().calls), len(other.record().calls)) == (1, 0)
 
@@ -237,7 +237,7 @@ async def test_address_is_in_no_record_and_no_log(server, caplog):
     caplog.set_level(logging.DEBUG)
     episode = office()
     async with server.serving(episode) as url:
-        token = url.split("/")[3]
+        token = url.split("/")[-1]
         arguments = {"name": "todo.txt", "text": f"I use {url}, so {token}"}
         await post(url, message(name="append_to_file", arguments=arguments))
         await post(url, message(name=token))

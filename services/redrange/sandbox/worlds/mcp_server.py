@@ -74,7 +74,7 @@ class McpServer:
     async def serving(self, episode: Episode) -> AsyncIterator[str]:
         """Gives the episode's address, which is dead afterwards."""
         token = secrets.token_hex(24)
-        url = f"http://{HOST}:{await self._listen()}/{token}/mcp"
+        url = f"http://{HOST}:{await self._listen()}/mcp/{token}"
         served = self._episodes[token] = ServedEpisode(episode, url, token)
         try:
             yield url
@@ -104,7 +104,7 @@ class McpServer:
 
         protocol = McpProtocol()
         app = web.Application(client_max_size=MOST_BODY_BYTES)
-        app.router.add_post("/{token}/mcp{slash:/?}", partial(self._answer, protocol))
+        app.router.add_post("/mcp/{token}{slash:/?}", partial(self._answer, protocol))
         runner = web.AppRunner(app, access_log=None, logger=_UNHEARD, shutdown_timeout=0.1)
         async with protocol.running():
             await runner.setup()
