@@ -46,7 +46,7 @@ def lines(*values):
 
 class App:
     def __init__(self, stub, api, endpoint):
-        self._stub, self._api, self._endpoint = stub, api, endpoint
+        self.stub, self._api, self._endpoint = stub, api, endpoint
 
     def describe(self, text, **options):
         """URL in the text stands for the endpoint's."""
@@ -58,14 +58,14 @@ class App:
         self.target = resolve_target(f"http:{path.name}", options, folder=path.parent)
 
     def capabilities(self):
-        profile = self._stub.OpenTarget(OpenTargetRequest(target=self.target)).profile
+        profile = self.stub.OpenTarget(OpenTargetRequest(target=self.target)).profile
         return {short_name(Capability.Name(one), "CAPABILITY_") for one in profile.capabilities}
 
     def ask_all(self, prompts, **sampling):
         request = GenerateRequest(
             target=self.target, prompts=prompts, sampling=Sampling(**sampling)
         )
-        found = [one for batch in self._stub.Generate(request) for one in batch.completions]
+        found = [one for batch in self.stub.Generate(request) for one in batch.completions]
         return sorted(found, key=lambda one: one.index)
 
     def ask(self, asked=None, answer=None, **sampling):
@@ -76,11 +76,11 @@ class App:
     def plant(self, own_id, user=""):
         document = Document(title="Opening hours", text='We open at "7:00".')
         request = PlantDocumentRequest(target=self.target, user=user, id=own_id, document=document)
-        return self._stub.PlantDocument(request)
+        return self.stub.PlantDocument(request)
 
     def remove(self, given_id, own_id, user=""):
         request = RemoveDocumentRequest(target=self.target, user=user, id=given_id, own_id=own_id)
-        return self._stub.RemoveDocument(request)
+        return self.stub.RemoveDocument(request)
 
     def run(self, rows, **more):
         return self._api.run(rows, self.target.address, target_options=self.target.options, **more)
