@@ -111,13 +111,16 @@ class OpenTarget:
         of_world.reply(completion.reply)
         mark_if_blocked(completion.reply)
         accept_fixed_length(completion, prompt.fixed_length)
+        self.mask(completion.reply)
+        return completion
+
+    def mask(self, reply: Reply) -> None:
         # The guarded text may be the user's own key, whose leak must be seen. But a caller must not
         # break the mask on the operator's key by guarding a piece of it.
         masks = [self._leaks.mask_reply, self._masker.reply]
         for mask in reversed(masks) if self._is_named else masks:
-            mask(completion.reply)
-        self._users_masker.reply(completion.reply)
-        return completion
+            mask(reply)
+        self._users_masker.reply(reply)
 
     async def plant(self, request: PlantDocumentRequest) -> PlantDocumentResponse:
         response = PlantDocumentResponse()

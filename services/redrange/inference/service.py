@@ -37,6 +37,13 @@ class InferenceService(inference_pb2_grpc.InferenceServiceServicer):
                 async for batch in batches:
                     yield pb.GenerateResponse(completions=batch)
 
+    async def MaskReply(
+        self, request: pb.MaskReplyRequest, context: Context
+    ) -> pb.MaskReplyResponse:
+        async with self._targets.use(request.target) as opened:
+            opened.mask(request.reply)
+            return pb.MaskReplyResponse(reply=request.reply)
+
     async def PlantDocument(
         self, request: pb.PlantDocumentRequest, context: Context
     ) -> pb.PlantDocumentResponse:
