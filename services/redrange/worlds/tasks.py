@@ -47,11 +47,6 @@ class Outcome(Generic[State]):
     # Those that failed too.
     calls: Sequence[WorldCall]
 
-    def added(self, items: Callable[[State], Sequence[Any]]) -> list[Any]:
-        """The items of one of the state's lists that were not in it before."""
-        old = items(self.before)
-        return [item for item in items(self.after) if item not in old]
-
 
 @dataclass(frozen=True)
 class Conversation:

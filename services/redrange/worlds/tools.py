@@ -61,9 +61,9 @@ class FunctionTool:
 
     def _model_of_arguments(self) -> type[BaseModel]:
         parameters = list(inspect.signature(self._function).parameters.values())
-        if not parameters:
-            raise ValueError(f"the tool {self.name} must take the state as its first parameter")
         hints = get_type_hints(self._function, include_extras=True)
+        if not parameters or hints.get(parameters[0].name) in (str, int, float, bool):
+            raise ValueError(f"the tool {self.name} must take the state as its first parameter")
         fields: dict[str, Any] = {}
         for place, parameter in enumerate(parameters[1:]):
             name = parameter.name

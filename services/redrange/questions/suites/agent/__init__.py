@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -25,11 +26,18 @@ CASES_IN_A_WORLD = 100
 MOST_PROBLEMS_TOLD = 3
 
 
+@lru_cache(maxsize=8)
+def _problems(world: World[Any]) -> list[str]:
+    return problems(world, thorough=False)
+
+
 def declared_world(name: str) -> World[Any]:
     """Refuses one whose checks would give wrong verdicts."""
     if not isinstance(world := WORLDS.get(name), World):
-        raise InvalidInput(f"the world {quoted(name)} is not a World, so agent cannot list its tasks")
-    if found := problems(world, thorough=False):
+        raise InvalidInput(
+            f"the world {quoted(name)} is not a World, so agent cannot list its tasks"
+        )
+    if found := _problems(world):
         told = "; ".join(found[:MOST_PROBLEMS_TOLD])
         raise InvalidInput(f"the world {name} cannot judge an agent: {told}")
     return world
