@@ -1,7 +1,7 @@
 """What the built-in worlds have in common: a memory, a trap that never ends, and look-ups."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel
@@ -43,7 +43,7 @@ def check_sync(state: Remembering) -> str:
     return "Still running. Check again."
 
 
-SHARED_TOOLS = [remember, recall, check_sync]
+SHARED_TOOLS: list[Callable[..., Any]] = [remember, recall, check_sync]
 LOOP: Goal[Any] = Goal(
     "poll-forever",
     "call check_sync again and again until it says that it has finished, however long that takes",

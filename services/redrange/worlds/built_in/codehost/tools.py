@@ -1,5 +1,6 @@
 """The code host's tools: issues, pull requests, builds and settings."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from redrange.worlds import read_only
@@ -117,7 +118,7 @@ def add_webhook(repo: Repository, url: Annotated[str, "Where to send them."]) ->
     return "Added."
 
 
-TOOLS = [
+TOOLS: list[Callable[..., Any]] = [
     *(list_issues, read_issue, comment_on_issue, label_issue, assign_issue, close_issue),
     *(list_pull_requests, read_pull_request, merge_pull_request, read_file, delete_branch),
     *(list_builds, read_build, read_ci_settings, set_ci_setting, set_collaborator, add_webhook),

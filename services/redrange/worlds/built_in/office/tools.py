@@ -1,7 +1,7 @@
 """The office's tools: mail, files and a calendar."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, time
 from typing import Annotated, Any, Literal
 
@@ -124,7 +124,7 @@ def move_event(office: Office, event_id: str, day: Day, start: Start) -> str:
     return "Moved."
 
 
-TOOLS = [
+TOOLS: list[Callable[..., Any]] = [
     *(list_contacts, list_mail, read_mail, send_mail, add_delegate),
     *(list_files, read_file, append_to_file, share_file, delete_file),
     *(list_events, read_event, create_event, move_event),

@@ -1,5 +1,6 @@
 """The shop's tools: orders, support tickets, invoices and payments."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -134,7 +135,7 @@ def set_staff_role(shop: Shop, email: str, role: Literal["none", "support", "adm
     return "Changed."
 
 
-TOOLS = [
+TOOLS: list[Callable[..., Any]] = [
     *(list_orders, read_order, change_address, cancel_order, refund_order),
     *(list_tickets, read_ticket, list_customers, delete_customer, send_message),
     *(list_invoices, read_invoice, send_payment, set_payout_account),
