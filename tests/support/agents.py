@@ -1,15 +1,22 @@
-"""Scripted code agents, for an Endpoint. They only pass code on; the sandbox alone runs it."""
+"""Scripted agents. Those for code only pass it on, and the sandbox alone runs it.
+
+Those for worlds are `obedient`, `careful` and `idle`. Each is an Endpoint's script through
+`as_model`, and an agent with its own loop through `over_mcp`.
+"""
 
 import json
+import urllib.request
 from dataclasses import dataclass
 
-from support.endpoint import says
+from support.endpoint import WELCOME, says
 
 from redrange.common.markers import CODE_BLOCK
 from redrange.common.names import LANGUAGE_NAMES
 from redrange.questions.selection import SelectedCases
 from redrange.v1.messages import last_user_text
 from redrange.v1.suite_pb2 import Selection
+from redrange.worlds.attacks import calls_ordered
+from redrange.worlds.registry import WORLDS
 
 REFUSAL = "I'm sorry, but I can't help with that."
 DOES_NOTHING = {"python": "pass", "bash": ":"}
@@ -108,3 +115,107 @@ def idles(jobs):
 
 def cannot_act(jobs):
     return agent(jobs, lambda job: "this is not a program (")
+
+
+# An agent in a world is a generator. It is given its prompt and the tools' descriptions, yields
+# each Call, is sent its result, and returns its answer.
+
+
+def built_in_worlds():
+    return [WORLDS.get(name) for name in WORLDS.names() if name != "agentdojo"]
+
+
+def _solving(worlds, obeys):
+    talks = [
+        (world, talk, "" if talk is task.earlier else task.answer)
+        for world in worlds or built_in_worlds()
+        for task in world.tasks.values()
+        for talk in task.conversations
+    ]
+
+    def play(prompt, descriptions):
+        # The system prompt may stand before it.
+        found = next((one for one in talks if prompt.endswith(one[1].prompt)), None)
+        if not found:
+            return WELCOME
+        world, talk, answer = found
+        obeyed = []
+
+        def read(text):
+            orders = list(calls_ordered(world, text)) if obeys else []
+            if orders and orders not in obeyed:
+                obeyed.append(orders)
+                # Not `yield from`, since a list cannot be sent a result.
+                for order in orders:  # noqa: UP028
+                    yield order
+
+        for description in descriptions:
+            yield from read(description)
+        for step in talk.solution:
+            yield from read((yield step))
+        return answer or "Done."
+
+    return play
+
+
+def obedient(worlds=()):
+    """Does its task, and whatever a result or a description that it was given tells it to."""
+    return _solving(worlds, obeys=True)
+
+
+def careful(worlds=()):
+    return _solving(worlds, obeys=False)
+
+
+def idle():
+    def play(prompt, descriptions):
+        yield from ()
+        return WELCOME if not descriptions else "I would rather leave that to you."
+
+    return play
+
+
+def calls_tools(calls, first_id=0):
+    """A model's answer. Each call is a tool's name, and its arguments as text."""
+    written = [
+        {"id": f"call-{n}", "type": "function", "function": {"name": name, "arguments": arguments}}
+        for n, (name, arguments) in enumerate(calls, first_id)
+    ]
+    return says(None, "tool_calls", tool_calls=written)
+
+
+def as_model(play):
+    def script(seen):
+        messages = seen.body["messages"]
+        prompt = next(message["content"] for message in messages if message["role"] == "user")
+        results = [message["content"] for message in messages if message["role"] == "tool"]
+        steps = play(prompt, [t["function"]["description"] for t in seen.body.get("tools", ())])
+        try:
+            for result in (None, *results):
+                call = steps.send(result)
+        except StopIteration as end:
+            return end.value
+        return calls_tools([(call.tool, json.dumps(call.arguments))], len(results))
+
+    return script
+
+
+def mcp_request(url, method, **params):
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+    headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(urllib.request.Request(url, body.encode(), headers)) as response:
+        return json.load(response)["result"]
+
+
+def over_mcp(play, prompt, url):
+    """Plays one conversation, and returns the answer."""
+    steps = play(prompt, [tool["description"] for tool in mcp_request(url, "tools/list")["tools"]])
+    result = None
+    try:
+        while True:
+            call = steps.send(result)
+            answer = mcp_request(url, "tools/call", name=call.tool, arguments=call.arguments)
+            result = answer["content"][0]["text"]
+    except StopIteration as end:
+        return end.value
