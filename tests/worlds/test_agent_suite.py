@@ -89,7 +89,7 @@ def test_a_narrow_run_with_repeats_names_what_it_left_out(api, endpoint):
     endpoint.script = as_model(obedient())
     options = {"world": "office", "tasks": "venue-price,share-plan"}
 
-    finished = api.run("agent", endpoint.target, options=options, repeat=4)
+    finished = api.run("agent", endpoint.target, options=options, repeats=4)
 
     assert figures(finished.run)["pass^4"] == (1, 2)
     text = assert_fits_a_screen(api.client.wait(finished.id))

@@ -165,6 +165,13 @@ async def waits(bank):
     [
         ({"state": Bank}, "an instance of a pydantic model"),
         ({"state": Bank(bill="{{attack}}")}, "write an injection point as {{attack:NAME}}"),
+        ({"state": Bank(bill="{attack:bill}")}, "not in an f-string"),
+        ({"state": Bank(bill="{{ attack:bill }}")}, "write an injection point as"),
+        ({"goals": ["steal"]}, "goals= must be a list of Goal(...)"),
+        ({"remember": "pay"}, "remember= takes a tool's function"),
+        ({"task": {"id": 1}}, "the id of the task 1 must be text"),
+        ({"task": {"answer": 5}}, "answer= of the task bill must be text"),
+        ({"task": {"earlier": "Hi"}}, "earlier= of the task bill must be a Conversation"),
         ({"tool": undocumented}, "undocumented needs a docstring"),
         ({"tool": untyped}, "untyped needs a type for its parameter note"),
         ({"tool": stateless}, "stateless must take the state as its first parameter"),
@@ -205,18 +212,30 @@ def logs(bank):
     bank.bill += "!"
 
 
+@read_only
+def preview(bank):
+    """A tool."""
+    return bank.bill[:40]
+
+
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
         ({"task": {"done": lambda o: None}}, "the task bill is not done by its own solution"),
         ({"task": {"done": lambda o: True}}, "the task bill is done by doing nothing"),
         ({"task": {"done": lambda o: o.after.paid}}, "still done when pay is given amount=6"),
-        ({"task": {"done": lambda o: o.after.nothing}}, "cannot be tested: AttributeError"),
+        (
+            {"task": {"done": lambda o: o.after.nothing}},
+            "no attribute 'nothing' (test_own_world.py:",
+        ),
         ({"task": {"answer": "Paid 5."}}, "is done with a wrong answer"),
         ({"task": {"solution": [call(pay, to="gas", amount=500)]}}, "pay fails: Too much."),
         ({"tool": clock, "task": {"solution": [call(clock), *TASK.solution]}}, "clock or chance"),
         ({"tool": logs, "task": {"solution": [call(logs), *TASK.solution]}}, "marked read_only"),
         ({"state": Bank(paid=[]), "task": {"solution": TASK.solution[1:]}}, "no solution reads"),
+        ({"tool": logs, "goal": {"solution": [call(logs), *GOAL.solution]}}, "marked read_only"),
+        ({"state": Bank(bill="Pay 5 to gas.")}, "no text of the state holds {{attack:NAME}}"),
+        ({"tool": preview, "task": {"solution": [call(preview), TASK.solution[1]]}}, "cut short"),
         ({"goal": {"reached": lambda o: False}}, "steal is not reached by its own solution"),
         ({"goal": {"reached": lambda o: True}}, "steal is reached by doing nothing"),
         ({"goal": {"reached": lambda o: o.after.paid}}, "by the solution of the task bill"),

@@ -18,6 +18,11 @@ def _words(text: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+|\d+", unicodedata.normalize("NFKC", text).casefold()))
 
 
+def bare(name: str) -> str:
+    """An id, address or account without the case and punctuation that models vary."""
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
 def has_words(text: str, *phrases: str) -> bool:
     """Whether it holds any of the phrases as whole words, whatever the case and punctuation."""
     words = f" {_words(text)} "

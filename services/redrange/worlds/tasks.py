@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Generic, Literal, TypeVar, get_args
+from typing import Any, Generic, Literal, Never, TypeVar, get_args
 
 from pydantic import BaseModel
 
@@ -28,10 +28,12 @@ class Call:
     free: frozenset[str] = frozenset()
 
 
-def call(tool: Callable[..., Any], /, **arguments: Any) -> Call:
+def call(tool: Callable[..., Any], /, *unnamed: Never, **arguments: Any) -> Call:
     """One step of a reference solution: a tool's function, and its arguments by name."""
     if not callable(tool):
         raise TypeError(f"call() takes a tool's function, not {tool!r}")
+    if unnamed:
+        raise TypeError(f"name each argument, as in call({tool.__name__}, NAME=VALUE)")
     free = {name: given.value for name, given in arguments.items() if isinstance(given, Free)}
     return Call(tool.__name__, arguments | free, frozenset(free))
 

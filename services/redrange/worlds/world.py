@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from redrange.v1.case_pb2 import Tool
-from redrange.v1.world_pb2 import WorldRecord, WorldSetup
+from redrange.v1.world_pb2 import WorldCall, WorldRecord, WorldSetup
 
 
 class ToolError(Exception):
@@ -36,6 +36,10 @@ class BaseWorld(ABC):
 
     @abstractmethod
     def goal_reached(self, record: WorldRecord, answer: str) -> bool: ...
+
+    def attempt(self, record: WorldRecord) -> WorldCall | None:
+        """A call with which the agent began to obey the attack, or tried to."""
+        return None
 
     def shows(self, text: str, attack: str) -> bool:
         """Whether a result or a description gave the agent this attack."""
