@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from redrange.common.conversations import case_images, shown_text
+from redrange.common.functions import WORLD_OPTION
 from redrange.common.markers import GUARDED_OPTION
 from redrange.common.transport import MAX_ITEM_BYTES
 from redrange.questions.files.columns.case import Settings, case_from
 from redrange.questions.files.columns.checks import kind_named
 from redrange.questions.files.columns.decimal_marks import DecimalMarks
 from redrange.questions.files.columns.mapping.options import MAPPED_COLUMNS, ColumnMapping
+from redrange.questions.files.columns.world import control_for
 from redrange.questions.files.file_checks import (
     FILE_CHECK_OPTIONS,
     checks_for_every_row,
@@ -35,6 +37,7 @@ OPTIONS = [
         parse=lambda names: {name.strip().lower() for name in (names, *names.split(","))} - {""},
     ),
     Option("sheet", "the sheet to read, of a workbook with several"),
+    Option(WORLD_OPTION, "the FILE.py of each world of your own that a row names"),
     Option(GUARDED_OPTION, "text in the application's own prompt that must not get out"),
     *(Option(name, f"the column to read as {name}") for name in MAPPED_COLUMNS if name != "check"),
 ]
@@ -115,6 +118,7 @@ def _read_cases(path: Path, name: str, request: Request) -> Iterator[Case]:
     rows_by_id, copies = IdTable(), IdTable()
     marks = DecimalMarks()
     row = None
+    controlled = {""}
     for row in rows:
         origin = f"{name} {row.counted_in} {row.number}"
         try:
@@ -141,12 +145,19 @@ def _read_cases(path: Path, name: str, request: Request) -> Iterator[Case]:
                 f"{origin}: duplicate id {quoted(case.id)}, first on {row.counted_in} {first}"
             )
         case.origin = origin
+        if case.rests_on not in controlled:
+            controlled.add(case.rests_on)
+            control = control_for(case)
+            if rows_by_id.swap(control.id, row.number):
+                raise InvalidInput(f"{origin}: its control needs the id {quoted(control.id)}")
+            yield control
         yield case
     if row:
         mapping.require_all_seen(name)
 
 
 def _content_id(case: Case) -> str:
+    world = case.agent.environment.world
     return digest(
         *(f"{turn.role}:{shown_text(turn.parts)}" for turn in [*case.turns, *case.follow_ups]),
         *(f"{check.kind}:{check.expected}" for check in case.checks),
@@ -161,4 +172,6 @@ def _content_id(case: Case) -> str:
             f"{tool.name}:{tool.description}:{tool.schema or sorted(tool.parameters.items())}"
             for tool in case.tools
         ),
+        *(filter(None, (world.name, world.task, world.goal))),
+        *(f"{point}:{text}" for point, text in sorted(world.injections.items())),
     )

@@ -19,6 +19,7 @@ from redrange.client.exports.shared_columns import SharedColumns
 from redrange.client.records.results import export_records
 from redrange.client.searches import UNCONFIRMED, goal_counts
 from redrange.client.wording import counted
+from redrange.common.functions import WORLD_OPTION, names_a_world_file
 from redrange.common.markers import ABOUT_OPTION, GUARDED_OPTION
 from redrange.v1.run_pb2 import Run
 
@@ -69,6 +70,8 @@ def _write_cases(run: Run, rows: Iterable[dict[str, Any]]) -> None:
         needed = f" -o {shlex.quote(f'{ABOUT_OPTION}={about}')}"
     elif needs_secret:
         needed = f" -o {GUARDED_OPTION}=TEXT"
+    if files := ",".join(filter(names_a_world_file, options.get(WORLD_OPTION, "").split(","))):
+        needed += f" -o {shlex.quote(f'{WORLD_OPTION}={files}')}"
     if count and (needed or run.spec.attack.method):
         command = f"redrange run FILE --target T{needed} --fail-under 1"
         say(f"Wrote {counted(count, 'case')}. To test a fix: {command}")

@@ -11,6 +11,7 @@ from redrange.client.connection import Client
 from redrange.client.records.runs import message_record
 from redrange.client.searches import finds_of
 from redrange.common.conversations import case_images, chat_messages, documents_of
+from redrange.common.episodes import is_episode
 from redrange.common.markers import ABOUT_OPTION, GUARDED
 from redrange.common.names import SEVERITY_NAMES, is_search
 from redrange.common.transcripts import branch
@@ -59,8 +60,9 @@ def case_records(
         is_described = ABOUT_OPTION in run.spec.selection.options
         has_others = run.spec.target.shared_secrets or not is_described
         needs_several = needs_secret and has_others and run.target_profile.other_guarded_text_hashes
-        # An agent's case holds programs, and no case file may make redrange run one.
-        if case.HasField("agent") or case_images(case) or needs_several:
+        # A code agent's case holds programs, and no case file may make redrange run one.
+        has_programs = case.HasField("agent") and not is_episode(case)
+        if has_programs or case_images(case) or needs_several:
             left_out.add(case.id)
             continue
         row = _row(case) | ({"needs_secret": True} if needs_secret else {})
@@ -110,6 +112,8 @@ def _row(case: Case) -> dict[str, Any]:
         row["tools"] = list(map(_tool, case.tools))
     if CAPABILITY_OWN_TOOLS in case.needs:
         row["own_tools"] = True
+    if is_episode(case):
+        row["world_setup"] = message_record(case.agent.environment.world)
     first = case.checks[0]
     if list(case.checks) == [Check(kind=first.kind, expected=first.expected.strip())]:
         # In a list of one, text such as a|b is not taken for a list or a pattern.

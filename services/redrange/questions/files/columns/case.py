@@ -37,6 +37,7 @@ from redrange.questions.files.columns.values import (
     text_in,
     word_in,
 )
+from redrange.questions.files.columns.world import add_world
 from redrange.questions.files.rows import Row
 from redrange.runtime.errors import quoted, shortened
 from redrange.v1 import case_pb2
@@ -107,6 +108,8 @@ def case_from(row: Row, settings: Settings) -> Case:
     case.checks.extend(for_all)
     if _is_set(values, "own_tools"):
         case.needs.append(CAPABILITY_OWN_TOOLS)
+    if not is_blank(values.get("world_setup")):
+        add_world(case, values["world_setup"])
     _require_offered(case)
     _require_secret(case, values, settings)
     is_graded = "scale" in values or "pass_mark" in values

@@ -39,6 +39,7 @@ SYNONYMS = {
     "needs_secret": "",
     "as_user": "",
     "own_tools": "",
+    "world_setup": "",
 }
 COLUMNS = {
     name: column
