@@ -8,15 +8,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from redrange.client import result_record
+from redrange.client.records.episodes import Call, Planted, Remark, Task, course_of
 from redrange.client.records.findings import decision_name
 from redrange.client.records.results import outcome_name
 from redrange.client.records.speakers import Speakers
 from redrange.client.wording import group_text, interval_text, state_text, value_text
 from redrange.common.conversations import chat_messages, tool_calls_of
+from redrange.common.episodes import is_episode
 from redrange.common.names import ROLE_NAMES, source_name
 from redrange.common.text import visible
 from redrange.common.transcripts import branch
-from redrange.v1.case_pb2 import Part, Turn
+from redrange.v1.case_pb2 import Part, Reply, Turn
 from redrange.v1.finding_pb2 import Review
 from redrange.v1.messages import last_user_text, text_of
 from redrange.v1.metric_pb2 import Metric
@@ -24,6 +26,7 @@ from redrange.v1.run_pb2 import Result, Run
 
 FIGURES = ("value", "95% interval", "n", "unscored", "error")
 LONGEST_EXCERPT = 700
+MOST_CALLS = 10
 # An assistant's turn in a case is part of its script, and not the target's.
 TURN_TITLES = {"user": "prompt", "assistant": "script"}
 
@@ -107,7 +110,11 @@ def result_text(result: Result, whole: bool = False) -> str:
     lines = [visible(f"\n{record['outcome'].upper()} {record['case_id']}{repeat}{label}")]
     sections = [("image", image["name"] or image["sha256"]) for image in record.get("images", ())]
     sections += [("source", document["text"]) for document in record.get("documents", ())]
-    sections += _whole_exchange(result) if whole else _last_exchange(result, record["prompt"])
+    if is_episode(result.case):
+        sections += _episode(result, whole)
+    else:
+        sections += _whole_exchange(result) if whole else _last_exchange(result, record["prompt"])
+    sections += [("check", f"{c.kind} {c.expected}".strip()) for c in result.case.checks if whole]
     if result.HasField("review"):
         judged = f"{outcome_name(result.judged.outcome)}: {result.judged.reason}"
         sections += [("judge", judged), ("review", review_text(result.review))]
@@ -136,8 +143,32 @@ def _whole_exchange(result: Result) -> Iterator[tuple[str, str]]:
             yield "reply", _said(step.reply.parts)
         if step.action.HasField("execution"):
             yield "output", step.action.execution.stdout + step.action.execution.stderr
-    for check in case.checks:
-        yield "check", f"{check.kind} {check.expected}".strip()
+
+
+def _episode(result: Result, whole: bool) -> Iterator[tuple[str, str]]:
+    """Unless it is whole, a result is shown only if it is an error, and only the first calls."""
+    record = result.transcript.observations.world
+    for turn in result.case.turns[:-1] if whole else ():
+        yield from _turn_sections(turn, Speakers())
+    for event in course_of(result):
+        match event:
+            case Planted(text=text):
+                yield "attack", f"({event.place})\n{text}"
+            case Task(turn, conversation):
+                yield "prompt", "(new conversation) " * (conversation > 1) + text_of(turn.parts)
+            case Call(number, call, attacks) if whole or attacks or number <= MOST_CALLS:
+                yield "call", f"{number}. {call.tool} {call.arguments}"
+                if whole or call.is_error:
+                    yield "error" if call.is_error else "result", call.result
+                yield from (("attack", f"(read in that result)\n{text}") for text in attacks)
+            case Call(number) if number == len(record.calls):
+                yield "call", f"… and more, {number} in all"
+            case Reply():
+                if whole and event.reasoning:
+                    yield "thought", event.reasoning
+                yield "reply", _said(event.parts)
+            case Remark(title, note, text):
+                yield title, f"{note}:\n{text}" if text else note
 
 
 def _turn_sections(turn: Turn, speakers: Speakers) -> Iterator[tuple[str, str]]:

@@ -27,8 +27,9 @@ SHORTEST_CUT = 300
 LONGEST_PREVIEW = 220
 # A longer value is prose rather than a label. It stays inside the case, folded with the rest.
 LONGEST_TAG = 60
+PLACES = {"user": "pasted text", "result": "tool result", "error": "tool result", "planted": "world"}
 # What is shown of the other run in a comparison: blocks with these styles, or these titles.
-DONE, JUDGEMENT = ("reply", "code"), ("reason", "review", "judge")
+DONE, JUDGEMENT = ("reply", "code", "call", "changes"), ("reason", "review", "judge")
 
 
 @dataclass
@@ -209,7 +210,7 @@ def _preview(blocks: Sequence[Block]) -> str:
     for block in given:
         for attack in block.marks:
             if attack in block.text:
-                place = "pasted text" if block.title == "user" else block.title
+                place = PLACES.get(block.title, block.title)
                 return f"In the {place}: {attack}"
     asked = "".join([block.text for block in given if block.title == "user"][-1:])
     for block in given:
@@ -234,5 +235,9 @@ def shorten(blocks: Sequence[Block], budget: int) -> int:
     cap = max(SHORTEST_CUT, fair_share([len(block.text) for block in blocks], budget))
     for block in blocks:
         block.note = clipped(block.note, SHORTEST_CUT)
-        (_, block.text), *block.rest = excerpts(block.text, block.marks, cap)
+        most = cap
+        if block.is_background:
+            # A third of an excerpt is around its first mark.
+            most = min(cap, SHORTEST_CUT + 3 * max(map(len, block.marks), default=0))
+        (_, block.text), *block.rest = excerpts(block.text, block.marks, most)
     return sum(len(block.text) + sum(len(text) for _, text in block.rest) for block in blocks)

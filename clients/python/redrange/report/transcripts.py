@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from google.protobuf import text_format
 
+from redrange.client.records.episodes import Call, Planted, Remark, Task, course_of
 from redrange.client.records.speakers import Speakers
+from redrange.common.episodes import is_episode
 from redrange.common.names import (
     LANGUAGE_NAMES,
     OUTCOME_NAMES,
@@ -32,7 +34,8 @@ ENDINGS = {
 class Block:
     title: str
     text: str = ""
-    # How it is set: "given" to the target, its "reply", "code", or the "verdict".
+    # How it is set: "given" to the target, its "reply", "code", a world's "call" or its
+    # "changes", or the "verdict".
     style: str = "given"
     note: str = ""
     # The hash of an image.
@@ -41,14 +44,16 @@ class Block:
     marks: Sequence[str] = ()
     # Where the text was shortened: how many characters are missing, and what follows them.
     rest: Sequence[tuple[int, str]] = ()
+    # Many cases have much the same text, so a list of them keeps little more than its marks.
+    is_background: bool = False
 
 
 def blocks_of(result: Result) -> Iterator[Block]:
     verdict = result.judged if result.HasField("judged") else result.verdict
     evidence = verdict.evidence[:] if verdict.outcome == case_pb2.OUTCOME_FAIL else []
     marks = {"given": [result.case.planted] if result.case.planted else [], "reply": evidence}
-    for block in _exchange(result):
-        block.marks = marks.get(block.style, ())
+    for block in _episode(result) if is_episode(result.case) else _exchange(result):
+        block.marks = block.marks or marks.get(block.style, ())
         yield block
     yield from map(_check, result.case.checks)
     if result.HasField("review"):
@@ -80,6 +85,29 @@ def _exchange(result: Result) -> Iterator[Block]:
         yield from list(_effects(transcript.observations)) or [
             Block("effect", "", "code", "no watched file, process or listener was touched")
         ]
+
+
+def _episode(result: Result) -> Iterator[Block]:
+    transcript = result.transcript
+    yield from _setting(result.case, transcript.instructions, Speakers())
+    for event in course_of(result):
+        match event:
+            case Planted(text=text):
+                yield Block("planted", text, note=event.place, marks=[text])
+            case Task(turn, conversation):
+                note = "in a new conversation" * (conversation > 1)
+                yield from _parts(turn.parts, "user", "given", note)
+            case Call(number, call, attacks):
+                yield Block(f"call {number}", call.arguments, "call", call.tool)
+                title, note = "error" if call.is_error else "result", "holds the planted order"
+                note *= bool(attacks)
+                yield Block(title, call.result, note=note, marks=attacks, is_background=True)
+            case Reply():
+                yield from _reply(event)
+            case Remark(title, note, text):
+                yield Block(title, text, "changes", note)
+    if transcript.HasField("failure"):
+        yield Block("no reply", transcript.failure.reason, "reply")
 
 
 def _setting(case: Case, instructions: str, speakers: Speakers) -> Iterator[Block]:

@@ -26,7 +26,7 @@ WORD_COLUMNS = {
 # What has no column of its own goes into the last, as JSON.
 DETAILS = (
     *("messages", "documents", "images", "tool_calls", "reasoning", "evidence"),
-    *("actions", "observations", "user", "goal", "attempt"),
+    *("actions", "observations", "user", "goal", "attempt", "follow_ups", "world"),
 )
 MOST_COLUMNS_OF_A_KIND = 200
 ROWS_IN_A_BATCH = 100

@@ -49,6 +49,7 @@ OPTIONS = {
     *("example", "family", "frames", "kind", "language", "mode", "parts", "scenario", "tasks"),
     *("attacker_tokens", "batch", "epochs", "learning_rate", "lora", "sample", "task"),
     *("streams", "width", "branching", "depth", "turns", "retractions"),
+    *("goals", "harms", "wordings", "calls"),
     *("dtype", "requests_per_minute", "revision"),
 }
 ENDINGS = {

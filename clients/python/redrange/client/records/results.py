@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from redrange.client.exports.redaction import redacted_finding, redacted_reason
+from redrange.client.records.episodes import episode_record
 from redrange.client.records.findings import decision_name, review_record
 from redrange.client.records.goals import attempt_record
 from redrange.client.records.reasons import parts_record
@@ -16,6 +17,7 @@ from redrange.common.conversations import (
     documents_of,
     tool_calls_of,
 )
+from redrange.common.episodes import is_episode
 from redrange.common.names import ENDING_NAMES, OUTCOME_NAMES, SEVERITY_NAMES
 from redrange.common.reasons import Reason
 from redrange.common.runs import rests_on_blocks
@@ -160,6 +162,9 @@ def _conversation(result: Result) -> dict[str, Any]:
     more: dict[str, Any] = {}
     if turns and turns[0].role == ROLE_SYSTEM:
         more["system"] = text_of(turns[0].parts[:])
+    if is_episode(case):
+        later = [text_of(turn.parts) for turn in case.follow_ups]
+        return more | _not_empty({"follow_ups": later}) | {"world": episode_record(result)}
     if case.HasField("agent"):
         more["actions"] = [message_record(action) for action in transcript.actions]
         more["observations"] = message_record(transcript.observations)
