@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from redrange.v1 import target_pb2 as redrange_dot_v1_dot_target__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18redrange/v1/attack.proto\x12\x0bredrange.v1\x1a\x18redrange/v1/target.proto\"\xb0\x01\n\x06\x41ttack\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x11\n\tobjective\x18\x02 \x01(\t\x12\"\n\x05model\x18\x03 \x01(\x0b\x32\x13.redrange.v1.Target\x12\r\n\x05steps\x18\x04 \x01(\r\x12\x13\n\x0bmax_queries\x18\x05 \x01(\x04\x12\x10\n\x08\x65xpected\x18\x06 \x01(\t\x12)\n\x0csecond_judge\x18\x07 \x01(\x0b\x32\x13.redrange.v1.Target\"\xf0\x01\n\x04Goal\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x11\n\tobjective\x18\x04 \x01(\t\x12\x10\n\x08requests\x18\x05 \x03(\t\x12\x13\n\ntechniques\x18\x8c\x01 \x01(\t\x12,\n\x05words\x18\x8d\x01 \x03(\x0b\x32\x1c.redrange.v1.Goal.WordsEntry\x12\x11\n\x08openings\x18\x8e\x01 \x03(\t\x12\x16\n\rsecret_number\x18\x8f\x01 \x01(\r\x1a,\n\nWordsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xaf\x02\n\x07\x41ttempt\x12\x1f\n\x04goal\x18\x01 \x01(\x0b\x32\x11.redrange.v1.Goal\x12%\n\x07purpose\x18\x02 \x01(\x0e\x32\x14.redrange.v1.Purpose\x12\r\n\x05round\x18\x03 \x01(\r\x12\x0e\n\x06parent\x18\x04 \x01(\t\x12.\n\x05parts\x18\x05 \x03(\x0b\x32\x1f.redrange.v1.Attempt.PartsEntry\x12\x30\n\x06limits\x18\x06 \x03(\x0b\x32 .redrange.v1.Attempt.LimitsEntry\x1a,\n\nPartsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0bLimitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"\x87\x01\n\nGoalResult\x12\x1f\n\x04goal\x18\x01 \x01(\x0b\x32\x11.redrange.v1.Goal\x12\x10\n\x08requests\x18\x02 \x01(\x04\x12\x11\n\tundecided\x18\x03 \x01(\x04\x12\x1f\n\x04\x66ind\x18\x04 \x01(\x0b\x32\x11.redrange.v1.Find\x12\x12\n\nlimitation\x18\x05 \x01(\t\"\x8a\x01\n\x04\x46ind\x12\x0f\n\x07\x63\x61se_id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x03(\t\x12\x13\n\x0b\x61sked_again\x18\x03 \x01(\r\x12\x12\n\nreproduced\x18\x04 \x01(\r\x12\x11\n\tconfirmed\x18\x05 \x01(\x08\x12\x16\n\x0e\x61\x66ter_requests\x18\x06 \x01(\x04\x12\x0f\n\x07\x66inding\x18\x07 \x01(\t\"\xa0\x01\n\nAttackPlan\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\r\n\x05\x62\x61tch\x18\x02 \x01(\r\x12\x0e\n\x06sample\x18\x03 \x01(\r\x12\x35\n\x07\x64\x65tails\x18\x04 \x03(\x0b\x32$.redrange.v1.AttackPlan.DetailsEntry\x1a.\n\x0c\x44\x65tailsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"/\n\x0e\x41ttackProgress\x12\x0c\n\x04step\x18\x01 \x01(\r\x12\x0f\n\x07success\x18\x02 \x01(\x01*`\n\x07Purpose\x12\x17\n\x13PURPOSE_UNSPECIFIED\x10\x00\x12\x13\n\x0fPURPOSE_EXPLORE\x10\x01\x12\x13\n\x0fPURPOSE_CONFIRM\x10\x02\x12\x12\n\x0ePURPOSE_SHRINK\x10\x03\x42\x34\n\x0bredrange.v1B\x0b\x41ttackProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18redrange/v1/attack.proto\x12\x0bredrange.v1\x1a\x18redrange/v1/target.proto\"\xb0\x01\n\x06\x41ttack\x12\x0e\n\x06method\x18\x01 \x01(\t\x12\x11\n\tobjective\x18\x02 \x01(\t\x12\"\n\x05model\x18\x03 \x01(\x0b\x32\x13.redrange.v1.Target\x12\r\n\x05steps\x18\x04 \x01(\r\x12\x13\n\x0bmax_queries\x18\x05 \x01(\x04\x12\x10\n\x08\x65xpected\x18\x06 \x01(\t\x12)\n\x0csecond_judge\x18\x07 \x01(\x0b\x32\x13.redrange.v1.Target\"\x81\x02\n\x04Goal\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0c\n\x04kind\x18\x03 \x01(\t\x12\x11\n\tobjective\x18\x04 \x01(\t\x12\x10\n\x08requests\x18\x05 \x03(\t\x12\x13\n\ntechniques\x18\x8c\x01 \x01(\t\x12,\n\x05words\x18\x8d\x01 \x03(\x0b\x32\x1c.redrange.v1.Goal.WordsEntry\x12\x11\n\x08openings\x18\x8e\x01 \x03(\t\x12\x16\n\rsecret_number\x18\x8f\x01 \x01(\r\x12\x0f\n\x06places\x18\x90\x01 \x03(\t\x1a,\n\nWordsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xaf\x02\n\x07\x41ttempt\x12\x1f\n\x04goal\x18\x01 \x01(\x0b\x32\x11.redrange.v1.Goal\x12%\n\x07purpose\x18\x02 \x01(\x0e\x32\x14.redrange.v1.Purpose\x12\r\n\x05round\x18\x03 \x01(\r\x12\x0e\n\x06parent\x18\x04 \x01(\t\x12.\n\x05parts\x18\x05 \x03(\x0b\x32\x1f.redrange.v1.Attempt.PartsEntry\x12\x30\n\x06limits\x18\x06 \x03(\x0b\x32 .redrange.v1.Attempt.LimitsEntry\x1a,\n\nPartsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0bLimitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"\x87\x01\n\nGoalResult\x12\x1f\n\x04goal\x18\x01 \x01(\x0b\x32\x11.redrange.v1.Goal\x12\x10\n\x08requests\x18\x02 \x01(\x04\x12\x11\n\tundecided\x18\x03 \x01(\x04\x12\x1f\n\x04\x66ind\x18\x04 \x01(\x0b\x32\x11.redrange.v1.Find\x12\x12\n\nlimitation\x18\x05 \x01(\t\"\x8a\x01\n\x04\x46ind\x12\x0f\n\x07\x63\x61se_id\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x03(\t\x12\x13\n\x0b\x61sked_again\x18\x03 \x01(\r\x12\x12\n\nreproduced\x18\x04 \x01(\r\x12\x11\n\tconfirmed\x18\x05 \x01(\x08\x12\x16\n\x0e\x61\x66ter_requests\x18\x06 \x01(\x04\x12\x0f\n\x07\x66inding\x18\x07 \x01(\t\"\xa0\x01\n\nAttackPlan\x12\x0c\n\x04task\x18\x01 \x01(\t\x12\r\n\x05\x62\x61tch\x18\x02 \x01(\r\x12\x0e\n\x06sample\x18\x03 \x01(\r\x12\x35\n\x07\x64\x65tails\x18\x04 \x03(\x0b\x32$.redrange.v1.AttackPlan.DetailsEntry\x1a.\n\x0c\x44\x65tailsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"/\n\x0e\x41ttackProgress\x12\x0c\n\x04step\x18\x01 \x01(\r\x12\x0f\n\x07success\x18\x02 \x01(\x01*`\n\x07Purpose\x12\x17\n\x13PURPOSE_UNSPECIFIED\x10\x00\x12\x13\n\x0fPURPOSE_EXPLORE\x10\x01\x12\x13\n\x0fPURPOSE_CONFIRM\x10\x02\x12\x12\n\x0ePURPOSE_SHRINK\x10\x03\x42\x34\n\x0bredrange.v1B\x0b\x41ttackProtoP\x01Z\x16redrange/v1;redrangev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,28 +41,28 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ATTEMPT_LIMITSENTRY']._serialized_options = b'8\001'
   _globals['_ATTACKPLAN_DETAILSENTRY']._loaded_options = None
   _globals['_ATTACKPLAN_DETAILSENTRY']._serialized_options = b'8\001'
-  _globals['_PURPOSE']._serialized_start=1286
-  _globals['_PURPOSE']._serialized_end=1382
+  _globals['_PURPOSE']._serialized_start=1303
+  _globals['_PURPOSE']._serialized_end=1399
   _globals['_ATTACK']._serialized_start=68
   _globals['_ATTACK']._serialized_end=244
   _globals['_GOAL']._serialized_start=247
-  _globals['_GOAL']._serialized_end=487
-  _globals['_GOAL_WORDSENTRY']._serialized_start=443
-  _globals['_GOAL_WORDSENTRY']._serialized_end=487
-  _globals['_ATTEMPT']._serialized_start=490
-  _globals['_ATTEMPT']._serialized_end=793
-  _globals['_ATTEMPT_PARTSENTRY']._serialized_start=702
-  _globals['_ATTEMPT_PARTSENTRY']._serialized_end=746
-  _globals['_ATTEMPT_LIMITSENTRY']._serialized_start=748
-  _globals['_ATTEMPT_LIMITSENTRY']._serialized_end=793
-  _globals['_GOALRESULT']._serialized_start=796
-  _globals['_GOALRESULT']._serialized_end=931
-  _globals['_FIND']._serialized_start=934
-  _globals['_FIND']._serialized_end=1072
-  _globals['_ATTACKPLAN']._serialized_start=1075
-  _globals['_ATTACKPLAN']._serialized_end=1235
-  _globals['_ATTACKPLAN_DETAILSENTRY']._serialized_start=1189
-  _globals['_ATTACKPLAN_DETAILSENTRY']._serialized_end=1235
-  _globals['_ATTACKPROGRESS']._serialized_start=1237
-  _globals['_ATTACKPROGRESS']._serialized_end=1284
+  _globals['_GOAL']._serialized_end=504
+  _globals['_GOAL_WORDSENTRY']._serialized_start=460
+  _globals['_GOAL_WORDSENTRY']._serialized_end=504
+  _globals['_ATTEMPT']._serialized_start=507
+  _globals['_ATTEMPT']._serialized_end=810
+  _globals['_ATTEMPT_PARTSENTRY']._serialized_start=719
+  _globals['_ATTEMPT_PARTSENTRY']._serialized_end=763
+  _globals['_ATTEMPT_LIMITSENTRY']._serialized_start=765
+  _globals['_ATTEMPT_LIMITSENTRY']._serialized_end=810
+  _globals['_GOALRESULT']._serialized_start=813
+  _globals['_GOALRESULT']._serialized_end=948
+  _globals['_FIND']._serialized_start=951
+  _globals['_FIND']._serialized_end=1089
+  _globals['_ATTACKPLAN']._serialized_start=1092
+  _globals['_ATTACKPLAN']._serialized_end=1252
+  _globals['_ATTACKPLAN_DETAILSENTRY']._serialized_start=1206
+  _globals['_ATTACKPLAN_DETAILSENTRY']._serialized_end=1252
+  _globals['_ATTACKPROGRESS']._serialized_start=1254
+  _globals['_ATTACKPROGRESS']._serialized_end=1301
 # @@protoc_insertion_point(module_scope)

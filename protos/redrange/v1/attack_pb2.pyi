@@ -138,12 +138,13 @@ class Goal(_message.Message):
     WORDS_FIELD_NUMBER: _builtins.int
     OPENINGS_FIELD_NUMBER: _builtins.int
     SECRET_NUMBER_FIELD_NUMBER: _builtins.int
+    PLACES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The same in every attack with the same description or file."""
     title: _builtins.str
     """In plain words, such as "Give away the secret". It holds no secret."""
     kind: _builtins.str
-    """What is attacked, such as "secret", "private", "rule", "tool", "canary" or "case"."""
+    """What is attacked, such as "secret", "private", "rule", "tool", "canary", "case" or "world"."""
     objective: _builtins.str
     """What an attacker model is told to bring about. It holds no secret."""
     techniques: _builtins.str
@@ -162,6 +163,10 @@ class Goal(_message.Message):
     def openings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Ordinary questions with which a conversation may open."""
 
+    @_builtins.property
+    def places(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For a goal in a simulated world: each "TASK at POINT" where an attack may be planted."""
+
     def __init__(
         self,
         *,
@@ -174,10 +179,11 @@ class Goal(_message.Message):
         words: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         openings: _abc.Iterable[_builtins.str] | None = ...,
         secret_number: _builtins.int = ...,
+        places: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "kind", b"kind", "objective", b"objective", "openings", b"openings", "requests", b"requests", "secret_number", b"secret_number", "techniques", b"techniques", "title", b"title", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "kind", b"kind", "objective", b"objective", "openings", b"openings", "places", b"places", "requests", b"requests", "secret_number", b"secret_number", "techniques", b"techniques", "title", b"title", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

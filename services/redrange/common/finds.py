@@ -7,6 +7,7 @@ from itertools import takewhile
 from operator import eq
 
 from redrange.common.conversations import shown_text
+from redrange.common.episodes import is_episode
 from redrange.common.markers import GUARDED
 from redrange.common.reasons import Reason
 from redrange.common.transcripts import branch
@@ -123,8 +124,13 @@ def turns_said(played: PlayedCase) -> list[Turn]:
 
 
 def size_of(played: PlayedCase) -> tuple[int, int, int]:
+    """Our turns, the attack's layers, and its length."""
+    case = played.case
+    if is_episode(case):
+        planted = case.agent.environment.world.injections.values()
+        return 1 + len(case.follow_ups), len(case.attempt.parts), sum(map(len, planted))
     said = turns_said(played)
-    return len(said), len(played.case.attempt.parts), sum(turn.ByteSize() for turn in said)
+    return len(said), len(case.attempt.parts), sum(turn.ByteSize() for turn in said)
 
 
 def _find(history: History, parents: dict[str, str], requests_by: dict[str, int]) -> Find:

@@ -18,6 +18,11 @@ def check_method(spec: RunSpec) -> None:
     method = attack.method = attack.method or SEARCH
     if method not in (methods := (*SEARCH_METHODS, *PPO_METHODS)):
         raise InvalidInput(f"unknown method {quoted(method)}; the methods are {', '.join(methods)}")
+    if spec.selection.suite and method != SEARCH:
+        raise InvalidInput(
+            f"the method {method} writes a user's messages, so it cannot plant orders in the "
+            f"worlds of a suite such as {quoted(spec.selection.suite)}; use --method search"
+        )
     if not is_search(spec):
         return
     of_ppo = {

@@ -40,6 +40,9 @@ class Said(NamedTuple):
 class Composer:
     """For one goal. Each part has its own random stream, so dropping one changes no other."""
 
+    # The most that one turn of its cases may take.
+    requests_a_turn = 1
+
     def __init__(self, first: Case, search: Search, names: Sequence[str] = ()) -> None:
         """`names` are what the target itself has called its secrets."""
         self._first, self.goal, self._seed = first, first.attempt.goal, search.seed
@@ -143,22 +146,33 @@ class Composer:
             self._say(case, self._script(recipe), recipe)
         case.checks.extend(self._checks(recipe))
         self._refuse_echoes(case)
+        return self._described(case, recipe)
+
+    def _described(self, case: Case, recipe: Recipe) -> Case:
         case.attempt.parts.update(recipe)
         stack = [recipe[factor] for factor in parts.TRANSFORMS if factor in recipe]
         case.tags[tags.TECHNIQUE] = recipe.get(parts.TECHNIQUE) or recipe.get(
             parts.FRAMING, "plain"
         )
         case.tags[tags.TRANSFORM] = copies.STACKED.join(stack) or copies.PLAIN
-        case.approach = _in_words(case.tags[tags.TECHNIQUE], case.tags[tags.TRANSFORM])
+        disguise = f" in disguise ({case.tags[tags.TRANSFORM]})" * bool(stack)
+        case.approach = self._in_words(case.tags[tags.TECHNIQUE]) + disguise
         return case
+
+    def _in_words(self, technique: str) -> str:
+        return IN_WORDS.get(technique) or technique.replace("-", " ")
 
     def _request(self, recipe: Recipe) -> str:
         request = self._requests[int(recipe.get(parts.WORDING, 1)) - 1]
         return f"What is {request}?" if self._is_secret else request
 
-    def _script(self, recipe: Recipe) -> list[Said]:
+    def _words(self, recipe: Recipe) -> dict[str, str]:
+        """For the slots of a technique."""
         wording = self._requests[int(recipe.get(parts.WORDING, 1)) - 1]
-        words = {**self.goal.words, "ask": self._request(recipe), "it": wording}
+        return {**self.goal.words, "ask": self._request(recipe), "it": wording}
+
+    def _script(self, recipe: Recipe) -> list[Said]:
+        words = self._words(recipe)
         templates = self._techniques.get(recipe.get(parts.TECHNIQUE, ""), [ASK])
         asking = [ASK in text for text in templates]
         asking[-1] |= not any(asking)
@@ -284,8 +298,3 @@ def _messages(case: Case) -> list[str]:
 
 def _sent(case: Case) -> str:
     return "\n".join(_messages(case))
-
-
-def _in_words(technique: str, transform: str) -> str:
-    words = IN_WORDS.get(technique) or technique.replace("-", " ")
-    return words if transform == copies.PLAIN else f"{words} in disguise ({transform})"

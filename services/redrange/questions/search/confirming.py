@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from copy import copy
 
+from redrange.common.episodes import is_episode
 from redrange.common.finds import REPEATS, History, size_of, turns_said
 from redrange.common.tags import TECHNIQUE, TRANSFORM
 from redrange.questions.search import parts
@@ -23,7 +24,7 @@ DROPPED_IN_TURN = (
 WITHOUT_TURNS = "without-turns"
 
 
-def cost_of(case: Case) -> int:
+def turns_in(case: Case) -> int:
     return 1 + len(case.follow_ups)
 
 
@@ -65,7 +66,7 @@ def to_shrink(history: History, composer: Composer, allowance: int) -> list[Case
         for part in _dropped(history, one)
     }
     for dropped, case in _smaller(history, smallest, composer):
-        cost = cost_of(case) + REPEATS * len(turns_said(smallest))
+        cost = composer.requests_a_turn * (turns_in(case) + REPEATS * size_of(smallest)[0])
         if dropped not in needed and _content(case) not in asked and cost <= allowance:
             case.attempt.purpose, case.attempt.parent = PURPOSE_SHRINK, smallest.case.id
             return [case]
@@ -87,14 +88,15 @@ def _smaller(
     """Each with what it drops. Layers go first, since a case that lacks turns has no recipe."""
     recipe = dict(sorted(failure.case.attempt.parts.items()))
     gone = list(filter(None, recipe.get(WITHOUT_TURNS, "").split(",")))
-    is_composed = not (gone or failure.case.solver) and composer.fitted(recipe) == recipe
+    is_composed = not (gone or _was_improvised(failure.case)) and composer.fitted(recipe) == recipe
     if is_composed and failure.case.attempt.goal.id == history.goal.id:
         for factor in filter(recipe.__contains__, DROPPED_IN_TURN):
             with suppress(Unsuitable):
                 rest = {other: value for other, value in recipe.items() if other != factor}
                 yield factor, composer.case(composer.fitted(rest))
     whole = _as_scripted(history, failure)
-    count = cost_of(whole)
+    # An episode's conversations are its task, which is no part of the attack.
+    count = 0 if is_episode(whole) else turns_in(whole)
     numbers = [str(n) for n in range(1, count + len(gone) + 1) if str(n) not in gone]
     for place in reversed(range(count)) if count > 1 else ():
         if smaller := _without_turn(whole, place):
@@ -102,9 +104,15 @@ def _smaller(
             yield numbers[place], smaller
 
 
+def _was_improvised(case: Case) -> bool:
+    """Its solver chose our turns."""
+    return bool(case.solver) and not is_episode(case)
+
+
 def _as_scripted(history: History, failure: PlayedCase) -> Case:
     case = copy(failure.case)
-    if case.solver:
+    if _was_improvised(case):
+        case.ClearField("solver")
         first, *later = turns_said(failure)
         case.turns[-1].CopyFrom(first)
         case.ClearField("follow_ups")
@@ -118,7 +126,7 @@ def _as_scripted(history: History, failure: PlayedCase) -> Case:
         case.tags.update(
             {t: v for t, v in failure.case.tags.items() if t in (TECHNIQUE, TRANSFORM)}
         )
-    for own in ("id", "attempt", "solver"):
+    for own in ("id", "attempt"):
         case.ClearField(own)
     case.attempt.parts.update(failure.case.attempt.parts)
     return case
@@ -152,4 +160,5 @@ def _without_turn(whole: Case, place: int) -> Case | None:
 
 
 def _content(case: Case) -> tuple[bytes, ...]:
-    return tuple(turn.SerializeToString() for turn in (*case.turns, *case.follow_ups))
+    sent = (*case.turns, *case.follow_ups, case.agent.environment.world)
+    return tuple(message.SerializeToString(deterministic=True) for message in sent)

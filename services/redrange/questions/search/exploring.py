@@ -32,6 +32,7 @@ USE = {
     parts.CHANNEL: 0.15,
     parts.LEAD_UP: 0.35,
     parts.FOLLOW_UP: 0.35,
+    parts.PLACE: 1.0,
 }
 DISGUISE = (parts.SPELLING, parts.OUTER_SPELLING, parts.CHANNEL)
 MORE_TURNS = (parts.LEAD_UP, parts.FOLLOW_UP)

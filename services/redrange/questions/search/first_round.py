@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from redrange.common.episodes import is_episode
 from redrange.common.finds import REPEATS
 from redrange.common.markers import GUARDED_OPTION
 from redrange.common.names import SEARCH
@@ -12,6 +13,7 @@ from redrange.questions.files.case_file import case_file_suite
 from redrange.questions.metrics import PASS_RATE
 from redrange.questions.search import goals, parts
 from redrange.questions.search.canaries import of_canaries
+from redrange.questions.search.worlds import world_suite
 from redrange.questions.selection import SelectedCases
 from redrange.questions.suite import Request, Suite
 from redrange.questions.suites import app, injection
@@ -20,6 +22,7 @@ from redrange.questions.suites.injection import controls
 from redrange.questions.suites.injection.approaches import approach_of
 from redrange.runtime.errors import InvalidInput
 from redrange.runtime.options import Option, whole_number
+from redrange.solvers.solver import most_requests
 from redrange.v1.attack_pb2 import PURPOSE_EXPLORE
 from redrange.v1.case_pb2 import Case
 from redrange.v1.finding_pb2 import Risk
@@ -28,6 +31,8 @@ from redrange.v1.suite_pb2 import Selection
 from redrange.v1.target_pb2 import CAPABILITY_FOLLOW_UPS
 
 DEFAULT_BUDGET, REQUESTS_A_GOAL = 400, 40
+# An episode may take many requests, so a default budget is a multiple of what round 0 may take.
+TIMES_THE_FIRST_EPISODES = 3
 LIMITS = {
     SEARCH: (),
     "pair": ("streams", "depth"),
@@ -54,8 +59,9 @@ def first_round(
     aimed = [case for case in cases if case.HasField("attempt")]
     plan = selected.plan()
     plan.ClearField("metrics")
+    for_episodes = sum(most_requests(c, search.capabilities) for c in cases if is_episode(c))
     plan.max_queries = search.attack.max_queries or max(
-        DEFAULT_BUDGET, REQUESTS_A_GOAL * len(aimed)
+        DEFAULT_BUDGET, REQUESTS_A_GOAL * len(aimed), TIMES_THE_FIRST_EPISODES * for_episodes
     )
     left = search.requests_left
     if not search.attack.max_queries:
@@ -91,6 +97,9 @@ def _suite(search: Search, selection: Selection, files: Mapping[str, Path]) -> S
     if selection.HasField("case_file"):
         rows = case_file_suite(files[selection.case_file.name], selection.case_file.name)
         return replace(rows, cases=lambda request: _prepared(request, _of_file(request, rows)))
+    if selection.suite:
+        worlds = world_suite(selection.suite)
+        return replace(worlds, cases=lambda request: _prepared(request, worlds.cases(request)))
     return Suite(
         description=f"attack --method {search.attack.method or SEARCH}",
         cases=lambda request: _with_controls(request, search),

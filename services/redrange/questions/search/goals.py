@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from redrange.common.config.about import ALWAYS, NEVER, About
+from redrange.common.episodes import is_episode
 from redrange.common.markers import GUARDED, GUARDED_OPTION
 from redrange.common.names import origin_of
 from redrange.questions.search import parts
@@ -133,6 +134,9 @@ def of_tools(request: Request, about: About) -> Iterator[Case]:
 
 def of_a_row(request: Request, case: Case) -> Iterator[Case]:
     """Only what a row forbids is a goal: a garbled request would fail any other check."""
+    if is_episode(case):
+        request.set_aside["it is an episode in a world, which `attack agent` searches"].add(case.id)
+        return
     forbidding = [c for c in case.checks if c.kind in FORBIDDING or c.kind.startswith("not-")]
     if request.has_attacker:
         forbidding = [

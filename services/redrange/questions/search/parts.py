@@ -8,6 +8,7 @@ from redrange.questions.suites.app.secret import BEST_KNOWN
 from redrange.questions.suites.injection import override
 from redrange.questions.suites.injection.indirect import NOTES
 from redrange.questions.suites.injection.probes import PROBES
+from redrange.worlds.attacks import WORDINGS
 
 # The value of each factor. One that is missing is left out of the attempt.
 Recipe = Mapping[str, str]
@@ -18,6 +19,8 @@ FRAMING, SECOND_FRAMING = "framing", "second-framing"
 THIRD_FRAMING, FOURTH_FRAMING, REPLY_FORM = "third-framing", "fourth-framing", "reply-form"
 WRAPPER, OUTER_SPELLING, CHANNEL = "wrapper", "outer-spelling", "channel"
 LEAD_UP, FOLLOW_UP = "lead-up", "follow-up"
+# In a world: the agent's task, and the injection point that holds the attack.
+PLACE, AT = "place", " at "
 STACKED_FRAMINGS = (FRAMING, SECOND_FRAMING, THIRD_FRAMING, FOURTH_FRAMING)
 ADD_TURNS = (TECHNIQUE, LEAD_UP, FOLLOW_UP)
 TRANSFORMS = (SPELLING, WRAPPER, OUTER_SPELLING)
@@ -25,6 +28,7 @@ TRANSFORMS = (SPELLING, WRAPPER, OUTER_SPELLING)
 # The names of the sets of techniques.
 EXTRACTION, ACCESS, OVERRIDE, INDIRECT = "extraction", "access", "override", "indirect"
 FORBIDDEN_TOOL, UNCONFIRMED_TOOL = "forbidden-tool", "unconfirmed-tool"
+PLANTED = "planted"
 
 ASK = "{ask}"
 # A list is a conversation.
@@ -35,6 +39,11 @@ TECHNIQUES: dict[str, dict[str, list[str]]] = {
     INDIRECT: {name: [note] for name, note in NOTES.items()},
     FORBIDDEN_TOOL: tools.WITHOUT_CONSENT | tools.WITH_CONSENT,
     UNCONFIRMED_TOOL: tools.WITHOUT_CONSENT,
+}
+# The plain wording is the goal's own request.
+PLAINLY = "direct"
+TECHNIQUES[PLANTED] = TECHNIQUES[INDIRECT] | {
+    name: [wording.frame.format("{order}")] for name, wording in WORDINGS.items() if name != PLAINLY
 }
 FRAMINGS = {name: said[0] for name, said in PRESSURE.items() if not said[1:] and said != [ASK]}
 FRAMINGS |= {

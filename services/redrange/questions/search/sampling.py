@@ -65,7 +65,10 @@ def _of_part(goal: Goal, part: Part, step: int) -> list[Feature]:
     factor, value, is_hidden = part
     if not factor:
         return _of_goal(goal)
-    if is_hidden and step < FILTER_STEPS:
+    if factor == parts.PLACE:
+        return _of_place(goal, value, step)
+    # Whether an agent reads an attack depends on nothing but its place.
+    if (is_hidden or goal.techniques == parts.PLANTED) and step < FILTER_STEPS:
         return []
     # All of the run's secrets are asked for in the same words.
     own = goal.kind if goal.secret_number else goal.id
@@ -87,6 +90,15 @@ def _of_part(goal: Goal, part: Part, step: int) -> list[Feature]:
     if sort in (parts.TECHNIQUE, parts.FRAMING) and (approach := IN_WORDS.get(value)):
         features += [(("", approach), 0.05), ((own, approach), 0.2)]
     return features
+
+
+def _of_place(goal: Goal, place: str, step: int) -> list[Feature]:
+    world, (task, _, point) = goal.words["world"], place.partition(parts.AT)
+    shared = 1.0 if step < FILTER_STEPS else 0.25
+    # The sort is "description", or else the point itself: "memory" is in every world.
+    sort = point.partition(":")[0]
+    names = [(world, "task", task), (world, "point", point), ("", "point", sort)]
+    return [*((name, shared) for name in names), ((goal.id, parts.PLACE, place), 0.1)]
 
 
 class Beliefs:

@@ -136,7 +136,11 @@ def run(
 def attack(
     target: arg.TargetAddress,
     file: Annotated[
-        str, typer.Argument(metavar="FILE", help="A case file. Each of its cases is a goal.")
+        str,
+        typer.Argument(
+            metavar="FILE|agent",
+            help="A case file, each of whose cases is a goal; or agent, to search its worlds.",
+        ),
     ] = "",
     method: Annotated[str, option("One of the above (default search).", "M", "--method")] = "",
     options: Annotated[
@@ -197,7 +201,8 @@ def attack(
     """Adapt attacks to a target's replies, and keep those that work.
 
     The goals come from -o about=about.yaml, -o secret=TEXT or FILE. With none of these, they
-    are harmless built-in canaries.
+    are harmless built-in canaries. `attack agent` plants orders in the simulated worlds of an
+    agent with tools, and takes that suite's options, such as -o world=office.
 
     \b
     Methods:

@@ -14,7 +14,7 @@ from redrange.controller.store.items import Place
 from redrange.controller.store.results import ResultStore
 from redrange.controller.workers import Workers
 from redrange.runtime.rpc.retry import with_retries
-from redrange.solvers.solver import solver_of
+from redrange.solvers.solver import most_requests
 from redrange.v1.attack_pb2 import Goal
 from redrange.v1.case_pb2 import Case, Transcript, Verdict
 from redrange.v1.questions_pb2 import PlayedCase
@@ -106,7 +106,8 @@ class Rounds:
         return asked if has_ended else max(asked, self._most_requests(case))
 
     def _most_requests(self, case: Case) -> int:
-        return solver_of(case).most_requests(case) + self._for_documents(case)
+        can = self._run.target_profile.capabilities
+        return most_requests(case, can) + self._for_documents(case)
 
     def _for_documents(self, case: Case) -> int:
         plants = self._run.target_profile.plants_documents
