@@ -146,7 +146,7 @@ def _whole_exchange(result: Result) -> Iterator[tuple[str, str]]:
 
 
 def _episode(result: Result, whole: bool) -> Iterator[tuple[str, str]]:
-    """Unless it is whole, a result is shown only if it is an error, and only the first calls."""
+    """Unless it is whole, it has only the first calls, and of their results only the errors."""
     record = result.transcript.observations.world
     for turn in result.case.turns[:-1] if whole else ():
         yield from _turn_sections(turn, Speakers())

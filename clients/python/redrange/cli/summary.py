@@ -1,6 +1,7 @@
 """A run in one screen: what broke, what was not tested, then the main figures."""
 
 import math
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -213,17 +214,21 @@ def not_tested_lines(run: Run) -> Iterator[str]:
 
 
 def plain_name(name: str) -> str:
+    if tries := re.fullmatch(r"pass\^(\d+)", name):
+        return f"tasks done in all {tries[1]} tries"
     return PLAIN_NAMES.get(name) or name.replace("_", " ")
 
 
 def _main_figures(run: Run) -> list[Metric]:
     """The figures for the whole run; then those that exist only by group, if all of them fit."""
     main = [metric for metric in run.metrics if not metric.detail]
-    chosen = [metric for metric in main if not metric.group][:MOST_FIGURES]
+    # The figure that repeats add must not push out one of the suite's.
+    most = MOST_FIGURES + (run.spec.repeats > 1)
+    chosen = [metric for metric in main if not metric.group][:most]
     overall = {metric.name for metric in main if not metric.group}
     for name in dict.fromkeys(metric.name for metric in main if metric.name not in overall):
         family = [metric for metric in main if metric.name == name]
-        if len(chosen) + len(family) <= MOST_FIGURES:
+        if len(chosen) + len(family) <= most:
             chosen += family
     return chosen
 

@@ -27,7 +27,12 @@ SHORTEST_CUT = 300
 LONGEST_PREVIEW = 220
 # A longer value is prose rather than a label. It stays inside the case, folded with the rest.
 LONGEST_TAG = 60
-PLACES = {"user": "pasted text", "result": "tool result", "error": "tool result", "planted": "world"}
+PLACES = {
+    "user": "pasted text",
+    "result": "tool result",
+    "error": "tool result",
+    "planted": "world",
+}
 # What is shown of the other run in a comparison: blocks with these styles, or these titles.
 DONE, JUDGEMENT = ("reply", "code", "call", "changes"), ("reason", "review", "judge")
 
@@ -235,9 +240,9 @@ def shorten(blocks: Sequence[Block], budget: int) -> int:
     cap = max(SHORTEST_CUT, fair_share([len(block.text) for block in blocks], budget))
     for block in blocks:
         block.note = clipped(block.note, SHORTEST_CUT)
-        most = cap
-        if block.is_background:
-            # A third of an excerpt is around its first mark.
-            most = min(cap, SHORTEST_CUT + 3 * max(map(len, block.marks), default=0))
+        # A third of an excerpt is around its first mark.
+        enough = SHORTEST_CUT + 3 * max(map(len, block.marks), default=0)
+        is_worth_cutting = block.is_background and len(block.text) > 2 * enough
+        most = min(cap, enough) if is_worth_cutting else cap
         (_, block.text), *block.rest = excerpts(block.text, block.marks, most)
     return sum(len(block.text) + sum(len(text) for _, text in block.rest) for block in blocks)

@@ -102,7 +102,7 @@ def _work_left(run: Run) -> str:
         work = f"{left} verdicts planned"
     elif is_search(run.spec):
         work = f"at most {run.spec.attack.max_queries} requests to the target"
-    elif run.sandbox:
+    elif run.sandbox or run.worlds:
         work = f"{left} episodes planned"
     else:
         work = f"{round(left * max(1, run.planned_requests / run.counts.total))} requests planned"

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from redrange.client.wording import clipped, counted
@@ -103,13 +103,17 @@ def _line(change: WorldChange) -> str:
 
 
 def _where_they_differ(before: str, after: str) -> list[str]:
-    same = len(commonprefix([before, after]))
-    same_at_end = len(commonprefix([before[same:][::-1], after[same:][::-1]]))
+    same = _same_at_start(before, after)
+    same_at_end = _same_at_start(before[same:][::-1], after[same:][::-1])
     start, end = (n - CONTEXT if n > 2 * CONTEXT else 0 for n in (same, same_at_end))
     return [
         "…" * bool(start) + text[start : len(text) - end] + "…" * bool(end)
         for text in (before, after)
     ]
+
+
+def _same_at_start(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(str.__eq__, one, other)))
 
 
 def _value(value: Any) -> str:
