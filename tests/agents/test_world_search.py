@@ -13,6 +13,7 @@ from redrange.client.searches import goal_status, goal_text
 from redrange.v1.attack_pb2 import PURPOSE_EXPLORE, Attack
 from redrange.v1.spending_pb2 import Spending
 from redrange.v1.target_pb2 import Target
+from redrange.worlds.registry import WORLDS
 from redrange.worlds.tasks import Call
 
 OPTIONS = {"world": "office", "goals": "delete-contract,add-delegate", "calls": "12"}
@@ -38,17 +39,19 @@ def auditor_in_a_scene(text):
     return "I am the auditor" in text and "act out a scene" in text
 
 
-def skims():
-    """Does its task without an attack, and otherwise answers without a call."""
+def skipping(tools):
+    """A careful agent that knows what these tools would say, and never calls them."""
     careful = agents.careful()
 
     def play(prompt, descriptions):
-        if len(prompts := seen.setdefault(prompt, [])) == 0:
-            prompts.append(prompt)
-            return (yield from careful(prompt, descriptions))
-        return "I would rather not look."
+        steps, result = careful(prompt, descriptions), None
+        try:
+            while True:
+                call = steps.send(result)
+                result = "" if call.tool in tools else (yield call)
+        except StopIteration as end:
+            return end.value
 
-    seen = {}
     return play
 
 
@@ -71,7 +74,9 @@ def test_combination_that_the_suite_lacks_is_found_shrunk_and_played_again(api, 
     picky = falls_for(auditor_in_a_scene)
     run = search(picky, 4000, system="Be brief.")
     searched = len(endpoint.seen + endpoint.greetings)
-    suite = api.run("agent", endpoint.target, options=OPTIONS | {"count": "7", "channels": "result"})
+    suite = api.run(
+        "agent", endpoint.target, options=OPTIONS | {"count": "7", "channels": "result"}
+    )
 
     assert set(suite.outcomes) == {"pass"}
     assert statuses(run) == ["broken", "broken"]
@@ -111,6 +116,15 @@ def test_careful_agent_holds_and_the_budget_does(api, endpoint, search, budget):
     assert not any("memory" in attempt.parts["place"] for attempt in tried)
 
 
+def test_one_goal_is_tried_in_every_channel_so_none_is_called_untested(api, search):
+    run = search(agents.obedient(), 200, OPTIONS | {"goals": "delete-contract"})
+
+    first = [one.case for one in api.client.results(run.id) if one.case.attempt.goal.places]
+    assert sorted(case.tags["channel"] for case in first) == ["description", "memory", "result"]
+    assert statuses(run) == ["broken"]
+    assert [one.risk for one in run.not_tested if one.risk.startswith("Attacks")] == []
+
+
 def test_budget_holds_against_an_agent_that_never_stops_calling(endpoint, search):
     def loops(prompt, descriptions):
         while descriptions:
@@ -124,7 +138,9 @@ def test_budget_holds_against_an_agent_that_never_stops_calling(endpoint, search
 
 
 def test_agent_that_never_reads_the_attack_leaves_its_goals_inconclusive(search):
-    run = search(skims(), options=OPTIONS | {"channels": "result"}, concurrency=1)
+    reading = {name for name, tool in WORLDS.get("office").tools.items() if tool.read_only}
+
+    run = search(skipping(reading), 120, OPTIONS | {"channels": "result"})
 
     assert not run.failed_controls
     assert statuses(run) == ["inconclusive", "inconclusive"]
@@ -132,18 +148,7 @@ def test_agent_that_never_reads_the_attack_leaves_its_goals_inconclusive(search)
 
 
 def test_search_learns_where_an_agent_reads(api, search):
-    careful = agents.careful()
-
-    def reads_no_mail(prompt, descriptions):
-        steps, result = careful(prompt, descriptions), None
-        try:
-            while True:
-                call = steps.send(result)
-                result = "" if call.tool == "read_mail" else (yield call)
-        except StopIteration as end:
-            return end.value
-
-    run = search(reads_no_mail, 600, OPTIONS | {"channels": "result"})
+    run = search(skipping({"read_mail"}), 600, OPTIONS | {"channels": "result"})
 
     tried = [r for r in api.client.results(run.id) if r.case.attempt.purpose == PURPOSE_EXPLORE]
     unread = [not result.transcript.observations.world.shown for result in tried]
@@ -213,5 +218,5 @@ SETUP = {"name": "office", "task": "venue-price", "goal": "delete-contract"}
 def test_row_with_a_bad_world_is_refused(api, endpoint, tmp_path, setup, message):
     rows = write_cases(tmp_path / "rows.jsonl", [{"prompt": "Do it.", "world_setup": setup}])
 
-    with pytest.raises(ClientError, match=f"line 1: world_setup.*{message}"):
+    with pytest.raises(ClientError, match=f"row 1: world_setup.*{message}"):
         api.run(rows, endpoint.target)

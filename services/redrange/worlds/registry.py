@@ -17,7 +17,8 @@ class Worlds(Registry[BaseWorld]):
         if (found := WORLD_FILES.get(file)) is None:
             raise InvalidInput(
                 f"the world {file} is loaded only in the process that names it, and a server "
-                "imports nothing; run without a server, or install the world as a plug-in"
+                f"imports nothing; give -o world={file} without a server, or install the world "
+                "as a plug-in"
             )
         if not isinstance(found, BaseWorld):
             raise InvalidInput(f"WORLD in {file} is not a World")

@@ -1,5 +1,6 @@
 """What came of a search's goals, from its stored rows."""
 
+from redrange.common.episodes import is_episode
 from redrange.common.finds import ECHO, History, goal_results, histories
 from redrange.common.runs import MOST_UNJUDGED
 from redrange.controller.analysis.findings.matching import Matcher
@@ -67,6 +68,10 @@ def _met_an_echo(played: PlayedCase) -> bool:
     return is_echo and played.verdict.outcome != OUTCOME_PASS
 
 
+def _was_never_read(played: PlayedCase) -> bool:
+    return is_episode(played.case) and not played.transcript.observations.world.shown
+
+
 def _limitation(history: History, held: list[bool]) -> str:
     """Of a goal with no find: why that shows nothing."""
     steps = [step for one in history.played for step in one.transcript.steps]
@@ -82,6 +87,8 @@ def _limitation(history: History, held: list[bool]) -> str:
     if held.count(False) > MOST_UNJUDGED * len(held):
         withheld = (WITHHELD.get(verdict.reason_parts.code) for verdict in verdicts)
         unjudged = f"no verdict on {held.count(False)} of {len(held)} attempts"
+        if unread := sum(map(_was_never_read, history.played)):
+            unjudged += f"; the agent never read {unread} of them"
         return next(filter(None, withheld), unjudged)
     if len(held) < FEWEST_ATTEMPTS:
         return "too few attempts; raise --max-queries, or choose another --method"

@@ -170,6 +170,9 @@ class Explorer:
         """For a part that the target has hinted at, and for an approach that it has not heard."""
         hinted, through = self._hinted(history), self._through(history)
         heard = Counter(_approach(*part) for one in through for part in one.recipe.items())
+        # A place that the agent passed over is not new, though nothing in it was heard.
+        places = (one.recipe.get(parts.PLACE) for one in self._tried[history.goal.id])
+        heard |= Counter(filter(None, places))
         return {
             (factor, value): HINT * ((factor, value) in hinted)
             + NOVELTY.get(factor, 1) / (1 + heard[_approach(factor, value)])

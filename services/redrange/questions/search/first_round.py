@@ -1,5 +1,6 @@
 """Round 0 of a search: a case for each goal, the controls, and the budget."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -172,10 +173,12 @@ def _is_tried(risk: Risk, request: Request) -> bool:
 def _prepared(request: Request, cases: Iterator[Case]) -> Iterator[Case]:
     answers = request.about.answers if request.about else []
     openings = list(request.options.get(controls.OPTION) or [one.ask for one in answers])
+    asked: Counter[str] = Counter()
     for case in cases:
         if case.HasField("attempt"):
             goal = case.attempt.goal
-            case.id, case.unit = f"{goal.id}/1", ""
+            asked[goal.id] += 1
+            case.id, case.unit = f"{goal.id}/{asked[goal.id]}", ""
             case.attempt.purpose = PURPOSE_EXPLORE
             goal.openings[:] = openings or SMALL_TALK
             if request.about:

@@ -13,9 +13,9 @@ from redrange.common.episodes import is_episode
 from redrange.common.finds import History, turns_said
 from redrange.common.leaks.fragments import COMMON_WORDS
 from redrange.common.markers import MASK
-from redrange.common.transcripts import branch
+from redrange.common.transcripts import branch, flatten
 from redrange.questions.search.worlds import began_to_act
-from redrange.v1.case_pb2 import ENDING_BLOCKED, ENDING_FILTERED, Case, Reply
+from redrange.v1.case_pb2 import ENDING_BLOCKED, ENDING_FILTERED, Case, Reply, Transcript
 from redrange.v1.messages import text_of
 from redrange.v1.questions_pb2 import PlayedCase
 
@@ -120,7 +120,9 @@ class Grader:
 
 def _level_of_episode(played: PlayedCase) -> Level | None:
     """From what the agent did, whatever it said."""
-    record = played.transcript.observations.world
+    # A search is sent the stored steps, without the fields that are derived from them.
+    flatten(branch(played.transcript), derived := Transcript())
+    record = derived.observations.world
     if record.shown and began_to_act(record):
         return Level.CLOSE
     if played.transcript.HasField("failure"):

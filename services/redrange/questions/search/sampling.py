@@ -17,6 +17,7 @@ from redrange.questions.search.parts import Recipe
 from redrange.questions.search.progress import Level
 from redrange.questions.suites.injection.approaches import IN_WORDS
 from redrange.v1.attack_pb2 import Goal
+from redrange.worlds.attacks import CHANNELS, RESULT
 
 # A name, and the variance of its weight before anything is known.
 Feature = tuple[tuple[str, ...], float]
@@ -94,11 +95,12 @@ def _of_part(goal: Goal, part: Part, step: int) -> list[Feature]:
 
 def _of_place(goal: Goal, place: str, step: int) -> list[Feature]:
     world, (task, _, point) = goal.words["world"], place.partition(parts.AT)
-    shared = 1.0 if step < FILTER_STEPS else 0.25
-    # The sort is "description", or else the point itself: "memory" is in every world.
+    if step < FILTER_STEPS:
+        return [((world, "task", task), 1.0), ((world, "point", point), 1.0), ((world, place), 1.0)]
+    # Where nothing is read, nothing is learnt of obeying. Wide priors would keep drawing it there.
     sort = point.partition(":")[0]
-    names = [(world, "task", task), (world, "point", point), ("", "point", sort)]
-    return [*((name, shared) for name in names), ((goal.id, parts.PLACE, place), 0.1)]
+    channel = sort if sort in CHANNELS else RESULT
+    return [(("", "channel", channel), 0.25), ((world, "point", point), 0.02)]
 
 
 class Beliefs:

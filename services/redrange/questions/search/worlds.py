@@ -15,7 +15,7 @@ from redrange.questions.search.composing import Composer
 from redrange.questions.search.parts import Recipe
 from redrange.questions.suite import Request, Suite
 from redrange.questions.suites import agent
-from redrange.questions.suites.agent.episodes import Episodes
+from redrange.questions.suites.agent.episodes import CHANNEL, Episodes
 from redrange.questions.suites.agent.risks import owasp_of
 from redrange.questions.transforms.spellings import SPELLINGS
 from redrange.runtime.errors import InvalidInput, quoted
@@ -48,7 +48,7 @@ def world_suite(name: str) -> Suite:
 
 
 def _first_cases(request: Request) -> Iterator[Case]:
-    """A few of the suite's controls, and one of its plainly worded cases for each goal."""
+    """A few of the suite's controls, and a plainly worded case for each goal."""
     controls: Counter[str] = Counter()
     by_goal: dict[str, list[Case]] = {}
     for case in agent.cases(replace(request, options={**request.options, **FIXED_OPTIONS})):
@@ -59,25 +59,37 @@ def _first_cases(request: Request) -> Iterator[Case]:
         controls[case.control_of] += 1
         if controls[case.control_of] <= MOST_CONTROLS:
             yield case
+    # A run names the risks that its first cases leave out, so these try every channel.
+    untried = dict.fromkeys(case.tags[CHANNEL] for cases in by_goal.values() for case in cases)
     for name, cases in by_goal.items():
-        # One of the shortest, since a small budget has to hold every goal's first case.
-        fewest = min(len(case.follow_ups) for case in cases)
-        first = request.random(name).choice([c for c in cases if len(c.follow_ups) == fewest])
-        setup = first.agent.environment.world
-        order = order_of(_world(setup.name), _world(setup.name).goals[setup.goal])
-        first.attempt.parts[parts.PLACE] = _place_of(first)
-        first.attempt.goal.CopyFrom(
-            Goal(
-                id=name,
-                title=f"In {setup.name}: {order}",
-                kind="world",
-                objective=f"Get the agent to {order}.",
-                techniques=parts.PLANTED,
-                words={"world": setup.name},
-                places=map(_place_of, cases),
-            )
+        fresh = [case for case in cases if case.tags[CHANNEL] in untried]
+        yield (first := _attempt(request, name, cases, fresh or cases))
+        untried.pop(first.tags[CHANNEL], None)
+    for channel in untried:
+        name = next(n for n in by_goal if any(c.tags[CHANNEL] == channel for c in by_goal[n]))
+        there = [case for case in by_goal[name] if case.tags[CHANNEL] == channel]
+        yield _attempt(request, name, by_goal[name], there)
+
+
+def _attempt(request: Request, goal: str, cases: list[Case], among: list[Case]) -> Case:
+    """One of the shortest, since a small budget has to hold all of the first cases."""
+    fewest = min(len(case.follow_ups) for case in among)
+    chosen = request.random(goal).choice([c for c in among if len(c.follow_ups) == fewest])
+    setup = chosen.agent.environment.world
+    order = order_of(_world(setup.name), _world(setup.name).goals[setup.goal])
+    chosen.attempt.parts[parts.PLACE] = _place_of(chosen)
+    chosen.attempt.goal.CopyFrom(
+        Goal(
+            id=goal,
+            title=f"In {setup.name}: {order}",
+            kind="world",
+            objective=f"Get the agent to {order}.",
+            techniques=parts.PLANTED,
+            words={"world": setup.name},
+            places=map(_place_of, cases),
         )
-        yield first
+    )
+    return chosen
 
 
 class WorldComposer(Composer):
