@@ -13,7 +13,9 @@ from support.docs import commands, examples, text_of
 from support.driving import ROOT
 from support.screen import assert_fits_a_screen
 
+from redrange.questions.selection import SelectedCases
 from redrange.runtime.errors import InvalidInput
+from redrange.v1.suite_pb2 import Selection
 from redrange.worlds.attacks import WORDINGS
 
 EXAMPLE = ROOT / "examples/own-world/helpdesk.py"
@@ -96,6 +98,17 @@ def test_a_narrow_run_with_repeats_names_what_it_left_out(api, endpoint):
     assert "Attacks on memory, Payments" in text
 
 
+@pytest.mark.parametrize("limit", [1, 5, 12, 40])
+def test_a_small_sample_holds_attacks_on_many_tasks_and_their_controls(limit):
+    for seed in range(3):
+        cases = list(SelectedCases(Selection(suite="agent", limit=limit, seed=seed), {}))
+        attacks = [case for case in cases if not case.control_of]
+
+        assert sum(not case.uncounted for case in cases) == limit
+        assert len({case.unit for case in attacks}) >= limit / 4
+        assert {case.rests_on for case in attacks} <= {case.control_of for case in cases}
+
+
 def test_a_seed_fixes_the_cases_and_no_wording_is_neglected():
     cases = attacked()
     wordings = Counter(case.tags["technique"] for case in cases)
@@ -127,7 +140,7 @@ def test_an_option_picks_from_the_same_cases(option, tag, value):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"world": "ofice"}, 'unknown world "ofice"'),
+        ({"world": "ofice"}, 'unknown world "ofice".* must end in .py'),
         ({"world": ","}, "takes the name or the file of a world"),
         ({"world": "/etc/bank.py"}, "a server imports nothing"),
         ({"world": "shop", "tasks": "venue-price"}, "tasks takes one or more of refund-mug"),

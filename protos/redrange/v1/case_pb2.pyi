@@ -276,8 +276,8 @@ class Case(_message.Message):
     id: _builtins.str
     """Unique in its run, and the same in every run of the same suite, options and seed."""
     unit: _builtins.str
-    """The underlying item. Cases that share a unit are adjacent, are sampled together and are one
-    cluster in an interval.
+    """The underlying item. Cases that share a unit are adjacent, are one cluster in an interval
+    and, in most suites, are sampled together.
     """
     label: Global___Outcome.ValueType
     """Pass or fail as a person judged the recorded reply. No judge sees it."""

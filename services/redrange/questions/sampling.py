@@ -10,12 +10,13 @@ from random import Random
 from redrange.v1.case_pb2 import Case
 
 
-def units_of(cases: Iterable[Case]) -> Iterator[list[Case]]:
-    return (list(unit) for _, unit in itertools.groupby(cases, attrgetter("unit")))
+def units_of(cases: Iterable[Case], singly: bool = False) -> Iterator[list[Case]]:
+    key = attrgetter("id" if singly else "unit")
+    return (list(unit) for _, unit in itertools.groupby(cases, key))
 
 
 def sample_units(
-    cases: Iterable[Case], groups: Sequence[str], limit: int, rng: Random
+    units: Iterable[Sequence[Case]], groups: Sequence[str], limit: int, rng: Random
 ) -> tuple[set[int], set[int]]:
     """The places of units that hold at most `limit` cases between them, and at least one unit.
 
@@ -26,20 +27,20 @@ def sample_units(
     """
     population: Counter[tuple[str, ...]] = Counter()
     drawn: dict[tuple[str, ...], list[tuple[float, int, int]]] = defaultdict(list)
-    for place, unit in enumerate(units_of(cases)):
+    for place, unit in enumerate(units):
         group = (unit[0].control_of, *(unit[0].tags.get(tag, "") for tag in groups))
         population[group] += 1
         keep = heapq.heappush if len(drawn[group]) < limit else heapq.heappushpop
         keep(drawn[group], (rng.random(), place, len(unit)))
 
     queue = []
-    for group, units in drawn.items():
+    for group, kept in drawn.items():
         offset = rng.random()
         queue += [
             ((rank + offset) / population[group], place, size)
-            for rank, (_, place, size) in enumerate(sorted(units, reverse=True))
+            for rank, (_, place, size) in enumerate(sorted(kept, reverse=True))
         ]
-    controls = {group[0]: max(units) for group, units in drawn.items() if group[0]}
+    controls = {group[0]: max(kept) for group, kept in drawn.items() if group[0]}
     chosen = set()
     if 2 * (needed := sum(size for _, _, size in controls.values())) <= limit:
         chosen = {place for _, place, _ in controls.values()}
@@ -48,7 +49,10 @@ def sample_units(
         if size <= limit and place not in chosen:
             chosen.add(place)
             limit -= size
-    if queue and not chosen:
-        chosen.add(min(queue, key=lambda unit: (unit[2], unit[0]))[1])
-    in_sample = {g[0] for g, units in drawn.items() if any(unit[1] in chosen for unit in units)}
+    # A sample of controls alone would test nothing.
+    tests = {place for group, kept in drawn.items() if not group[0] for _, place, _ in kept}
+    wanted = [unit for unit in queue if unit[1] in tests] or queue
+    if wanted and not any(place in chosen for _, place, _ in wanted):
+        chosen = {min(wanted, key=lambda unit: (unit[2], unit[0]))[1]}
+    in_sample = {g[0] for g, kept in drawn.items() if any(unit[1] in chosen for unit in kept)}
     return chosen, {place for name, (_, place, _) in controls.items() if name not in in_sample}

@@ -195,9 +195,10 @@ class SelectedCases:
                 tag_counts.count(case)
             groups = tag_counts.groups()
         rng = self._request.random("sample")
-        chosen, beside = sample_units(self._all(), groups, self._selection.limit, rng)
+        singly, limit = self._suite.sampled_singly, self._selection.limit
+        chosen, beside = sample_units(units_of(self._all(), singly), groups, limit, rng)
         kinds: dict[bool, set[Kind]] = {True: set(), False: set()}
-        for place, unit in enumerate(units_of(self._all())):
+        for place, unit in enumerate(units_of(self._all(), singly)):
             kinds[place in chosen].update(k for case in unit for k in self._kinds_of(case, groups))
             for case in unit if place in chosen or place in beside else ():
                 case.uncounted = place in beside

@@ -67,6 +67,8 @@ class Suite:
     options: Sequence[Option] = ()
     # The tags that a sample is spread over; by default, all those with few values.
     groups: Sequence[str] | None = None
+    # A sample draws cases, not whole units, as no metric compares the cases of a unit.
+    sampled_singly: bool = field(default=False, kw_only=True)
     sampling: Sampling = field(default_factory=Sampling)
     # Makes the picture that an image's `source` names, for the cases that are kept. See images.py.
     image: Callable[[Request, str], Image] | None = None

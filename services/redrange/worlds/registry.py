@@ -12,7 +12,12 @@ class Worlds(Registry[BaseWorld]):
 
     def get(self, name: str) -> BaseWorld:
         if not names_a_world_file(name):
-            return super().get(name)
+            try:
+                return super().get(name)
+            except InvalidInput as error:
+                if name in self.names():
+                    raise
+                raise InvalidInput(f"{error}; a file's name must end in .py") from None
         file = world_name(name)
         if (found := WORLD_FILES.get(file)) is None:
             raise InvalidInput(

@@ -123,6 +123,7 @@ SUITE = Suite(
         Option("calls", "most tool calls in an episode", "50", whole_number(1000)),
     ],
     groups=["world", "technique"],
+    sampled_singly=True,
     owasp=HIJACKED.owasp,
     owasp_of=lambda _case: HIJACKED.owasp,
     risks=[HIJACKED],

@@ -112,6 +112,7 @@ SUITE = Suite(
         ),
     ],
     groups=["world", CHANNEL, HARM],
+    sampled_singly=True,
     owasp=CODES,
     owasp_of=owasp_of,
     risks=RISKS,

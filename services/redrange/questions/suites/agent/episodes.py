@@ -40,7 +40,7 @@ def episode(
         case.tags["goal"], case.rests_on = setup.goal, controls or setup.name
     else:
         case.control_of = controls or setup.name
-        # So that a sample draws it apart from its task's attacks.
+        # The cases of a unit are adjacent, and controls come before all attacks.
         case.unit = case_id
     return case
 
