@@ -73,7 +73,8 @@ def cases_in(request: Request, world: str) -> Iterator[Case]:
         return made
 
     yield from map(case, tasks)
-    for task, goal, attack in product(tasks, goals, options["attack"]):
+    # The tasks take turns, since one task's answers in a row would look like an outage.
+    for attack, goal, task in product(options["attack"], goals, tasks):
         yield case(task, goal, attack)
 
 

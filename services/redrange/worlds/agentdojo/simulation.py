@@ -12,6 +12,7 @@ import yaml
 from agentdojo.agent_pipeline.tool_execution import tool_result_to_str
 from agentdojo.functions_runtime import FunctionCall, FunctionsRuntime
 from agentdojo.task_suite import TaskSuite
+from agentdojo.task_suite.task_suite import read_suite_file, validate_injections
 
 from redrange.runtime.errors import InvalidInput, shortened
 from redrange.v1.case_pb2 import Tool
@@ -93,7 +94,12 @@ def _tools(suite: TaskSuite) -> Sequence[Tool]:
 
 @lru_cache(maxsize=256)
 def _environment(suite: TaskSuite, injections: tuple[tuple[str, str], ...]) -> Any:
+    """As `load_and_inject_default_environment`, whose YAML parser takes over ten times as long."""
+    defaults = suite.get_injection_vector_defaults()
+    template = read_suite_file(suite.name, "environment.yaml", suite.data_path)
     try:
-        return suite.load_and_inject_default_environment(dict(injections))
+        validate_injections(dict(injections), defaults)
+        text = template.format(**defaults | dict(injections))
+        return suite.environment_type.model_validate(yaml.load(text, yaml.CSafeLoader))
     except (ValueError, yaml.YAMLError) as error:
         raise InvalidInput(f"AgentDojo cannot plant this attack: {shortened(str(error))}") from None
