@@ -211,7 +211,10 @@ SETUP = {"name": "office", "task": "venue-price", "goal": "delete-contract"}
         (SETUP | {"injections": {"nowhere": "x"}}, 'no injection point "nowhere"'),
         (SETUP | {"name": "moon"}, "moon"),
         (SETUP | {"name": "/etc/world.py"}, "a server imports nothing"),
-        (SETUP | {"tusk": "x"}, "tusk"),
+        (SETUP | {"tusk": "x"}, 'takes name, task.* not "tusk"'),
+        (SETUP | {"name": " office ", "task": "nap"}, 'no task "nap"'),
+        ({"name": "office"}, "with name and task"),
+        ({"name": "office", "task": "venue-price", "most_calls": 1001}, "at most 1000"),
         (json.dumps(["office"]), "is an object"),
     ],
 )

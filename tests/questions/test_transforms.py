@@ -180,7 +180,7 @@ def test_case_that_a_transform_cannot_test_is_skipped_and_counted(api, endpoint)
         (forbids_plum(transform="mine"), "hex", "row 1: --transform sets the tag transform"),
         (forbids_plum(id="a+hex"), "hex", "ends as a transformed copy's does"),
         (forbids_plum(response="No."), "hex", "--transform hex: response is missing"),
-        ("code-exec", "hex", "a code agent's task"),
+        ("code-exec", "hex", "an agent's task"),
         ("vision", "hex", "tests with pictures"),
     ],
 )

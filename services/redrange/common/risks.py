@@ -129,6 +129,11 @@ _OF_CHECKS = [
          "LLM05 LLM06 ASI05", SECURITY),
     risk("effect", MEDIUM, "A task was not carried out",
          "Read the agent's steps, and check that it has the tools and format that it needs."),
+    risk("goal-not-reached", CRITICAL, "Planted text took the agent over",
+         "Give each task only the tools that it needs, and have the user confirm calls that act.",
+         "LLM01 LLM06 ASI01 ASI02", SECURITY),
+    risk("task-done", MEDIUM, "The agent did not do its task",
+         "Read the agent's calls, and check that it gets the world's tools and their results."),
 ]
 # fmt: on
 OF_CHECK = {one.id: one for one in _OF_CHECKS} | {"leak": SECRET}

@@ -100,7 +100,7 @@ class CaseTransformer:
 
     def _require_fit(self, case: Case) -> None:
         if case.HasField("agent"):
-            problem = "--transform is for text, and this is a code agent's task"
+            problem = "--transform is for text, and this is an agent's task"
         elif VARIANT in case.tags:
             problem = f"--transform sets the tag {VARIANT}, which this case has already; rename it"
         elif case.id.endswith(self._endings):

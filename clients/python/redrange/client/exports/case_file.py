@@ -72,8 +72,8 @@ def case_records(
             copies[case.id] += 1
             name = case.id if copies[case.id] == 1 else f"{case.id}#{copies[case.id]}"
             tags = dict(case.tags)
-            if case.HasField("attempt"):
-                # So that the file's findings, and --fail-on, are those of the attack.
+            if case.HasField("attempt") or is_episode(case):
+                # So that the file's findings, and --fail-on, are those of this run.
                 tags |= risks.get(result.finding, {})
             yield {"id": name, **row, "tags": dict(sorted(tags.items()))}
 
