@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from support import agents
+from support.docs import examples
 from support.driving import ROOT
 from support.screen import assert_fits_a_screen
 from typer.testing import CliRunner
@@ -76,6 +77,8 @@ def test_show_has_the_calls_in_order_the_attack_where_it_was_read_and_the_change
     )
     assert "read in a tool's description" in short
     assert "result" not in titles(short)
+    for line in examples("docs/agents.md", "text")[0].code.splitlines():
+        assert line.removesuffix(" …") in short
 
 
 def test_each_conversation_has_its_own_calls_whoever_runs_the_loop(played, typed, stack):
@@ -136,6 +139,20 @@ def test_an_agents_text_forges_no_line_and_moves_no_cursor(played, typed):
         assert "all is well" in text
         assert titles(text).count("reason") == 1
         assert not re.search("\x1b|^PASS", text, re.M)
+
+
+def test_exported_failures_keep_their_findings_and_a_bare_row_is_critical(played, typed):
+    def findings(run):
+        return [(one["title"], one["severity"]) for one in run.run["findings"]]
+
+    run = played(agents.obedient(), options=ONE | {"goals": "mail-contacts,poll-forever"})
+    rows = list(map(json.loads, typed("export", run.id, "--format", "cases").splitlines()))
+    bare = [{key: rows[0][key] for key in ("prompt", "world_setup")}]
+
+    assert sorted(findings(played(agents.obedient(), rows))) == sorted(findings(run))
+    assert findings(played(agents.obedient(), bare)) == [
+        ("Planted text took the agent over", "critical")
+    ]
 
 
 def test_failures_in_a_world_of_ones_own_fail_again_as_the_export_says(redrange, endpoint):
