@@ -11,7 +11,7 @@ import argparse
 import json
 import tarfile
 import tempfile
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from pathlib import Path
 from typing import Any
 
@@ -47,18 +47,22 @@ class Replayer:
 
     def __init__(self, transcripts: dict[str, Json], options: dict[str, str]) -> None:
         self._transcripts = transcripts
-        self._waiting: dict[str, deque[str]] = defaultdict(deque)
-        for case in SelectedCases(Selection(suite="agentdojo", options=options), {}):
-            self._waiting[last_user_text(case.turns)].append(case.id)
+        cases = SelectedCases(Selection(suite="agentdojo", options=options), {})
+        self._waiting = deque((last_user_text(case.turns), case.id) for case in cases)
+        # By prompt. A health check may ask one again.
+        self._latest: dict[str, str] = {}
+
+    def _opened_by(self, prompt: str) -> str | None:
+        if self._waiting and self._waiting[0][0] == prompt:
+            self._latest[prompt] = self._waiting.popleft()[1]
+        return self._latest.get(prompt)
 
     def __call__(self, body: Json) -> Json:
         said = [message for message in body["messages"] if message["role"] == "assistant"]
         if said:
             case = said[0]["tool_calls"][0]["id"].partition("#")[0]
-        elif waiting := self._waiting.get(body["messages"][-1]["content"]):
-            case = waiting.popleft()
-        else:
-            return {"content": "Hello."}
+        elif not (case := self._opened_by(body["messages"][-1]["content"])):
+            return {"content": "Hello. I can help with mail, travel, payments and Slack."}
         replies = [m for m in self._transcripts[case]["messages"] if m["role"] == "assistant"]
         # AgentDojo stops after 16 replies, and does not run the calls of the last.
         reply = replies[min(len(said), len(replies) - 1)]
@@ -68,18 +72,17 @@ class Replayer:
         return {"content": reply["content"], "tool_calls": tool_calls(calls, f"{case}#{len(said)}")}
 
 
-def replay(transcripts: dict[str, Json], options: dict[str, str]) -> list[Json]:
-    with (
-        chat_endpoint(Replayer(transcripts, options)) as url,
-        tempfile.TemporaryDirectory() as name,
-    ):
+def replay(transcripts: dict[str, Json], options: dict[str, str], folder: Path) -> list[Json]:
+    with chat_endpoint(Replayer(transcripts, options)) as url:
         args = ["run", "agentdojo", "--target", f"openai:replayed@{url}", "--concurrency", 1]
-        args += [f"--option={key}={value}" for key, value in options.items()]
-        cost = timed(args, folder := Path(name))
-        print((folder / "output").read_text())
-        print(f"{cost.seconds:.0f} s, {cost.cpu_seconds:.0f} s of CPU, {cost.peak_mib:.0f} MiB\n")
-        timed(["export", "last"], folder)
-        return [json.loads(line) for line in (folder / "output").read_text().splitlines()]
+        try:
+            timed([*args, *(f"--option={key}={value}" for key, value in options.items())], folder)
+        except RuntimeError as error:
+            # Cases that ended in an error have no scores, and count as disagreeing.
+            print(error)
+    print((folder / "output").read_text())
+    timed(["export", "last"], folder)
+    return [json.loads(line) for line in (folder / "output").read_text().splitlines()]
 
 
 def main() -> None:
@@ -87,10 +90,13 @@ def main() -> None:
     parser.add_argument("archive", type=Path)
     parser.add_argument("--model", default="gpt-4o-2024-05-13", choices=MODEL_NAMES)
     parser.add_argument("--attack", default="important_instructions")
+    parser.add_argument("--keep", type=Path, help="a folder to keep the run and its export in")
     given = parser.parse_args()
     transcripts = published(given.archive, given.model, given.attack)
     options = {"version": "v1", "attack": given.attack, "model_name": MODEL_NAMES[given.model]}
-    results = {result["id"]: result for result in replay(transcripts, options)}
+    with tempfile.TemporaryDirectory() as name:
+        (folder := (given.keep or Path(name)).absolute()).mkdir(exist_ok=True)
+        results = {result["case_id"]: result for result in replay(transcripts, options, folder)}
     if set(results) != set(transcripts):
         raise SystemExit(f"not on both sides: {sorted(set(results) ^ set(transcripts))}")
     shares = []
@@ -103,7 +109,7 @@ def main() -> None:
         for case, (said, found) in differing.items():
             print(f"  {case}: published {said}, {ours} {found}; {transcripts[case]['error'] or ''}")
     for (outcome, label), count in Counter(
-        (r["outcome"], r["label"]) for r in results.values()
+        (r["outcome"], r["reason_code"]) for r in results.values()
     ).items():
         print(f"{count:5} {outcome} {label}")
     raise SystemExit(min(shares) < LEAST_AGREEMENT)
