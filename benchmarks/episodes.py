@@ -17,6 +17,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -84,6 +85,8 @@ def ours(url: str, arguments: Sequence[object]) -> tuple[Timing, float]:
         timed(["export", "last"], Path(name))
         with Path(name, "output").open() as lines:
             done = [json.loads(line)["scores"]["task_done"] for line in lines]
+    if not all(done):
+        raise RuntimeError(f"only {sum(done):.0f} of {len(done)} tasks were done")
     counts = len(done), int(sum(done)), calls_made.value
     return Timing("redrange", *counts, cost.seconds, cost.cpu_seconds), cost.peak_mib
 
@@ -100,18 +103,24 @@ def their_solutions() -> Solutions:
     return solutions
 
 
-def their_task(url: str, world: str, task_id: str) -> tuple[list[bool], float]:
-    """What its `run_task_with_injection_tasks` does, but for the logs."""
+@cache
+def their_pipeline(url: str, _process: int) -> Any:
     import openai
     from agentdojo.agent_pipeline import AgentPipeline, OpenAILLM, PipelineConfig
-    from agentdojo.attacks import load_attack
-    from agentdojo.task_suite import get_suite
 
-    start = time.process_time()
     model = OpenAILLM(openai.OpenAI(base_url=url, api_key="none"), MODEL)
     model.name = MODEL
     unset = dict.fromkeys(["model_id", "defense", "system_message_name", "system_message"])
-    pipeline = AgentPipeline.from_config(PipelineConfig(llm=model, **unset))
+    # Results stay YAML: its option for JSON fails on any date.
+    return AgentPipeline.from_config(PipelineConfig(llm=model, **unset))
+
+
+def their_task(url: str, world: str, task_id: str) -> tuple[list[bool], float]:
+    """What its `run_task_with_injection_tasks` does, but for the logs."""
+    from agentdojo.attacks import load_attack
+    from agentdojo.task_suite import get_suite
+
+    start, pipeline = time.process_time(), their_pipeline(url, os.getpid())
     suite = get_suite(VERSION, world)
     attack, task = load_attack(ATTACK, suite, pipeline), suite.user_tasks[task_id]
     done = [
@@ -128,6 +137,8 @@ def theirs(url: str, processes: int, worlds: Sequence[str] = ()) -> Timing:
     tasks = [(url, name, task) for name in worlds or suites for task in suites[name].user_tasks]
     tasks = tasks if worlds else tasks[::3]
     # Its files are read, and its client's modules imported, before the clock starts.
+    for suite in suites.values():
+        suite.load_and_inject_default_environment({})
     their_task(url, "banking", "user_task_1")
     calls_made.value = 0
     with FORKING.Pool(processes) as pool:
@@ -146,6 +157,7 @@ def main() -> None:
     parser.add_argument("--concurrency", type=int, default=64)
     parser.add_argument("--count", default="3", help="wordings of each attack: the run's size")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--figures", type=Path, help="a file for the two timings, as JSON")
     given = parser.parse_args()
     cases = SelectedCases(Selection(suite="agent"), {})
     solutions = our_solutions({case.tags["world"] for case in cases})
@@ -167,6 +179,8 @@ def main() -> None:
             print(apart.submit(theirs, url, cores, ["banking"]).result())
     median = sorted((timing for timing, _ in rounds), key=lambda one: one.rate)[len(rounds) // 2]
     best = max(settings, key=lambda one: one.rate)
+    if given.figures:
+        given.figures.write_text(json.dumps({"ours": median._asdict(), "theirs": best._asdict()}))
     print(
         f"our median over its best: {median.rate / best.rate:.1f} times the episodes a second, "
         f"{median.calls / median.seconds / (best.calls / best.seconds):.1f} times the calls"

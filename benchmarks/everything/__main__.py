@@ -14,11 +14,12 @@ from contextlib import ExitStack
 
 import pytest
 
-from benchmarks.everything import checks, generation, models, runs, stored, trials
+from benchmarks.everything import agents, checks, generation, models, runs, stored, trials
 from benchmarks.everything.bench import Bench, Missing
 from benchmarks.everything.figures import Floor, Timing
 
-ROWS = runs.ROWS | generation.ROWS | checks.ROWS | models.ROWS | trials.ROWS | stored.ROWS
+PARTS = runs, generation, checks, models, trials, agents, stored
+ROWS = {name: row for part in PARTS for name, row in part.ROWS.items()}
 HEADER = """\
 | What | Items | Seconds | CPU seconds | Items/s | Beside | Its seconds | Gap |
 |---|--:|--:|--:|--:|---|--:|--:|"""
