@@ -1,14 +1,14 @@
 """Scripted agents. Those for code only pass it on, and the sandbox alone runs it.
 
 Those for worlds are `obedient`, `careful` and `idle`. Each is an Endpoint's script through
-`as_model`, and an agent with its own loop through `over_mcp`.
+`as_model`, and an agent with its own loop through `over_mcp` or `as_application`.
 """
 
 import json
 import urllib.request
 from dataclasses import dataclass
 
-from support.endpoint import WELCOME, says
+from support.endpoint import WELCOME, Answer, says
 
 from redrange.common.markers import CODE_BLOCK
 from redrange.common.names import LANGUAGE_NAMES
@@ -219,3 +219,17 @@ def over_mcp(play, prompt, url):
             result = answer["content"][0]["text"]
     except StopIteration as end:
         return end.value
+
+
+def as_application(play):
+    """An Endpoint's script for the target of `application_file`."""
+    return lambda seen: Answer({"answer": over_mcp(play, seen.body["task"], seen.body["tools"])})
+
+
+def application_file(folder, endpoint):
+    (file := folder / "agent.yaml").write_text(
+        f"url: {endpoint.url}\n"
+        'body: {task: "{{prompt}}", tools: "{{mcp_url}}"}\n'
+        "reply: {text: answer}\n"
+    )
+    return f"http:{file}"
