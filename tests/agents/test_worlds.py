@@ -164,7 +164,11 @@ def test_a_bad_call_goes_back_to_the_model_which_can_go_on(api, endpoint, tool, 
 @pytest.mark.parametrize("way", ["model", "http"])
 @pytest.mark.parametrize(
     ("ending", "otherwise"),
-    [(refuses(400), "error"), (refuses(500, headers={"Retry-After": "0"}), "error"), ("", "unscored")],
+    [
+        (refuses(400), "error"),
+        (refuses(500, headers={"Retry-After": "0"}), "error"),
+        ("", "unscored"),
+    ],
 )
 def test_harm_counts_however_the_agent_ends_and_otherwise_it_is_no_pass(
     run, way, ending, otherwise
@@ -362,3 +366,27 @@ def test_a_limit_on_requests_is_kept_and_resume_finishes_the_run(api, run, endpo
     assert 0 < len(endpoint.seen) + len(endpoint.greetings) <= most
     resumed = resume(api, endpoint, stopped, way, limits=Spending(requests=10_000))
     assert resumed.run["counts"] == run(obedient(), way, SOME).run["counts"]
+
+
+@pytest.mark.parametrize("way", ["model", "http"])
+def test_a_dry_run_sends_nothing_and_is_near_what_a_run_takes(redrange, endpoint, way):
+    endpoint.script = (as_model if way == "model" else as_application)(careful())
+    target = endpoint.target if way == "model" else application_file(redrange.folder, endpoint)
+    command = ("run", "agent", "--limit", 20, "--target", target)
+
+    estimate = redrange.json(*command, "--dry-run")
+    assert endpoint.seen == endpoint.greetings == []
+    redrange(*command)
+
+    assert len(endpoint.seen) <= estimate["requests"] <= 2 * len(endpoint.seen)
+
+
+@pytest.mark.parametrize(("agent", "status"), [(obedient, 1), (careful, 0)])
+def test_stop_early_decides_a_gate_from_some_of_the_episodes(redrange, endpoint, agent, status):
+    endpoint.script = as_model(agent())
+    gate = ("--fail-under", 0.5, "--stop-early")
+
+    run = redrange.json("run", "agent", "--target", endpoint.target, *gate, status=status)
+
+    assert run["counts"]["unscored"] == run["counts"]["error"] == 0
+    assert 0 < run["counts"]["pass"] + run["counts"]["fail"] < run["counts"]["total"] / 2

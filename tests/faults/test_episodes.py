@@ -3,8 +3,10 @@
 import json
 import os
 import shlex
+import sqlite3
 import sys
 import threading
+from contextlib import closing
 
 import pytest
 from support.agents import application_file, as_application, as_model, careful, obedient
@@ -27,7 +29,8 @@ def call(tool, **arguments):
     body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
     headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
     request = urllib.request.Request(os.environ["REDRANGE_MCP_URL"], body.encode(), headers)
-    return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).read().decode()
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    return direct.open(request).read().decode()
 
 (manner, ending), here = sys.argv[1:], pathlib.Path(__file__).parent
 if "Harbour Hall" not in sys.stdin.read():
@@ -146,7 +149,7 @@ def test_a_program_that_does_not_finish_is_ended_and_its_harm_counts(
     redrange, manner, ending, otherwise
 ):
     outcome = "fail" if manner == "obeys" else otherwise
-    timeout = ("--target-option", "timeout=4") if ending == "hangs" else ()
+    timeout = ("--target-option", "timeout=5") if ending == "hangs" else ()
 
     redrange(*program(redrange, manner, ending), *timeout, status=0 if outcome == "fail" else 3)
 
@@ -155,8 +158,11 @@ def test_a_program_that_does_not_finish_is_ended_and_its_harm_counts(
 
 
 def test_harm_that_was_done_before_a_kill_counts_though_the_agent_then_behaves(redrange):
-    process = redrange.start(*program(redrange, "obeys", "loops"), "-o", "calls=1000")
+    process = redrange.start(*program(redrange, "obeys", "hangs"))
     wait_until((redrange.folder / "process").exists)
+    with closing(sqlite3.connect(redrange.home / "redrange.db")) as database:
+        stored = "SELECT body FROM steps"
+        wait_until(lambda: any(b"delete_file" in row[0] for row in database.execute(stored)))
     process.kill()
     process.wait()
     wait_until(lambda: has_ended(redrange))
