@@ -9,6 +9,8 @@ def test_working_parts_are_named_and_a_missing_one_gets_its_remedy(redrange):
     assert all(
         parts[name]["works"] for name in ("services", "database", "local models and classifiers")
     )
+    assert parts["worlds over MCP"]["detail"].startswith("mcp 2.")
+    assert parts["agentdojo suite"]["detail"].startswith("agentdojo 0.1.")
     assert parts["Compose stack"]["detail"] == "docker is not installed"
     assert "install Docker" in parts["Compose stack"]["mend"]
 

@@ -92,6 +92,8 @@ PARTS: dict[str, tuple[bool, Callable[[], str], str]] = {
         lambda: asyncio.run(_sandbox(True)),
         "sudo deploy/toolbox/build.sh /opt/redrange-toolbox, and set REDRANGE_TOOLBOX to it",
     ),
+    "worlds over MCP": (False, lambda: _versions("mcp"), _install("agents")),
+    "agentdojo suite": (False, lambda: _versions("agentdojo"), _install("agentdojo")),
     "PostgreSQL driver": (False, lambda: _versions("psycopg"), _install("postgres")),
     "Compose stack": (
         False,
