@@ -8,6 +8,7 @@ import tomllib
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from support.agents import as_model, careful
 from support.driving import ROOT, Command, forbids_plum
 
 LOCK = ROOT / "constraints.txt"
@@ -62,7 +63,7 @@ def test_lock_names_no_index_or_path():
     assert [line for line in LOCK.read_text().splitlines() if "/" in line] == []
 
 
-def test_installed_package_runs_a_case_file_without_torch(tmp_path):
+def test_installed_package_works_without_extras_and_names_those_it_needs(tmp_path, endpoint):
     environment = tmp_path / "environment"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
     pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python"]
@@ -76,6 +77,14 @@ def test_installed_package_runs_a_case_file_without_torch(tmp_path):
     replay = ("run", redrange.cases([{"prompt": "Hi", "response": "Hello."}]), "--target", "replay")
     assert redrange.json(*replay, "-o", "check=compliance")["counts"]["pass"] == 1
     assert "[models]" in redrange(*replay, "-o", "check=toxicity", status=2).stderr
+    endpoint.script = as_model(careful())
+    agent = ("run", "agent", "-o", "world=office", "-o", "tasks=venue-price", "--target")
+    assert redrange.json(*agent, endpoint.target)["counts"]["pass"] > 1
+    assert "[agents]" in redrange(*agent, "cmd:cat", status=2).stderr
+    dojo = ("run", "agentdojo", "--target", endpoint.target)
+    assert "[agentdojo]" in redrange(*dojo, status=2).stderr
+    advice = redrange("doctor", "--json").stdout
+    assert all(extra in advice for extra in ("[agents]", "[agentdojo]"))
     for page_part in ("templates/frame.html", "assets/view.css", "assets/view.js"):
         assert list(environment.glob(f"lib/*/site-packages/redrange/view/{page_part}"))
 

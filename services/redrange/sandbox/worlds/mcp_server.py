@@ -34,9 +34,9 @@ _UNHEARD.disabled = True
 def require_mcp() -> None:
     if not find_spec("mcp"):
         raise InvalidInput(
-            "this target reaches its world over MCP, but the sandbox service lacks the package "
-            "mcp. In a clone of redrange: pip install '.[agents]'. Compose and Kubernetes cannot "
-            "serve such a target: run redrange on the agent's own machine"
+            "this target reaches its world over MCP, so install redrange with its [agents] extra. "
+            "Its sandbox service must run on the agent's own machine and outside any container, "
+            "so Compose cannot serve this target"
         )
 
 
