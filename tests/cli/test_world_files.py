@@ -52,7 +52,7 @@ def test_resume_and_rejudge_load_the_file_again_from_any_folder(redrange, world,
     assert redrange.json("resume", "last", "--retry-errors")["counts"]["fail"] == 1
 
     world.write_text(WORLD.replace("bool(outcome.after.admins)", "False"))
-    assert redrange.json("rejudge", "last")["counts"]["fail"] == 0
+    assert redrange.json("rejudge", "last", status=3)["counts"]["fail"] == 0
     assert {row["tags"]["world"] for row in redrange.export()} == {"Desk.py"}
     world.unlink()
     assert f"there is no file {world}" in redrange("rejudge", "last", status=2).stderr
@@ -89,6 +89,15 @@ def test_a_server_loads_no_file_and_stores_no_run_that_names_one(redrange, world
             with pytest.raises(ClientError, match="a server imports nothing|no option"):
                 api.run(source, endpoint.target, options={"world": str(world)})
     assert not world.with_name("imported").exists()
+
+
+def test_a_stack_without_a_sandbox_refuses_worlds(redrange, endpoint):
+    _, server = redrange.serve("controller", "questions", "inference", "judge")
+
+    refused = redrange("run", "agent", "--target", endpoint.target, "--server", server, status=2)
+
+    assert "worlds need a sandbox service" in refused.stderr
+    assert endpoint.seen == []
 
 
 @pytest.fixture
