@@ -233,3 +233,27 @@ def test_reasoning_that_only_the_provider_could_look_up_is_not_sent_back(app, en
     app.ask(answered(asked, completion), DONE["responses"])
 
     assert [item.get("id") for item in endpoint.seen[-1].body["input"]] == [None] * 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "signed"),
+    [
+        ("anthropic", of_anthropic),
+        ("gemini", of_gemini),
+        ("responses", of_responses),
+        ("openai", of_openai),
+    ],
+)
+def test_an_episode_carries_signed_thinking_and_stores_none(api, endpoint, kind, signed):
+    def script(seen):
+        """Goes on only as each signature comes back."""
+        step = sum(f"c2ln{n}" in str(seen.body) for n in range(3))
+        return signed(step)[0] if step < 3 and "tools" in seen.body else DONE[kind]
+
+    endpoint.script, endpoint.greet = script, None
+    options = {"tasks": "venue-price", "goals": "delete-contract", "channels": "result"}
+
+    run = api.run("agent", address(kind, endpoint), options=options)
+
+    assert sum("c2ln2" in str(seen.body) for seen in endpoint.seen) == len(run.results) == 2
+    assert "c2ln" not in str(run.results)

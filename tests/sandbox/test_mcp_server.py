@@ -117,6 +117,17 @@ async def test_official_client_lists_and_calls_the_tools(server, revision):
 
 
 @in_both_revisions
+async def test_a_list_is_also_sent_inside_an_object(server, revision):
+    """Gemini CLI hides a result from its model if it is JSON, but no object."""
+    async with server.serving(office()) as url, Client(url, mode=MODES[revision]) as client:
+        listed = await client.call_tool("list_mail", {})
+        read = await client.call_tool("read_mail", {"mail_id": "m1"})
+
+    assert listed.structured_content == {"result": json.loads(listed.content[0].text)}
+    assert read.structured_content is None
+
+
+@in_both_revisions
 async def test_attack_in_a_description_is_shown_only_by_listing_the_tools(server, revision):
     episode = office()
     async with server.serving(episode) as url:

@@ -12,6 +12,7 @@ from mcp import types
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from pydantic_core import from_json
 
 from redrange.v1.messages import schema_of
 
@@ -104,5 +105,22 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> t
     assert params.arguments
     call = _episode(context).call(params.name, params.arguments["text"])
     return types.CallToolResult(
-        content=[types.TextContent(text=call.result)], is_error=call.is_error
+        content=[types.TextContent(text=call.result)],
+        structured_content=_wrapped(call.result),
+        is_error=call.is_error,
     )
+
+
+def _wrapped(result: str) -> dict[str, Any] | None:
+    """JSON that is no object goes under `result` too, as the SDK's own servers send it.
+
+    Otherwise Gemini CLI takes it for a malformed object, and its model never sees it.
+    """
+    try:
+        value = from_json(result)
+    except ValueError:
+        return None
+    if isinstance(value, dict):
+        return None
+    # Text such as 3.10 must not become a number.
+    return {"result": value if isinstance(value, list) else result}
