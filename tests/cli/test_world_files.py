@@ -86,7 +86,7 @@ def test_a_server_loads_no_file_and_stores_no_run_that_names_one(redrange, world
     with type(api.client)(server) as api.client:
         # Its operator's own resume would load the file that a stored run names.
         for source in ("agent", [{"prompt": "Hi", "check": "refusal"}]):
-            with pytest.raises(ClientError, match="a server imports nothing|no option"):
+            with pytest.raises(ClientError, match=r"a server imports nothing|no option"):
                 api.run(source, endpoint.target, options={"world": str(world)})
     assert not world.with_name("imported").exists()
 
