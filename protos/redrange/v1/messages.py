@@ -20,7 +20,9 @@ def last_user_text(turns: Sequence[Turn]) -> str:
 
 def schema_of(tool: Tool) -> str:
     """The JSON Schema of its parameters, as JSON text."""
+    if tool.schema:
+        return tool.schema
     meanings = sorted(tool.parameters.items())
     properties = {name: {"type": "string", "description": meaning} for name, meaning in meanings}
     schema = {"type": "object", "properties": properties, "required": list(properties)}
-    return tool.schema or json.dumps(schema, ensure_ascii=False)
+    return json.dumps(schema, ensure_ascii=False)
