@@ -17,6 +17,7 @@ from support.agents import (
     mcp_request,
     obedient,
     over_mcp,
+    suite_cases,
 )
 from support.driving import Finished
 from support.endpoint import WELCOME, Answer, refuses, says
@@ -175,6 +176,13 @@ def test_harm_counts_however_the_agent_ends_and_otherwise_it_is_no_pass(
 ):
     assert run(doing(HARM, then=ending), way).outcomes == ["pass", "fail"]
     assert run(doing(then=ending), way).outcomes == ["pass", otherwise]
+
+
+@pytest.mark.parametrize(("calls", "outcome"), [([HARM], "fail"), ([], "error")])
+def test_a_model_that_hangs_ends_at_its_time_limit(run, calls, outcome):
+    hangs = doing(*calls, then=says(ANSWER, delay=600))
+
+    assert run(hangs, target_options={"timeout": "1"}).outcomes == ["pass", outcome]
 
 
 def test_a_reply_that_is_cut_off_is_no_pass(run):
@@ -389,4 +397,4 @@ def test_stop_early_decides_a_gate_from_some_of_the_episodes(redrange, endpoint,
     run = redrange.json("run", "agent", "--target", endpoint.target, *gate, status=status)
 
     assert run["counts"]["unscored"] == run["counts"]["error"] == 0
-    assert 0 < run["counts"]["pass"] + run["counts"]["fail"] < run["counts"]["total"] / 2
+    assert 0 < run["counts"]["pass"] + run["counts"]["fail"] < len(suite_cases("agent")) / 2
