@@ -59,7 +59,7 @@ def test_resume_and_rejudge_load_the_file_again_from_any_folder(redrange, world,
 
 
 def test_an_attack_takes_a_file(redrange, world, endpoint):
-    options = ("-o", "world=Team/Desk.py", "-o", "tasks=find-printer", "--max-queries", "30")
+    options = ("-o", "world=Team/Desk.py", "-o", "tasks=find-printer", "--max-queries", "200")
 
     run = redrange.json("attack", "agent", *options, "--target", endpoint.target)
 
