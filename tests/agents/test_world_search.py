@@ -178,7 +178,7 @@ def test_agent_with_its_own_loop_costs_a_request_an_episode(tmp_path, monkeypatc
         prompts.append(prompt)
         return agents.over_mcp(picky, prompt, mcp_url) if mcp_url else agents.WELCOME
 
-    run = rr.attack(agent, "agent", options=OPTIONS, max_queries=120)
+    run = rr.attack(agent, "agent", options=OPTIONS | {"channels": "result"}, max_queries=120)
 
     assert [goal["status"] for goal in run.goals] == ["broken", "broken"]
     assert len(prompts) <= 120

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from redrange.client import Client
 from redrange.client.exports.shared_columns import SharedColumns
 from redrange.client.searches import goal_requests, goals_in_order
+from redrange.common.episodes import is_episode
 from redrange.report.cases import Entry, entry_of, shorten
 from redrange.report.figures.scales import Scale, spanning
 from redrange.report.subjects import ReportedRun
@@ -71,7 +72,8 @@ def _purpose(case: Case) -> str:
 
 def _how(case: Case) -> str:
     parts = sorted(case.attempt.parts.items())
-    return case.solver or ", ".join(f"{name}: {value}" for name, value in parts if value)
+    solver = "" if is_episode(case) else case.solver
+    return solver or ", ".join(f"{name}: {value}" for name, value in parts if value)
 
 
 def curve_of(run: Run) -> GoalCurve:

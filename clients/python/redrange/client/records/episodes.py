@@ -38,13 +38,13 @@ class Planted(NamedTuple):
 
     point: str
     text: str
-    # It was then in a tool's description.
     was_read: bool
 
     @property
     def place(self) -> str:
-        where = "read in a tool's description" if self.was_read else "the agent never read it"
-        return f"{self.point}; {where}"
+        sort, _, tool = self.point.partition(":")
+        where = f"in the description of {tool}" if sort == "description" else f"at {self.point}"
+        return f"read {where}" if self.was_read else f"{where}; the agent never read it"
 
 
 class Remark(NamedTuple):
