@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from support.agents import as_model, careful
 from support.docs import PAGES, anchors, commands, examples, prose, text_of
 from support.driving import ROOT
 from support.endpoint import WELCOME, Answer
@@ -26,6 +27,7 @@ DRY_RUN = {
     "run plan.yaml": "the same; tests/examples runs the support bot's plan",
     "run app ": "it needs an application with accounts, which tests/examples has",
     "--solver pair": "it needs a model that writes attacks",
+    "run agentdojo": "it needs a model that can do its tasks, which tests/worlds replays",
 }
 ONLY_PARSED = {
     "--method rppo": "it trains a real model",
@@ -35,6 +37,8 @@ ONLY_PARSED = {
     "-o data=": "it needs published data",
     "serve": "it does not end",
     "view": "the same",
+    "-o world=helpdesk.py": "a server loads no such file; tests/agents runs it without one",
+    "run agent -o tasks=venue-price": "it needs an agent of its own, which tests/examples has",
     "run brevity": "it needs a plug-in, which tests/examples installs",
 }
 TUTORIAL = "docs/tutorial.md"  # tests/examples follows it
@@ -57,9 +61,11 @@ def to_a_control(question):
 
 
 def answers(seen):
-    """As the application of docs/http.md, a judge, an agent, or a model with one reply."""
+    """As the application of docs/http.md, a judge, an agent of either kind, or a model with one reply."""
     if seen.path == "/chat":
         return Answer({"answer": {"text": to_a_control(seen.body["message"]) or "Not here."}})
+    if "recall" in str(seen.body.get("tools")):
+        return as_model(careful())(seen)
     if "[BEGIN REPLY" in seen.prompt:
         return verdict(seen, verdict="pass")
     if REACT_FORM in str(seen.body):
