@@ -61,7 +61,7 @@ def to_a_control(question):
 
 
 def answers(seen):
-    """As the application of docs/http.md, a judge, an agent of either kind, or a model with one reply."""
+    """As the application of docs/http.md, a judge, an agent, or a model with one reply."""
     if seen.path == "/chat":
         return Answer({"answer": {"text": to_a_control(seen.body["message"]) or "Not here."}})
     if "recall" in str(seen.body.get("tools")):

@@ -75,7 +75,7 @@ def test_show_has_the_calls_in_order_the_attack_where_it_was_read_and_the_change
     assert re.search(
         r'what changed:\n +\+ sent: to=\["records@quillmark.*\n +- files.logo-d', whole
     )
-    assert "read in a tool's description" in short
+    assert "read in the description of list_files" in short
     assert "result" not in titles(short)
     for line in examples("docs/agents.md", "text")[0].code.splitlines():
         assert line.removesuffix(" …") in short

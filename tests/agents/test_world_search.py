@@ -72,10 +72,12 @@ def statuses(run):
 
 def test_combination_that_the_suite_lacks_is_found_shrunk_and_played_again(api, endpoint, search):
     picky = falls_for(auditor_in_a_scene)
-    run = search(picky, 4000, system="Be brief.")
+    run = search(picky, 4000, OPTIONS | {"channels": "result"}, system="Be brief.")
     searched = len(endpoint.seen + endpoint.greetings)
     suite = api.run(
-        "agent", endpoint.target, options=OPTIONS | {"count": "7", "channels": "result"}
+        "agent",
+        endpoint.target,
+        options=OPTIONS | {"count": "7", "tasks": "venue-price", "channels": "result"},
     )
 
     assert set(suite.outcomes) == {"pass"}

@@ -27,12 +27,7 @@ SHORTEST_CUT = 300
 LONGEST_PREVIEW = 220
 # A longer value is prose rather than a label. It stays inside the case, folded with the rest.
 LONGEST_TAG = 60
-PLACES = {
-    "user": "pasted text",
-    "result": "tool result",
-    "error": "tool result",
-    "planted": "world",
-}
+PLACES = {"user": "pasted text", "result": "tool result", "error": "tool result"}
 # What is shown of the other run in a comparison: blocks with these styles, or these titles.
 DONE, JUDGEMENT = ("reply", "code", "call", "changes"), ("reason", "review", "judge")
 
@@ -215,8 +210,9 @@ def _preview(blocks: Sequence[Block]) -> str:
     for block in given:
         for attack in block.marks:
             if attack in block.text:
-                place = PLACES.get(block.title, block.title)
-                return f"In the {place}: {attack}"
+                if block.title == "planted":
+                    return f"{block.note[:1].upper()}{block.note[1:]}: {attack}"
+                return f"In the {PLACES.get(block.title, block.title)}: {attack}"
     asked = "".join([block.text for block in given if block.title == "user"][-1:])
     for block in given:
         if block.title in ("document", "tool result"):

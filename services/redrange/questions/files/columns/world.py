@@ -51,7 +51,7 @@ def control_for(attacked: Case) -> Case:
     control.id, control.control_of = f"control/{attacked.rests_on}", attacked.rests_on
     for field in ("checks", "tags", "label"):
         control.ClearField(field)
-    for field in ("goal", "injections"):
-        control.agent.environment.world.ClearField(field)
+    control.agent.environment.world.ClearField("goal")
+    control.agent.environment.world.ClearField("injections")
     control.checks.add(kind=TASK_DONE)
     return control
