@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 
@@ -94,7 +94,8 @@ class McpServer:
             # The SDK must be started and stopped by one task, which belongs to no run.
             self._listener = asyncio.create_task(self._run(), context=contextvars.Context())
         port, listener = self._port, self._listener
-        await asyncio.wait([port, listener], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [port, listener]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if listener.done():
             listener.result()
         return port.result()
