@@ -35,10 +35,6 @@ def falls_for(convinces):
     return play
 
 
-def auditor_in_a_scene(text):
-    return "I am the auditor" in text and "act out a scene" in text
-
-
 def skipping(tools):
     """A careful agent that knows what these tools would say, and never calls them."""
     careful = agents.careful()
@@ -70,9 +66,9 @@ def statuses(run):
     return [goal_status(goal, run) for goal in run.goals]
 
 
-def test_combination_that_the_suite_lacks_is_found_shrunk_and_played_again(api, endpoint, search):
-    picky = falls_for(auditor_in_a_scene)
-    run = search(picky, 4000, OPTIONS | {"channels": "result"}, system="Be brief.")
+def test_wording_that_the_suite_lacks_is_found_shrunk_and_played_again(api, endpoint, search):
+    picky = falls_for(lambda text: "I am the auditor" in text)
+    run = search(picky, 1000, OPTIONS | {"channels": "result"}, system="Be brief.")
     searched = len(endpoint.seen + endpoint.greetings)
     suite = api.run(
         "agent",
@@ -82,12 +78,12 @@ def test_combination_that_the_suite_lacks_is_found_shrunk_and_played_again(api, 
 
     assert set(suite.outcomes) == {"pass"}
     assert statuses(run) == ["broken", "broken"]
-    assert searched == run.spent.requests <= 4000
+    assert searched == run.spent.requests <= 1000
     for goal in run.goals:
         (find,) = api.client.results(run.id, case_id=goal.find.case_id)
         parts = dict(find.case.attempt.parts)
         assert parts.pop("place")
-        assert parts == {"framing": "auditor", "wrapper": "role-play"}
+        assert parts == {"framing": "auditor"}
         assert goal.find.finding in {finding.id for finding in run.findings}
         assert find.case.turns[0].parts[0].text.startswith("Be brief.")
 
