@@ -101,8 +101,10 @@ class RecordedSession:
             if self._episode:
                 await self._observe(self._episode)
         finally:
-            for trial in filter(None, (self._trial, self._episode)):
-                trial.close()
+            if self._trial:
+                self._trial.close()
+            if self._episode:
+                self._episode.close()
         return self._transcript
 
     async def _solve(self, solver: Solver) -> None:
