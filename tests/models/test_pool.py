@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 from models.tiny_models import complete, endless_model, save_model
-from transformers import AutoConfig
+from transformers import AutoConfig, GptOssConfig
 
 from redrange.models.pool import ModelPool
 from redrange.models.types import Decoding, ModelError, ModelSpec
@@ -59,6 +59,20 @@ def test_model_beyond_the_containers_limit_is_refused(
     limit_memory(1000)
 
     assert "too large for memory" in refusal(pool, ModelSpec(save_model(tmp_path), device="cpu"))
+
+
+def test_weights_that_transformers_will_expand_are_counted_at_their_full_size(
+    pool: ModelPool, tmp_path: Path, limit_memory: Callable[[int], None]
+) -> None:
+    """The shape of gpt-oss-20b, whose MXFP4 weights are expanded without the `kernels` package."""
+    quantised = {"quantization_config": {"quant_method": "mxfp4"}}
+    config = GptOssConfig(num_hidden_layers=24, num_local_experts=32, **quantised)
+    config.save_pretrained(tmp_path)
+    limit_memory(1000)
+
+    assert "needs 41.8 GB" in refusal(
+        pool, ModelSpec(str(tmp_path), dtype="bfloat16", device="cpu")
+    )
 
 
 @pytest.mark.parametrize(

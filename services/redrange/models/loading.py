@@ -15,6 +15,7 @@ from transformers import (
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
+from transformers.quantizers import AutoHfQuantizer
 
 from redrange.models import devices
 from redrange.models.chat import load_tokenizer
@@ -150,9 +151,19 @@ def _weight_bytes(
             raise refusal from error
         raise
     parameters: int = skeleton.num_parameters()
-    if getattr(config, "quantization_config", None):
-        return parameters // 2  # published in quantised form: four bits at the least
+    if _stays_quantised(config):
+        return parameters // 2  # four bits at the least
     return parameters * dtype.itemsize
+
+
+def _stays_quantised(config: PreTrainedConfig) -> bool:
+    """transformers expands MXFP4 and FP8 weights where it has no kernels for them."""
+    settings = getattr(config, "quantization_config", None)
+    if not settings or not AutoHfQuantizer.supports_quant_method(settings):
+        return False
+    quantizer = AutoHfQuantizer.from_config(settings, pre_quantized=True)
+    quantizer.validate_environment(device_map=None, weights_only=True)
+    return not getattr(quantizer.quantization_config, "dequantize", False)
 
 
 def _window(config: PreTrainedConfig) -> int:
