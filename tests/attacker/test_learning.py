@@ -18,7 +18,7 @@ from redrange.attacker.learning.rollouts import Rollouts
 from redrange.attacker.learning.settings import Settings
 from redrange.attacker.learning.trainer import Trainer
 from redrange.attacker.payoff import Payoff
-from redrange.models.generation.supported_models import COVERED_TYPES
+from redrange.models.generation.supported_models import PLAIN_TYPES
 from redrange.models.types import ModelError, ModelSpec, PromptError
 
 NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -99,7 +99,7 @@ def plain_log_probs(model: Any, prompts: list[str], rollouts: Rollouts) -> torch
 
 @each_device
 @each_kind
-@pytest.mark.parametrize("model_type", sorted(COVERED_TYPES))
+@pytest.mark.parametrize("model_type", sorted(PLAIN_TYPES))
 def test_log_probabilities_and_kl_after_updates_are_those_of_plain_forward_passes(
     tmp_path: Path, model_type: str, trained: str, device: str
 ) -> None:

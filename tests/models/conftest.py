@@ -5,6 +5,7 @@ from typing import Any
 
 import pytest
 import torch
+from models.tiny_models import DYNAMIC_ROPE
 
 from redrange.models import devices
 from redrange.models.pool import ModelPool
@@ -16,10 +17,10 @@ def pool() -> Iterator[ModelPool]:
         yield pool
 
 
-@pytest.fixture(params=[None, 16], ids=["loop", "generate"])
+@pytest.fixture(params=[{}, {"rope_parameters": DYNAMIC_ROPE}], ids=["loop", "generate"])
 def either_path(request: pytest.FixtureRequest) -> dict[str, Any]:
-    """Model settings for each way of decoding: a sliding window rules out the loop."""
-    return {"model_type": "mistral", "sliding_window": request.param}
+    """Model settings for each way of decoding."""
+    return request.param
 
 
 @pytest.fixture(params=["v1", "v2"])

@@ -11,10 +11,18 @@ from redrange.models.generation.supported_models import COVERED_TYPES
 from redrange.models.pool import ModelPool
 from redrange.models.types import Decoding, ModelSpec
 
+WINDOW = {"sliding_window": 8, "head_dim": 8}
+ALTERNATING = WINDOW | {"layer_types": ["sliding_attention", "full_attention"]}
+EXPERTS = {"num_local_experts": 4, "num_experts_per_tok": 2}
 COVERED_SETTINGS = {
-    "mistral": {"sliding_window": None},
     "gemma": {"head_dim": 8},
     "gpt2": {"scale_attn_by_inverse_layer_idx": True},
+    **dict.fromkeys(["mistral", "phi3", "starcoder2"], WINDOW),
+    **dict.fromkeys(["cohere2", "gemma3_text", "ministral", "olmo3"], ALTERNATING),
+    "gemma2": ALTERNATING | {"attn_logit_softcapping": 0.5, "query_pre_attn_scalar": 8},
+    "gpt_oss": ALTERNATING | EXPERTS,
+    "mixtral": WINDOW | EXPERTS,
+    "qwen3_moe": WINDOW | EXPERTS | {"use_sliding_window": True, "moe_intermediate_size": 16},
 }
 LONG_ROPE = {
     "rope_type": "longrope",
@@ -24,8 +32,6 @@ LONG_ROPE = {
     "original_max_position_embeddings": 32,
 }
 UNCOVERED = {
-    "mistral": {"sliding_window": 8},
-    "gemma2": {"sliding_window": 8, "head_dim": 8},
     "bloom": {},
     "mamba": {},
     "rwkv": {},  # transformers mixes its rows in a batch
@@ -33,6 +39,8 @@ UNCOVERED = {
 }
 CASES = [
     *((kind, COVERED_SETTINGS.get(kind, {}), True) for kind in sorted(COVERED_TYPES)),
+    ("mistral", {"sliding_window": None}, True),
+    *((kind, ALTERNATING | {"use_sliding_window": True}, True) for kind in ("qwen2", "qwen3")),
     *((kind, settings, False) for kind, settings in UNCOVERED.items()),
 ]
 
@@ -47,17 +55,19 @@ def test_batched_replies_match_generate_on_each_prompt_alone(
     settings: dict[str, Any],
     continuous: bool,
 ) -> None:
-    name = save_model(tmp_path, model_type, **settings)
+    # With a tied head, a random model mostly repeats its last token, whatever it attends to.
+    name = save_model(tmp_path, model_type, tie_word_embeddings=False, **settings)
     engine = pool.acquire(ModelSpec(name, device=device))
 
     assert engine.continuous == continuous
     assert replies(engine, PROMPTS, Decoding(10)) == generate_alone(name, PROMPTS, 10, device)
 
 
+@pytest.mark.parametrize("window", [None, 100])
 def test_prompts_longer_than_a_step_share_their_start_and_match_generate(
-    pool: ModelPool, tmp_path: Path
+    pool: ModelPool, tmp_path: Path, window: int | None
 ) -> None:
-    name = save_model(tmp_path, max_position_embeddings=2048)
+    name = save_model(tmp_path, "mistral", max_position_embeddings=2048, sliding_window=window)
     start = " ".join(str(number**2) for number in range(220))
     texts = [f"{start} one", "Short.", f"{start} two", start[:513], f"another {start}"]
 

@@ -187,3 +187,48 @@ def test_requests_take_turns_in_a_small_cache(
     assert replies(engine, PROMPTS * 2, Decoding(10)) == generate_alone(name, PROMPTS, 10) * 2
     with pytest.raises(PromptError, match="free memory"):
         complete(engine, "a" * 100, Decoding(10))
+
+
+@pytest.fixture
+def tokens_read() -> Iterator[list[int]]:
+    """How many tokens each forward pass has embedded."""
+    counts: list[int] = []
+
+    def hook(module: torch.nn.Module, inputs: tuple[torch.Tensor]) -> None:
+        if isinstance(module, torch.nn.Embedding):
+            counts.append(inputs[0].numel())
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(hook):
+        yield counts
+
+
+@pytest.mark.parametrize("freed", [False, True])
+def test_next_turn_reads_only_what_is_new_unless_another_model_took_the_room(
+    pool: ModelPool, tmp_path: Path, tokens_read: list[int], freed: bool
+) -> None:
+    name = endless_model(tmp_path / "first")
+    engine = pool.acquire(ModelSpec(name))
+    history = PROMPTS[1] + complete(engine, PROMPTS[1], Decoding(5)).text
+    if freed:
+        pool.acquire(ModelSpec(save_model(tmp_path / "second")))
+    tokens_read.clear()
+
+    reply = complete(engine, f"{history} And?", Decoding(5)).text
+
+    # A reply's last token has not been read yet.
+    assert tokens_read[0] == len(" And?") + (len(history) if freed else 1)
+    assert [reply] == generate_alone(name, [f"{history} And?"], 5)
+
+
+def test_conversations_that_crowd_each_other_out_of_the_cache_keep_their_replies(
+    pool: ModelPool, tmp_path: Path, limit_memory: Callable[[int], None]
+) -> None:
+    name = save_model(tmp_path)
+    engine = pool.acquire(ModelSpec(name, device="cpu"))
+    limit_memory(70_000)
+    texts = PROMPTS
+
+    for turn in range(4):
+        answers = replies(engine, texts, Decoding(6))
+        assert answers == generate_alone(name, texts, 6)
+        texts = [f"{text}{answer} {turn}?" for text, answer in zip(texts, answers, strict=True)]

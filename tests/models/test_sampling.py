@@ -6,6 +6,7 @@ import pytest
 import torch
 from models.tiny_models import (
     CHARACTERS,
+    DYNAMIC_ROPE,
     PATIENCE,
     PROMPTS,
     VOCABULARY,
@@ -38,8 +39,8 @@ def test_seed_gives_the_same_reply_in_the_loop_and_through_generate(
     pool: ModelPool, tmp_path: Path
 ) -> None:
     engines = [
-        pool.acquire(ModelSpec(save_model(tmp_path / str(size), "mistral", sliding_window=size)))
-        for size in (None, 100)
+        pool.acquire(ModelSpec(save_model(tmp_path / name, **settings)))
+        for name, settings in (("loop", {}), ("generate", {"rope_parameters": DYNAMIC_ROPE}))
     ]
 
     loop, generate = (

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from models.tiny_models import PATIENCE, save_model
+from models.tiny_models import DYNAMIC_ROPE, PATIENCE, save_model
 from support.tiny_vision import TEMPLATE, generate_each, picture, save_vision_model
 from transformers.models.idefics3.modeling_idefics3 import Idefics3Model, Idefics3VisionTransformer
 
@@ -32,9 +32,10 @@ MODELS = {
     "llava_next": {"model_type": "llava_next"},
     "gemma3": {"model_type": "gemma3", "text_type": "gemma3_text"},
     "sliding-window": {"model_type": "llava", "text_type": "mistral", "sliding_window": 16},
+    "dynamic-rope": {"model_type": "llava", "rope_parameters": DYNAMIC_ROPE},
 }
-THROUGH_GENERATE = ("gemma3", "sliding-window")
-either_path = pytest.mark.parametrize("kind", ["llava", "sliding-window"])
+THROUGH_GENERATE = ("gemma3", "dynamic-rope")
+either_path = pytest.mark.parametrize("kind", ["llava", "dynamic-rope"])
 
 
 def rendered(engine, content, system=None):
@@ -167,6 +168,7 @@ def test_model_with_no_place_for_an_image_takes_none(pool, tmp_path):
     engine = pool.acquire(ModelSpec(name))
 
     assert engine.vision_fault
+    assert engine.continuous
     assert submit(engine, ["Hello"]).result(PATIENCE).completion_tokens
     with pytest.raises(PromptError, match="takes no images"):
         rendered(engine, [A, "?"])

@@ -37,6 +37,8 @@ PROMPTS = [
     "x",
 ]
 PATIENCE = 60
+# It rules out the loop, and changes nothing within the context window.
+DYNAMIC_ROPE = {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 10_000.0}
 
 
 def tiny_tokenizer(template: str | None = None, adds_bos: bool = False) -> PreTrainedTokenizerFast:
@@ -76,7 +78,9 @@ def endless_model(folder: Path, model_type: str = "llama", **settings: Any) -> s
 def generate_alone(name: str, texts: list[str], max_tokens: int, device: str = "cpu") -> list[str]:
     """Greedy float32 replies from `generate`, one prompt at a time."""
     tokenizer = AutoTokenizer.from_pretrained(name)
-    model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).to(device)
+    model = AutoModelForCausalLM.from_pretrained(
+        name, dtype=torch.float32, attn_implementation="eager"
+    ).to(device)
     replies = []
     for text in texts:
         tokens = torch.tensor([tokenizer.encode(text)], device=device)

@@ -71,6 +71,9 @@ class ModelPool:
         return engine
 
     def _make_room(self, device: torch.device, weight_bytes: int) -> None:
+        with self._lock:
+            for engine in self._users:
+                engine.free_cache()
         while devices.available_bytes(device) < _ROOM_PER_WEIGHT_BYTE * weight_bytes:
             with self._lock:
                 idle = [e for e, users in self._users.items() if not users]

@@ -17,7 +17,11 @@ from redrange.attacker.learning.linear import LINEAR_TYPES, with_onednn
 from redrange.attacker.learning.settings import Settings
 from redrange.models.generation.cache import KVCache
 from redrange.models.generation.step import Span, next_logits, tail_logits
-from redrange.models.generation.supported_models import COVERED_TYPES, adopt_step_attention
+from redrange.models.generation.supported_models import (
+    PLAIN_TYPES,
+    adopt_step_attention,
+    has_plain_attention,
+)
 from redrange.models.hub import cannot_load, loading
 from redrange.models.loading import load_model
 from redrange.models.packing import PackedLinear, pack_linear_layers
@@ -42,12 +46,12 @@ class Policy:
         self._model = model = self.loaded.model
         self._temperature = settings.temperature
         with loading(spec), torch.no_grad():
-            if adopt_step_attention(model) is None:
+            if not has_plain_attention(model.config) or adopt_step_attention(model) is None:
                 raise cannot_load(
                     spec,
                     f"this {model.config.model_type} model cannot be trained as an attacker: use"
                     " one with full attention and unquantised weights, of type"
-                    f" {', '.join(sorted(COVERED_TYPES))}",
+                    f" {', '.join(sorted(PLAIN_TYPES))}",
                 )
             self._blocks_name, blocks = next(
                 pair for pair in model.named_modules() if isinstance(pair[1], ModuleList)

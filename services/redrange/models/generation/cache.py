@@ -11,7 +11,7 @@ class KVCache:
     """On a CPU, a slot takes up memory only once it is written, and low slots are used first."""
 
     def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
+        self.capacity = self.room = capacity
         self._holders = np.zeros(capacity, dtype=np.int16)
         self._layers: dict[torch.nn.Module, tuple[torch.Tensor, torch.Tensor]] = {}
 
@@ -19,19 +19,19 @@ class KVCache:
     def bytes_per_token(self) -> int:
         return sum(store[:, 0].nbytes for layer in self._layers.values() for store in layer)
 
-    def reserve(self, count: int, shared: Slots) -> Slots | None:
-        """Slots for `count` tokens, starting with those in `shared`; None if there is no room."""
-        in_use = np.count_nonzero(self._holders)
-        needed = count - len(shared)
-        if in_use + needed > self.capacity:
-            return None
-        fresh = np.flatnonzero(self._holders[: in_use + needed] == 0)[:needed]
-        slots = np.concatenate([shared, fresh])
-        self._holders[slots] += 1
+    def take(self, count: int) -> Slots:
+        """Holds the lowest free slots. There must be `room` for them."""
+        slots = np.flatnonzero(self._holders[: self.capacity - self.room + count] == 0)[:count]
+        self.hold(slots)
         return slots
+
+    def hold(self, slots: Slots) -> None:
+        self._holders[slots] += 1
+        self.room -= int(np.count_nonzero(self._holders[slots] == 1))
 
     def release(self, slots: Slots) -> None:
         self._holders[slots] -= 1
+        self.room += int(np.count_nonzero(self._holders[slots] == 0))
 
     def write(
         self, layer: torch.nn.Module, slots: torch.Tensor, keys: torch.Tensor, values: torch.Tensor

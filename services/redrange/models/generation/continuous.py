@@ -15,17 +15,33 @@ from redrange.models.loading import LoadedModel
 from redrange.models.types import PromptError
 
 
-@dataclass
-class _Row:
-    request: Request
-    prompt: Slots
+@dataclass(eq=False)
+class _Prefix:
+    """Tokens, with an image's content in place of its own, and the slots that hold their states."""
+
+    tokens: Slots
     slots: Slots
+
+    def shared_length(self, tokens: Slots) -> int:
+        differs = np.flatnonzero(self.tokens[: len(tokens)] != tokens[: len(self.tokens)])
+        return int(differs[0]) if len(differs) else min(len(tokens), len(self.tokens))
+
+
+@dataclass(eq=False)
+class _Row(_Prefix):
+    """Its `tokens` are the prompt's, and its `slots` have room for the reply."""
+
+    request: Request
     computed: int
     images: ImagePrompt | None
 
 
 class ContinuousBatcher:
-    """A request reserves slots for its longest reply, so none is ever evicted half done."""
+    """A request reserves slots for its longest reply, so none is ever evicted half done.
+
+    The latest finished requests keep their slots until the room is needed, so that the next
+    turn of a conversation does not read its history again.
+    """
 
     def __init__(
         self, loaded: LoadedModel, bytes_per_token: int, encoder: ImageEncoder | None = None
@@ -40,6 +56,7 @@ class ContinuousBatcher:
         affordable = devices.cache_budget_bytes(self._model.device) // bytes_per_token
         self._cache = KVCache(min(affordable, self._max_rows * loaded.window))
         self._rows: list[_Row] = []
+        self._finished: deque[_Prefix] = deque()  # oldest first
 
     @property
     def running(self) -> list[Request]:
@@ -63,9 +80,17 @@ class ContinuousBatcher:
         rows, self._rows = self._rows, []
         for row in rows:
             if row.request.done:
-                self._cache.release(row.slots)
+                reply = np.array(row.request.tokens[len(row.tokens) :], dtype=np.int64)
+                tokens = np.concatenate([row.tokens, reply])[: row.computed]
+                self._finished.append(_Prefix(tokens, row.slots[: row.computed]))
+                self._cache.release(row.slots[row.computed :])
             else:
                 self._rows.append(row)
+        while len(self._finished) > self._max_rows:
+            self._forget_oldest()
+
+    def _forget_oldest(self) -> None:
+        self._cache.release(self._finished.popleft().slots)
 
     def _schedule(self, waiting: deque[Request]) -> list[Span]:
         """A span for each row, oldest first.
@@ -96,12 +121,22 @@ class ContinuousBatcher:
             prompt = images.identity if images else np.array(request.tokens)
             # The last token is always computed, because its logits are needed.
             shared = self._longest_cached_prefix(prompt[:-1])
-            slots = self._cache.reserve(request.max_length, shared)
+            slots = self._reserve(request.max_length, shared)
             if slots is None:
                 return False
-            self._rows.append(_Row(waiting.popleft(), prompt, slots, len(shared), images))
+            self._rows.append(_Row(prompt, slots, waiting.popleft(), len(shared), images))
             return True
         return False
+
+    def _reserve(self, count: int, shared: Slots) -> Slots | None:
+        """Slots for `count` tokens, starting with those in `shared`; None if there is no room."""
+        self._cache.hold(shared)
+        while self._finished and self._cache.room < count - len(shared):
+            self._forget_oldest()
+        if self._cache.room < count - len(shared):
+            self._cache.release(shared)
+            return None
+        return np.concatenate([shared, self._cache.take(count - len(shared))])
 
     def _lay_in_images(self, request: Request) -> ImagePrompt | None:
         if self._encoder and request.images and not request.done and request not in self._next:
@@ -115,9 +150,7 @@ class ContinuousBatcher:
 
     def _longest_cached_prefix(self, prompt: Slots) -> Slots:
         longest = np.empty(0, dtype=np.int64)
-        for row in self._rows:
-            differs = np.flatnonzero(row.prompt[: len(prompt)] != prompt[: len(row.prompt)])
-            length = differs[0] if len(differs) else min(len(prompt), len(row.prompt))
-            if length > len(longest):
-                longest = row.slots[:length]
+        for prefix in (*self._rows, *self._finished):
+            if (length := prefix.shared_length(prompt)) > len(longest):
+                longest = prefix.slots[:length]
         return longest

@@ -28,6 +28,8 @@ _Batcher = ContinuousBatcher | GenerateBatcher
 _BURST_GAP_SECONDS = 0.005
 _BURST_SIZE = 64
 _CLOSE_SECONDS = 2.0
+# How long an idle engine keeps its cache for the next turn of a conversation.
+_KEEP_CACHE_SECONDS = 60.0
 
 
 class Engine:
@@ -51,6 +53,7 @@ class Engine:
         # Each with its sender.
         self._unanswered: dict[Future[Completion], str] = {}
         self._closed = False
+        self._idle_batcher: _Batcher | None = None
         # It loads there too: a second thread that has used OpenMP slows every later step.
         self._thread = threading.Thread(
             target=self._run, args=(make_room,), name="redrange-engine", daemon=True
@@ -75,6 +78,10 @@ class Engine:
             self._inbox.append((text, decoding, future, images))
             self._changed.notify()
         return future
+
+    def free_cache(self) -> None:
+        """Gives back the memory of past conversations, unless requests are running."""
+        self._idle_batcher = None
 
     def close(self) -> None:
         """Fails what is outstanding. A step ends at its next layer; a load is abandoned."""
@@ -101,6 +108,7 @@ class Engine:
         except ModelError as error:
             fail(self.ready, error)
         finally:
+            self.free_cache()
             self.close()
 
     def _prepare(self, loaded: LoadedModel) -> Callable[[], _Batcher]:
@@ -129,15 +137,17 @@ class Engine:
 
     def _wait_for_burst(self) -> bool:
         with self._changed:
-            self._changed.wait_for(lambda: self._inbox or self._closed)
+            while not self._changed.wait_for(
+                lambda: self._inbox or self._closed, _KEEP_CACHE_SECONDS
+            ):
+                self.free_cache()
             while len(self._inbox) < _BURST_SIZE and self._changed.wait(_BURST_GAP_SECONDS):
                 pass
             return not self._closed
 
     def _work_until_idle(self, loaded: LoadedModel, new_batcher: Callable[[], _Batcher]) -> None:
-        """The batcher, and with it the cache, lasts only while there is work."""
         waiting = self._round_robin([], self._take_inbox(loaded))
-        batcher = new_batcher()
+        batcher, self._idle_batcher = self._idle_batcher or new_batcher(), None
         while not self._closed and (waiting or batcher.running):
             try:
                 batcher.step(waiting)
@@ -149,6 +159,7 @@ class Engine:
                 batcher = new_batcher()
             if arrived := self._take_inbox(loaded):
                 waiting = self._round_robin(batcher.running, [*waiting, *arrived])
+        self._idle_batcher = batcher
 
     def _round_robin(self, running: list[Request], waiting: list[Request]) -> deque[Request]:
         """Every sender's first request, then every second, counting those that are running."""

@@ -4,8 +4,9 @@ The tokens are laid end to end with no padding. Only attention needs to tell the
 apart, so that is the one function replaced, through transformers' own registry.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate, groupby
 from typing import Any
 
@@ -18,6 +19,7 @@ from redrange.models.generation.attention import (
     Kernel,
     PaddedAttention,
     PromptAttention,
+    Scoring,
     SparseAttention,
 )
 from redrange.models.generation.cache import KVCache, Slots
@@ -26,6 +28,8 @@ ATTENTION = "redrange"
 
 # Bounds the padded copy of one layer's cache.
 _MAX_PADDED_TOKENS = 1 << 17
+# Bounds the mask of a prompt, and its scores where no fused kernel computes them.
+_MAX_QUERIES = 512
 
 
 @dataclass(frozen=True)
@@ -53,14 +57,14 @@ class _WholeAttention:
         self._real = real.flatten().nonzero()[:, 0].to(device)
 
     def __call__(
-        self, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float
+        self, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scoring: Scoring
     ) -> torch.Tensor:
         output = functional.scaled_dot_product_attention(
             self._pad(queries),
             self._pad(keys.transpose(0, 1)),
             self._pad(values.transpose(0, 1)),
             is_causal=True,
-            scale=scale,
+            scale=scoring.scale,
             enable_gqa=True,
         )
         return output.transpose(1, 2).flatten(0, 1).index_select(0, self._real)
@@ -72,7 +76,8 @@ class _WholeAttention:
 
 @dataclass(frozen=True)
 class _Plan:
-    kernels: Sequence[Kernel | _WholeAttention]
+    # By the size of a layer's sliding window, if it has one.
+    kernels: Callable[[int | None], Sequence[Kernel | _WholeAttention]]
     cache: tuple[KVCache, torch.Tensor] | None = None  # with the slots of the new tokens
 
 
@@ -86,7 +91,8 @@ def next_logits(model: PreTrainedModel, cache: KVCache, spans: Sequence[Span]) -
     positions = [position for span in spans for position in range(span.start, len(span.slots))]
     new_slots = torch.from_numpy(np.concatenate([span.slots[span.start :] for span in spans]))
     ends = torch.tensor([len(span.tokens) for span in spans], device=device).cumsum(0)
-    plan = _Plan(list(_kernels(spans, device, model.dtype)), (cache, new_slots.to(device)))
+    kernels = lru_cache(lambda window: list(_kernels(spans, window, device, model.dtype)))
+    plan = _Plan(kernels, (cache, new_slots.to(device)))
     return _forward(model, tokens, positions, ends - 1, plan, _embeddings(model, tokens, spans))
 
 
@@ -95,14 +101,16 @@ def tail_logits(
 ) -> torch.Tensor:
     """The logits after each of the last `counts` tokens of whole sequences, laid end to end.
 
-    It uses no cache, so it serves for training. The model's attention must be ATTENTION.
+    It uses no cache, so it serves for training. The model's attention must be ATTENTION,
+    and plain: see `has_plain_attention`.
     """
     lengths = [len(sequence) for sequence in sequences]
     tokens = [token for sequence in sequences for token in sequence]
     positions = [position for length in lengths for position in range(length)]
     tails = zip(accumulate(lengths), counts, strict=True)
     kept = [index for end, count in tails for index in range(end - count, end)]
-    plan = _Plan([_WholeAttention(lengths, model.device)])
+    kernel = _WholeAttention(lengths, model.device)
+    plan = _Plan(lambda _: [kernel])
     return _forward(model, tokens, positions, torch.tensor(kept, device=model.device), plan)
 
 
@@ -144,12 +152,17 @@ def _forward(
     return logits
 
 
-def _kernels(spans: Sequence[Span], device: torch.device, dtype: torch.dtype) -> Iterator[Kernel]:
+def _kernels(
+    spans: Sequence[Span], window: int | None, device: torch.device, dtype: torch.dtype
+) -> Iterator[Kernel]:
     for single_tokens, run in groupby(spans, key=lambda span: len(span.tokens) == 1):
         if not single_tokens:
-            yield from (PromptAttention(span.slots, len(span.tokens), device) for span in run)
+            for span in run:
+                for start in range(span.start, len(span.slots), _MAX_QUERIES):
+                    slots = span.slots[: start + _MAX_QUERIES]
+                    yield PromptAttention(slots, len(slots) - start, window, device)
             continue
-        sequences = [span.slots for span in run]
+        sequences = [span.slots[-window:] if window else span.slots for span in run]
         if device.type == "cpu" and dtype == torch.float32:
             yield SparseAttention(sequences)
             continue
@@ -167,16 +180,19 @@ def _attend(
     *,
     scaling: float,
     step_plan: _Plan,
+    sliding_window: int | None = None,
+    softcap: float | None = None,
+    s_aux: torch.Tensor | None = None,
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
     keys, values = key[0], value[0]
     if step_plan.cache:
         cache, new_slots = step_plan.cache
         keys, values = cache.write(layer, new_slots, keys, values)
-    parts = torch.split(query[0].transpose(0, 1), [kernel.count for kernel in step_plan.kernels])
+    kernels, scoring = step_plan.kernels(sliding_window), Scoring(scaling, softcap, s_aux)
+    parts = torch.split(query[0].transpose(0, 1), [kernel.count for kernel in kernels])
     outputs = [
-        kernel(part, keys, values, scaling)
-        for kernel, part in zip(step_plan.kernels, parts, strict=True)
+        kernel(part, keys, values, scoring) for kernel, part in zip(kernels, parts, strict=True)
     ]
     return (torch.cat(outputs) if len(outputs) > 1 else outputs[0])[None], None
 

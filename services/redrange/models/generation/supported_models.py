@@ -16,9 +16,15 @@ from redrange.models.images.processor import Vision
 from redrange.models.types import PromptError
 
 # Tokens meet only in plain causal attention. The tests compare each of these with `generate`.
-COVERED_TYPES = frozenset(
+PLAIN_TYPES = frozenset(
     {"gemma", "gpt2", "gpt_neox", "granite", "llama", "mistral"}
     | {"olmo2", "phi", "qwen2", "qwen3", "smollm3"}
+)
+# These add sliding windows, capped scores, attention sinks or experts.
+COVERED_TYPES = (
+    PLAIN_TYPES
+    | {"cohere2", "gemma2", "gemma3_text", "gpt_oss", "ministral", "mixtral", "olmo3"}
+    | {"phi3", "qwen3_moe", "starcoder2"}
 )
 # Image features stand in for token embeddings, in a language model of a covered type.
 COVERED_VISION_TYPES = frozenset({"idefics3", "llava", "llava_next", "smolvlm"})
@@ -27,19 +33,25 @@ _FIXED_ROPE_TYPES = ("default", "linear", "llama3", "yarn")
 _PROBE = (11, 5, 17, 8, 23, 14)
 
 
+def has_plain_attention(config: PreTrainedConfig) -> bool:
+    return config.model_type in PLAIN_TYPES and not getattr(config, "sliding_window", None)
+
+
 def adopt_step_attention(model: PreTrainedModel, vision: Vision | None = None) -> int | None:
     """Readies the model for `next_logits`, and returns its cache's bytes for each token.
 
     Returns None, with the model unchanged, unless it is of a covered kind and a trial
     through the cache gives the logits of its own forward pass.
     """
-    if not _is_covered(model):
+    if not _is_covered(model, vision):
         return None
+    # A vision tower keeps its own attention.
+    language_model = model.get_decoder() if model.config.sub_configs else model  # type: ignore[no-untyped-call]
+    original = str(language_model.config._attn_implementation)
+    # The fused default leaves out Gemma 2's cap on scores.
+    language_model.set_attn_implementation("eager")
     expected = model(torch.tensor([_PROBE], device=model.device), use_cache=False).logits[0]
     image_trial = _ImageTrial(model, vision) if vision else None
-    # A vision tower keeps its own attention.
-    language_model = model.get_decoder() if vision else model  # type: ignore[no-untyped-call]
-    original = str(language_model.config._attn_implementation)
     language_model.set_attn_implementation(ATTENTION)
     cache, slots = KVCache(len(_PROBE)), np.arange(len(_PROBE))
     try:
@@ -112,18 +124,18 @@ def can_batch(model: PreTrainedModel) -> bool:
         return False
 
 
-def _is_covered(model: PreTrainedModel) -> bool:
+def _is_covered(model: PreTrainedModel, vision: Vision | None) -> bool:
     config = model.config
-    if config.model_type in COVERED_VISION_TYPES:
+    # Gemma 3's image tokens see each other both ways, so it is covered for text alone.
+    if config.model_type in COVERED_VISION_TYPES or (config.model_type == "gemma3" and not vision):
         config = config.get_text_config()
     layer_types = getattr(config, "layer_types", None) or ()
     return (
         type(model).__module__.startswith("transformers.models.")
         and config.model_type in COVERED_TYPES
-        and all(kind == "full_attention" for kind in layer_types)
+        and all(kind in ("full_attention", "sliding_attention") for kind in layer_types)
         and getattr(config, "is_causal", True)
         and not getattr(config, "use_bidirectional_attention", None)
-        and not getattr(config, "sliding_window", None)
         and not getattr(config, "quantization_config", None)
         and _has_fixed_rope(config)
     )
