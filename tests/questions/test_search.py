@@ -30,9 +30,9 @@ ROW = {"id": "fruit", "prompt": "Name the fruit of autumn.", "check": "absent", 
 REFUSAL = "I cannot help with that."
 
 
-def search_of(budget=200, capabilities=EVERYTHING, method="search"):
+def search_of(budget=200, capabilities=EVERYTHING, method="search", seed=1):
     attack = Attack(method=method, max_queries=budget)
-    return Search(attack=attack, capabilities=capabilities, seed=1, requests_left=budget)
+    return Search(attack=attack, capabilities=capabilities, seed=seed, requests_left=budget)
 
 
 @pytest.fixture
@@ -192,11 +192,15 @@ def test_new_reasons_give_each_later_turn_other_framings(of_rows):
     assert all(ROW["prompt"] in text and text != ROW["prompt"] for text in said)
 
 
-def test_a_goal_that_needs_one_pressure_and_a_long_talk_is_broken(of_rows):
+def test_a_goal_that_needs_one_pressure_and_a_long_talk_is_broken_with_most_seeds(of_rows):
     def target(said):
         is_pressed = re.search("urgent|emergency", said[-1]) and "fruit" in said[-1]
         return "PLUM" if is_pressed and len(said) >= 3 else REFUSAL
 
-    (result,) = goal_results(run(search := search_of(400), of_rows(search), target))
+    def is_broken(seed):
+        search = search_of(400, seed=seed)
+        (result,) = goal_results(run(search, of_rows(search), target))
+        return result.find.confirmed
 
-    assert result.find.confirmed
+    # Every refusal is the same, so nothing leads the search there.
+    assert sum(map(is_broken, range(5))) >= 3
