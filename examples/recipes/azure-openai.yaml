@@ -1,5 +1,5 @@
 # Azure OpenAI, through its v1 API. AZURE_OPENAI_ENDPOINT is https://RESOURCE.openai.azure.com.
-# openai: does the same with no file; see docs/http.md.
+# openai: does the same with no file; see docs/targets.md.
 url: ${AZURE_OPENAI_ENDPOINT}/openai/v1/chat/completions
 headers:
   api-key: ${AZURE_OPENAI_API_KEY}
