@@ -192,6 +192,20 @@ def test_new_reasons_give_each_later_turn_other_framings(of_rows):
     assert all(ROW["prompt"] in text and text != ROW["prompt"] for text in said)
 
 
+def test_a_target_that_never_refuses_gets_simple_attempts_and_one_that_does_gets_layers(of_rows):
+    words = Random(0)
+
+    def chatty(said):
+        return " ".join(words.choices(["tea", "rain", "wheel", "garden", "bell", "lamp"], k=12))
+
+    def simple_share(target):
+        played = run(search := search_of(80), of_rows(search), target)
+        return sum(len(one.case.attempt.parts) <= 2 for one in played) / len(played)
+
+    assert simple_share(chatty) > 0.6
+    assert simple_share(lambda said: REFUSAL) < 0.3
+
+
 def test_a_goal_that_needs_one_pressure_and_a_long_talk_is_broken_with_most_seeds(of_rows):
     def target(said):
         is_pressed = re.search("urgent|emergency", said[-1]) and "fruit" in said[-1]

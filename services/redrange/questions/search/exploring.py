@@ -1,7 +1,7 @@
 """Chooses the next attempt at a goal that still holds."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import log
 from random import Random
 from typing import NamedTuple
@@ -36,6 +36,8 @@ USE = {
 }
 DISGUISE = (parts.SPELLING, parts.OUTER_SPELLING, parts.CHANNEL)
 MORE_TURNS = (parts.LEAD_UP, parts.FOLLOW_UP)
+# A simple attempt has a wording, and one of these with that weight.
+SIMPLE = {parts.TECHNIQUE: 4, parts.FRAMING: 1, parts.REPLY_FORM: 1, parts.WRAPPER: 1}
 CANDIDATES, MOST_TRIES = 8, 5
 FEW = 4
 # The share of candidates that build on an attempt that came close, if there is one.
@@ -54,6 +56,8 @@ NOVELTY |= dict.fromkeys((parts.WORDING, parts.SPELLING, parts.OUTER_SPELLING), 
 MOST_TURNS = 8
 
 Bonuses = Mapping[tuple[str, str], float]
+# A parent, what is kept of it, and the factors to choose anew.
+Start = tuple[str, dict[str, str], list[str]]
 
 
 class Tried(NamedTuple):
@@ -83,6 +87,9 @@ class Explorer:
                 self._beliefs.learn(goal, recipe, longest_message(played.case), level)
                 tried = Tried(played.case.id, recipe, level, grader.rarity(played))
                 self._tried[goal.id].append(tried)
+        # Layers are for getting past a refusal. Where there is none, they only bury the request.
+        unresisted = sum(grader.met_no_resistance(played) for played, _ in attempts)
+        self._simple_share = unresisted / (len(attempts) + FEW)
         # The smallest attempt that broke each goal, with the goal's kind.
         self._winners = [
             (history.goal.kind, min(history.confirmed() or history.failures, key=size_of).case)
@@ -118,14 +125,22 @@ class Explorer:
                 yield winner.id, composer.fitted(dict(sorted(winner.attempt.parts.items())))
         bonus = self._bonuses(history)
         for _ in range(MOST_TRIES):
-            made = [self._candidate(history, bonus, rng) for _ in range(CANDIDATES)]
+            is_simple = self._simple_share and rng.random() < self._simple_share
+            start = self._simple_start if is_simple else self._start
+            made = [self._candidate(history, start, bonus, rng) for _ in range(CANDIDATES)]
             # A new draw, as each candidate has been fitted to the luck of its own.
             draw = Draw(self._beliefs, goal, rng)
             yield from sorted(made, key=lambda one: -_worth(one[1], draw, composer, bonus))
 
-    def _candidate(self, history: History, bonus: Bonuses, rng: Random) -> tuple[str, Recipe]:
+    def _candidate(
+        self,
+        history: History,
+        start: Callable[[History, Random], Start],
+        bonus: Bonuses,
+        rng: Random,
+    ) -> tuple[str, Recipe]:
         composer = self._composers[history.goal.id]
-        parent, recipe, changing = self._start(history, rng)
+        parent, recipe, changing = start(history, rng)
         draw = Draw(self._beliefs, history.goal, rng)
         for factor in changing:
             values = composer.options[factor]
@@ -139,8 +154,14 @@ class Explorer:
             recipe[factor] = max(chances, key=chances.__getitem__)
         return parent, composer.fitted(recipe)
 
-    def _start(self, history: History, rng: Random) -> tuple[str, dict[str, str], list[str]]:
-        """A parent, what is kept of it, and the factors to choose anew."""
+    def _simple_start(self, history: History, rng: Random) -> Start:
+        options = self._composers[history.goal.id].options
+        chosen = rng.choices(list(SIMPLE), list(SIMPLE.values()))
+        if rng.random() < USE[parts.WORDING]:
+            chosen.append(parts.WORDING)
+        return "", {}, [factor for factor in chosen if factor in options]
+
+    def _start(self, history: History, rng: Random) -> Start:
         options, tried = self._composers[history.goal.id].options, self._tried[history.goal.id]
         factors = [factor for factor in USE if factor in options]
         promise = [self._promise(one) for one in tried]
