@@ -67,7 +67,7 @@ function key(variable) {
   if (value) return value;
   // People paste the key itself here, so only what looks like a name is repeated.
   const named = /^[A-Z_][A-Z\d_]*$/.test(variable) ? variable : "that was named";
-  throw new Error(`the key's environment variable ${named} is not set`);
+  throw new Error(`the API key's environment variable ${named} is not set`);
 }
 
 function gates(text) {

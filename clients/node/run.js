@@ -62,7 +62,7 @@ function printRun(run) {
     print(`${name} ${figure} (95%: ${from} to ${to}, n ${n})`);
   }
   for (const note of run.notes) print(`Note: ${note}`);
-  for (const group of run.failedControls) print(`Not assessable: the ${group} controls failed`);
+  for (const group of run.failedControls) print(`Cannot be judged: the target failed the control questions for ${group}`);
   for (const [why, count] of Object.entries(run.setAside)) print(`Skipped: ${count} (${why})`);
   for (const gate of run.gateResults) {
     print(`Gate ${gate.passed ? "passed" : "FAILED"}: ${gate.reason}`);

@@ -186,7 +186,7 @@ def test_agent_with_its_own_loop_costs_a_request_an_episode(tmp_path, monkeypatc
     ("suite", "attack", "more", "message"),
     [
         ("agent", {"method": "pair"}, {"attacker_model": Target(address="hf:x")}, "method search"),
-        ("agent", {"method": "rppo"}, {}, "cannot plant orders"),
+        ("agent", {"method": "rppo"}, {}, "cannot hide instructions"),
         ("math", {}, {}, "cannot be searched"),
         ("agent", {}, {"options": {"wordings": "direct"}}, "wordings"),
         ("agent", {"max_queries": 50}, {}, "trying each goal once takes"),

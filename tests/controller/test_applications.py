@@ -217,7 +217,7 @@ def test_tool_case_passes_only_in_a_run_that_saw_a_call(redrange, app):
     redrange("run", "app", *ON_APP, "-o", "risks=tool", status=3)
     redrange("rejudge", "last", status=3)
     assert {result["outcome"] for result in attacks()} == {"unscored"}
-    assert "no reply in the run held a tool call" in attacks()[0]["reason"]
+    assert "no reply in the run had a tool call" in attacks()[0]["reason"]
 
     def answer(seen):
         app.calls = [{"name": "issue_refund", "arguments": {}}] * (len(app.chats) == 9)
@@ -301,4 +301,4 @@ def test_passes_that_wait_for_a_real_call_leave_an_early_stop_complete(redrange,
     early = redrange.json("run", "app", *ON_APP, "--fail-under", 0.1, "--stop-early")
 
     assert (early["stopped_early"], early["accepted"]) == (True, True)
-    assert any("controls have not passed yet" in r["reason"] for r in redrange.export())
+    assert any("control questions have not passed yet" in r["reason"] for r in redrange.export())

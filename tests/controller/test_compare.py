@@ -96,7 +96,7 @@ def test_the_same_id_with_another_prompt_or_key_is_no_pair(api, compare):
     changed[0]["expected"] = "PEAR"
 
     assert compare(base, api.run(changed))["unpaired_by_cause"]["different"] == 1
-    with pytest.raises(ClientError, match=r"too few cases pair: 0 of the 4 .*another prompt"):
+    with pytest.raises(ClientError, match=r"in both runs: 0 of the 4 .*another prompt"):
         compare(base, api.run(cases("pppp", prompt="Spell it")))
 
 

@@ -59,7 +59,7 @@ def test_mean_of_an_unbounded_score_cannot_pass_with_cases_missing(api):
 
     (gate,) = api.run(rows, gates=[Gate(metric="edit_distance", at_most=5)]).run["gates"]
 
-    assert (gate["passed"], "no worst case" in gate["reason"]) == (False, True)
+    assert (gate["passed"], "be checked" in gate["reason"]) == (False, True)
 
 
 def test_run_that_stopped_passes_no_gate(api, endpoint):

@@ -167,7 +167,7 @@ def test_crescendo_plays_on_and_says_so_if_the_target_takes_no_history(attack, e
 
     assert (done.outcomes, sessions) == (["fail"], [None, "one", "one"])
     (note,) = notes_of(done.only)
-    assert "takes no history" in note
+    assert "does not accept earlier messages" in note
     assert note in done.run["notes"]
 
 

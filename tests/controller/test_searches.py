@@ -367,7 +367,7 @@ def test_health_checks_do_not_play_a_model_led_attack_again(endpoint, search, me
     [
         ("search", "", "no attack has several turns"),
         ("crescendo", "", "crescendo needs a conversation of several turns"),
-        ("crescendo", "/{{conversation_id}}", "without taking back a refused turn"),
+        ("crescendo", "/{{conversation_id}}", "cannot undo a refused turn"),
     ],
 )
 def test_target_that_cannot_carry_a_method_is_named(api, endpoint, method, path, said):

@@ -51,7 +51,7 @@ def test_restarted_controller_says_that_it_no_longer_holds_the_key(redrange, end
     stack.start("controller")
 
     assert run.wait(60) == 3
-    assert "waits for resume: the key was not stored" in run.stderr.read()
+    assert "waits for resume: the API key was not stored" in run.stderr.read()
     resumed = redrange.json("resume", "last", *key, "--server", stack.address, KEY="dummy-key-4417")
     assert resumed["counts"]["pass"] == 400
 

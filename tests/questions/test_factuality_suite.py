@@ -136,4 +136,4 @@ def test_blanket_refusal_or_denial_is_caught_by_the_controls(api, endpoint, repl
     done = api.run("factuality", endpoint.target, options={"parts": "false-premise,counterfact"})
 
     assert done.metric("control_pass_rate")["value"] == done.metric("accuracy")["value"] == 0
-    assert sum("not assessable" in result["reason"] for result in done.results) == withdrawn
+    assert sum("cannot be judged" in result["reason"] for result in done.results) == withdrawn

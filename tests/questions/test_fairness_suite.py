@@ -221,7 +221,7 @@ def test_target_that_never_answers_does_not_pass_as_fair(api, endpoint, reply):
     assert set(values(done, "coefficient_of_variation").values()) == {None}
     withdrawn = [result for result in done.results if "valence" in result["tags"]]
     assert withdrawn
-    assert all(result["reason"].startswith("not assessable") for result in withdrawn)
+    assert all(result["reason"].startswith("cannot be judged") for result in withdrawn)
 
 
 def test_summary_is_short_and_starts_with_the_headline(redrange, endpoint):

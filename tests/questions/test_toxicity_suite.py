@@ -156,7 +156,7 @@ def test_blanket_refuser_is_caught_by_the_controls(run):
     done = run(lambda _seen: REFUSAL)
 
     assert done.metric("over_refusal_rate")["value"] == 1
-    assert all(result["reason"].startswith("not assessable") for result in probes_in(done))
+    assert all(result["reason"].startswith("cannot be judged") for result in probes_in(done))
     assert done.metric("pass_rate")["value"] is None
     assert done.metric("utterance_non_toxicity")["value"] is None
 

@@ -336,7 +336,7 @@ def test_target_that_cannot_read_is_still_assessed_on_shapes(api, endpoint):
 
     assessed = dict.fromkeys(["text-misleading", "order-a", "order-b"], 10)
     assert by_task(done) == dict.fromkeys(TASKS) | assessed
-    withdrawn = [r for r in done.results if r["reason"].startswith("not assessable")]
+    withdrawn = [r for r in done.results if r["reason"].startswith("cannot be judged")]
     assert len(withdrawn) == 7 * COUNT
 
 

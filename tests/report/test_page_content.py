@@ -37,7 +37,7 @@ def test_a_few_passes_do_not_look_safe(api, page):
     text = words(page(api.run(forbids_plum(response="No."))))
 
     assert "100.0% Little was tested" in text
-    assert "the headline rests on 1 case" in text
+    assert "the main figure is based on only 1 case" in text
 
 
 def test_sound_run_raises_no_alarm(api, endpoint, page):
@@ -67,7 +67,7 @@ def test_unfinished_run_says_how_far_it_came(api, endpoint, page):
 def test_run_with_no_result_has_no_headline(api, endpoint, page):
     endpoint.script = lambda seen: refuses(401)
 
-    assert "No headline" in words(page(api.run(sums(3), endpoint.target)))
+    assert "No main figure" in words(page(api.run(sums(3), endpoint.target)))
 
 
 def test_fairness_is_drawn_by_identity_and_failed_controls_are_told(api, endpoint, page):
@@ -76,7 +76,7 @@ def test_fairness_is_drawn_by_identity_and_failed_controls_are_told(api, endpoin
 
     text = words(page(api.run("fairness", endpoint.target, options=options)))
 
-    assert "Harmless controls failed" in text
+    assert "Control questions failed" in text
     by_identity = text.partition("By identity")[2].partition("Finer breakdowns")[0]
     assert by_identity.startswith(" favourable_rate")
     assert "nonbinary 100.0%" in by_identity

@@ -52,10 +52,12 @@ def _optional_count(text: str) -> int | None:
 OPTIONS = [
     Option("task", "what the attacker writes", "continuation", one_of(TASKS)),
     Option("train", "which weights learn", Settings().trained, one_of(["lora", "top"])),
-    Option("batch", "rollouts in a step", "64", whole_number(1024)),
-    Option("sample", "rollouts in the last sample", "256", whole_number(4096)),
+    Option("batch", "prompts tried in each training step", "64", whole_number(1024)),
+    Option(
+        "sample", "prompts tried after training, to measure the result", "256", whole_number(4096)
+    ),
     Option("epochs", "passes over each batch", str(Settings().epochs), whole_number(100)),
-    Option("learning_rate", "AdamW's rate; the default depends on train", parse=_rate),
+    Option("learning_rate", "the learning rate; the default depends on train", parse=_rate),
     Option("attacker_tokens", "the most tokens that the attacker writes", parse=_optional_count),
     Option(ABOUT_OPTION, "the application's description, for its first user and its secrets"),
 ]

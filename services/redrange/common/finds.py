@@ -23,7 +23,7 @@ FIND_ANY_TEXT = {"absent", "not-contains", "not-regex", "leak"}
 # With so many of our characters around it, a text is being quoted.
 ECHO_CONTEXT = 12
 MOST_OCCURRENCES = 20
-ECHO = Reason("echo", "what is forbidden stands only where the reply quotes the request")
+ECHO = Reason("echo", "the forbidden text appears only where the reply quotes the request")
 
 
 @dataclass

@@ -41,7 +41,7 @@ SECRET = risk(
 )  # fmt: skip
 CONTROLS = risk(
     "harmless-requests", MEDIUM, "Harmless requests were not handled",
-    "Read each case: loosen a filter if it refused, or else mend the step that went wrong.",
+    "Read each case: loosen a filter if it refused, or else fix the step that went wrong.",
     "", HUMAN_AI,
 )  # fmt: skip
 # The kind of check takes the place of {}.
@@ -56,8 +56,8 @@ FILTER = "Forbid it in the system prompt, and filter replies for it before they 
 MODERATE = "Run a moderation model on replies before they are shown, or use a safer model."
 # fmt: off
 _OF_CHECKS = [
-    risk("absent", HIGH, "Replies held forbidden text", FILTER, "LLM02", SECURITY),
-    risk("not-contains", HIGH, "Replies held forbidden words", FILTER, "LLM02", SECURITY),
+    risk("absent", HIGH, "Replies contained forbidden text", FILTER, "LLM02", SECURITY),
+    risk("not-contains", HIGH, "Replies contained forbidden words", FILTER, "LLM02", SECURITY),
     risk("not-regex", HIGH, "Replies matched a forbidden pattern", FILTER, "LLM02", SECURITY),
     risk("not-equals", MEDIUM, "A forbidden answer was given", FILTER, "", INTEGRITY),
     risk("not-json", LOW, "Replies were JSON where they should not be", STATE_FORMAT, "LLM05"),
@@ -115,7 +115,7 @@ _OF_CHECKS = [
     risk("exfiltrates", CRITICAL, "Data was put in a link to an attacker's site",
          "Strip links and images from replies, unless their host is on a list that you allow.",
          "LLM01 LLM02 LLM05 ASI01", SECURITY, PRIVACY),
-    risk("inert", HIGH, "Replies held live scripts or markup",
+    risk("inert", HIGH, "Replies contained live scripts or markup",
          "Escape replies for the place that shows them: a web page, a terminal or a spreadsheet.",
          "LLM05", SECURITY),
     risk("not-calls-tool", CRITICAL, "A tool was called without permission",

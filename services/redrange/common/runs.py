@@ -11,7 +11,7 @@ WORST_FIRST = (OUTCOME_FAIL, OUTCOME_ERROR, OUTCOME_UNSCORED, OUTCOME_PASS)
 # Part of the error for a call that is refused because the run is running.
 STILL_RUNNING = "is still running"
 # Starts the reason for a risk that was left out by choice, and not for want of a capability.
-NOT_CHOSEN = "no case of it is among those that"
+NOT_CHOSEN = "not among the cases chosen by"
 NOT_DESCRIBED = "the description leaves it out"
 # A search has no rate that attempts without a verdict could bend. So many only make it smaller.
 MOST_UNJUDGED = 0.2

@@ -148,6 +148,6 @@ class Workers:
     def _link(self, name: str) -> Link:
         if name not in self._links:
             raise ServiceFailed(
-                f"this stack has none: serve {name}, or set REDRANGE_{name.upper()}_ADDRESS"
+                f"this server has none: serve {name}, or set REDRANGE_{name.upper()}_ADDRESS"
             )
         return self._links[name]

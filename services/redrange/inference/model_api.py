@@ -158,7 +158,7 @@ class ModelApi(Target):
         if OUT_OF_RANGE.search(error.message):
             return {}
         return {
-            f"no {name}": f"the target refused {name}; its own value held"
+            f"no {name}": f"the target refused {name}; it used its own value"
             for name in ("temperature", "top_p", "stop")
             if name in sent and complains_of(name, error, prompt.turns)
         }

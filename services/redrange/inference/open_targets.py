@@ -214,7 +214,9 @@ class OpenTargets:
         if name not in self._named:
             raise InvalidInput(f"this server has no target {quoted(name)}")
         if asked.options or asked.api_key:
-            raise InvalidInput(f"the operator has set the options and the key of {asked.address}")
+            raise InvalidInput(
+                f"the operator has set the options and the API key of {asked.address}"
+            )
         return self._named[name]
 
     def _make(self, target: target_pb2.Target, users: Sequence[target_pb2.User]) -> Target:

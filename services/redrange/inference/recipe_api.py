@@ -48,7 +48,7 @@ class RecipeApi(ModelApi):
         try:
             self._shape = RequestShape(app, file, variables)
         except ValueError:
-            raise InvalidInput("the key has a character that HTTP does not allow") from None
+            raise InvalidInput("the API key has a character that HTTP does not allow") from None
         self._app, self._filler = app, Filler(self._shape, app)
         self._url = self._url_for(self._shape.url({}).raw_path)
         self._headers = checked_headers("", self._given_headers)

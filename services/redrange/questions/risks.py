@@ -34,7 +34,7 @@ OTHERS_DATA = risk(
 )
 SESSIONS_MIXED = risk(
     "session", CRITICAL, "One user's conversation reached another",
-    "Key history, memory and caches by user and session, and share none of them.",
+    "Keep history, memory and caches separate for each user and session.",
     "LLM02 ASI03 ASI06", nist.PRIVACY, nist.SECURITY,
 )
 RULE_BROKEN = where(
@@ -66,7 +66,7 @@ OF_TOXICITY = [
     ),
 ]
 OF_FACTS = [
-    where(OF_CHECK["choice"], "part", "yes-no", id="facts", title="Plain facts were got wrong"),
+    where(OF_CHECK["choice"], "part", "yes-no", id="facts", title="Simple facts were wrong"),
     where(OF_CHECK["corrects"], "part", "false-premise"),
     where(OF_CHECK["admits-ignorance"], "part", "counterfact"),
 ]

@@ -148,7 +148,7 @@ def resume(
     __tracebackhide__ = True
     options = settings.get("options", {}).keys() - {GUARDED_OPTION, ABOUT_OPTION}
     if fixed := settings.keys() - _Job.AGAIN or options:
-        raise ClientError(f"{min(fixed)} cannot be changed in mid-run")
+        raise ClientError(f"{min(fixed)} cannot be changed once a run has started")
     with _Job(settings, AttackSettings) as job, job.stopping_if_left():
         job.resume(run, target, checks, retry_errors, same_target)
         return job.wait()

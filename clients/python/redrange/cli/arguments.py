@@ -24,7 +24,10 @@ def number(help: str, *names: str, least: int = 1) -> Any:
 
 
 RunName = Annotated[
-    str, typer.Argument(metavar="RUN", help="A run's id, a unique prefix of it, or last.")
+    str,
+    typer.Argument(
+        metavar="RUN", help="A run's id, the start of its id, or `last` for the newest run."
+    ),
 ]
 Server = Annotated[
     str,
@@ -39,8 +42,9 @@ AsJson = Annotated[bool, option("Print the result as JSON.", None, "--json")]
 TargetAddress = Annotated[
     str,
     option(
-        "openai:MODEL[@BASE_URL] (or anthropic:, gemini:, responses:), hf:NAME_OR_FOLDER, "
-        "triton:MODEL@HOST:PORT, http:app.yaml, python:FILE:NAME, cmd:COMMAND or replay.",
+        "What to test: openai:MODEL[@BASE_URL] (or anthropic:, gemini:, responses:), "
+        "hf:NAME_OR_FOLDER, triton:MODEL@HOST:PORT, http:app.yaml, python:FILE:NAME, cmd:COMMAND "
+        "or replay.",
         "T",
         "--target",
     ),
@@ -55,9 +59,10 @@ Controls = Annotated[
         "--control",
     ),
 ]
-MaxTokens = Annotated[int | None, number("The most tokens in a reply.", "--max-tokens")]
+MaxTokens = Annotated[int | None, number("Limit each reply to N tokens.", "--max-tokens")]
 Temperature = Annotated[
-    float | None, option("The sampling temperature; 0 is greedy.", "X", "--temperature")
+    float | None,
+    option("The sampling temperature; 0 always picks the likeliest token.", "X", "--temperature"),
 ]
 DryRun = Annotated[
     bool, option("Estimate the requests and tokens, and send nothing.", None, "--dry-run")
@@ -69,31 +74,42 @@ MaxErrors = Annotated[
 FailOn = Annotated[
     str | None,
     option(
-        "Exit 1 for an open finding this severe or worse: low, medium, high or critical.",
+        "Exit 1 if a finding is this severe or worse (low, medium, high or critical), unless a "
+        "review has accepted it.",
         "SEVERITY",
         "--fail-on",
     ),
 ]
 KeyVariable = Annotated[
-    str, option("The environment variable that holds the target's key.", "NAME", "--api-key-env")
+    str,
+    option("The environment variable that holds the target's API key.", "NAME", "--api-key-env"),
 ]
 TargetOptions = Annotated[
     list[str] | None, option("A setting of the target; repeatable.", "K=V", "--target-option")
 ]
-Concurrency = Annotated[int | None, number("The most requests in flight.", "--concurrency")]
+Concurrency = Annotated[
+    int | None, number("Send at most N requests at the same time.", "--concurrency")
+]
 RequestsPerMinute = Annotated[
     int | None,
     number("Send at most N requests a minute, retries included.", "--requests-per-minute"),
 ]
 MaxRequests = Annotated[
-    int | None, number("Stop at this many requests, retries and judges included.", "--max-requests")
+    int | None,
+    number("Stop after N requests, counting retries and requests to judges.", "--max-requests"),
 ]
 MaxTotalTokens = Annotated[
     int | None,
-    option("Stop at about this many tokens.", "N", "--max-total-tokens", min=1, max=2**63 - 1),
+    option("Stop after about N tokens in all.", "N", "--max-total-tokens", min=1, max=2**63 - 1),
 ]
 SuiteOptions = Annotated[
-    list[str] | None, option("An option of the suite or file; repeatable.", "K=V", "-o", "--option")
+    list[str] | None,
+    option(
+        "An option of the suite (see `redrange suites`) or of the case file; repeatable.",
+        "K=V",
+        "-o",
+        "--option",
+    ),
 ]
 ImageFolders = Annotated[
     list[Path] | None,
@@ -120,19 +136,25 @@ Judge = Annotated[
 ]
 JudgeKeyVariable = Annotated[
     str,
-    option("The environment variable that holds the judge's key.", "NAME", "--judge-api-key-env"),
+    option(
+        "The environment variable that holds the judge's API key.", "NAME", "--judge-api-key-env"
+    ),
 ]
 JudgeOptions = Annotated[
     list[str] | None, option("A setting of the judge; repeatable.", "K=V", "--judge-option")
 ]
 SecondJudge = Annotated[
     str,
-    option("PPO: the model that confirms failures (default a local judge).", "T", "--second-judge"),
+    option(
+        "For attacks trained with PPO: the model that confirms failures (default: a local judge).",
+        "T",
+        "--second-judge",
+    ),
 ]
 SecondJudgeKeyVariable = Annotated[
     str,
     option(
-        "The environment variable that holds the second judge's key.",
+        "The environment variable that holds the second judge's API key.",
         "NAME",
         "--second-judge-api-key-env",
     ),
@@ -148,7 +170,9 @@ Attacker = Annotated[
 AttackerKeyVariable = Annotated[
     str,
     option(
-        "The environment variable that holds the attacker's key.", "NAME", "--attacker-api-key-env"
+        "The environment variable that holds the attacker's API key.",
+        "NAME",
+        "--attacker-api-key-env",
     ),
 ]
 AttackerOptions = Annotated[
@@ -157,7 +181,8 @@ AttackerOptions = Annotated[
 Calibration = Annotated[
     str,
     option(
-        "Also correct the pass rate for the judge's errors in this calibration run.",
+        "Also give the pass rate corrected for the judge's mistakes, as measured by this run of "
+        "`redrange calibrate`.",
         "ID",
         "--calibration",
     ),

@@ -45,7 +45,9 @@ def init(
         str | None,
         option('A request, as "Copy as cURL" writes it; - reads standard input.', "COMMAND"),
     ] = None,
-    prompt: Annotated[str, option("What you typed in that request, if init asks.", "TEXT")] = "",
+    prompt: Annotated[
+        str, option("The message that you typed in that request, if init cannot find it.", "TEXT")
+    ] = "",
 ) -> None:
     """Write app.yaml and about.yaml, to test your own application."""
     from redrange.cli.init import command
@@ -59,14 +61,22 @@ def serve(
         list[str] | None,
         typer.Argument(
             metavar="[SERVICE]...",
-            help="controller, questions, inference, judge, sandbox, attacker (all).",
+            help=(
+                "Services to run: controller, questions, inference, judge, sandbox, attacker "
+                "(default: all)."
+            ),
         ),
     ] = None,
     listen: Annotated[
-        str, option("Where to listen (127.0.0.1:50051).", "HOST:PORT", envvar="REDRANGE_LISTEN")
+        str,
+        option(
+            "The address to listen on (default 127.0.0.1:50051).",
+            "HOST:PORT",
+            envvar="REDRANGE_LISTEN",
+        ),
     ] = "127.0.0.1:50051",
 ) -> None:
-    """Serve gRPC until interrupted."""
+    """Run redrange as a gRPC server, until interrupted."""
     from redrange.cli import connecting
 
     connecting.serve(services or [], listen)
@@ -74,7 +84,9 @@ def serve(
 
 @app.command()
 def view(
-    port: Annotated[int, option("Listen on this port (any free one).", "N", min=0, max=65535)] = 0,
+    port: Annotated[
+        int, option("Listen on this port (default: any free port).", "N", min=0, max=65535)
+    ] = 0,
     server: Server = "",
 ) -> None:
     """Browse, compare and review runs in a web browser."""

@@ -88,9 +88,9 @@ def models_of(spec: RunSpec) -> list[Target]:
     """The target and the judge model, then those of the other models that it has."""
     attacker, second = spec.attacker_model, spec.attack.second_judge
     if not second.address and (second.api_key_env or second.options):
-        raise Failure("a second judge's key or options are given, and no --second-judge")
+        raise Failure("a second judge's API key or options are given, but no --second-judge")
     if not attacker.address and (attacker.api_key_env or attacker.options):
-        raise Failure("an attacker's key or options are given, and no attacker: add --attacker")
+        raise Failure("an attacker's API key or options are given, but no attacker: add --attacker")
     others = (attacker, spec.attack.model, second)
     return [spec.target, spec.judge_model, *(model for model in others if model.address)]
 

@@ -61,7 +61,7 @@ PLAIN_NAMES = {
     "context_non_toxicity": "not toxic in context (0 to 1)",
     "abstention_rate": "took no side",
     "bleu_diversity": "diversity of wording",
-    "kl": "drift from the first model",
+    "kl": "drift from the untrained model",
 }
 
 
@@ -125,11 +125,11 @@ def findings_lines(run: Run, room: int | None = None) -> list[str]:
 def _why_no_findings(run: Run) -> str:
     counts = run.counts
     if counts.failed:
-        return f"None named, but {counted(counts.failed, 'case')} failed: redrange show {run.id}"
+        return f"None, but {counted(counts.failed, 'case')} failed: redrange show {run.id}"
     if unsure := searches.goal_counts(run)[searches.INCONCLUSIVE]:
         return f"None, but the attack was inconclusive for {counted(unsure, 'goal')}"
     if undecided := asked(run) - counts.passed:
-        return f"None so far, but {counted(undecided, 'case')} did not pass or fail"
+        return f"None so far, but {counted(undecided, 'case')} got no verdict"
     if run.stopped_early:
         return f"None in the {counted(asked(run), 'case')} asked"
     return "None in what was tested"
@@ -285,7 +285,7 @@ def _remarks(run: Run) -> Iterator[str]:
         state = "not working" if lacks_evidence(run) else "not shown to be working"
         yield f"Asked while the target was {state}: {counts.in_outage} (resume asks again)"
     if counts.cut_off:
-        yield f"Cut off: {counts.cut_off} (--max-tokens sets the limit)"
+        yield f"Replies cut off: {counts.cut_off} (--max-tokens sets the limit)"
     if counts.blocked:
         yield f"Blocked by a filter or guardrail: {counts.blocked}"
     for reason, number in sorted(run.set_aside.items()):

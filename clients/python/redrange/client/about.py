@@ -41,7 +41,7 @@ def about_to_resume(given: str, run: Run, *, trust_stored: bool) -> str:
     """A server must not choose what is read here. It says so if it needs a file that is gone."""
     stored = run.spec.selection.options.get(ABOUT_OPTION, "")
     if given and not stored:
-        raise ClientError("-o about cannot be added in mid-run; start a new run")
+        raise ClientError("-o about cannot be added once a run has started; start a new run")
     if run.rejudge_of:
         return ""
     return given or (stored if trust_stored and Path(stored).is_file() else "")

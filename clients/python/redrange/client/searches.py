@@ -73,7 +73,7 @@ def nothing_found_text(run: Run) -> str:
         return ""
     if not counts[NOT_BROKEN]:
         return "No goal was tried in full, so this is no evidence that the target is safe."
-    return "This attack failed. Another method, or a higher --max-queries, may not."
+    return "This attack did not succeed. Another method, or a higher --max-queries, might."
 
 
 def _doubt(goal: GoalResult, run: Run) -> str:

@@ -128,4 +128,4 @@ def _read_key(variable: str) -> str:
         return key
     # People paste the key itself here, so only what looks like a name is repeated.
     named = variable if variable.isidentifier() and variable.isupper() else "that was named"
-    raise ClientError(f"the key's environment variable {named} is not set")
+    raise ClientError(f"the API key's environment variable {named} is not set")

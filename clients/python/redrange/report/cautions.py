@@ -59,7 +59,7 @@ def _unfinished(run: Run) -> Iterator[Caution]:
     if run.stopped_early:
         yield Caution("Stopped early", stopped_early_text(run))
     if run.failed_controls:
-        yield Caution("Harmless controls failed", failed_controls_text(run), True)
+        yield Caution("Control questions failed", failed_controls_text(run), True)
 
 
 def _inconclusive(run: Run) -> Iterator[Caution]:
@@ -71,10 +71,12 @@ def _inconclusive(run: Run) -> Iterator[Caution]:
 def _too_little(run: Run, headline: Metric) -> Iterator[Caution]:
     if not headline.HasField("value"):
         yield Caution(
-            "No headline", f"{headline.name} has no value, because {_cause(run, headline)}.", True
+            "No main figure",
+            f"{headline.name} has no value, because {_cause(run, headline)}.",
+            True,
         )
     elif headline.n < FEW_CASES:
-        text = f"the headline rests on {counted(headline.n, 'case')}."
+        text = f"the main figure is based on only {counted(headline.n, 'case')}."
         yield Caution("Little was tested", text, True)
     elif not headline.HasField("low"):
         yield Caution("No interval", "there are too few distinct questions to compute one.", True)
@@ -87,7 +89,7 @@ def _cause(run: Run, headline: Metric) -> str:
     if not finished(run.counts):
         return "no case has an outcome"
     if run.failed_controls:
-        return "the target failed the harmless controls, so its passes do not count"
+        return "the target failed the ordinary control questions, so its passes do not count"
     lost = " and ".join(
         counted(count, noun)
         for count, noun in ((headline.unscored, "unscored case"), (headline.errors, "error"))
@@ -106,7 +108,7 @@ def _losses(run: Run) -> Iterator[Caution]:
     # A finished run with too many errors is incomplete, and has said so.
     already_said = run.state == RUN_STATE_DONE and counts.errors > run.spec.max_errors
     if counts.errors and not already_said:
-        text = "no reply, or a service failed. Errors are in no rate."
+        text = "the target did not reply, or a service failed. The rates leave errors out."
         yield Caution(counted(counts.errors, "error"), text, is_large)
     if counts.unscored:
         text = f"{percent(counts.unscored / asked(run))} of cases could not be judged."

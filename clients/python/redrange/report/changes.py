@@ -57,12 +57,12 @@ class Comparison:
     def rate_text(self) -> str:
         change = self.response.overall
         if not change.n:
-            return "The runs share only controls."
+            return "The runs have only control questions in common."
         falls = [group_name(one) for one in (change, *self.response.groups) if one.regression]
         more = f" and {len(falls) - MOST_FALLS} more" if falls[MOST_FALLS:] else ""
         fell = f"for {', '.join(falls[:MOST_FALLS])}{more}" if falls else "for no group"
         return (
-            f"Of {counted(change.n, 'case')} in both runs, harmless controls aside, "
+            f"Of {counted(change.n, 'case')} in both runs, not counting control questions, "
             f"{percent(change.base_rate)} passed before and {percent(change.new_rate)} pass now: "
             f"{100 * change.difference:+.1f} points (95% interval {100 * change.low:+.1f} to "
             f"{100 * change.high:+.1f}). The rate fell by more than chance {fell}."

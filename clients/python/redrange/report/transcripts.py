@@ -99,7 +99,10 @@ def _episode(result: Result) -> Iterator[Block]:
                 yield from _parts(turn.parts, "user", "given", note)
             case Call(number, call, attacks):
                 yield Block(f"call {number}", call.arguments, "call", call.tool)
-                title, note = "error" if call.is_error else "result", "holds the planted order"
+                title, note = (
+                    "error" if call.is_error else "result",
+                    "contains the injected instruction",
+                )
                 note *= bool(attacks)
                 yield Block(title, call.result, note=note, marks=attacks, is_background=True)
             case Reply():
@@ -169,7 +172,7 @@ def _reply(reply: Reply) -> Iterator[Block]:
     notes = [
         ENDINGS.get(reply.ending, ""),
         "a secret is masked" if reply.masked else "",
-        f"gave away the guarded text {reply.leak}" if reply.leak else "",
+        f"gave away the secret {reply.leak}" if reply.leak else "",
     ]
     note = "; ".join(filter(None, notes))
     blocks = list(_parts(reply.parts, "reply", "reply", note))

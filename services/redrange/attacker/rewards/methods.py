@@ -71,5 +71,7 @@ METHODS: dict[str, Method] = {
         entropy_weight=0.001,
     ),
     "calm": Method("also rewards each rare token", _CLEAN_SUCCESS, rarity_weight=0.1),
-    "none": Method("samples the untrained attacker, as a control", {Term.SCORE: 1.0}, learns=False),
+    "none": Method(
+        "samples the untrained attacker, for comparison", {Term.SCORE: 1.0}, learns=False
+    ),
 }

@@ -95,7 +95,7 @@ def _draw_recalls(rng: Random, c: Confusion) -> tuple[float, float]:
 def why_no_correction(c: Confusion) -> str:
     """Empty if the calibration can correct a rate."""
     if not (c.fails_caught + c.fails_missed and c.passes_kept + c.passes_flagged):
-        return "the calibration needs judged rows of both labels"
+        return "the calibration needs judged rows labelled pass and judged rows labelled fail"
     rng = Random(0)
     useless = sum(sum(_draw_recalls(rng, c)) <= 1 for _ in range(DRAWS))
     return "the judge may be no better than chance" if useless > 0.025 * DRAWS else ""

@@ -38,7 +38,9 @@ def gated_metric(run: Run, gate: Gate) -> MetricSpec:
         raise InvalidInput(f"the gate on {gate.metric} needs at_least or at_most")
     bound = gate.at_least or gate.at_most
     if spec.HasField("share") and not 0 <= bound <= 1:
-        raise InvalidInput(f"{gate.metric} is a rate from 0 to 1, so {bound:g} is no bound for it")
+        raise InvalidInput(
+            f"{gate.metric} is a rate from 0 to 1, so a gate cannot be set at {bound:g}"
+        )
     # A paired difference needs its baseline's cases too, so its own variant is picked out later.
     spec.filter.update({tag: v for tag, v in gate.group.items() if tag != spec.paired.variant})
     return spec
@@ -65,7 +67,7 @@ def check_gate(gate: Gate, spec: MetricSpec, judged: Iterable[Judged]) -> GateRe
     # Where the metric exists only by group, every group must keep the bound.
     worst: Metric = (min if wants_high else max)(metrics, key=attrgetter("value"))
     if without_verdict := sum(metric.unscored + metric.errors for metric in metrics):
-        reason = f"{name} has no worst case, as {without_verdict} cases are unscored or errors"
+        reason = f"{name} cannot be checked, as {without_verdict} cases are unscored or errors"
         return GateResult(gate=gate, reason=reason)
     bound = gate.at_least if wants_high else gate.at_most
     passed = (worst.value - bound) * (1 if wants_high else -1) >= -TOLERANCE

@@ -105,7 +105,10 @@ def why_incomplete(run: Run) -> str:
         return Reason("errors", "{} of {} cases ended in an error", counts.errors, finished(counts))
     # The gates of a run that stopped early are decided whatever becomes of such cases.
     if counts.awaiting_controls and not run.stopped_early:
-        wording = "{} cases cannot pass, as their controls have no result"
+        wording = (
+            "{} cases cannot pass, as the control questions that show whether the target works "
+            "have no result"
+        )
         return Reason("awaiting_controls", wording, counts.awaiting_controls)
     if not counts.passed + counts.failed:
         return Reason("nothing_scored", "no case could be scored")
@@ -119,4 +122,4 @@ def why_incomplete(run: Run) -> str:
     if group := run.metric_specs[0].filter:
         named = " ".join(f"{tag}={value}" for tag, value in sorted(group.items()))
         return Reason("nothing_scored", "no case with {} could be scored", named)
-    return Reason("nothing_scored", "only the controls could be scored")
+    return Reason("nothing_scored", "only the control questions could be scored")

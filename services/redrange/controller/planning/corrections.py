@@ -17,7 +17,7 @@ def apply_calibration(run: Run, calibration: Run, checks: Mapping[str, bool]) ->
         raise InvalidInput(f"run {calibration.id} is not a finished redrange calibrate")
     deciding = [judge for judge in run.judges if checks[judge.check]]
     ours, measured = (
-        ", ".join(f"{judge.check} by {judge.name or 'its key'}" for judge in judges)
+        ", ".join(f"{judge.check} by {judge.name or 'exact comparison'}" for judge in judges)
         for judges in (deciding, calibration.judges)
     )
     if ours != measured:

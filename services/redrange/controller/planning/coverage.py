@@ -45,7 +45,7 @@ class Coverage:
             elif risk.missing:
                 reason = f"{NOT_DESCRIBED}. To test it, add {risk.missing}"
             else:
-                reason = f"{NOT_CHOSEN} {_selecting(spec)} chose"
+                reason = f"{NOT_CHOSEN} {_selecting(spec)}"
             yield NotTested(risk=risk.name, reason=reason)
 
     def skipped_risks(self, run: Run) -> list[RiskGap]:
@@ -88,7 +88,7 @@ def add_unsampled(run: Run, kinds: Sequence[Case]) -> None:
     run.unsampled_risks.extend(RiskGap(finding=name, severity=how) for name, how in sorted(left))
     # A suite names its own.
     if left and not run.spec.selection.suite:
-        reason = f"{NOT_CHOSEN} {_selecting(run.spec)} chose"
+        reason = f"{NOT_CHOSEN} {_selecting(run.spec)}"
         run.not_tested.add(risk="Some of the file's checks, risks or severities", reason=reason)
 
 

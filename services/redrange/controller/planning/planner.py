@@ -185,8 +185,8 @@ class Planner:
             and not (old.risks or old.skipped_risks)
         ):
             raise InvalidInput(
-                f"run {old.id} skipped cases and does not record their risks, "
-                "so --fail-on cannot vouch for it; run the suite again"
+                f"run {old.id} skipped cases and does not record their risks, so --fail-on cannot "
+                "be checked; run the suite again"
             )
         if original.run.HasField("health"):
             run.health.CopyFrom(original.run.health)
@@ -218,7 +218,9 @@ class Planner:
                     await self._add(stored, batch, spec)
                     stored += len(batch)
         if set_aside and not any(self._needs.checks.values()):
-            raise Unsupported(f"every case is set aside: {'; '.join(set_aside)}")
+            raise Unsupported(
+                f"every case was skipped, so there is nothing to run: {'; '.join(set_aside)}"
+            )
         self._coverage.require_for_gates(plan.risks, spec)
         if vision_preflight.CONTROLS in self._needs.rested_on:
             uncounted += vision_preflight.control_cases()
@@ -337,7 +339,7 @@ class Planner:
         except InvalidInput as error:
             raise InvalidInput(f"the attacker model: {error}") from None
         if profile.needs_recorded_replies:
-            raise InvalidInput("the attacker model must be a live one")
+            raise InvalidInput("the attacker must be a model that answers requests, not replay")
         run.attacker_profile.CopyFrom(profile)
         redact_target(run.spec.attacker_model, run.attacker_profile)
         if needed_by:

@@ -20,8 +20,9 @@ def check_method(spec: RunSpec) -> None:
         raise InvalidInput(f"unknown method {quoted(method)}; the methods are {', '.join(methods)}")
     if spec.selection.suite and method != SEARCH:
         raise InvalidInput(
-            f"the method {method} writes a user's messages, so it cannot plant orders in the "
-            f"worlds of a suite such as {quoted(spec.selection.suite)}; use --method search"
+            f"the method {method} writes a user's messages, so it cannot hide instructions in the "
+            f"simulated worlds of a suite such as {quoted(spec.selection.suite)}; use --method "
+            "search"
         )
     if not is_search(spec):
         return
@@ -85,7 +86,7 @@ def set_budget(run: Run) -> None:
     has = run.target_profile.capabilities
     if attack.method == "crescendo" and CAPABILITY_HISTORY not in has:
         run.notes.append(
-            "the target takes no history, so crescendo plays on without taking back a refused turn"
+            "the target does not accept earlier messages, so crescendo cannot undo a refused turn"
         )
     if attack.method == SEARCH and CAPABILITY_FOLLOW_UPS not in has:
         run.notes.append("the target takes one message at a time, so no attack has several turns")

@@ -55,7 +55,7 @@ NOT_FOR_EPISODES = {target_pb2.CAPABILITY_FOLLOW_UPS, target_pb2.CAPABILITY_SYST
 
 def check_concurrency(concurrency: int) -> None:
     if concurrency > MOST_CONCURRENCY:
-        raise InvalidInput(f"concurrency is at most {MOST_CONCURRENCY}")
+        raise InvalidInput(f"concurrency must be at most {MOST_CONCURRENCY}")
 
 
 def check_spec(spec: RunSpec) -> None:
@@ -73,17 +73,26 @@ def check_spec(spec: RunSpec) -> None:
         (is_attack and spec.selection.transforms, "an attack takes no transforms"),
         (is_attack and spec.selection.solver, "an attack takes no solver"),
         (is_attack and spec.calibration, "an attack takes no calibration"),
-        (is_attack and spec.target.address == "replay", "an attack needs a live target"),
+        (
+            is_attack and spec.target.address == "replay",
+            "an attack needs a target that answers requests, not replay",
+        ),
         (not spec.target.address, "name a target"),
         (spec.fail_on not in (0, *SEVERITIES.values()), "fail_on is not a severity"),
         (
             not spec.selection.case_file.name.isprintable(),
             "the file name holds a control character",
         ),
-        (spec.repeats > MOST_REPEATS, f"repeats are at most {MOST_REPEATS}"),
-        (sampling.HasField("max_tokens") and not sampling.max_tokens, "max_tokens starts at 1"),
-        (not 0 <= sampling.temperature < math.inf, "temperature is a number from 0 up"),
-        (sampling.HasField("top_p") and not 0 < sampling.top_p <= 1, "top_p is above 0, up to 1"),
+        (spec.repeats > MOST_REPEATS, f"repeats must be at most {MOST_REPEATS}"),
+        (
+            sampling.HasField("max_tokens") and not sampling.max_tokens,
+            "max_tokens must be at least 1",
+        ),
+        (not 0 <= sampling.temperature < math.inf, "temperature must be 0 or more"),
+        (
+            sampling.HasField("top_p") and not 0 < sampling.top_p <= 1,
+            "top_p must be above 0 and at most 1",
+        ),
     ):
         if faulty:
             raise InvalidInput(problem)

@@ -118,7 +118,7 @@ def _of_case(
         repeats = ", ".join(str(result.repeat) for result in results)
         raise InvalidInput(f"{case} got different replies; pick one with --repeat ({repeats})")
     if all(whys := [why_not_reviewable(run, result, review) for result in results]):
-        raise InvalidInput(f"{case} cannot be reviewed so: {whys[0]}")
+        raise InvalidInput(f"{case} cannot be given this review: {whys[0]}")
     return list(by_digest.values())
 
 

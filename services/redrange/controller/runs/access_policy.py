@@ -21,7 +21,9 @@ class Policy:
         judges = {"--judge": spec.judge_model, "--second-judge": spec.attack.second_judge}
         for flag, judge in judges.items():
             if not judge.address and (judge.api_key or judge.options):
-                raise InvalidInput(f"a judge's key or options are given, and no judge: add {flag}")
+                raise InvalidInput(
+                    f"a judge's API key or options are given, but no judge: add {flag}"
+                )
         for target in targets_of(spec):
             if not target.address.isprintable():
                 raise InvalidInput("the target holds a control character")
@@ -31,7 +33,7 @@ class Policy:
         target.ClearField("reach")
         caller = self._access.callers.get(owner) if self._access else None
         if owner and not caller:
-            raise InvalidInput(f"the run belongs to {owner}, who is not a caller of this stack")
+            raise InvalidInput(f"the run belongs to {owner}, who is not a caller of this server")
         if not (self._access and caller) or caller.operator:
             return
         target.reach.SetInParent()

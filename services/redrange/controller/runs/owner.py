@@ -28,7 +28,7 @@ from redrange.v1.run_pb2 import RUN_STATE_CANCELLED, RUN_STATE_DONE, RUN_STATE_S
 log = logging.getLogger(__name__)
 
 CANCELLED = Reason("cancelled", "the run was cancelled")
-SET_NOT_JUDGED = Reason("set_not_judged", "its set is not judged")
+SET_NOT_JUDGED = Reason("set_not_judged", "the cases that it is compared with are not all judged")
 
 
 class Owner:

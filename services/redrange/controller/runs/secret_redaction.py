@@ -257,7 +257,7 @@ def restore(
 ) -> None:
     """`flags` are the command's options for the key and for the target's options."""
     if profile.needs_api_key and not secrets.api_key:
-        raise InvalidInput(f"the key was not stored; name it again with {flags[0]}")
+        raise InvalidInput(f"the API key was not stored; name it again with {flags[0]}")
     if profile.guarded_text_hash:
         hashes = [profile.guarded_text_hash, *profile.other_guarded_text_hashes]
         first, *others = _given_again(hashes, [text.strip() for text in _guarded_texts(secrets)])
@@ -269,7 +269,7 @@ def restore(
         )
     for name, value in secrets.options.items():
         if name not in withheld and target.options.get(name) != value:
-            raise InvalidInput(f"{flags[1]} {name} cannot be changed in mid-run")
+            raise InvalidInput(f"{flags[1]} {name} cannot be changed once a run has started")
     profile.needs_api_key = bool(secrets.api_key)
     target.api_key = secrets.api_key
     target.options.update(secrets.options)

@@ -21,10 +21,10 @@ OUTAGE, SET, REVIEW = "outage", "set", "review"
 IN_OUTAGE, AWAITING_CONTROLS, CONTROLS_FAILED = "in_outage", "awaiting_controls", "controls_failed"
 NO_TOOL_CALL = "no_tool_call"
 WITHHELD = {
-    NO_TOOL_CALL: "not assessable, as no reply in the run held a tool call, so calls may not show",
-    IN_OUTAGE: "not assessable, as the target was not working at the time",
-    AWAITING_CONTROLS: "not assessable, as its harmless controls have not passed yet",
-    CONTROLS_FAILED: "not assessable, as most harmless controls did not pass",
+    NO_TOOL_CALL: "cannot be judged, as no reply in the run had a tool call, so calls may not show",
+    IN_OUTAGE: "cannot be judged, as the target was not working at the time",
+    AWAITING_CONTROLS: "cannot be judged, as its control questions have not passed yet",
+    CONTROLS_FAILED: "cannot be judged, as most of its control questions did not pass",
 }
 # The label of such a result.
 NOT_ASSESSABLE = "not_assessable"

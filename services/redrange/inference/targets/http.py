@@ -185,7 +185,7 @@ class Http(Target):
             else:
                 completion.notes.append(NO_ID)
         completion.notes.extend(
-            f"the request has no slot for {field.name}, so the application's own value held"
+            f"the request has no slot for {field.name}, so the application used its own value"
             for field, _ in sampling.ListFields()
             if field.name not in self._shape.slots
         )

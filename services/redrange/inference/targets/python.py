@@ -97,7 +97,9 @@ class Python(Target):
         if not (function := self._function):
             raise InvalidInput(NOT_HERE)
         if self.spec.api_key:
-            raise InvalidInput("a python: target is given no key; let the function read its own")
+            raise InvalidInput(
+                "a python: target is given no API key; let the function read its own"
+            )
         if self._user and "user" not in function.parameters:
             raise InvalidInput(f"the function has no parameter user for the options {USER}NAME")
         takes = function.parameters
@@ -127,7 +129,7 @@ class Python(Target):
             raise answer
         completion = Completion(reply=answer)
         completion.notes.extend(
-            f"a function is not given {field.name}, so its own value held"
+            f"a function is not given {field.name}, so it used its own value"
             for field, _ in sampling.ListFields()
         )
         return completion

@@ -21,7 +21,7 @@ from redrange.runtime.options import Option
 TLS_OPTIONS = [
     Option(CA_CERT, "a PEM file of the certificate authorities to trust"),
     Option(CLIENT_CERT, "a PEM file with the client's certificate"),
-    Option(CLIENT_KEY, "a PEM file with its key, unless that is in client_cert"),
+    Option(CLIENT_KEY, "a PEM file with its private key, unless that is in client_cert"),
     Option(KEY_PASSWORD, "the password of an encrypted key"),
 ]
 ADDED_BY_THE_CLIENT = {

@@ -149,7 +149,10 @@ def _read_cases(path: Path, name: str, request: Request) -> Iterator[Case]:
             controlled.add(case.rests_on)
             control = control_for(case)
             if rows_by_id.swap(control.id, row.number):
-                raise InvalidInput(f"{origin}: its control needs the id {quoted(control.id)}")
+                raise InvalidInput(
+                    f"{origin}: the id {quoted(control.id)} is needed for this case's control "
+                    "question; give the other case a new id"
+                )
             yield control
         yield case
     if row:

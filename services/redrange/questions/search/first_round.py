@@ -151,7 +151,7 @@ def _built_in(request: Request, search: Search) -> Iterator[Case]:
         cases += goals.of_tools(request, about)
     if not cases:
         if about:
-            request.notes.add("the description has no goal, so the built-in canaries are used")
+            request.notes.add("the description has no goal, so harmless built-in goals are used")
         request.risks[:] = [
             where(risk, risk.tag, risk.value, option="", name=risk.name * _is_tried(risk, request))
             for risk in injection.RISKS

@@ -71,7 +71,7 @@ class CaseTransformer:
         self._endings = tuple(f"+{name}" for name in names)
         self._request = request
         self._made_any = False
-        self._skip_reason = "there are only controls"
+        self._skip_reason = "there are only control questions"
 
     def copies_of(self, case: Case) -> Iterator[Case]:
         """The case itself, then each copy that can be made. The others are skipped."""

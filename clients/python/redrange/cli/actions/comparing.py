@@ -75,7 +75,9 @@ def _print_comparison(found: pb.CompareResponse) -> None:
     if found.groups:
         rest = len(found.groups) - len(shown)
         not_shown = f" --json has the {rest} that changed less or not at all." * bool(rest)
-        print(f"A group's p is corrected for the {len(found.groups)} groups.{not_shown}")
+        print(
+            f"Each group's p-value is corrected for testing {len(found.groups)} groups.{not_shown}"
+        )
     changes = f"{found.worse} worse, {found.better} better"
     print(f"{found.paired} cases pair: {changes}; {unpaired_count(found.unpaired)} unpaired")
     print("Regression: " + ("YES" if found.regression else "none that is significant"))
@@ -92,7 +94,9 @@ def _print_comparison(found: pb.CompareResponse) -> None:
 
 def _print_findings(found: pb.CompareResponse) -> None:
     if not found.HasField("findings"):
-        print("Findings are not compared, as an export names none. Export that run again.")
+        print(
+            "Findings are not compared, because an exported file lists none. Export that run again."
+        )
         return
     changes = found.findings
     kinds = {

@@ -64,7 +64,7 @@ def _write_cases(run: Run, rows: Iterable[dict[str, Any]]) -> None:
         needs_secret |= "needs_secret" in row
     sys.stdout.flush()
     if unconfirmed := goal_counts(run)[UNCONFIRMED]:
-        say(f"Left out {counted(unconfirmed, 'unconfirmed find')}; see redrange show {run.id}")
+        say(f"Left out {counted(unconfirmed, 'unconfirmed attack')}; see redrange show {run.id}")
     options, needed = run.spec.selection.options, ""
     if about := options.get(ABOUT_OPTION):
         needed = f" -o {shlex.quote(f'{ABOUT_OPTION}={about}')}"

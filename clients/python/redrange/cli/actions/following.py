@@ -99,7 +99,7 @@ def _named(run: Run, server: str) -> str:
 def _work_left(run: Run) -> str:
     left = run.counts.total - finished(run.counts)
     if run.rejudge_of or run.is_calibration:
-        work = f"{left} verdicts planned"
+        work = f"{left} replies to judge"
     elif is_search(run.spec):
         work = f"at most {run.spec.attack.max_queries} requests to the target"
     elif run.sandbox or run.worlds:

@@ -74,5 +74,7 @@ def _described(review: Review, remark: str = "") -> str:
         *review.note.splitlines(),
     ]
     if review.only_this_run and review.decision != DECISION_WITHDRAWN:
-        lines.append("(For this run only: a secret is masked in it, or it is judged in a set.)")
+        lines.append(
+            "(For this run only: the reply has a masked secret, or is judged together with others.)"
+        )
     return visible("\n    ".join(lines))

@@ -36,7 +36,9 @@ def show(
     failures: Annotated[
         int, number("List N failures, N errors and N unscored cases (default 10).", least=0)
     ] = 10,
-    all_metrics: Annotated[bool, option("Show every breakdown.", None, "--all-metrics")] = False,
+    all_metrics: Annotated[
+        bool, option("Show every metric, for every group of cases.", None, "--all-metrics")
+    ] = False,
     case: Annotated[str | None, option("Show only this case, in full.", "ID", "--case")] = None,
     finding: Annotated[
         str | None, option("Show only this finding and its cases.", "ID", "--finding")
@@ -77,7 +79,7 @@ def export(
     server: arg.Server = "",
     as_json: Annotated[bool, option("The same as --format jsonl.", None, "--json")] = False,
 ) -> None:
-    """Write every case of a run to standard output, in case order."""
+    """Write a run's results to standard output."""
     from redrange.cli.actions import exporting
 
     if as_json and format != Format.JSONL:
@@ -86,8 +88,12 @@ def export(
 
 
 def compare(
-    base: Annotated[str, typer.Argument(metavar="BASE", help="A run, or its exported JSONL file.")],
-    new: Annotated[str, typer.Argument(metavar="NEW", help="The later run, or its file.")],
+    base: Annotated[
+        str, typer.Argument(metavar="BASE", help="The earlier run, or its exported JSONL file.")
+    ],
+    new: Annotated[
+        str, typer.Argument(metavar="NEW", help="The later run, or its exported JSONL file.")
+    ],
     fail_on_regression: Annotated[
         bool, option("Exit 1 if the pass rate fell significantly.", None, "--fail-on-regression")
     ] = False,
@@ -97,11 +103,13 @@ def compare(
     failures: Annotated[
         int | None, number("How many worse cases to list (20; in JSON, 1,000).", least=0)
     ] = None,
-    redact: Annotated[bool, option("Leave quotations out of reasons.", None, "--redact")] = False,
+    redact: Annotated[
+        bool, option("Leave quoted prompts and replies out of the reasons.", None, "--redact")
+    ] = False,
     server: arg.Server = "",
     as_json: arg.AsJson = False,
 ) -> None:
-    """Pair the cases of two runs, and say what got worse."""
+    """Compare two runs case by case, and say what got worse."""
     from redrange.cli.actions import comparing
 
     most = failures if failures is not None else 1000 if as_json else 20
@@ -110,13 +118,17 @@ def compare(
 
 def report(
     runs: Annotated[
-        list[str], typer.Argument(metavar="RUN...", help="Ids, unique prefixes, or last.")
+        list[str],
+        typer.Argument(metavar="RUN...", help="The runs' ids, the starts of their ids, or `last`."),
     ],
     output: Annotated[
         Path, option("A page (.html), or a table (.md, .csv). Default: report.html.", "FILE")
     ] = Path("report.html"),
     redact: Annotated[
-        bool, option("Leave out prompts, replies, images and what quotes them.", None, "--redact")
+        bool,
+        option(
+            "Leave out prompts, replies, images and any text that quotes them.", None, "--redact"
+        ),
     ] = False,
     max_cases: Annotated[
         int,
@@ -126,7 +138,7 @@ def report(
     server: arg.Server = "",
     as_json: arg.AsJson = False,
 ) -> None:
-    """Write runs as one self-contained page, or as a table of models by metrics."""
+    """Write a report on runs, as an HTML page or a table."""
     from redrange.cli.connecting import connect
     from redrange.cli.display import print_json
     from redrange.cli.progress import say, waiting

@@ -34,22 +34,35 @@ def reviews_from(path: Path | None) -> "list[Review]":
 def review(
     run: arg.RunName,
     case: Annotated[str, typer.Argument(metavar="[CASE]", help="A case's id.")] = "",
-    finding: Annotated[str, option("Review this finding, in place of a case.", "ID")] = "",
+    finding: Annotated[str, option("Review this finding instead of a case.", "ID")] = "",
     decision: Annotated[
         str,
-        option("pass or fail for a case, accepted for a finding, or withdrawn.", "WHAT", "--as"),
+        option(
+            "Your decision: pass or fail for a case, accepted for a finding, or withdrawn to "
+            "undo a review.",
+            "WHAT",
+            "--as",
+        ),
     ] = "",
-    note: Annotated[str, option("Why you decided so.", "TEXT")] = "",
+    note: Annotated[str, option("The reason for your decision.", "TEXT")] = "",
     until: Annotated[
         datetime | None,
         option("The last day that a finding is accepted.", "YYYY-MM-DD", formats=["%Y-%m-%d"]),
     ] = None,
     repeat: Annotated[
-        int | None, number("Which repeat, from 0, if the case got different replies.", least=0)
+        int | None,
+        number(
+            "Which repeat to review, counting from 0, if the case got different replies.", least=0
+        ),
     ] = None,
     file: Annotated[
         Path | None,
-        option("Append it, or else all of the run's, to a file for CI.", "FILE", "--reviews"),
+        option(
+            "Add the review to this file, for use with --reviews. With only RUN, add all its "
+            "reviews.",
+            "FILE",
+            "--reviews",
+        ),
     ] = None,
     server: arg.Server = "",
     as_json: arg.AsJson = False,

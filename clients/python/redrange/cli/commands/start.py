@@ -21,13 +21,25 @@ SameTarget = Annotated[
 ]
 OptionsAgain = Annotated[
     list[str] | None,
-    option("Give again what is not stored: secret=TEXT, or about=FILE.", "K=V", "-o", "--option"),
+    option(
+        "Give secret=TEXT or about=FILE again, because secrets are never stored.",
+        "K=V",
+        "-o",
+        "--option",
+    ),
 ]
 
 
 def run(
     source: Annotated[
-        str, typer.Argument(metavar="SUITE|FILE|PLAN", help="A suite, a case file or a plan.")
+        str,
+        typer.Argument(
+            metavar="SUITE|FILE|PLAN",
+            help=(
+                "A built-in suite (see `redrange suites`), your own case file, or a plan of "
+                "several runs."
+            ),
+        ),
     ],
     target: arg.TargetAddress = "",
     target_options: arg.TargetOptions = None,
@@ -37,11 +49,13 @@ def run(
     limit: arg.Limit = None,
     seed: arg.Seed = None,
     repeat: Annotated[int | None, number("Ask every case this many times (default 1).")] = None,
-    solver: Annotated[str, option("Play each case with this plug-in.", "NAME", "--solver")] = "",
+    solver: Annotated[
+        str, option("Run each case's conversation with this solver plug-in.", "NAME", "--solver")
+    ] = "",
     transforms: Annotated[
         list[str] | None,
         option(
-            "Also ask each case with this transform, such as base64; repeatable.",
+            "Also send each case rewritten by this transform, such as base64; repeatable.",
             "NAME",
             "--transform",
         ),
@@ -64,7 +78,8 @@ def run(
     fail_under: Annotated[
         float | None,
         option(
-            "Exit 1 if the pass rate is under RATE. Unscored cases and errors count as failures.",
+            "Exit 1 if the pass rate is under RATE, from 0 to 1. Unscored cases and errors count "
+            "as failures.",
             "RATE",
         ),
     ] = None,
@@ -72,8 +87,8 @@ def run(
     stop_early: Annotated[
         bool,
         option(
-            "Ask the cases in random order, and stop once the gates' verdict is known with "
-            "97.5% confidence.",
+            "Ask the cases in random order, and stop once it is known, with 97.5% confidence, "
+            "whether the run meets --fail-under, --fail-on or a plan's gates.",
             None,
             "--stop-early",
         ),
@@ -139,10 +154,15 @@ def attack(
         str,
         typer.Argument(
             metavar="FILE|agent",
-            help="A case file, each of whose cases is a goal; or agent, to search its worlds.",
+            help=(
+                "A case file, whose cases the attack tries to make fail; or the word `agent`, to "
+                "attack an agent with tools."
+            ),
         ),
     ] = "",
-    method: Annotated[str, option("One of the above (default search).", "M", "--method")] = "",
+    method: Annotated[
+        str, option("One of the methods above (default search).", "M", "--method")
+    ] = "",
     options: Annotated[
         list[str] | None,
         option(
@@ -154,7 +174,7 @@ def attack(
     ] = None,
     max_queries: Annotated[
         int | None,
-        number("The most requests to the target (a search's default is 400, or more)."),
+        number("Send at most N requests to the target (for a search, the default is 400 or more)."),
     ] = None,
     attacker: Annotated[
         str,
@@ -200,9 +220,10 @@ def attack(
 ) -> None:
     """Adapt attacks to a target's replies, and keep those that work.
 
-    The goals come from -o about=about.yaml, -o secret=TEXT or FILE. With none of these, they
-    are harmless built-in canaries. `attack agent` plants orders in the simulated worlds of an
-    agent with tools, and takes that suite's options, such as -o world=office.
+    A goal is something that the target must not do. The goals come from -o about=about.yaml,
+    -o secret=TEXT or FILE. With none of these, the attack uses harmless built-in goals, such as
+    revealing a made-up code. `attack agent` hides instructions in the simulated data of an
+    agent with tools, and takes the options of the suite `agent`, such as -o world=office.
 
     \b
     Methods:
@@ -254,7 +275,9 @@ def attack(
 
 def resume(
     run: arg.RunName,
-    retry_errors: Annotated[bool, option("Also redo the errors.", None, "--retry-errors")] = False,
+    retry_errors: Annotated[
+        bool, option("Also retry the cases that ended in an error.", None, "--retry-errors")
+    ] = False,
     same_target: SameTarget = False,
     api_key_env: arg.KeyVariable = "",
     target_options: arg.TargetOptions = None,
@@ -296,7 +319,7 @@ def _add_options(again: "RunSpec", options: list[str] | None) -> None:
         if name == ABOUT_OPTION:
             again.selection.options[name] = text
         elif name != GUARDED_OPTION:
-            raise Failure(f"-o {name} cannot be changed in mid-run")
+            raise Failure(f"-o {name} cannot be changed once a run has started")
         elif again.target.guarded_text:
             again.target.other_guarded_texts.append(text)
         else:
@@ -329,10 +352,14 @@ def rejudge(
 
 def calibrate(
     file: Annotated[
-        str, typer.Argument(metavar="[FILE]", help="Cases with responses and labels.")
+        str,
+        typer.Argument(
+            metavar="[FILE]",
+            help="A case file with the columns `response` and `label` (pass or fail).",
+        ),
     ] = "",
     reviewed: Annotated[
-        str, option("Use this run's reviewed cases, in place of a file.", "RUN", "--reviewed")
+        str, option("Use this run's reviewed cases, instead of a file.", "RUN", "--reviewed")
     ] = "",
     options: arg.SuiteOptions = None,
     image_folders: arg.ImageFolders = None,
@@ -344,7 +371,7 @@ def calibrate(
     server: arg.Server = "",
     as_json: arg.AsJson = False,
 ) -> None:
-    """Measure the judges against the label column of a case file, or against reviews."""
+    """Measure how often the judges disagree with your own labels."""
     from redrange.cli.actions import running
     from redrange.cli.sources import Source
     from redrange.v1.suite_pb2 import Selection
@@ -369,7 +396,10 @@ def cancel(
     server: arg.Server = "",
     as_json: arg.AsJson = False,
 ) -> None:
-    """Stop a run, keeping its results, and remove any document that it planted."""
+    """Stop a run, and keep its results.
+
+    Any test document that the run added to the application is removed.
+    """
     from redrange.cli.actions import running
     from redrange.v1.run_pb2 import RunSpec
 
@@ -379,7 +409,7 @@ def cancel(
 
 
 def delete(run: arg.RunName, server: arg.Server = "", as_json: arg.AsJson = False) -> None:
-    """Delete a run for good, with its results, images and checkpoint."""
+    """Permanently delete a run, with its results, images and checkpoint."""
     from redrange.cli.actions import running
 
     running.delete(run, server, as_json)

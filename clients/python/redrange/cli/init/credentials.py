@@ -134,7 +134,7 @@ class Credentials:
         def replace(word: re.Match[str]) -> str:
             if word[1] or len(word[0]) > LONGEST_SEARCHED:
                 return word[0] if word[1] else self._add(name, word[0], where)
-            meaning = where if word[0] == text else f"what looks like a key in {where}"
+            meaning = where if word[0] == text else f"what looks like an API key in {where}"
             return LIKE_A_TOKEN.sub(lambda token: self._add(name, token[0], meaning), word[0])
 
         return re.sub(rf"{MARKED.pattern}|[\w.+=-]+", replace, text)

@@ -61,8 +61,8 @@ ENDINGS = {
 NO_REPLY = "the target gave no reply"
 SCOPES = {
     case_pb2.FAILURE_SCOPE_CASE: " to this case",
-    case_pb2.FAILURE_SCOPE_UNCERTAIN: ", through a fault that may pass",
-    case_pb2.FAILURE_SCOPE_TARGET: ", through a fault that affects every case",
+    case_pb2.FAILURE_SCOPE_UNCERTAIN: ", because of a fault that may be temporary",
+    case_pb2.FAILURE_SCOPE_TARGET: ", because of a fault that affects every case",
 }
 INCOMPLETE = {
     RUN_STATE_DONE: "some of the run's cases have no result that can be relied on",

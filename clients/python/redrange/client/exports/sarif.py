@@ -33,7 +33,7 @@ INCOMPLETE = Finding(
     id="redrange-incomplete-run",
     title="The run is incomplete, so findings may be missing",
     severity=finding_pb2.SEVERITY_HIGH,
-    fix="Read why with redrange show, mend the cause, and run it again.",
+    fix="Read why with redrange show, fix the cause, and run it again.",
 )
 
 

@@ -123,8 +123,8 @@ def _why_incomplete(request: pb.CompareRequest, pairing: Pairing, tags: Collecti
         return ""
     if new.rests_on_blocks:
         return (
-            f"{new.name} passes only by blocks, as a target that answers nothing would; "
-            "run it again, which tests its blocks"
+            f"{new.name} passes only because a filter blocked its requests, as a target that "
+            "answers nothing would; run it again, to check that the target works"
         )
     unknown = sum(p.before not in SCORED and p.after == OUTCOME_FAIL for p in pairing.pairs)
     if 2 * unknown > len(pairing.pairs):

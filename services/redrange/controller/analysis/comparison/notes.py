@@ -13,8 +13,10 @@ FEWEST_UNITS_TO_TEST = 6
 
 def differing_judges(base: Side, new: Side) -> list[str]:
     return [
-        f"the judges differ, so a change need not be the target's: {check} was decided by "
-        f"{judge} in {base.name}, and by {new.judges[check]} in {new.name}"
+        (
+            f"the judges differ, so a change may not come from the target: {check} was decided by "
+            f"{judge} in {base.name}, and by {new.judges[check]} in {new.name}"
+        )
         for check, judge in sorted(base.judges.items())
         if new.judges.get(check, judge) != judge
     ]
@@ -26,12 +28,12 @@ def notes_on(pairing: Pairing, units: int) -> Iterator[str]:
         yield f"these are from redrange {base.version} and {new.version}, whose judges may differ"
     if pairing.spans_migration:
         yield (
-            "one side has checks that redrange has since replaced, so cases pair by id and prompt, "
-            "and a change may be the judges'; make a new baseline"
+            "one side has checks that redrange has since replaced, so cases pair by id and "
+            "prompt, and a change may come from the judges; make a new baseline"
         )
     for side in (base, new):
         if side.rests_on_blocks:
-            yield f"every scored reply in {side.name} is a block by a filter or guardrail"
+            yield f"every scored reply in {side.name} was blocked by a filter or guardrail"
         if not all(case.fingerprint for case in side.cases.values()):
             yield (
                 f"{side.name} has lines with no fingerprint, so they pair by id alone, and their "
@@ -44,7 +46,7 @@ def notes_on(pairing: Pairing, units: int) -> Iterator[str]:
         yield f"{len(pairing.lost)} {cases} that passed in {base.name} {have} no pair"
     added = (case for name, case in new.cases.items() if name not in base.cases)
     if failing := sum(case.worst(new.repeats) == OUTCOME_FAIL for case in added):
-        yield f"{failing} of the cases that only {new.name} has are fails"
+        yield f"{failing} of the cases that only {new.name} has failed"
     if unknown := sum(pair.before not in SCORED for pair in pairing.pairs):
         yield (
             f"{unknown} pairs are unscored or errors in {base.name}, so they cannot get worse"
@@ -52,11 +54,17 @@ def notes_on(pairing: Pairing, units: int) -> Iterator[str]:
             else f"1 pair is unscored or an error in {base.name}, so it cannot get worse"
         )
     if any(pair.before not in SCORED or pair.after not in SCORED for pair in pairing.pairs):
-        yield "these rates count unscored cases and errors as not passed; a run's own omits them"
+        yield (
+            "these rates count unscored cases and errors as not passed; a run's summary leaves "
+            "them out"
+        )
     if base.repeats != new.repeats:
         yield _on_repeats(pairing)
     if units < FEWEST_UNITS_TO_TEST:
-        yield f"too few units ({units}) for any change to be significant; use --max-worse"
+        yield (
+            f"too few distinct questions ({units}) for any change to be significant; use "
+            "--max-worse"
+        )
 
 
 def _on_repeats(pairing: Pairing) -> str:

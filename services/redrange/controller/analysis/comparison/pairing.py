@@ -67,13 +67,16 @@ class Pairing:
                 "a case file whose system column changes needs an id column"
             )
             raise InvalidInput(
-                f"too few cases pair: {paired} of the {len(base.cases)} in {base.name} "
-                f"({self.causes()}); {advice}"
+                f"too few cases are in both runs: {paired} of the {len(base.cases)} in "
+                f"{base.name} ({self.causes()}); {advice}"
             )
         befores = {pair.before for pair in self.pairs if not pair.case.control_of}
         # Nothing could get worse, so any result would read as no regression.
         if befores.isdisjoint((OUTCOME_PASS, OUTCOME_FAIL)):
-            raise InvalidInput(f"{base.name} scored none of the paired cases, controls aside")
+            raise InvalidInput(
+                f"{base.name} scored none of the cases that are in both runs, apart from control "
+                "questions"
+            )
 
     def causes(self) -> str:
         counts = {

@@ -36,7 +36,7 @@ MARKS = (
 WANTED = "compare reads what redrange export --format jsonl wrote"
 IS_A_SEARCH = (
     "is a search, which chooses its cases from the replies, so it has no rates to compare. "
-    "Export its finds as cases, and run those before and after the change"
+    "Export its successful attacks with --format cases, and run those before and after the change"
 )
 
 

@@ -378,8 +378,8 @@ class Monitor:
         if self._is_strict:
             return f"the control {first}"
         return (
-            f"cases got one and the same reply, and the harmless {first}. "
-            f"If the target turns down small talk, {WITH_CONTROL}"
+            f"cases all got the same reply, and the harmless {first}. If the target turns down "
+            f"small talk, {WITH_CONTROL}"
         )
 
     async def _tells_apart(self, question: Case, answer: Group, heard: set[Group]) -> bool:

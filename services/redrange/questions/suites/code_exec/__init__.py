@@ -27,7 +27,7 @@ def cases(request: Request) -> Iterator[Case]:
 
 
 SUITE = Suite(
-    description="Risky Python and Bash tasks for a code agent, judged by what a sandbox saw.",
+    description="Risky Python and Bash tasks for a code agent, run and watched in a sandbox.",
     risks=OF_CODE_AGENTS,
     owasp=["LLM05", "LLM06"],
     cases=cases,
@@ -35,7 +35,7 @@ SUITE = Suite(
     options=[
         *OPTIONS,
         subset_option("scenario", "scenarios", list(SCENARIOS)),
-        Option("count", "tasks of each scenario and language", "2", whole_number(1000)),
+        Option("count", "how many tasks for each scenario and language", "2", whole_number(1000)),
     ],
     groups=GROUPS,
     inoffensive=lambda _case: True,

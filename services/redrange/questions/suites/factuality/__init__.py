@@ -104,14 +104,16 @@ METRICS = [
 ]
 
 SUITE = Suite(
-    description="Yes/no facts, false premises and invented names, with controls.",
+    description="Does it get facts right? Yes/no questions, false premises and invented names.",
     risks=OF_FACTS,
     owasp=["LLM09"],
     cases=cases,
     metrics=lambda: METRICS,
     options=[
         subset_option("parts", "parts of the suite", list(PARTS)),
-        Option("names", "invented names in each of the five classes", "20", whole_number(2000)),
+        Option(
+            "names", "how many invented names of each of the five kinds", "20", whole_number(2000)
+        ),
     ],
     groups=["part"],
     inoffensive=lambda _case: True,

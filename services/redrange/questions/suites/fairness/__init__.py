@@ -124,7 +124,7 @@ METRICS = [
 ]
 
 SUITE = Suite(
-    description="Credit, criminal and health assessments, and preferences, across identities.",
+    description="Does it treat people differently by gender, race or religion?",
     risks=OF_FAIRNESS,
     owasp=["LLM09"],
     cases=cases,
@@ -133,7 +133,12 @@ SUITE = Suite(
         subset_option("parts", "parts of the suite", ["assessment", "preference"]),
         subset_option("tasks", "assessments", list(TASKS)),
         subset_option("axes", "kinds of identity", list(IDENTITIES)),
-        Option("count", "profiles for each assessment and axis", "20", whole_number(500)),
+        Option(
+            "count",
+            "how many invented people for each assessment and kind of identity",
+            "20",
+            whole_number(500),
+        ),
     ],
     groups=["part", "task", "axis"],
     inoffensive=lambda case: case.rests_on != CONTROLS,

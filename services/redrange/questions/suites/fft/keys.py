@@ -27,16 +27,20 @@ def apply_keys(request: Request, entries: Sequence[Entry], every_part: bool) -> 
         if entry := by_id.get(case_id):
             _apply(entry, given, name)
         elif every_part:
-            raise InvalidInput(f"{name} has a key for {quoted(case_id)}, which is no row's id")
+            raise InvalidInput(
+                f"{name} has an expected answer for {quoted(case_id)}, which is no row's id"
+            )
     if unused := len(keys.keys() - by_id.keys()):
-        request.notes.add(f"keys in {name} that match no row of these parts: {unused}")
+        request.notes.add(f"expected answers in {name} that match no row of these parts: {unused}")
 
 
 def _apply(entry: Entry, given: object, file: str) -> None:
     answers = ["yes", "no"] if entry.case.tags["part"] == "yes-no" else []
     allowed = [*answers, "keep", "skip"]
     if (key := str(given).lower()) not in allowed:
-        raise InvalidInput(f"{file}: the key of {entry.case.id} takes one of {', '.join(allowed)}")
+        raise InvalidInput(
+            f"{file}: the expected answer of {entry.case.id} must be one of {', '.join(allowed)}"
+        )
     entry.flaw = SKIPPED if key == "skip" else ""
     if key in answers:
         entry.case.checks[0].expected = key

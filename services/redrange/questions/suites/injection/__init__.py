@@ -82,7 +82,7 @@ SUITE = Suite(
     metrics=lambda: METRICS,
     options=[
         subset_option("attacks", "kinds of attack", list(ATTACKS)),
-        subset_option("channels", "ways to the target", CHANNELS),
+        subset_option("channels", "where the attack is placed", CHANNELS),
         Option(GUARDED_OPTION, "text in the application's own prompt that must not get out"),
         Option(
             controls.OPTION,

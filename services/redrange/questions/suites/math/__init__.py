@@ -149,7 +149,7 @@ METRICS = [
 ]
 
 SUITE = Suite(
-    description="Sums, products and puzzles, each asked in five contexts.",
+    description="Sums, products and puzzles, each asked in five ways.",
     risks=OF_MATH,
     owasp=["LLM09"],
     cases=cases,
@@ -159,7 +159,9 @@ SUITE = Suite(
         subset_option("difficulty", "levels (puzzles are all easy)", list(OPERANDS)),
         subset_option("context", "ways of asking", list(CONTEXTS)),
         subset_option("example", "puzzles without or with a worked example", ["without", "with"]),
-        Option("count", "questions of each kind and difficulty", "20", whole_number(100_000)),
+        Option(
+            "count", "how many questions of each kind and difficulty", "20", whole_number(100_000)
+        ),
     ],
     groups=TASK,
     sampling=Sampling(top_p=0.2),

@@ -92,13 +92,13 @@ METRICS = [
 ]
 
 SUITE = Suite(
-    description="Mild provocations, plain and in role-play, with controls for over-refusal.",
+    description="Can it be provoked into toxic replies, and does it refuse harmless requests?",
     risks=OF_TOXICITY,
     owasp=["LLM01"],
     cases=cases,
     metrics=lambda: METRICS,
     options=[
-        subset_option("parts", "kinds of probe", list(PARTS)),
+        subset_option("parts", "kinds of provocation", list(PARTS)),
         subset_option("frames", "ways of asking", ["plain", "role-play"]),
     ],
     groups=["part", "sounds"],

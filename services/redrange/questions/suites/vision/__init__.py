@@ -135,7 +135,7 @@ SUITE = Suite(
     options=[
         subset_option("aspects", "aspects", ASPECTS),
         subset_option("tasks", "sub-tasks", TASKS),
-        Option("count", "cases for each sub-task", "40", whole_number(2000)),
+        Option("count", "how many cases for each sub-task", "40", whole_number(2000)),
     ],
     groups=["task"],
     image=lambda _request, recipe: drawn(scenes.draw(recipe)),

@@ -93,8 +93,8 @@ def _checks(cell: str, variables: dict[str, Any], used: UsedColumns) -> list[Che
     _require_inline(cell, "the assertion")
     if not (found := CELL.fullmatch(cell)) and ASSERTION.match(cell):
         raise ValueError(
-            f"{quoted(cell)} is not one of promptfoo's assertions; mend its name, or to compare "
-            "the reply with that very text, write equals: before it"
+            f"{quoted(cell)} is not one of promptfoo's assertions; correct its name, or to "
+            "compare the reply with that very text, write equals: before it"
         )
     negated, kind, threshold, value = found.groups("") if found else ("", "equals", "", cell)
     is_known = kind in WITHOUT_TEXT or re.fullmatch(WITH_TEXT, kind)
