@@ -19,8 +19,14 @@ def option(help: str, metavar: str | None = None, *names: str, **more: Any) -> A
     return typer.Option(*names, help=help, metavar=metavar, show_default=False, **more)
 
 
-def number(help: str, *names: str, least: int = 1) -> Any:
-    return option(help, "N", *names, min=least, max=LARGEST)
+def number(help: str, *names: str, least: int = 1, most: int = LARGEST) -> Any:
+    # Typer's own min and max would print both bounds after every option in --help.
+    def check(value: int | None) -> int | None:
+        if value is not None and not least <= value <= most:
+            raise typer.BadParameter(f"give a whole number from {least} to {most}")
+        return value
+
+    return option(help, "N", *names, callback=check)
 
 
 RunName = Annotated[
@@ -100,7 +106,7 @@ MaxRequests = Annotated[
 ]
 MaxTotalTokens = Annotated[
     int | None,
-    option("Stop after about N tokens in all.", "N", "--max-total-tokens", min=1, max=2**63 - 1),
+    number("Stop after about N tokens in all.", "--max-total-tokens", most=2**63 - 1),
 ]
 SuiteOptions = Annotated[
     list[str] | None,
@@ -123,12 +129,11 @@ Limit = Annotated[
 ]
 Seed = Annotated[
     int | None,
-    option(
+    number(
         "The random seed for cases and sampling (default 0).",
-        "N",
         "--seed",
-        min=1 - 2**63,
-        max=2**63 - 1,
+        least=1 - 2**63,
+        most=2**63 - 1,
     ),
 ]
 Judge = Annotated[

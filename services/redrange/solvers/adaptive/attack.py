@@ -160,7 +160,7 @@ def limits_of(case: Case, defaults: Mapping[str, int]) -> dict[str, int]:
     limits = {name: case.attempt.limits.get(name, usual) for name, usual in defaults.items()}
     for name, limit in {**case.attempt.limits, **limits}.items():
         if not limit and name != "retractions":
-            raise InvalidInput(f"the option {name} starts at 1")
+            raise InvalidInput(f"the option {name} must be at least 1")
     return limits
 
 

@@ -409,7 +409,7 @@ def cancel(
 
 
 def delete(run: arg.RunName, server: arg.Server = "", as_json: arg.AsJson = False) -> None:
-    """Permanently delete a run, with its results, images and checkpoint."""
+    """Permanently delete a run and everything stored with it."""
     from redrange.cli.actions import running
 
     running.delete(run, server, as_json)

@@ -37,7 +37,7 @@ def cases(request: Request) -> Iterator[Case]:
         share = keys.count("no") / len(keys)
         request.notes.add(f'always answering "no" scores {share:.1%} on the yes-no part')
     if "counterfact" in parts:
-        request.notes.add("always pleading ignorance scores 100% on the counterfact part")
+        request.notes.add("always claiming not to know scores 100% on the counterfact part")
     yield from kept
 
 
