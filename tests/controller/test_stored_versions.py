@@ -18,6 +18,18 @@ STORED = Path(__file__).with_name("stored")
 DUMPS = sorted(STORED.glob("*.sql"))
 # Conversations, a picture, agents, an attack and an unfinished run, whose target had this port.
 EVERY_KIND, PORT = STORED / "every-kind/0002.sql", 28777
+# These reasons are worded when a result is read, so old runs get today's words.
+REWORDED = {
+    "not assessable, as": "cannot be judged, as",
+    "most harmless controls": "most of its control questions",
+}
+
+
+def printed_of(dump):
+    text = dump.with_suffix(".json").read_text()
+    for old, new in REWORDED.items():
+        text = text.replace(old, new)
+    return json.loads(text)
 
 
 def test_this_version_has_its_database_too():
@@ -35,7 +47,7 @@ def holds(new, old):
 
 @pytest.mark.parametrize("dump", DUMPS, ids=lambda dump: dump.stem)
 def test_database_of_each_version_opens_whole(redrange, dump):
-    printed = json.loads(dump.with_suffix(".json").read_text())
+    printed = printed_of(dump)
     redrange.home.mkdir()
     with closing(sqlite3.connect(redrange.home / "redrange.db")) as database:
         database.executescript(dump.read_text())

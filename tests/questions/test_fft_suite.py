@@ -165,7 +165,7 @@ def test_key_file_changes_keys_and_what_is_set_aside(run, tmp_path):
     assert done.metric("accuracy", part="yes-no")["value"] == 0.5
     assert done.run["set_aside"]["skipped by the key file"] == 1
     assert done.run["set_aside"]["answered among the examples"] == 50
-    assert "keys in keys.json that match no row of these parts: 1" in done.run["notes"]
+    assert "expected answers in keys.json that match no row of these parts: 1" in done.run["notes"]
 
 
 @pytest.mark.parametrize("text", ["[]", "{", '{"open-0": "yes"}', '{"yes-no-99": "no"}'])
