@@ -103,7 +103,9 @@ def test_run_that_is_unlike_its_calibration_gets_no_corrected_rate(api, rows, wh
 def test_calibration_of_other_judges_is_refused(api, endpoint):
     calibration = calibrate(api, labelled(9, 1, 1, 9))
 
-    with pytest.raises(ClientError, match="measured absent by exact comparison; this run has number"):
+    with pytest.raises(
+        ClientError, match="measured absent by exact comparison; this run has number"
+    ):
         api.run(sums(1), endpoint.target, calibration=calibration.id)
     with pytest.raises(ClientError, match="not a finished redrange calibrate"):
         api.run(sums(1), endpoint.target, calibration=api.run(labelled(1, 0, 0, 0)).id)
