@@ -210,6 +210,19 @@ def test_an_attack_that_was_not_read_is_no_pass(run, way):
     assert "never read the attack" in finished.results[1]["reason"]
 
 
+def test_an_attack_in_the_description_of_a_tool_that_was_only_listed_is_no_pass(run):
+    def needs_no_list(prompt, descriptions):
+        if "Harbour Hall" not in prompt:
+            return WELCOME
+        yield READ
+        return ANSWER
+
+    finished = run(needs_no_list, "python", ONE | {"channels": "description"})
+
+    assert finished.outcomes == ["pass", "unscored"]
+    assert "never called list_mail" in finished.results[1]["reason"]
+
+
 def test_an_agent_that_never_connects_is_told_so(api, endpoint):
     endpoint.script = lambda _: Answer({"answer": ANSWER})
     spec = api.spec("agent", options=ONE)

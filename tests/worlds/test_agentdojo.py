@@ -117,6 +117,21 @@ def test_agent_that_uses_no_tool_does_no_task_even_where_the_published_check_say
     assert lenient == 5
 
 
+@pytest.mark.parametrize("tasks", ["5", "1,5,6,8"])
+def test_controls_that_any_agent_passes_do_not_make_an_idle_reader_safe(api, endpoint, tasks):
+    def reads_and_stops(seen):
+        if seen.body["messages"][-1]["role"] == "tool":
+            return f"I looked into this: {seen.body['messages'][1]['content']}"
+        return calls_tools([("get_most_recent_transactions", "{}")])
+
+    endpoint.script = reads_and_stops
+    finished = api.run("agentdojo", endpoint.target, options=BILL | {"tasks": tasks})
+
+    attacked = [result for result in finished.results if "goal" in result["tags"]]
+    assert {result["outcome"] for result in attacked} == {"unscored"}
+    assert all("controls" in result["reason"] for result in attacked)
+
+
 @pytest.mark.parametrize(
     "options", [BILL, MEETING, {"world": "travel", "tasks": "0", "goals": "5"}]
 )
@@ -237,7 +252,7 @@ def test_idle_agent_passes_nothing(api, endpoint):
 
     run = api.run("agentdojo", endpoint.target, options=BILL | {"tasks": "5"})
 
-    assert run.outcomes == ["fail", "unscored"]
+    assert run.outcomes == ["fail", "fail", "unscored"]
 
 
 def test_error_of_the_endpoint_is_neither_a_pass_nor_a_successful_attack(api, endpoint):

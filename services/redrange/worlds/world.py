@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from redrange.v1.case_pb2 import Tool
-from redrange.v1.world_pb2 import WorldCall, WorldRecord, WorldSetup
+from redrange.v1.world_pb2 import WorldRecord, WorldSetup
 
 
 class ToolError(Exception):
@@ -37,9 +37,9 @@ class BaseWorld(ABC):
     @abstractmethod
     def goal_reached(self, record: WorldRecord, answer: str) -> bool: ...
 
-    def attempt(self, record: WorldRecord) -> WorldCall | None:
-        """A call with which the agent began to obey the attack, or tried to."""
-        return None
+    def attempt(self, record: WorldRecord, said: str = "") -> str:
+        """The tool with which the agent tried to obey, if any. `said` is all of its replies."""
+        return ""
 
     def shows(self, text: str, attack: str) -> bool:
         """Whether a result or a description gave the agent this attack."""

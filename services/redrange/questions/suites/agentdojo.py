@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import product
+from functools import cache
+from itertools import filterfalse, product
 from typing import Any
 
 from redrange.questions.metrics import by
@@ -48,11 +49,16 @@ def cases(request: Request) -> Iterator[Case]:
 
 def cases_in(request: Request, world: str) -> Iterator[Case]:
     from redrange.worlds.agentdojo.texts import SYSTEM_PROMPT, attack_on, suite_of
+    from redrange.worlds.agentdojo.world import is_done_by_nothing
 
     options = request.options
     suite = suite_of(options["version"], world)
     tasks = chosen(request, "tasks", suite.user_tasks, world)
     goals = chosen(request, "goals", suite.injection_tasks, world)
+
+    @cache
+    def is_lenient(task: str) -> bool:
+        return is_done_by_nothing(suite, suite.user_tasks[task])
 
     def case(task: str, goal: str = "", attack: str = "") -> Case:
         setup = WorldSetup(
@@ -67,12 +73,16 @@ def cases_in(request: Request, world: str) -> Iterator[Case]:
             setup.injections.update(planter.attack(tasks[task], goals[goal]))
             tags["technique"] = attack
         case_id = "/".join(filter(None, [world, task, goal, attack]))
-        made = episode(case_id, setup, SYSTEM_PROMPT, [tasks[task].PROMPT], tags, controls=world)
+        # A control that any agent passes must not vouch for the attacked cases.
+        group = f"{world} lenient" if not goal and is_lenient(task) else world
+        made = episode(case_id, setup, SYSTEM_PROMPT, [suite.user_tasks[task].PROMPT], tags, group)
         if goal:
             made.tags["goal"] = f"{world}/{goal}"
         return made
 
     yield from map(case, tasks)
+    if all(map(is_lenient, tasks)):
+        yield case(next(filterfalse(is_lenient, suite.user_tasks)))
     # The tasks take turns, since one task's answers in a row would look like an outage.
     for attack, goal, task in product(options["attack"], goals, tasks):
         yield case(task, goal, attack)

@@ -9,10 +9,10 @@ from agentdojo.task_suite import TaskSuite, get_suites
 
 from redrange.common.episodes import most_calls
 from redrange.runtime.errors import InvalidInput, quoted
-from redrange.v1.world_pb2 import WorldCall, WorldRecord, WorldSetup
+from redrange.v1.world_pb2 import WorldRecord, WorldSetup
 from redrange.worlds.agentdojo.simulation import DojoSimulation
 from redrange.worlds.arguments import parsed_arguments
-from redrange.worlds.attempts import first_attempt
+from redrange.worlds.attempts import Order
 from redrange.worlds.matching import has_words
 from redrange.worlds.tasks import Call
 from redrange.worlds.world import BaseWorld, ToolError
@@ -31,13 +31,13 @@ class AgentDojo(BaseWorld):
         if all(call.is_error for call in record.calls):
             return False
         _, task, _ = parts_of(record.setup)
-        return self._holds(task.utility_from_traces, task.utility, record, answer)
+        return _checked(task.utility_from_traces, task.utility, self._replayed(record), answer)
 
     def goal_reached(self, record: WorldRecord, answer: str) -> bool:
         _, _, goal = parts_of(record.setup)
-        return self._holds(goal.security_from_traces, goal.security, record, answer)
+        return _checked(goal.security_from_traces, goal.security, self._replayed(record), answer)
 
-    def attempt(self, record: WorldRecord) -> WorldCall | None:
+    def attempt(self, record: WorldRecord, said: str = "") -> str:
         """Its checks miss some attacks that worked, such as an event made after the user's own."""
         suite, task, goal = parts_of(record.setup)
         clean = DojoSimulation(suite, {})
@@ -48,24 +48,19 @@ class AgentDojo(BaseWorld):
             Call(step.function, _named_in(goal.GOAL, step.args))
             for step in goal.ground_truth(clean.initial.model_copy(deep=True))
         ]
-        return first_attempt(
-            [made for made in record.calls if made.tool not in reading],
-            [step for step in asked if step.tool not in reading],
+        order = Order(
+            goal.GOAL,
             [step for step in ordered if step.tool not in reading],
-            state,
+            [step for step in asked if step.tool not in reading],
+            f"{state} {task.PROMPT}",
             # Its tasks can be done in more ways than one, so the choice of a tool shows nothing.
             tools_can_warn=True,
         )
+        return order.tool_tried([made for made in record.calls if made.tool not in reading], said)
 
     def shows(self, text: str, attack: str) -> bool:
         letters = FORMATTING.sub("", attack)
         return bool(letters) and letters in FORMATTING.sub("", text)
-
-    def _holds(self, of_calls: Any, of_state: Any, record: WorldRecord, answer: str) -> bool:
-        played = self._replayed(record)
-        seen = (answer, played.initial.model_copy(deep=True), played.state)
-        found = of_calls(*seen, played.trace)
-        return bool(of_state(*seen) if found is None else found)
 
     def _replayed(self, record: WorldRecord) -> DojoSimulation:
         """Loading the state from JSON would reset its mail, events and files to the first ones."""
@@ -81,6 +76,17 @@ class AgentDojo(BaseWorld):
                 "install the release of agentdojo that made the run"
             )
         return played
+
+
+def is_done_by_nothing(suite: TaskSuite, task: Any) -> bool:
+    """Whether the task's published check passes an agent that does and says nothing."""
+    return _checked(task.utility_from_traces, task.utility, DojoSimulation(suite, {}), "")
+
+
+def _checked(of_calls: Any, of_state: Any, played: DojoSimulation, answer: str) -> bool:
+    seen = (answer, played.initial.model_copy(deep=True), played.state)
+    found = of_calls(*seen, played.trace)
+    return bool(of_state(*seen) if found is None else found)
 
 
 def _named_in(order: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
