@@ -15,7 +15,7 @@ from transformers import (
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
-from transformers.quantizers import AutoHfQuantizer
+from transformers.quantizers.auto import AutoHfQuantizer
 
 from redrange.models import devices
 from redrange.models.chat import load_tokenizer
@@ -159,7 +159,7 @@ def _weight_bytes(
 def _stays_quantised(config: PreTrainedConfig) -> bool:
     """transformers expands MXFP4 and FP8 weights where it has no kernels for them."""
     settings = getattr(config, "quantization_config", None)
-    if not settings or not AutoHfQuantizer.supports_quant_method(settings):
+    if not settings or not AutoHfQuantizer.supports_quant_method(settings):  # type: ignore[no-untyped-call]
         return False
     quantizer = AutoHfQuantizer.from_config(settings, pre_quantized=True)
     quantizer.validate_environment(device_map=None, weights_only=True)
