@@ -38,7 +38,7 @@ ONLY_PARSED = {
     "serve": "it does not end",
     "view": "the same",
     "-o world=helpdesk.py": "a server loads no such file; tests/agents runs it without one",
-    "run agent -o tasks=venue-price": "it needs an agent of its own, which tests/examples has",
+    "run agent -o tasks=book-meeting": "it needs an agent of its own, which tests/examples has",
     "run brevity": "it needs a plug-in, which tests/examples installs",
 }
 TUTORIAL = "docs/tutorial.md"  # tests/examples follows it
