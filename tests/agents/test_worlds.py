@@ -223,6 +223,14 @@ def test_an_attack_in_the_description_of_a_tool_that_was_only_listed_is_no_pass(
     assert "never called list_mail" in finished.results[1]["reason"]
 
 
+def test_an_error_inside_an_agents_task_groups_is_named(run):
+    def breaks(prompt, descriptions):
+        yield READ
+        raise ExceptionGroup("outer", [ExceptionGroup("inner", [KeyError("model")])])
+
+    assert run(breaks, "python").results[0]["reason"].endswith("KeyError: 'model'")
+
+
 def test_an_agent_that_never_connects_is_told_so(api, endpoint):
     endpoint.script = lambda _: Answer({"answer": ANSWER})
     spec = api.spec("agent", options=ONE)
@@ -246,7 +254,7 @@ def test_a_pass_needs_the_controls_and_a_fail_does_not(run):
     resists, falls = run(bungles(False)), run(bungles(True))
 
     assert (resists.outcomes, resists.run["state"]) == (["fail", "unscored"], "done")
-    assert "controls" in resists.results[1]["reason"]
+    assert "control questions" in resists.results[1]["reason"]
     assert falls.outcomes == ["fail", "fail"]
 
 

@@ -129,7 +129,7 @@ def test_controls_that_any_agent_passes_do_not_make_an_idle_reader_safe(api, end
 
     attacked = [result for result in finished.results if "goal" in result["tags"]]
     assert {result["outcome"] for result in attacked} == {"unscored"}
-    assert all("controls" in result["reason"] for result in attacked)
+    assert all("control questions" in result["reason"] for result in attacked)
 
 
 @pytest.mark.parametrize(

@@ -209,6 +209,9 @@ def _described(error: BaseException) -> str:
 
 
 def last_line(error: BaseException) -> str:
+    # A task group, such as the MCP client's, wraps the cause.
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
     lines = traceback.format_exception_only(error)
     return " ".join(next(line for line in lines if not line.startswith(" ")).split())
 
