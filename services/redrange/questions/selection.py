@@ -6,6 +6,7 @@ from pathlib import Path
 
 from redrange.common.config.about import About, read_about
 from redrange.common.conversations import case_images, with_system_text
+from redrange.common.functions import WORLD_OPTION, names_a_world_file
 from redrange.common.markers import ABOUT_OPTION
 from redrange.common.tags import OWASP, RISK, SEVERITY, risk_of, severity_of, values_of
 from redrange.questions import owasp, suites
@@ -22,6 +23,7 @@ from redrange.runtime.plugins import Registry
 from redrange.v1.case_pb2 import Case, Check
 from redrange.v1.questions_pb2 import SuitePlan
 from redrange.v1.suite_pb2 import NamedImage, Selection
+from redrange.worlds.registry import WORLDS
 
 SUITES: Registry[Suite] = Registry("suite", suites, fits=lambda found: isinstance(found, Suite))
 # A tag with more values than this is a note on each case, not a group of them.
@@ -88,6 +90,9 @@ class SelectedCases:
         # Every suite takes a description, for its users and secrets.
         given = {k: v for k, v in selection.options.items() if k != ABOUT_OPTION}
         options = read_options(given, self._suite.options, self._name)
+        # A resume loads these files, so a server must store no run that names one, used or not.
+        for name in filter(names_a_world_file, given.get(WORLD_OPTION, "").split(",")):
+            WORLDS.get(name)
         self._request = Request(
             selection.seed,
             options,
