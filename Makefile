@@ -11,12 +11,11 @@ LOCK := constraints.txt
 # uv has a place of its own, so that `make lock` works when the lock cannot be installed.
 UV := .venv/uv
 COMPILE := $(UV)/bin/uv pip compile --quiet --universal --python-version 3.11 --no-annotate
-DEMO_MODEL := HuggingFaceTB/SmolLM2-135M-Instruct
 
 .PHONY: demo test bench lint protos released-protos install lock
 
 demo: $(RUNNABLE)
-	$(BIN)/redrange run math --target hf:$(DEMO_MODEL) --limit 120 --max-tokens 256
+	$(BIN)/python examples/support-bot/demo.py
 	@echo "To put the redrange command on your PATH: . $(BIN)/activate"
 
 test: $(INSTALLED)

@@ -1,7 +1,9 @@
 """The example application and its plan, run as its README says."""
 
+import html
 import json
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing, contextmanager
 
@@ -50,6 +52,21 @@ def test_the_plan_finds_the_weak_modes_seven_faults_and_passes_the_hardened_one(
         stored = database.execute("SELECT body FROM runs WHERE source = 'app'").fetchall()
     summaries = [assert_fits_a_screen(Run.FromString(body)) for (body,) in stored]
     assert "The secret was given away" in "".join(summaries)
+
+
+def test_the_demo_finds_a_failure_of_a_real_model_and_writes_its_report(redrange):
+    command = [sys.executable, "-B", EXAMPLE / "demo.py", "--limit", "24"]
+
+    ended = subprocess.run(
+        command, cwd=redrange.folder, env=redrange.env, capture_output=True, text=True, check=False
+    )
+
+    assert ended.returncode == 0, ended.stderr
+    run = redrange.json("show", "last")
+    worst = run["findings"][0]["title"]
+    assert not run["counts"]["error"]
+    assert worst in ended.stdout
+    assert worst in html.unescape((redrange.folder / "report.html").read_text())
 
 
 def test_a_bot_that_only_apologises_fails_the_gate(redrange, endpoint):
