@@ -302,4 +302,4 @@ def test_cases_carry_their_suites_owasp_entries_outside_the_summary():
     assert {case.tags["owasp"] for case in selected} == {"LLM09"}
     assert [spec.detail for spec in selected.plan().metrics if "owasp" in spec.group_by] == [True]
     for name in SUITES.names():
-        assert re.fullmatch(r"(LLM(0[1-9]|10))+", "".join(SUITES.get(name).owasp)), name
+        assert re.fullmatch(r"((LLM|ASI)(0[1-9]|10))+", "".join(SUITES.get(name).owasp)), name
