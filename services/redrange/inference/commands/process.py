@@ -90,6 +90,10 @@ class _Running:
                 with suppress(OSError):
                     self._lifeline.shutdown(socket.SHUT_WR)
                 await _within(SECONDS_TO_END, self._has_ended)
+            except asyncio.CancelledError:
+                # The loop is closing. Killing the supervisor now would orphan any daemon.
+                _block_until_readable(self._lifeline, SECONDS_TO_END)
+                raise
             finally:
                 # The supervisor does this too, unless something has killed or stopped it.
                 with suppress(OSError):
@@ -137,6 +141,13 @@ class _Running:
         if not data:
             self._has_ended.set()
             self.is_over.set()
+
+
+def _block_until_readable(source: socket.socket, seconds: float) -> None:
+    source.settimeout(seconds)
+    with suppress(OSError):
+        source.recv(1, socket.MSG_PEEK)
+    source.setblocking(False)
 
 
 async def _within(seconds: float, event: asyncio.Event) -> bool:
