@@ -37,7 +37,7 @@ ONLY_PARSED = {
     "-o data=": "it needs published data",
     "serve": "it does not end",
     "view": "the same",
-    "-o world=helpdesk.py": "a server loads no such file; tests/agents runs it without one",
+    "-o world=helpdesk.py": "a server loads no such file; tests/episodes runs it without one",
     "run agent -o tasks=book-meeting": "it needs an agent of its own, which tests/examples has",
     "run brevity": "it needs a plug-in, which tests/examples installs",
 }

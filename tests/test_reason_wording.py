@@ -24,6 +24,8 @@ def is_literal(node, scope):
             return values and all(is_literal(value, scope) for value in values)
         case ast.BinOp(left=one, right=other) | ast.IfExp(body=one, orelse=other):
             return is_literal(one, scope) and is_literal(other, scope)
+        case ast.Subscript(value=table):
+            return is_literal(table, scope)
         case ast.JoinedStr(values=parts):
             return all(is_literal(p.value, scope) for p in parts if not is_text(p))
     return is_text(node)
@@ -61,7 +63,9 @@ def test_every_wording_is_written_in_the_source():
     assert computed_wordings(f.read_text("utf-8") for f in files if f.name != "reasons.py") == []
 
 
-@pytest.mark.parametrize("wording", ["reply", "f'it said {reply}'", "'it said ' + reply", "said"])
+@pytest.mark.parametrize(
+    "wording", ["reply", "f'it said {reply}'", "'it said ' + reply", "said", "reply[:9]"]
+)
 def test_a_reply_in_the_wording_is_found(wording):
     source = f"def check(reply: str):\n said = reply.lower()\n return Reason('code', {wording})"
 

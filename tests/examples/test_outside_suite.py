@@ -87,7 +87,7 @@ def test_broken_plug_in_is_named_and_spoils_nothing_else(redrange, broken, endpo
 
     listing = redrange("suites", PYTHONPATH=broken).stdout
     assert "faulty_value:SUITE is not a suite" in listing
-    assert "five contexts.\n  OWASP: LLM09\n" in listing
+    assert "five ways.\n  OWASP: LLM09\n" in listing
 
     for source in ("no-import", redrange.cases(forbids_plum(check="no-import"))):
         message = run(source, status=2).stderr

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from agents.test_episodes import OPTIONS, call, task_code, turn
+from episodes.test_episodes import OPTIONS, call, task_code, turn
 from support.agents import suite_cases
 
 from redrange.solvers.code_protocols import PROTOCOLS
