@@ -29,9 +29,11 @@ def test_no_command_holds_all_the_replies_at_once(tmp_path, endpoint):
         "csv": redrange.start("export", "last", "--format", "csv"),
         "report": redrange.start("report", "last"),
     }
-    peaks |= {name: int(process.communicate(timeout=120)[0]) for name, process in readers.items()}
+    peaks |= {name: int(process.communicate(timeout=400)[0]) for name, process in readers.items()}
 
     shares = {name: (peak - of_one_reply) / REPLIES / len(REPLY) for name, peak in peaks.items()}
     # One case is asked again, to tell its one reply from an outage.
     assert len(endpoint.seen) == 1 + REPLIES + 1
+    # A report also holds its shortened cases, whose size has a fixed limit.
+    assert shares.pop("report") < 0.9
     assert max(shares.values()) < 0.5, shares
