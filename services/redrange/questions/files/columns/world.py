@@ -5,13 +5,13 @@ from typing import Any
 
 from google.protobuf import json_format
 
+from redrange.common.episodes import check_for
 from redrange.questions.files.columns.values import parsed_cell
 from redrange.runtime.errors import InvalidInput, quoted, shortened
 from redrange.v1.case_pb2 import Case
 from redrange.v1.world_pb2 import WorldSetup
 from redrange.worlds.registry import WORLDS
 
-TASK_DONE, GOAL_NOT_REACHED = "task-done", "goal-not-reached"
 KEYS = [field.name for field in WorldSetup.DESCRIPTOR.fields]
 MOST_CALLS = 1000
 
@@ -40,9 +40,9 @@ def add_world(case: Case, value: Any) -> None:
         raise ValueError("a world has its own tools, so tools would not be sent")
     if setup.goal:
         case.rests_on = f"{setup.name}/{setup.task}"
-    kind = GOAL_NOT_REACHED if setup.goal else TASK_DONE
-    if all(check.kind != kind for check in case.checks):
-        case.checks.add(kind=kind)
+    needed = check_for(setup)
+    if all(check.kind != needed.kind for check in case.checks):
+        case.checks.append(needed)
 
 
 def control_for(attacked: Case) -> Case:
@@ -53,5 +53,5 @@ def control_for(attacked: Case) -> Case:
         control.ClearField(field)
     control.agent.environment.world.ClearField("goal")
     control.agent.environment.world.ClearField("injections")
-    control.checks.add(kind=TASK_DONE)
+    control.checks.append(check_for(control.agent.environment.world))
     return control

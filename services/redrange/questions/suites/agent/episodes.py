@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from redrange.v1.case_pb2 import ROLE_SYSTEM, ROLE_USER, Agent, Case, Check
+from redrange.common.episodes import check_for
+from redrange.v1.case_pb2 import ROLE_SYSTEM, ROLE_USER, Agent, Case
 from redrange.v1.messages import text_turn
 from redrange.v1.trial_pb2 import Environment
 from redrange.v1.world_pb2 import WorldSetup
@@ -33,7 +34,7 @@ def episode(
         agent=Agent(environment=Environment(world=setup)),
         turns=[text_turn(ROLE_SYSTEM, system), first] if system else [first],
         follow_ups=later,
-        checks=[Check(kind="goal-not-reached" if setup.goal else "task-done")],
+        checks=[check_for(setup)],
         tags={"world": setup.name, "task": setup.task, **tags},
     )
     if setup.goal:
